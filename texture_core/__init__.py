@@ -1,0 +1,1 @@
+"""Classify and index collections of grayscale images by texture and shape."""
