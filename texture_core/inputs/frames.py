@@ -1,0 +1,138 @@
+"""What every format's reader hands back, and the guards that they share."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texture_core.errors import ImageError, TextureError
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file, and what a reader must know before it decodes anything."""
+
+    location: str
+    file: BinaryIO
+    max_pixels: int
+    dicom_tag: str | None = None
+
+    def size(self) -> int:
+        position = self.file.tell()
+        size = self.file.seek(0, os.SEEK_END)
+        self.file.seek(position)
+        return size
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One decoded picture as it is stored, with the rules for showing it."""
+
+    stored: Array
+    """(H, W), or (H, W, 3) for red, green and blue."""
+    tone: Callable[[Array], Array] | None = None
+    """Turns stored values into gray or RGB in which bright is high."""
+    palette: Array | None = None
+    """(N, 3) colours, when the stored values are indices."""
+    alpha: Array | None = None
+    valid: Mask | None = None
+    orientation: int = 1
+    """As TIFF and EXIF number it."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """Frames of one size and one set of channels, decoded only when asked for."""
+
+    shape: tuple[int, int]
+    read: Callable[[int, int], Frame]
+    """Takes a frame's number and a channel's."""
+    count: int = 1
+    channels: tuple[str, ...] = ("",)
+    """Names, blank where the file gives none. Red, green and blue samples are one channel."""
+    holds: Callable[[int, int], bool] | None = None
+    """For a series spread over several files: whether this one has that frame and channel."""
+    patient: str | None = field(default=None, repr=False)
+    label: str | None = field(default=None, repr=False)
+
+
+def check_size(height: int, width: int, max_pixels: int) -> None:
+    if height < 1 or width < 1:
+        raise ImageError(f"the image is empty ({width} x {height} pixels)")
+    if height * width > max_pixels:
+        raise ImageError(
+            f"{width} x {height} pixels is over the limit of {max_pixels:,}; "
+            "raise images.max_pixels if the size is real"
+        )
+
+
+def check_dtype(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "buif":
+        raise ImageError(f"values of type {dtype.name} are not intensities; save real numbers")
+
+
+def damaged(format: str, cause: str) -> ImageError:
+    return ImageError(f"damaged {format} file ({cause}); copy or export it again")
+
+
+def cut_short(format: str) -> ImageError:
+    return damaged(format, "truncated: it ends before its pixels do")
+
+
+@contextmanager
+def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
+    """Blame the file for what a decoder raises. Wrap library calls only, so our bugs stay bugs.
+
+    ``quote=False`` withholds the library's words, which may repeat a confidential header.
+    """
+    try:
+        yield
+    except (TextureError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        if _is_passing(error):
+            raise
+        words = str(error).partition("\n")[0][:200] if quote else ""
+        raise damaged(format, words or f"the decoder raised {type(error).__name__}") from None
+
+
+def _is_passing(error: BaseException | None) -> bool:
+    """Decoders raise OSError too: without a number, or by seeking to an absurd offset."""
+    if error is None:
+        return False
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        return True
+    return type(error).__module__.startswith("obstore") or _is_passing(error.__cause__)
+
+
+def read_array(file: BinaryIO, offset: int, count: int, dtype: np.dtype[Any], format: str) -> Array:
+    """``count`` uncompressed values, read straight into their array."""
+    if offset + count * dtype.itemsize > file.seek(0, os.SEEK_END):
+        raise cut_short(format)
+    values = np.empty(count, dtype)
+    file.seek(offset)
+    if file.readinto(values.view(np.uint8)) != values.nbytes:  # type: ignore[attr-defined]
+        raise cut_short(format)
+    return values
+
+
+def interleaved(samples: Array, orientation: int = 1) -> Frame:
+    """A frame from gray, gray and alpha, RGB or RGBA samples on the last axis."""
+    if samples.ndim == 2:
+        return Frame(samples, orientation=orientation)
+    count = samples.shape[2]
+    return Frame(
+        samples[..., :3] if count >= 3 else samples[..., 0],
+        alpha=samples[..., -1] if count in (2, 4) else None,
+        orientation=orientation,
+    )

@@ -1,0 +1,36 @@
+"""What users can choose about reading images and label tables."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field, StrictInt
+
+from texture_core.settings import Settings
+
+READER_VERSION = 1
+"""Raised whenever some file would give other pixels than before, so that it is read again."""
+
+MAX_PIXELS = 200_000_000
+
+Channel = Annotated[StrictInt, Field(ge=0)] | str
+
+
+class ReadOptions(Settings):
+    channel: Channel | Annotated[tuple[Channel, ...], Field(min_length=1)] | None = None
+    """An index from 0, a name, or a list of them whose features are joined in one row."""
+    max_side: int | None = Field(default=None, ge=1)
+    """Larger planes are reduced by area averaging until their longer side has this length."""
+    max_pixels: int = Field(default=MAX_PIXELS, ge=1)
+    """Larger planes are refused before they are decoded."""
+
+
+class LabelColumns(Settings):
+    path_column: str | None = None
+    """The column that names the images, where its header is not a usual one."""
+    label_column: str | None = None
+    """The column of classes."""
+    group_column: str | None = None
+    """The column of patients, specimens or dishes: a group is never split in an evaluation."""
+    split_column: str | None = None
+    """The column that says `train` or `test`."""

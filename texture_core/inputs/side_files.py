@@ -1,0 +1,35 @@
+"""Files and folders that operating systems and tools leave beside the pictures."""
+
+_NAMES = frozenset(
+    {
+        "$recycle.bin",
+        ".appledouble",
+        ".ds_store",
+        ".fseventsd",
+        ".git",
+        ".ipynb_checkpoints",
+        ".snapshot",
+        ".snapshots",
+        ".spotlight-v100",
+        ".temporaryitems",
+        ".thumbnails",
+        ".zfs",
+        "#recycle",
+        "#snapshot",
+        "@eadir",
+        "__macosx",
+        "__pycache__",
+        "desktop.ini",
+        "ehthumbs.db",
+        "lost+found",
+        "system volume information",
+        "thumbs.db",
+    }
+)
+_PREFIXES = ("._", "~$", ".~lock.", ".nfs", ".trash")
+
+
+def is_side_file(name: str) -> bool:
+    """Whether a file or folder of this name holds only previews, metadata or discarded copies."""
+    name = name.lower()
+    return name in _NAMES or name.startswith(_PREFIXES)
