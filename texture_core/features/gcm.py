@@ -1,0 +1,65 @@
+"""Generalised co-occurrence of edge orientations."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from texture_core import kernels
+from texture_core.features.family import Family, Size
+from texture_core.features.glcm import IBSI, TERZOPOULOS_ZUCKER
+from texture_core.features.gray_levels import gray_levels
+from texture_core.features.image import Image
+from texture_core.kernels.arrays import Array, Doubles
+
+HEADINGS = 8
+_LEVELS = 16
+_TURNS = np.subtract.outer(np.arange(HEADINGS), np.arange(HEADINGS))
+_DISSIMILARITY = {
+    "printed": abs(np.sin(np.pi * _TURNS / (2 * (HEADINGS - 1)))),
+    "axial": abs(np.sin(2 * np.pi * _TURNS / HEADINGS)),
+}
+
+
+class Edges(NamedTuple):
+    magnitude: Array
+    """Twice the operator's response, or -1 where its window holds an invalid pixel."""
+    heading: Array
+    """0 to 7, in steps of 45 degrees, with the bright side on the left."""
+    points: Array
+    """The heading at thinned edge points, and ``HEADINGS`` elsewhere."""
+    matrix: Doubles
+
+
+class GCM(Family):
+    """Generalised co-occurrence of edge orientations, after Terzopoulos and Zucker.
+
+    A 5 x 5 operator finds edge points with one of eight headings. Pairs of nearby points are
+    counted by their two headings, and the matrix is summarised by four statistics.
+    """
+
+    size: Size | None = None
+    """Resample so that the longer side has this length. Unset: native resolution."""
+    distance: int = Field(8, ge=2, le=256)
+    """The size of a texture element: points pair up within half this city-block distance."""
+    dissimilarity: Literal["printed", "axial"] = "printed"
+    """Contrast's weight: abs(sin(pi (i - j) / 14)) as `printed`, or with / 4 (`axial`)."""
+
+    def names(self) -> tuple[str, ...]:
+        return TERZOPOULOS_ZUCKER
+
+    def edges(self, image: Image) -> Edges:
+        codes = gray_levels(image, self.size, _LEVELS, "equal-probability")
+        magnitude, heading = kernels.edge_points.respond(codes, _LEVELS)
+        points = kernels.edge_points.thin(magnitude, heading)
+        matrix = kernels.edge_points.count_neighbours(points, self.distance // 2)
+        return Edges(magnitude, heading, points, matrix)
+
+    def compute(self, image: Image) -> list[float]:
+        matrix = self.edges(image).matrix
+        values = dict(zip(IBSI, kernels.cooccurrence.statistics(matrix[None])[0], strict=True))
+        weighted = matrix * _DISSIMILARITY[self.dissimilarity]
+        values["contrast"] = weighted.sum() / max(matrix.sum(), 1)
+        return [values[name] for name in self.names()]

@@ -1,0 +1,47 @@
+"""Named lists of features, each with the classifier that suits it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from texture_core.features.feature import Feature
+from texture_core.features.gcm import GCM
+from texture_core.features.glcm import GLCM, TERZOPOULOS_ZUCKER
+from texture_core.features.lbp import LBP
+from texture_core.features.nstf import NSTF
+
+
+@dataclass(frozen=True)
+class Recipe:
+    features: tuple[Feature, ...]
+    model: dict[str, Any]
+    """Defaults for the job's ``[model]`` section."""
+
+
+# The families of the x-ray paper's Table 3 with its settings, and the 1982 paper's gcm.
+COMPARED: Mapping[str, Feature] = {
+    "nstf": Feature(NSTF(), pca=240),
+    "glcm": Feature(GLCM(size=512, distances=(50,), diagonal="euclidean"), pca=30),
+    "lbp": Feature(LBP(size=512, bands=3), pca=20),
+    "gcm": Feature(GCM(size=128)),
+}
+
+GLCM_1982 = GLCM(
+    size=128,
+    quantize="equal-probability",
+    distances=(8,),
+    statistics=TERZOPOULOS_ZUCKER,
+    aggregate="mean-range",
+)
+
+_SHAPE_TEXTURE = Recipe(
+    (COMPARED["nstf"], COMPARED["glcm"], COMPARED["lbp"]), {"classifier": "svm"}
+)
+
+RECIPES: Mapping[str, Recipe] = {
+    "default": _SHAPE_TEXTURE,
+    "shape-texture": _SHAPE_TEXTURE,
+    "glcm-gcm": Recipe((Feature(GLCM_1982), COMPARED["gcm"]), {"classifier": "mahalanobis"}),
+}

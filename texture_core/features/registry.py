@@ -1,0 +1,43 @@
+"""Finding a family by the ``kind`` that a job file gives."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Mapping
+
+from texture_core.errors import UsageError
+from texture_core.features.family import Family
+from texture_core.features.gcm import GCM
+from texture_core.features.glcm import GLCM
+from texture_core.features.lbp import LBP
+from texture_core.features.nstf import NSTF
+from texture_core.settings import unknown
+
+FAMILIES: Mapping[str, type[Family]] = {family.kind: family for family in (GLCM, GCM, NSTF, LBP)}
+
+
+def find_family(kind: str) -> type[Family]:
+    """A built-in family, or a user's own given as ``module:Class``."""
+    if ":" not in kind:
+        if kind not in FAMILIES:
+            raise UsageError(unknown("kind", kind, FAMILIES))
+        return FAMILIES[kind]
+    try:
+        found = pkgutil.resolve_name(kind)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"kind {kind!r} cannot be imported ({error}); "
+            "install its module, or put its folder on PYTHONPATH"
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Family)):
+        raise UsageError(f"kind {kind!r} is not a subclass of texture_core.features.Family")
+    if found.__abstractmethods__:
+        raise UsageError(f"kind {kind!r} must define compute(self, image)")
+    return found
+
+
+def kind_of(family: type[Family]) -> str:
+    """What ``find_family`` needs to find this class again."""
+    if FAMILIES.get(family.kind) is family:
+        return family.kind
+    return f"{family.__module__}:{family.__qualname__}"

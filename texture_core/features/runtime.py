@@ -1,0 +1,38 @@
+"""Getting a process ready to extract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+
+from texture_core.features.family import Family, extract
+from texture_core.kernels import cache
+
+
+def warm_up(families: Iterable[Family]) -> None:
+    """Compile or load every kernel that these families can need.
+
+    A kernel module compiles for all pixel types at once, so one small image reaches everything.
+    A user's own family is left out, since it may refuse such an image.
+    """
+    pixels = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
+    extract([f for f in families if type(f).__module__.startswith("texture_core.")], pixels)
+
+
+def kernels_are_cached() -> bool:
+    """False when ``warm_up`` is about to compile for the first time, which takes a while."""
+    return cache.is_filled()
+
+
+def limit_threads() -> None:
+    """One thread for OpenCV and BLAS, in a worker process. Kernels never use more."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+    # For libraries that are loaded later.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"

@@ -1,0 +1,46 @@
+"""The x-ray paper's shape image, which ``nstf`` and ``wavelet`` share."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from texture_core import kernels
+from texture_core.features.family import Family
+from texture_core.features.image import Image
+from texture_core.kernels.arrays import Floats
+
+_VERSION = 1
+TILES = 25
+
+
+class ShapeStages(NamedTuple):
+    adjusted: Floats
+    diffused: Floats
+    edges: Floats
+    edge_congruency: Floats
+    image_congruency: Floats
+    shape: Floats
+
+
+class ShapeFamily(Family):
+    """A family that measures the 25 tiles of the shape image."""
+
+    size: int = Field(256, ge=32, le=2048, multiple_of=8)
+    """The image is resampled to a square of this side, a multiple of 8."""
+
+    def depends_on(self) -> dict[str, Any]:
+        return {"shape_image": _VERSION}
+
+    def stages(self, image: Image) -> ShapeStages:
+        return image.shared(_stages, self.size)
+
+
+def _stages(image: Image, size: int) -> ShapeStages:
+    adjusted = kernels.shape.stretch(kernels.resample.resize(image.filled(), (size, size)))
+    diffused = kernels.shape.diffuse(adjusted)
+    edges = kernels.shape.canny(diffused)
+    of_edges = kernels.shape.phase_congruency(edges)
+    of_image = kernels.shape.phase_congruency(adjusted)
+    return ShapeStages(adjusted, diffused, edges, of_edges, of_image, of_edges * of_image)

@@ -1,0 +1,39 @@
+"""Where compiled kernels are kept. Nothing here imports Numba."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import platform
+import sys
+import tempfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+
+
+@cache
+def folder() -> Path | None:
+    """A folder for exactly this source code, or None where nothing can be written.
+
+    Numba notices an edit to a kernel's own file only, and would serve stale code after an edit to
+    a function that it calls. Naming the folder after all the sources rules that out.
+    """
+    digest = hashlib.sha256(f"{sys.version} {platform.machine()} {version('numba')}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
+    path = Path(root, "texture-core", f"kernels-{digest.hexdigest()[:16]}")
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError:
+        return None
+    return path
+
+
+def is_filled() -> bool:
+    path = folder()
+    return path is not None and any(path.glob("*/*.nbc"))
