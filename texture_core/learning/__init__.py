@@ -1,0 +1,1 @@
+"""From feature rows to models, honest accuracies and similar images."""

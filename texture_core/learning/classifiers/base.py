@@ -1,0 +1,78 @@
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from texture_core.learning.arrays import Floats, Integers
+from texture_core.learning.reduction import moments
+from texture_core.learning.scorers import Scorer
+from texture_core.learning.settings import ModelSettings
+from texture_core.learning.splits import Targets, k_fold
+
+INNER_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Scaled and reduced training vectors, with every class present."""
+
+    vectors: Floats
+    targets: Targets
+    widths: tuple[int, ...]
+    """Of the blocks that lie side by side in each vector."""
+
+    @property
+    def rows(self) -> Integers:
+        return np.arange(len(self.vectors))
+
+    @cached_property
+    def variances(self) -> Floats:
+        return moments(self.vectors, self.rows)[1]
+
+    @property
+    def total_variance(self) -> float:
+        return float(self.variances.sum()) or 1.0
+
+    def take(self, rows: Integers) -> Sample:
+        return Sample(self.vectors[rows], self.targets.take(rows), self.widths)
+
+
+class Classifier(ABC):
+    """One classifier at work on one sample. It gives every class the same prior."""
+
+    def __init__(self, sample: Sample, settings: ModelSettings) -> None:
+        self.sample = sample
+        self.settings = settings
+
+    @abstractmethod
+    def fit(self) -> Scorer: ...
+
+    @abstractmethod
+    def held_out_scores(self, enough: int) -> Floats:
+        """Each row's scores from a fit that saw no row linked to it; NaN where there is none.
+
+        The work may stop once ``enough`` rows have theirs.
+        """
+
+
+class RefittedClassifier(Classifier):
+    """A classifier with no closed form for held-out scores: they come from inner folds."""
+
+    @abstractmethod
+    def fit_rows(self, rows: Integers) -> Scorer: ...
+
+    def fit(self) -> Scorer:
+        return self.fit_rows(self.sample.rows)
+
+    def held_out_scores(self, enough: int) -> Floats:
+        targets = self.sample.targets
+        scores = np.full((len(targets), len(targets.counts)), np.nan)
+        for train, test in k_fold(targets, INNER_FOLDS, self.settings.seed):
+            scores[test] = self.fit_rows(train)(self.sample.vectors[test])
+            enough -= len(test)
+            if enough <= 0:
+                break
+        return scores

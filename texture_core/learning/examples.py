@@ -1,0 +1,63 @@
+"""Labelled feature rows, and which of them must stay on one side of every split."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texture_core.learning.arrays import Flags, Integers, Strings
+
+
+@dataclass(frozen=True)
+class Block:
+    """A run of consecutive columns that is scaled, reduced and weighed on its own."""
+
+    name: str
+    width: int
+    pca: int | None = None
+    weight: float = 1.0
+    standardize: bool = True
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: NDArray[np.float32]
+    blocks: tuple[Block, ...]
+    labels: Strings
+    links: Integers
+    """Rows with equal values are never split."""
+    groups: Strings
+    """The user's groups or patients, for results by group; "" where there is none."""
+    is_test: Flags
+    """The rows that the label table sets aside."""
+
+
+def link(*keys: Sequence[str] | NDArray[Any]) -> Integers:
+    """Number the sets of rows that are joined, even indirectly, by an equal value of any key.
+
+    Each key has one value a row. An empty or missing value joins nothing.
+    """
+    import pandas as pd
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    edges = []
+    for key in keys:
+        values = pd.Series(key)
+        codes, _ = pd.factorize(values.where(values != ""))
+        rows = np.flatnonzero(codes >= 0)
+        holder = np.zeros(len(codes), np.intp)
+        holder[codes[rows]] = rows
+        edges.append((rows, holder[codes[rows]]))
+    ends = np.concatenate(edges, axis=1)
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(keys[0]),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1], np.intp)
+
+
+def training_rows(examples: Examples) -> Flags:
+    """The rows that are neither set aside for testing nor linked to one that is."""
+    return ~np.isin(examples.links, examples.links[examples.is_test])

@@ -1,0 +1,97 @@
+"""Training on some rows of the examples, and predicting others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from texture_core.errors import UsageError
+from texture_core.learning.arrays import Floats, Integers, Strings, chunks
+from texture_core.learning.calibration import Calibration
+from texture_core.learning.classifiers import CLASSIFIERS
+from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.examples import Examples
+from texture_core.learning.metrics import Outcomes
+from texture_core.learning.reduction import Reduction
+from texture_core.learning.scorers import Scorer, winners
+from texture_core.learning.settings import ModelSettings
+from texture_core.learning.splits import Targets
+
+CALIBRATION_ROWS = 300
+"""Held-out rows that suffice to calibrate the model of one split."""
+MAX_CLASSES = 500
+
+
+def encode(examples: Examples, rows: Integers) -> tuple[Strings, Targets]:
+    """The classes among these rows, and the rows' targets."""
+    classes, codes = np.unique(np.asarray(examples.labels[rows], str), return_inverse=True)
+    if len(classes) < 2:
+        found = f"all are labelled {str(classes[0])!r}" if len(classes) else "there are none"
+        raise UsageError(
+            f"training needs images of at least two classes, but {found}; check the labels, and "
+            "that the test split and the images linked to it leave some to train on"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise UsageError(
+            f"the labels name {len(classes):,} classes and the limit is {MAX_CLASSES}; check that "
+            "the label column holds classes, not names or measurements"
+        )
+    return classes, Targets.of(codes, examples.links[rows])
+
+
+def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibration, Floats]:
+    """The scorer, its calibration, and the held-out scores that the calibration rests on."""
+    scorer, scores, sample = classifier.fit(), classifier.held_out_scores(enough), classifier.sample
+    if np.isnan(scores).all():
+        return (
+            scorer,
+            Calibration.fit(scorer(sample.vectors), sample.targets, verified=False),
+            scores,
+        )
+    return scorer, Calibration.fit(scores, sample.targets), scores
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Everything that is fitted on one training side."""
+
+    classes: Strings
+    reduction: Reduction
+    scorer: Scorer
+    calibration: Calibration
+    inner_scores: Floats
+    """Of the training rows, each held out in turn; NaN where it was not."""
+
+    @classmethod
+    def train(
+        cls,
+        examples: Examples,
+        rows: Integers,
+        settings: ModelSettings,
+        enough: int = CALIBRATION_ROWS,
+    ) -> Predictor:
+        classes, targets = encode(examples, rows)
+        reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed)
+        sample = Sample(reduction.of_rows(examples.features, rows), targets, reduction.widths)
+        classifier = CLASSIFIERS[settings.classifier](sample, settings)
+        return cls(classes, reduction, *fit_calibrated(classifier, enough))
+
+    def test(self, examples: Examples, rows: Integers) -> Outcomes:
+        scores = [
+            self.scorer(self.reduction(examples.features[rows[chunk]].astype(np.float64)))
+            for chunk in chunks(len(rows))
+        ]
+        return self.outcomes(examples, rows, np.vstack(scores))
+
+    def outcomes(self, examples: Examples, rows: Integers, scores: Floats) -> Outcomes:
+        codes, probabilities = winners(scores), self.calibration(scores)
+        given = np.asarray(examples.labels[rows], str)[:, None] == self.classes
+        evidence = self.calibration.evidence(scores)
+        return Outcomes(
+            rows=rows,
+            prediction=self.classes[codes],
+            confidence=probabilities[np.arange(len(rows)), codes],
+            label_probability=(probabilities * given).sum(axis=1),
+            margin=evidence[:, -1] - evidence[:, 0],
+        )

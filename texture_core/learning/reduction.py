@@ -1,0 +1,136 @@
+"""Per-block scaling and PCA, so that no family outweighs another by its units or its width."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from texture_core.learning.arrays import Flags, Floats, Integers, Stored, chunks, spans
+from texture_core.learning.examples import Block
+
+PCA_ROWS = 3000
+"""Principal axes come from a random sample of at most this many rows."""
+EXACT_PCA_SIDE = 800
+"""PCA is randomised when the rows and the columns both outnumber this."""
+
+
+@dataclass(frozen=True, eq=False)
+class BlockMap(Stored):
+    """``gain * ((features[:, start:stop] - mean) * scale) @ axes``, in the features' precision."""
+
+    start: int
+    mean: Floats
+    scale: Floats
+    axes: Floats | None
+    gain: float
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + len(self.mean))
+
+    @property
+    def width(self) -> int:
+        return len(self.mean) if self.axes is None else int(self.axes.shape[1])
+
+    def scaled(self, features: Floats) -> Floats:
+        """The block before PCA and weighting: centred, with unit total variance."""
+        values: Floats = features[:, self.columns] - self.mean
+        values *= self.scale
+        return values
+
+    def __call__(self, features: Floats) -> Floats:
+        values = self.scaled(features)
+        if self.axes is not None:
+            values = values @ self.axes.astype(values.dtype, copy=False)
+        values *= self.gain
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction(Stored):
+    maps: tuple[BlockMap, ...]
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(part.width for part in self.maps)
+
+    def __call__(self, features: Floats) -> Floats:
+        return np.hstack([part(features) for part in self.maps])
+
+    def of_rows(self, features: Floats, rows: Integers) -> Floats:
+        """``self(features[rows])`` without that copy."""
+        vectors = np.empty((len(rows), sum(self.widths)), features.dtype)
+        for chunk in chunks(len(rows), 256):
+            vectors[chunk] = self(features[rows[chunk]])
+        return vectors
+
+    @classmethod
+    def fit(cls, features: Floats, rows: Integers, blocks: Sequence[Block], seed: int) -> Reduction:
+        """Fit on ``features[rows]``. Each block ends with a total variance of its weight squared."""
+        mean, variance = moments(features, rows)
+        # A column that varies by rounding alone would be blown up into pure noise.
+        varies = np.sqrt(variance) > np.maximum(1e-6 * np.abs(mean), 1e-30)
+        random = np.random.default_rng(seed)
+        sample = rows if len(rows) <= PCA_ROWS else random.choice(rows, PCA_ROWS, replace=False)
+        maps = []
+        for block, columns in zip(blocks, spans([block.width for block in blocks]), strict=True):
+            scale = _scale(variance[columns], varies[columns], block.standardize)
+            centre = mean[columns].astype(np.float32)
+            axes, gain = None, block.weight
+            if block.pca is not None and block.pca < block.width:
+                values = features[sample, columns]
+                values -= centre
+                values *= scale
+                axes = principal_axes(values, min(block.pca, len(sample) - 1), seed)
+                kept = float(np.square(values @ axes).sum(dtype=np.float64)) / len(sample)
+                gain /= kept**0.5 or 1.0
+            maps.append(BlockMap(columns.start, centre, scale, axes, gain))
+        return cls(tuple(maps))
+
+
+def moments(features: Floats, rows: Integers) -> tuple[Floats, Floats]:
+    """The mean and variance of each column of ``features[rows]``, in double precision."""
+    origin = features[rows[0]].astype(np.float64)  # near the mean, so the squares do not cancel
+    total, squares = np.zeros((2, features.shape[1]))
+    for chunk in chunks(len(rows), 64):
+        values = features[rows[chunk]] - origin
+        total += values.sum(axis=0)
+        squares += np.einsum("ij,ij->j", values, values)
+    shift = total / len(rows)
+    return origin + shift, np.maximum(squares / len(rows) - shift**2, 0)
+
+
+def _scale(variance: Floats, varies: Flags, standardize: bool) -> Floats:
+    scale = np.zeros(len(variance), np.float32)
+    if varies.any():
+        spread = variance[varies] * varies.sum() if standardize else variance[varies].sum()
+        scale[varies] = spread**-0.5
+    return scale
+
+
+def principal_axes(centred: Floats, count: int, seed: int) -> Floats:
+    """Up to ``count`` orthonormal columns that keep the most variance, largest first.
+
+    Directions without variance are left out, but there is always one column.
+    """
+    if min(centred.shape) > max(EXACT_PCA_SIDE, 2 * count):
+        # Halko, Martinsson and Tropp's range finder, with one power iteration.
+        random = np.random.default_rng(seed)
+        sketch = random.standard_normal((count + 32, len(centred)), np.float32) @ centred
+        basis = spectrum((centred @ spectrum(sketch)[1]).T @ centred)[1]
+        return basis @ spectrum(centred @ basis, count)[1]
+    return spectrum(centred, count)[1]
+
+
+def spectrum(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats]:
+    """The leading eigenvalues and eigenvectors of ``matrix.T @ matrix``, by its shorter side."""
+    wide = matrix.shape[0] < matrix.shape[1]
+    values, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    rank = int((values > values[0] * np.finfo(matrix.dtype).eps).sum())
+    if rank == 0:
+        return np.zeros(1, matrix.dtype), np.zeros((matrix.shape[1], 1), matrix.dtype)
+    values, vectors = values[:rank][:count], np.ascontiguousarray(vectors[:, :rank][:, :count])
+    return values, matrix.T @ (vectors / np.sqrt(values)) if wide else vectors

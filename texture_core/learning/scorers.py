@@ -1,0 +1,118 @@
+"""What a trained classifier is: plain arrays that give each class a score, with NumPy alone."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from texture_core.learning.arrays import (
+    Floats,
+    Integers,
+    Stored,
+    chunks,
+    log_sum_exp,
+    spans,
+    squared_distances,
+)
+
+
+class Scorer(Stored, ABC):
+    def __call__(self, vectors: Floats) -> Floats:
+        """One row of class scores for each vector, in the vectors' precision. The highest wins."""
+        return np.vstack([self._score(vectors[chunk]) for chunk in chunks(len(vectors))])
+
+    @abstractmethod
+    def _score(self, vectors: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScorer(Scorer):
+    weights: Floats
+    bias: Floats
+
+    def _score(self, vectors: Floats) -> Floats:
+        return vectors @ self.weights + self.bias
+
+
+def gaussian_kernel(left: Floats, right: Floats) -> Floats:
+    """``exp(-distance^2)`` between all rows."""
+    return gaussian(squared_distances(left, right.astype(left.dtype, copy=False)))
+
+
+def gaussian(squared: Floats) -> Floats:
+    """``exp(-squared)``, in place. The cap keeps denormal numbers, which are slow, out of BLAS."""
+    np.minimum(squared, 30, out=squared)
+    np.exp(np.negative(squared, out=squared), out=squared)
+    return squared
+
+
+@dataclass(frozen=True, eq=False)
+class KernelScorer(Scorer):
+    """``exp(-|stretch * x - centres|^2) @ weights + bias``."""
+
+    stretch: Floats
+    """One factor a column: the kernel's width and the blocks' weights."""
+    centres: Floats
+    weights: Floats
+    bias: Floats
+
+    def _score(self, vectors: Floats) -> Floats:
+        return gaussian_kernel(vectors * self.stretch, self.centres) @ self.weights + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class PairwiseScorer(Scorer):
+    """One-against-one machines. A class scores its worst margin against any other class.
+
+    The layout is LIBSVM's: centres are sorted by class, and a centre has one coefficient for each
+    of the other classes.
+    """
+
+    stretch: Floats
+    centres: Floats
+    counts: Integers
+    coefficients: Floats
+    bias: Floats
+    """Antisymmetric: ``bias[i, j]`` favours class i over class j."""
+
+    def _score(self, vectors: Floats) -> Floats:
+        kernel = gaussian_kernel(vectors * self.stretch, self.centres)
+        classes = np.arange(len(self.counts))
+        support = np.zeros((len(classes), len(classes), len(vectors)))
+        for own, centres in enumerate(spans(self.counts.tolist())):
+            support[own, classes != own] = (
+                np.abs(self.coefficients[:, centres]) @ kernel[:, centres].T
+            )
+        margins = support - support.transpose(1, 0, 2) + self.bias[..., None]
+        margins[classes, classes] = np.inf
+        worst: Floats = margins.min(axis=1).T
+        return worst
+
+
+@dataclass(frozen=True, eq=False)
+class ParzenScorer(Scorer):
+    """The logarithm of each class's mean of ``exp(-sharpness * |x - centre|^2)``."""
+
+    centres: Floats
+    """Sorted by class."""
+    counts: Integers
+    sharpness: float
+
+    def _score(self, vectors: Floats) -> Floats:
+        centres = self.centres.astype(vectors.dtype, copy=False)
+        sums = log_window_sums(squared_distances(vectors, centres), self.counts, self.sharpness)
+        return sums - np.log(self.counts)
+
+
+def log_window_sums(squared: Floats, counts: Integers, sharpness: float) -> Floats:
+    return np.column_stack(
+        [log_sum_exp(squared[:, members] * -sharpness) for members in spans(counts.tolist())]
+    )
+
+
+def winners(scores: Floats) -> Integers:
+    """Each row's best class. Rounding keeps a tie from being settled by the batch's size."""
+    best: Integers = np.round(scores, 9).argmax(axis=1)
+    return best

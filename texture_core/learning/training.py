@@ -1,0 +1,127 @@
+"""Training a model and measuring it, in one call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from texture_core.learning.arrays import Flags, Floats, Integers, Strings
+from texture_core.learning.examples import Examples, training_rows
+from texture_core.learning.metrics import Outcomes, summarise
+from texture_core.learning.model import DECIMALS, Model
+from texture_core.learning.novelty import Novelty
+from texture_core.learning.predictor import Predictor, encode
+from texture_core.learning.protocols import plan
+from texture_core.learning.results import Evaluation
+from texture_core.learning.settings import EvaluationSettings, ModelSettings
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The arrays have one value for each example."""
+
+    model: Model
+    evaluation: Evaluation | None
+    in_training: Flags
+    heldout_prediction: Strings
+    """By a model that saw nothing linked to the image; "" where the protocol gave none."""
+    heldout_confidence: Floats
+    label_probability: Floats
+    """The held-out probability of the given label, under any protocol; NaN where there is none."""
+    suggested_label: Strings
+    """The prediction that goes with ``label_probability``; "" where that is NaN."""
+    notes: list[str]
+
+
+def fit(
+    examples: Examples, model_settings: ModelSettings, evaluation_settings: EvaluationSettings
+) -> Fitted:
+    """Train on the training rows. The evaluation settings never change the model."""
+    in_training = training_rows(examples)
+    rows = np.flatnonzero(in_training)
+    _, targets = encode(examples, rows)
+    planned = plan(examples, rows, evaluation_settings, model_settings.seed)
+
+    final = Predictor.train(examples, rows, model_settings, enough=len(rows))
+    novelty = Novelty.fit(examples.features, rows, targets, final.reduction, model_settings.seed)
+    model = Model(final.classes, final.reduction, final.scorer, final.calibration, novelty)
+
+    tested = [
+        (
+            final if len(train) == len(rows) else Predictor.train(examples, train, model_settings)
+        ).test(examples, test)
+        for train, test in planned.splits
+    ]
+    evaluation = None
+    if tested:
+        positive = evaluation_settings.positive
+        outcomes = Outcomes.join(tested)
+        evaluation = summarise(outcomes, examples, planned.protocol, planned.description, positive)
+        if evaluation_settings.protocol == "resubstitution":
+            description = "resubstitution (the training images themselves, so optimistic)"
+            seen = summarise(
+                final.test(examples, rows), examples, "resubstitution", description, positive
+            )
+            evaluation = seen.model_copy(update={"held_out": evaluation})
+
+    aside = np.flatnonzero(examples.is_test)
+    if len(aside) and planned.protocol != "split":
+        tested.append(final.test(examples, aside))
+    held_out = _by_row(tested, len(in_training))
+    # A few-label protocol's models are too weak to audit with, so the inner scores come first.
+    inner = _inner_outcomes(final, examples, rows)
+    audited = _by_row([*inner, *tested], len(in_training))
+    return Fitted(
+        model=model,
+        evaluation=evaluation,
+        in_training=in_training,
+        heldout_prediction=held_out.prediction,
+        heldout_confidence=held_out.confidence,
+        label_probability=audited.label_probability,
+        suggested_label=audited.prediction,
+        notes=[*_notes(examples, in_training, evaluation, calibrated=bool(inner)), *planned.notes],
+    )
+
+
+def _inner_outcomes(final: Predictor, examples: Examples, rows: Integers) -> list[Outcomes]:
+    scored = ~np.isnan(final.inner_scores[:, 0])
+    return (
+        [final.outcomes(examples, rows[scored], final.inner_scores[scored])] if scored.any() else []
+    )
+
+
+def _by_row(parts: list[Outcomes], count: int) -> Outcomes:
+    """Each row's first outcome, and blanks for rows without one."""
+    rows, blank = np.arange(count), np.full(count, np.nan)
+    joined = Outcomes.join([*parts, Outcomes(rows, np.full(count, ""), blank, blank, blank)])
+    _, first = np.unique(joined.rows, return_index=True)
+    return Outcomes(
+        rows,
+        joined.prediction[first],
+        joined.confidence[first].round(DECIMALS),
+        joined.label_probability[first],
+        joined.margin[first],
+    )
+
+
+def _notes(
+    examples: Examples, in_training: Flags, evaluation: Evaluation | None, *, calibrated: bool
+) -> list[str]:
+    notes = []
+    if dropped := int((~in_training & ~examples.is_test).sum()):
+        notes.append(
+            f"Left out of training for sharing a file, pixels, a patient or a group with a test "
+            f"image: {dropped:,} of the labelled images."
+        )
+    if evaluation and evaluation.protocol != "split" and examples.is_test.any():
+        notes.append(
+            'The test images are neither trained on nor in this accuracy; protocol = "split" '
+            "scores them."
+        )
+    if not calibrated:
+        notes.append(
+            "Confidence is a cautious guess, not a calibrated probability: no image can be held "
+            "out without losing its class."
+        )
+    return notes
