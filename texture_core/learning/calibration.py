@@ -32,6 +32,9 @@ class Calibration(Stored):
     def __call__(self, scores: Floats) -> Floats:
         return np.exp(_log_softmax(self.evidence(scores) + self.bias))
 
+    def with_equal_priors(self, scores: Floats) -> Floats:
+        return np.exp(_log_softmax(self.evidence(scores)))
+
     @classmethod
     def fit(cls, scores: Floats, targets: Targets, *, verified: bool = True) -> Calibration:
         """Fit by maximum likelihood on the rows whose scores are not NaN.

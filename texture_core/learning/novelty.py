@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,24 +18,45 @@ FAMILIAR_SHARE = 0.99
 
 @dataclass(frozen=True, eq=False)
 class Novelty(Stored):
+    """The root of a weighted sum, over the blocks, of the squared distance to the nearest reference.
+
+    Blocks are compared before PCA, which drops the very directions in which strange images differ.
+    The weights put 99% of the training images, each kept from its own linked set, at or below 1.
+    """
+
     references: Floats
-    typical: Floats
-    limit: float
+    """Scaled features of a sample of the training images."""
+    weights: Floats
 
     def __call__(self, features: Floats, reduction: Reduction) -> Floats:
-        distances = _distances(features, self.references, reduction)
-        return distances.min(axis=2).mean(axis=0) / self.limit
+        nearest = [
+            squared_distances(part.scaled(features), self._exact[:, part.columns]).min(axis=1)
+            for part in reduction.maps
+        ]
+        return np.sqrt(self.weights @ np.stack(nearest))
+
+    @cached_property
+    def _exact(self) -> Floats:
+        return self.references.astype(np.float64)
 
     @classmethod
     def fit(
         cls, features: Floats, rows: Integers, targets: Targets, reduction: Reduction, seed: int
     ) -> Novelty:
-        references = features[rows[targets.spread(REFERENCES, seed)]]
-        return cls(references, np.ones(1), 1.0)
-
-
-def _distances(features: Floats, references: Floats, reduction: Reduction) -> Floats:
-    references = references.astype(features.dtype)
-    return np.stack(
-        [squared_distances(p.scaled(features), p.scaled(references)) for p in reduction.maps]
-    )
+        chosen = targets.spread(REFERENCES, seed)
+        probes = np.random.default_rng(seed).permutation(len(rows))[:PROBES]
+        hidden = targets.links[probes, None] == targets.links[chosen]
+        if hidden.all(axis=1).any():  # one linked set holds every reference
+            hidden = probes[:, None] == chosen
+        known, probed = features[rows[chosen]], features[rows[probes]]
+        references = [part.scaled(known) for part in reduction.maps]
+        nearest = np.stack(
+            [
+                squared_distances(part.scaled(probed), scaled).min(1, where=~hidden, initial=np.inf)
+                for part, scaled in zip(reduction.maps, references, strict=True)
+            ]
+        ).astype(np.float64)
+        # The floors are for images that coincide; a block's total variance is 1.
+        weights = 1 / np.maximum(np.median(nearest, axis=1), 1e-3)
+        limit = max(float(np.quantile(weights @ nearest, FAMILIAR_SHARE, method="higher")), 1.0)
+        return cls(np.hstack(references).astype(np.float16), weights / limit)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,9 +71,11 @@ class Predictor:
         rows: Integers,
         settings: ModelSettings,
         enough: int = CALIBRATION_ROWS,
+        only: Container[str] | None = None,
     ) -> Predictor:
+        """Calibrate on ``enough`` held-out rows, and use ``only`` the blocks of these names."""
         classes, targets = encode(examples, rows)
-        reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed)
+        reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed, only)
         sample = Sample(reduction.of_rows(examples.features, rows), targets, reduction.widths)
         classifier = CLASSIFIERS[settings.classifier](sample, settings)
         return cls(classes, reduction, *fit_calibrated(classifier, enough))

@@ -63,7 +63,8 @@ def _named(classes: Strings) -> str:
     return f"the {'class' if len(classes) == 1 else 'classes'} {names}{rest}"
 
 
-def _among(rows: Integers, parts: Iterable[Split]) -> list[Split]:
+def among(rows: Integers, parts: Iterable[Split]) -> list[Split]:
+    """Splits of positions within ``rows``, as splits of those rows."""
     return [Split(rows[train], rows[test]) for train, test in parts]
 
 
@@ -77,7 +78,7 @@ def _k_fold(examples: Examples, rows: Integers, settings: EvaluationSettings, se
             f"Using {folds} folds instead of {settings.folds}: there are only {folds} independent "
             f"images or groups in {_named(classes[sets == folds])}."
         )
-    parts = _among(rows, splits.k_fold(targets, folds, seed))
+    parts = among(rows, splits.k_fold(targets, folds, seed))
     return Plan("k-fold", f"{folds}-fold cross-validation", parts, notes)
 
 
@@ -92,7 +93,7 @@ def _leave_one_out(
             'use protocol = "k-fold"'
         )
     unit = "image" if count == len(rows) else "group"
-    parts = _among(rows, splits.k_fold(targets, count, seed))
+    parts = among(rows, splits.k_fold(targets, count, seed))
     return Plan("leave-one-out", f"leaving one {unit} out", parts)
 
 
@@ -109,7 +110,7 @@ def _per_class(examples: Examples, rows: Integers, settings: EvaluationSettings,
             "for want of more to spare."
         )
     description = f"training on {settings.per_class} images a class, {len(parts)} times"
-    return Plan("per-class", description, _among(rows, parts), notes)
+    return Plan("per-class", description, among(rows, parts), notes)
 
 
 def _split(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:

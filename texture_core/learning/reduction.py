@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,8 +67,18 @@ class Reduction(Stored):
         return vectors
 
     @classmethod
-    def fit(cls, features: Floats, rows: Integers, blocks: Sequence[Block], seed: int) -> Reduction:
-        """Fit on ``features[rows]``. Each block ends with a total variance of its weight squared."""
+    def fit(
+        cls,
+        features: Floats,
+        rows: Integers,
+        blocks: Sequence[Block],
+        seed: int,
+        only: Container[str] | None = None,
+    ) -> Reduction:
+        """Fit on ``features[rows]``, for all blocks or ``only`` those of some names.
+
+        Each block ends with a total variance of its weight squared.
+        """
         mean, variance = moments(features, rows)
         # A column that varies by rounding alone would be blown up into pure noise.
         varies = np.sqrt(variance) > np.maximum(1e-6 * np.abs(mean), 1e-30)
@@ -76,6 +86,8 @@ class Reduction(Stored):
         sample = rows if len(rows) <= PCA_ROWS else random.choice(rows, PCA_ROWS, replace=False)
         maps = []
         for block, columns in zip(blocks, spans([block.width for block in blocks]), strict=True):
+            if only is not None and block.name not in only:
+                continue
             scale = _scale(variance[columns], varies[columns], block.standardize)
             centre = mean[columns].astype(np.float32)
             axes, gain = None, block.weight

@@ -70,7 +70,9 @@ class RefittedClassifier(Classifier):
     def held_out_scores(self, enough: int) -> Floats:
         targets = self.sample.targets
         scores = np.full((len(targets), len(targets.counts)), np.nan)
-        for train, test in k_fold(targets, INNER_FOLDS, self.settings.seed):
+        # With few labels each one counts, and models that lack a fifth would understate confidence.
+        folds = int(np.clip(3000 // len(targets), INNER_FOLDS, 15))
+        for train, test in k_fold(targets, folds, self.settings.seed):
             scores[test] = self.fit_rows(train)(self.sample.vectors[test])
             enough -= len(test)
             if enough <= 0:

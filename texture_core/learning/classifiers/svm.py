@@ -29,7 +29,9 @@ class SVM(RefittedClassifier):
         from sklearn import config_context
         from sklearn.svm import SVC
 
-        kernel = self._kernel if len(rows) == len(self._kernel) else self._kernel[rows][:, rows]
+        kernel = (
+            self._kernel if len(rows) == len(self._kernel) else self._kernel[rows].take(rows, 1)
+        )
         codes = self.sample.targets.codes[rows]
         balance = dict(enumerate(self.sample.targets.take(rows).class_weights))
         machine = SVC(
