@@ -15,7 +15,8 @@ def gray(frame: Frame, colour: int | None = None) -> Array:
     """Luminance, or one of red (0), green (1) and blue (2). Bright is high."""
     if frame.palette is not None:
         shades = _one_sample(frame.palette[np.newaxis], colour)[0]
-        values = look_up(shades, frame.stored)
+        is_ramp = shades.dtype == frame.stored.dtype and np.array_equal(shades, np.arange(256))
+        values = frame.stored if is_ramp else look_up(shades, frame.stored)
     else:
         values = _one_sample(frame.tone(frame.stored) if frame.tone else frame.stored, colour)
     return upright(values, frame.orientation)
@@ -64,6 +65,16 @@ def from_inverted_inks(light: Array) -> Array:
     """RGB from CMYK samples in which the type's highest value is no ink."""
     full = np.float32(np.iinfo(light.dtype).max)
     rgb: Array = np.rint(light[..., :3] * (light[..., 3:4] / full)).astype(light.dtype)
+    return rgb
+
+
+def from_ycbcr(samples: Array, bits: int) -> Array:
+    """RGB from full-range BT.601 luma and chroma."""
+    to_rgb = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+    middle = np.array([0, 1, 1], np.float32) * (1 << (bits - 1))
+    rgb = np.empty((*samples.shape[:2], 3), samples.dtype)
+    for rows in _blocks(samples):
+        rgb[rows] = np.rint((samples[rows, :, :3] - middle) @ to_rgb).clip(0, (1 << bits) - 1)
     return rgb
 
 

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import errno
+import logging
 import os
+import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -16,6 +20,12 @@ from texture_core.errors import ImageError, TextureError
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+
+_warnings_lock = threading.RLock()
+_decoding = ContextVar("decoding", default=False)
+# These libraries log their complaints, header text included. Other callers keep their logs.
+for _library in ("imagecodecs", "pydicom", "tifffile"):
+    logging.getLogger(_library).addFilter(lambda record: not _decoding.get())
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,15 @@ def check_size(height: int, width: int, max_pixels: int) -> None:
         )
 
 
+def check_block(values: int, max_pixels: int) -> None:
+    """Refuse a tile, page or chunk that can only be decoded whole and is far over a plane."""
+    if values > max(4 * max_pixels, 1 << 26):
+        raise ImageError(
+            f"the file stores {values:,} values in one block, too many to decode at once; "
+            "save it in smaller blocks or raise images.max_pixels"
+        )
+
+
 def check_dtype(dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "buif":
         raise ImageError(f"values of type {dtype.name} are not intensities; save real numbers")
@@ -95,6 +114,7 @@ def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
 
     ``quote=False`` withholds the library's words, which may repeat a confidential header.
     """
+    token = _decoding.set(True)
     try:
         yield
     except (TextureError, MemoryError, ImportError):
@@ -104,6 +124,15 @@ def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
             raise
         words = str(error).partition("\n")[0][:200] if quote else ""
         raise damaged(format, words or f"the decoder raised {type(error).__name__}") from None
+    finally:
+        _decoding.reset(token)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without warnings, which may quote a header. Their filters are global, hence the lock."""
+    with _warnings_lock, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def _is_passing(error: BaseException | None) -> bool:
@@ -117,8 +146,6 @@ def _is_passing(error: BaseException | None) -> bool:
 
 def read_array(file: BinaryIO, offset: int, count: int, dtype: np.dtype[Any], format: str) -> Array:
     """``count`` uncompressed values, read straight into their array."""
-    if offset + count * dtype.itemsize > file.seek(0, os.SEEK_END):
-        raise cut_short(format)
     values = np.empty(count, dtype)
     file.seek(offset)
     if file.readinto(values.view(np.uint8)) != values.nbytes:  # type: ignore[attr-defined]

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.channels import Pick, pick_channels
 from texture_core.inputs.colour import marked, upright
+from texture_core.inputs.dicom_tags import check_dicom_tag
 from texture_core.inputs.formats import open_series
 from texture_core.inputs.frames import Array, Mask, Series, check_size
 from texture_core.inputs.normalise import both, fill_invalid, prepare
@@ -60,6 +62,8 @@ def read_images(
         )
     except ValidationError as error:
         raise UsageError(explain(error)) from None
+    if dicom_tag is not None:
+        check_dicom_tag(dicom_tag)
     return _planes(os.fspath(source), None if mask is None else os.fspath(mask), options, dicom_tag)
 
 
@@ -140,10 +144,13 @@ def _masks(
         for series in all_series:
             check_size(*series.shape, max_pixels)
             for frame in range(series.count):
-                inside = marked(series.read(frame, 0))
-                for channel in range(1, len(series.channels)):
-                    inside |= marked(series.read(frame, channel))
+                inside = _inside(series, frame)
                 yield from (inside.copy() for _ in range(count // planes))
+
+
+def _inside(series: Series, frame: int) -> Mask:
+    held = (c for c in range(len(series.channels)) if not series.holds or series.holds(frame, c))
+    return reduce(np.logical_or, (marked(series.read(frame, channel)) for channel in held))
 
 
 @contextmanager

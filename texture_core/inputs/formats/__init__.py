@@ -77,7 +77,9 @@ def open_series(
     except OSError as error:
         # S3 has no folders: there, a Zarr image is a key that does not exist.
         if os.path.isdir(location) or (is_s3(location) and isinstance(error, FileNotFoundError)):
-            return "zarr", import_module(f"{__name__}.zarr").read(location, max_pixels)
+            found = import_module(f"{__name__}.zarr").read(location, max_pixels)
+            if found is not None or not is_s3(location):
+                return "zarr", found or []
         raise
     head = file.read(_HEAD_BYTES)
     file.seek(0)

@@ -11,7 +11,16 @@ import imagecodecs
 from texture_core.errors import ImageError
 from texture_core.inputs.colour import from_inverted_inks
 from texture_core.inputs.formats import exif
-from texture_core.inputs.frames import Frame, Series, Source, cut_short, damaged, decoding
+from texture_core.inputs.frames import (
+    Array,
+    Frame,
+    Series,
+    Source,
+    cut_short,
+    damaged,
+    decoding,
+    interleaved,
+)
 
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _JPEG_LS = 0xF7
@@ -25,8 +34,9 @@ class Header:
     shape: tuple[int, int]
     components: int
     orientation: int
-    names_colours: bool
-    """Whether a JFIF or Adobe segment says how colour is coded."""
+    bits: int
+    implies_colour_space: bool
+    """Whether a JFIF or Adobe segment, or subsampling, says how colour is coded."""
 
     @property
     def is_jpeg_ls(self) -> bool:
@@ -45,17 +55,22 @@ def read(source: Source) -> list[Series]:
         raise ImageError(f"a JPEG of {header.components} components cannot be read; save a TIFF")
 
     def decode(frame: int, channel: int) -> Frame:
+        if header.is_jpeg_ls:
+            return interleaved(decode_jpeg_ls(content, header, "JPEG"), header.orientation)
         with decoding("JPEG"):
-            if header.is_jpeg_ls:
-                samples = imagecodecs.jpegls_decode(content)
-            else:
-                inks = "CMYK" if header.components == 4 else None
-                samples = imagecodecs.jpeg8_decode(content, outcolorspace=inks)
+            inks = "CMYK" if header.components == 4 else None
+            samples = imagecodecs.jpeg8_decode(content, outcolorspace=inks)
         if header.components == 4:
             samples = from_inverted_inks(samples)  # as Photoshop writes them, and all others since
         return Frame(samples, orientation=header.orientation)
 
     return [Series(header.shape, decode)]
+
+
+def decode_jpeg_ls(content: bytes, header: Header, format: str) -> Array:
+    with decoding(format):
+        samples: Array = imagecodecs.jpegls_decode(content)
+    return samples if samples.shape[:2] == header.shape else samples.transpose(1, 2, 0)
 
 
 def read_header(content: bytes, format: str) -> Header:
@@ -74,7 +89,8 @@ def read_header(content: bytes, format: str) -> Header:
     marker = next((marker for marker in segments if marker in _FRAME_MARKERS), 0)
     if len(segments.get(marker, b"")) < 6:
         raise damaged(format, "it has no frame header")
-    height, width, components = struct.unpack_from(">xHHB", segments[marker])
+    bits, height, width, components = struct.unpack_from(">BHHB", segments[marker])
     orientation = exif.orientation(segments.get(_APP1, b""))
-    names_colours = _APP0 in segments or _APP14 in segments
-    return Header(marker, (height, width), components, orientation, names_colours)
+    subsampled = len(set(segments[marker][7::3])) > 1
+    implied = subsampled or _APP0 in segments or _APP14 in segments
+    return Header(marker, (height, width), components, orientation, bits, implied)

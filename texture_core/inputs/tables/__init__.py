@@ -1,0 +1,1 @@
+"""Label tables: reading them as text, and finding the images that their rows name."""
