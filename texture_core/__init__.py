@@ -1,1 +1,6 @@
 """Classify and index collections of grayscale images by texture and shape."""
+
+import lazy_loader
+
+# The names are in __init__.pyi and load on first use, so that commands start fast.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""Failures that users can act on. Anything else that is raised is a bug, and keeps its traceback."""
+"""Failures that users can act on. Any other exception is a bug, and keeps its traceback."""
 
 
 class TextureError(Exception):
@@ -15,3 +15,17 @@ class ImageError(TextureError, ValueError):
 
 class DamagedStoreError(TextureError):
     """Something that a snapshot names is missing or fails its digest."""
+
+    def __init__(self, store: str, path: str, problem: str) -> None:
+        super().__init__(store, path, problem)
+        self.store, self.path, self.problem = store, path, problem
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path} in {self.store} {self.problem}. Run `texture-core verify --repair` on "
+            "the store, then `texture-core run` to rebuild it."
+        )
+
+
+class WorkerMismatch(TextureError):
+    """A worker differs from the driver. Raised on it, the message follows "worker ADDRESS"."""

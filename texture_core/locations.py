@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 _S3 = "s3://"
 
+STORE_MARKER = "texture-core.json"
+"""The file that makes a folder a store, and keeps it from being taken for images."""
+
 
 def is_s3(location: str) -> bool:
     return location.startswith(_S3)
@@ -48,6 +51,13 @@ def s3_faults() -> Iterator[None]:
         yield
     except BaseError as error:
         raise OSError(str(error).splitlines()[0]) from error
+
+
+@contextmanager
+def s3(location: str) -> Iterator[S3Store]:
+    """The objects under a prefix, with faults reported as ``OSError``."""
+    with s3_faults():
+        yield s3_store(*split_s3(location))
 
 
 def open_binary(location: str) -> BinaryIO:

@@ -1,0 +1,3 @@
+from texture_core.cli import main
+
+main()

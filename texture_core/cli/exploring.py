@@ -1,0 +1,186 @@
+"""Commands that only read: exports, the report, search, audit and the pictures of one image."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from texture_core.cli.terminal import AsJson, JobFile, JobOrStore, counted, say, say_json, say_table
+from texture_core.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Table = Literal["items", "features", "predictions", "errors", "suspects", "duplicates"]
+DicomThumbnails = Annotated[
+    bool, typer.Option("--dicom-thumbnails", help="Show DICOM images, which can carry names.")
+]
+Mask = Annotated[Path | None, typer.Option(metavar="FILE", help="A mask for the image.")]
+_BAR_WIDTH = 50
+
+
+def export(
+    job: JobOrStore,
+    what: Annotated[
+        Table,
+        typer.Argument(
+            metavar="WHAT", help="items, features, predictions, errors, suspects or duplicates."
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Argument(metavar="OUT", help=".csv or .parquet; for features, also .zarr.")
+    ],
+) -> None:
+    """Write a table to a file."""
+    from texture_core.pipeline.archive import open_store
+    from texture_core.reports.exports import export_features, export_table
+
+    archive = open_store(job)
+    if out.exists() and archive.snapshot.label_file == os.path.abspath(out):
+        raise UsageError(f"{out} holds the job's labels; choose another name")
+    if what == "features":
+        export_features(archive, out)
+        rows = len(archive.measured)
+    else:
+        table = getattr(archive, what)()
+        export_table(table, out, shared=archive.snapshot.shared)
+        rows = len(table)
+    say(f"Wrote {counted(rows, 'row')} to {out}")
+
+
+def report(
+    job: JobOrStore,
+    out: Annotated[Path, typer.Argument(metavar="OUT.html")],
+    dicom_thumbnails: DicomThumbnails = False,
+) -> None:
+    """Write one HTML page: accuracy, mistakes, a map, the audit and provenance."""
+    from texture_core.pipeline.archive import open_store
+    from texture_core.reports.pages import write_report
+
+    write_report(open_store(job), out, dicom_thumbnails=dicom_thumbnails)
+    say(f"Wrote {out}")
+
+
+def inspect(
+    image: Annotated[str, typer.Argument(metavar="IMAGE", help="A file, or file#k for plane k.")],
+    out: Annotated[
+        Path | None, typer.Argument(metavar="[OUT]", help="By default, NAME-stages.png here.")
+    ] = None,
+    mask: Mask = None,
+    channel: Annotated[str | None, typer.Option(help="An index from 0, or a name.")] = None,
+) -> None:
+    """Draw every stage of both papers' methods for one image."""
+    from texture_core.pipeline.planes import read_plane
+    from texture_core.reports.inspection import write_stages
+
+    out = out or Path(f"{Path(image).stem}-stages.png")
+    if out.resolve() in (Path(image).resolve(), mask and mask.resolve()):
+        raise UsageError(f"{out} is the input; choose another name")
+    chosen = int(channel) if channel and channel.isdigit() else channel
+    write_stages(read_plane(image, mask=mask, channel=chosen), out)
+    say(f"Wrote {out}")
+
+
+def suggest_distance(
+    job: JobFile,
+    max_distance: Annotated[int, typer.Option(min=1, max=4096, help="The largest to try.")] = 32,
+    sample: Annotated[int, typer.Option(min=1, help="How many images to use.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show the chi-square curve, and the glcm distance that it picks."""
+    from texture_core.features import Feature
+    from texture_core.pipeline import distance
+    from texture_core.pipeline.job import load_job
+    from texture_core.reports.job_lines import feature_lines
+
+    found = distance.suggest_distance(load_job(job), sample=sample, max_distance=max_distance)
+    lines = feature_lines([Feature(found.family)])
+    if as_json:
+        say_json({"distance": found.distance, "curve": found.curve, "job_lines": lines})
+        return
+    top = max(found.curve) or 1
+    say_table(
+        ["Distance", "Chi-square", ""],
+        (
+            [
+                k,
+                f"{value:.4f}",
+                "#" * round(_BAR_WIDTH * value / top) + " <" * (k == found.distance),
+            ]
+            for k, value in enumerate(found.curve, start=1)
+        ),
+    )
+    say(
+        f"\nSuggested distance: {found.distance}, from {counted(found.images, 'image')}.\n\n{lines}"
+    )
+
+
+def search(
+    job: JobOrStore,
+    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An id in the store, or a file.")],
+    count: Annotated[int, typer.Option("--count", "-k", min=1, help="How many to find.")] = 10,
+    label: Annotated[str | None, typer.Option(help="Keep to this class.")] = None,
+    other_groups: Annotated[
+        bool, typer.Option("--other-groups", help="Leave out the id's own patient or group.")
+    ] = False,
+    mask: Mask = None,
+    html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a contact sheet.")] = None,
+    dicom_thumbnails: DicomThumbnails = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the stored images that are most like one."""
+    from texture_core.pipeline.archive import open_store
+
+    archive = open_store(job)
+    hits = archive.search(image, count, label=label, other_groups=other_groups, mask=mask)
+    if html:
+        from texture_core.reports.pages import write_contact_sheet
+
+        write_contact_sheet(archive, image, hits, html, dicom_thumbnails=dicom_thumbnails)
+    say_json(_records(hits)) if as_json else _say_frame(hits)
+
+
+def audit(
+    job: JobOrStore,
+    top: Annotated[int, typer.Option(min=1, help="Rows to show; JSON has them all.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """List suspect labels, the worst first, and sets of duplicates."""
+    from texture_core.pipeline.archive import open_store
+
+    archive = open_store(job)
+    suspects, duplicates = archive.suspects(), archive.duplicates()
+    if as_json:
+        say_json({"suspects": _records(suspects), "duplicates": _records(duplicates)})
+        return
+    checked = int((archive.images["suggested_label"] != "").sum())
+    for table, name, heading in (
+        (
+            suspects,
+            "suspects",
+            f"{len(suspects):,} of {counted(checked, 'checked label')} in doubt.",
+        ),
+        (
+            duplicates,
+            "duplicates",
+            f"\n{counted(duplicates['set'].nunique(), 'set')} of duplicates.",
+        ),
+    ):
+        say(heading)
+        if len(table):
+            _say_frame(table.head(top))
+        if len(table) > top:
+            say(f"... `texture-core export JOB {name} {name}.csv` gives them all.")
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return json.loads(table.reset_index().to_json(orient="records"))
+
+
+def _say_frame(table: pd.DataFrame) -> None:
+    shown = table.reset_index().dropna(axis="columns", how="all").fillna("")
+    say_table(list(shown.columns), shown.to_numpy().tolist())

@@ -1,0 +1,75 @@
+"""Commands that look after a store."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from texture_core.cli.terminal import AsJson, JobOrStore, counted, in_bytes, say, say_json
+
+
+def verify(
+    job: JobOrStore,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Forget what is damaged, so that `run` rebuilds it.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check every stored byte against its digest."""
+    from texture_core.pipeline.job import store_location
+    from texture_core.store import snapshots, verification
+
+    files = snapshots.open_existing(store_location(job))
+    found = verification.verify(files)
+    repaired = bool(repair and found.damage)
+    if repaired:
+        verification.repair(files, found)
+
+    if as_json:
+        counts = {"snapshots": len(found.snapshots), "pieces": len(found.checked)}
+        say_json({**counts, "damaged": found.damage, "repaired": repaired})
+    else:
+        for path, problem in sorted(found.damage.items()):
+            say(f"{path} {problem}")
+        say(
+            f"Checked {counted(len(found.checked), 'piece')} in "
+            f"{counted(len(found.snapshots), 'snapshot')}: {len(found.damage) or 'none'} damaged."
+        )
+        if found.damage:
+            step = "" if repaired else "`texture-core verify --repair`, then "
+            say(f"To rebuild them from the source, use {step}`texture-core run`.")
+    if found.damage and not repaired:
+        raise typer.Exit(1)
+
+
+def gc(
+    job: JobOrStore,
+    grace: Annotated[
+        float,
+        typer.Option(min=0, max=1e6, metavar="HOURS", help="Spare what readers this old may need."),
+    ] = 12,
+    unused_features: Annotated[
+        bool, typer.Option("--unused-features", help="Also drop families that the job has left.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compact the store, and delete old snapshots and dead segments."""
+    from texture_core.pipeline.job import store_location
+    from texture_core.store.collection import collect
+    from texture_core.store.snapshots import open_latest
+
+    files, _ = open_latest(store_location(job))
+    done = collect(files, timedelta(hours=grace), drop_unused_features=unused_features)
+    if as_json:
+        say_json(asdict(done))
+        return
+    expired = counted(done.expired_snapshots, "old snapshot")
+    say(f"Freed {in_bytes(done.freed_bytes)}, and removed {expired}.")
+    if done.waiting_bytes:
+        say(
+            f"{in_bytes(done.waiting_bytes)} more, with any deleted images' pixels, is spared for "
+            f"readers and running jobs. A `gc` in {grace:g} hours or later deletes it."
+        )

@@ -1,0 +1,83 @@
+"""How summaries, evaluations and comparisons read on a terminal."""
+
+from __future__ import annotations
+
+from texture_core.cli.terminal import counted, in_bytes, in_time, say, say_table
+from texture_core.learning.results import Comparison, Evaluation
+from texture_core.pipeline.summary import Forecast, Summary
+
+_TITLES = ("Single families", "Pairs", "Triples", "Quadruples")
+
+
+def say_summary(summary: Summary) -> None:
+    total = f"{counted(summary.items, 'image')} in {summary.store}"
+    if not summary.published:
+        say(f"Up to date: {total}.")
+    else:
+        say(f"{total} (snapshot {summary.snapshot}, {in_time(summary.seconds)})")
+        say(f"  {summary.added:,} added, {summary.changed:,} changed, {summary.removed:,} removed")
+        done = [f"{summary.extracted:,} extracted"]
+        if summary.trained:
+            done.append(f"trained with {counted(summary.labelled, 'label')}")
+        if summary.predicted:
+            done.append(f"{summary.predicted:,} predicted")
+        if summary.flipped or (summary.trained and summary.predicted > summary.added):
+            done.append(f"{counted(summary.flipped, 'prediction')} flipped")
+        say(f"  {', '.join(done)}")
+    if summary.evaluation:
+        say_evaluation(summary.evaluation)
+    for note in summary.notes:
+        say(note)
+    if summary.failed:
+        say(f"Could not read {counted(summary.failed, 'file')}:")
+        for name, cause in summary.failures.items():
+            say(f"  {name}: {cause}")
+    if summary.unreadable > len(summary.failures):
+        say(
+            f"{summary.unreadable:,} unreadable in all: `texture-core export JOB errors errors.csv`"
+        )
+
+
+def say_evaluation(evaluation: Evaluation) -> None:
+    headline = evaluation.headline()
+    say(f"{headline[0].upper()}{headline[1:]}.")
+    if binary := (evaluation.held_out or evaluation).binary:
+        say(
+            f"Held out, for {binary.positive}: sensitivity {binary.sensitivity:.1%}, "
+            f"specificity {binary.specificity:.1%}, AUC {binary.auc:.3f}."
+        )
+
+
+def say_forecast(plan: Forecast) -> None:
+    say(f"Dry run: nothing is written to {plan.store}.")
+    say(
+        f"  files: {plan.added:,} new, {plan.changed:,} to read again, {plan.removed:,} images gone"
+    )
+    training = "train" if plan.trained else "no training"
+    say(f"  extract up to {plan.extracted:,}, {training}, predict up to {plan.predicted:,}")
+    free = "" if plan.free_bytes is None else f" of {in_bytes(plan.free_bytes)} free"
+    say(f"  extraction: about {in_time(plan.estimated_seconds)} on {counted(plan.workers, 'core')}")
+    say(f"  disk: about {in_bytes(plan.estimated_bytes)}{free}")
+    if plan.failed:
+        say(f"  {plan.failed:,} files or folders cannot be read now")
+    for note in plan.notes:
+        say(note)
+
+
+def say_comparison(comparison: Comparison, job_lines: str) -> None:
+    say(f"Balanced accuracy in percent, by {comparison.description}.")
+    for title, trials in zip(_TITLES, comparison.tables, strict=False):
+        say()
+        say_table(
+            [title, *comparison.classifiers],
+            (
+                [" + ".join(trial.features)]
+                + [f"{100 * trial.balanced_accuracy[name]:.1f}" for name in comparison.classifiers]
+                for trial in trials
+            ),
+        )
+    say(f"\nThe winner's {comparison.balanced_accuracy:.1%} is optimistic. The nested estimate:")
+    say(f"{comparison.headline()}.")
+    for note in comparison.notes:
+        say(note)
+    say(f"\nTo use it, put this in the job file:\n\n{job_lines}")

@@ -1,0 +1,112 @@
+"""Commands for getting started."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from texture_core.cli.running import Workers, run_showing_progress
+from texture_core.cli.terminal import AsJson, JobFile, say, say_json, say_table
+
+
+def _command() -> str:
+    """How to call this installation, which need not be on the PATH."""
+    import shutil
+
+    return "texture-core" if shutil.which("texture-core") else shlex.quote(sys.argv[0])
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("texture-core-demo"),
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the whole job on bundled pictures, offline."""
+    from texture_core.cli.results import say_summary
+    from texture_core.pipeline.archive import open_store
+    from texture_core.pipeline.demo import prepare_demo
+    from texture_core.pipeline.job import load_job
+    from texture_core.pipeline.summary import RunOptions
+    from texture_core.reports.exports import export_table
+    from texture_core.reports.pages import write_report
+
+    job = prepare_demo(folder)
+    summary = run_showing_progress(load_job(job, workers=workers), RunOptions())
+    archive = open_store(job)
+    export_table(archive.predictions(), folder / "predictions.csv", shared=archive.snapshot.shared)
+    write_report(archive, folder / "report.html")
+    if as_json:
+        say_json(summary.model_dump(mode="json"))
+        return
+    say_summary(summary)
+    say(
+        f"\nThe results are in {folder}:\n"
+        "  report.html      accuracy, mistakes and a map of the images; open it in a browser\n"
+        "  predictions.csv  a class and a confidence for every tile\n"
+        "  job.toml         the job, yours to edit and run again\n"
+        "\nFor your own images, with a subfolder for each class or a table of labels:\n"
+        f"  {_command()} init my-job.toml --images PATH/TO/IMAGES\n"
+        f"  {_command()} run my-job.toml"
+    )
+
+
+def init(
+    job: JobFile,
+    images: Annotated[
+        str, typer.Option(metavar="DIR", help="A folder, s3:// prefix or Zarr stack.")
+    ],
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A CSV, Excel or Parquet table of labels.")
+    ] = None,
+    recipe: Annotated[str, typer.Option(help="default, shape-texture or glcm-gcm.")] = "default",
+) -> None:
+    """Write a commented job file."""
+    from texture_core.pipeline.template import write_job
+
+    say(f"Wrote {job}. {write_job(job, images, labels, recipe)}")
+    say(f"Next: {_command()} run {shlex.quote(str(job))}")
+
+
+def features(
+    kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="Describe this one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the feature families and recipes, or describe one family."""
+    from texture_core.features import FAMILIES, RECIPES
+    from texture_core.features.catalogue import describe
+
+    if kind is not None:
+        sys.path.append(str(Path.cwd()))  # for a user's own module:Class
+        family = describe(kind)
+        if as_json:
+            say_json(asdict(family))
+            return
+        say(f"{family.kind} (version {family.version}): {family.summary}\n\n{family.details}\n")
+        rows = [
+            [p.name, "unset" if p.default is None else json.dumps(p.default), p.doc]
+            for p in family.parameters
+        ]
+        say_table(["Parameter", "Default", "Meaning"], rows)
+    elif as_json:
+        say_json([asdict(describe(kind)) for kind in FAMILIES])
+    else:
+        families = map(describe, FAMILIES)
+        say_table(["Kind", "Values", ""], ([f.kind, f.width, f.summary] for f in families))
+        say()
+        say_table(
+            ["Recipe", "Classifier", "Families"],
+            (
+                [
+                    name,
+                    recipe.model["classifier"],
+                    ", ".join(f.family.kind for f in recipe.features),
+                ]
+                for name, recipe in RECIPES.items()
+            ),
+        )

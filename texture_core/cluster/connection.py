@@ -1,0 +1,107 @@
+"""Start or join the cluster that a job names."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from distributed import Client, LocalCluster, Security
+
+from texture_core.cluster import isolation
+from texture_core.cluster.local import local_memory, local_workers
+from texture_core.cluster.settings import LOOPBACK_DASHBOARD, ClusterSettings, is_scheduler_file
+from texture_core.cluster.workers import Workers
+from texture_core.errors import TextureError
+
+
+@contextmanager
+def connect(
+    settings: ClusterSettings,
+    guard: isolation.Guard,
+    *,
+    client: Client | None,
+    folder: str,
+    expected_tasks: int,
+    note: Callable[[str], None],
+    tend: Callable[[], None],
+) -> Iterator[Workers]:
+    """``client`` is the caller's own, and stays open. ``folder`` is one that all workers see."""
+    with ExitStack() as stack:
+        patience, chores = settings.wait, [tend]
+        if client is None and settings.scheduler:
+            client = stack.enter_context(join(settings.scheduler))
+        elif client is None and settings.kind == "slurm":
+            from texture_core.cluster.slurm import SlurmWorkers
+
+            stack.enter_context(_quiet_dask())
+            slurm = stack.enter_context(SlurmWorkers.start(settings, folder, guard.run, note))
+            client = stack.enter_context(Client(slurm.cluster, set_as_default=False))
+            patience = float("inf")  # queues can be long
+            guard = replace(guard, memory=SlurmWorkers.memory(settings))
+            chores.append(slurm.replace_lost)
+        elif client is None:
+            count = local_workers(settings)
+            guard = replace(guard, memory=local_memory(settings))
+            stack.callback(isolation.stop_children, guard.run)
+            isolation.start_children(guard, min(count, expected_tasks))
+            stack.enter_context(_quiet_dask())
+            cluster = stack.enter_context(_local_cluster(count))
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+
+        def do_chores() -> None:
+            for chore in chores:
+                chore()
+
+        workers = Workers(client, guard, note, do_chores, patience)
+        stack.callback(workers.close)
+        note(f"Dashboard: {client.dashboard_link}")
+        workers.wait_for_first()
+        yield workers
+
+
+def _local_cluster(workers: int) -> LocalCluster:
+    # The work happens in each thread's child process, so Dask itself can stay in this one. That
+    # starts faster, and a script needs no `if __name__ == "__main__"`. TLS with throwaway keys
+    # keeps this machine's other users from sending it code.
+    return LocalCluster(
+        n_workers=1,
+        threads_per_worker=workers,
+        processes=False,
+        memory_limit=0,
+        host="127.0.0.1",
+        protocol="tls://",
+        security=Security.temporary(),
+        dashboard_address=LOOPBACK_DASHBOARD,
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Our own cluster's failures reach the user once, as exceptions, not also as log dumps."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def join(scheduler: str) -> Client:
+    """TLS keys and timeouts come from Dask's own configuration."""
+    is_file = is_scheduler_file(scheduler)
+    if is_file and not os.path.exists(scheduler):  # Dask would wait for it forever
+        raise TextureError(f"the scheduler file {scheduler} does not exist. Is the scheduler up?")
+    where = {"scheduler_file" if is_file else "address": scheduler}
+    try:
+        return Client(**where, set_as_default=False)  # type: ignore[arg-type]
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
+        raise TextureError(
+            f"cannot connect to the Dask scheduler at {scheduler}: {error}\nCheck the address. For "
+            "tls://, set distributed.comm.tls.ca-file, .client.cert and .client.key in Dask's "
+            "configuration."
+        ) from error

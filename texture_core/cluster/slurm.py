@@ -1,0 +1,171 @@
+"""Slurm: worker jobs through dask-jobqueue, and a job for the driver itself."""
+
+from __future__ import annotations
+
+import logging
+import math
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from texture_core.cluster.settings import LOOPBACK_DASHBOARD, ClusterSettings
+from texture_core.errors import TextureError
+
+_WORKER_JOBS = 4
+_MEMORY_PER_CORE = 2 * 10**9
+_WORKER_OVERHEAD = 5 * 10**8
+_ASK_SECONDS = 10
+_FALSE_STARTS = 3
+
+
+def log_folder(folder: str) -> Path:
+    logs = Path(folder, "texture-core-logs")
+    logs.mkdir(mode=0o700, exist_ok=True)
+    return logs
+
+
+def _call(*command: str, script: str | None = None) -> str:
+    try:
+        done = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+    except FileNotFoundError:
+        raise TextureError(
+            f"`{command[0]}` was not found. Run this on a Slurm login node."
+        ) from None
+    except subprocess.CalledProcessError as error:
+        raise TextureError(f"{command[0]} failed: {error.stderr.strip()}") from None
+    return done.stdout
+
+
+def live_jobs() -> set[str] | None:
+    """This user's jobs that are queued or running; None where Slurm cannot be asked."""
+    try:
+        lines = _call("squeue", "--me", "--noheader", "--format=%i %T").splitlines()
+    except TextureError:
+        return None
+    return {line.split()[0] for line in lines if not line.endswith("COMPLETING")}
+
+
+def cancel_job(job: str) -> None:
+    _call("scancel", job)
+
+
+def submit_driver(settings: ClusterSettings, folder: str, run: str, arguments: list[str]) -> str:
+    """Queue ``python ARGUMENTS`` and return its job id."""
+    _cluster_class()  # better to fail now than after the queue
+    options = [
+        f"--job-name=texture-core-{run}",
+        f"--output={log_folder(folder) / f'{run}-driver.log'}",
+        f"--chdir={folder}",
+        f"--mem={math.ceil(settings.driver_memory / 2**20)}M",
+        f"--time={settings.driver_walltime}",
+        *([f"--partition={settings.queue}"] if settings.queue else []),
+        *([f"--account={settings.account}"] if settings.account else []),
+    ]
+    lines = [
+        "#!/usr/bin/env bash",
+        *(f"#SBATCH {directive}" for directive in settings.directives),
+        *settings.prologue,
+        f"exec {shlex.join([sys.executable, *arguments])}",
+    ]
+    return (
+        _call("sbatch", "--parsable", *options, script="\n".join(lines) + "\n")
+        .split(";")[0]
+        .strip()
+    )
+
+
+def _cluster_class() -> Any:
+    try:
+        from dask_jobqueue import SLURMCluster
+    except ImportError:
+        raise TextureError(
+            'kind = "slurm" needs dask-jobqueue: install the `slurm` extra.'
+        ) from None
+    return SLURMCluster
+
+
+@dataclass
+class SlurmWorkers:
+    cluster: Any
+    jobs: int
+    logs: Path
+    note: Callable[[str], None]
+    _asked: float = 0
+    _false_starts: int = 0
+    _any_worked: bool = False
+
+    @staticmethod
+    def memory(settings: ClusterSettings) -> int:
+        return settings.memory or _MEMORY_PER_CORE
+
+    @classmethod
+    @contextmanager
+    def start(
+        cls, settings: ClusterSettings, folder: str, run: str, note: Callable[[str], None]
+    ) -> Iterator[SlurmWorkers]:
+        if shutil.which("sbatch") is None:
+            raise TextureError("`sbatch` was not found. Run this on a Slurm login node.")
+        logs = log_folder(folder)
+        # Workers read this run's throwaway TLS keys from a private folder that they share.
+        with (
+            tempfile.TemporaryDirectory(prefix="keys-", dir=logs) as keys,
+            _cluster_class()(
+                job_name=f"texture-core-{run}-worker",
+                queue=settings.queue,
+                account=settings.account,
+                walltime=settings.walltime,
+                cores=settings.cores,
+                processes=1,
+                memory=f"{settings.cores * cls.memory(settings) + _WORKER_OVERHEAD}B",
+                nanny=False,
+                interface=settings.interface,
+                security=True,
+                shared_temp_directory=keys,
+                python=shlex.quote(sys.executable),
+                job_extra_directives=[f'--output="{logs}/{run}-%j.log"', *settings.directives],
+                job_script_prologue=list(settings.prologue),
+                worker_extra_args=["--no-dashboard", "--dashboard-address", LOOPBACK_DASHBOARD],
+                scheduler_options={"dashboard_address": LOOPBACK_DASHBOARD},
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+        ):
+            workers = cls(cluster, settings.workers or _WORKER_JOBS, logs, note)
+            workers._top_up([])
+            yield workers
+
+    def replace_lost(self) -> None:
+        """dask-jobqueue does not notice by itself that a job was cancelled or ran out of time."""
+        self._any_worked |= bool(self.cluster.scheduler.workers)
+        if time.monotonic() - self._asked < _ASK_SECONDS:
+            return
+        if (live := live_jobs()) is None:
+            self._asked = time.monotonic()
+            return
+        lost = [name for name, job in dict(self.cluster.workers).items() if job.job_id not in live]
+        if lost and not self._any_worked:
+            self._false_starts += 1
+            if self._false_starts >= _FALSE_STARTS:
+                raise TextureError(f"worker jobs end before they connect. See {self.logs}.")
+        if lost:
+            self.note(f"Replacing {len(lost)} lost worker job(s)")
+        self._top_up(lost)
+
+    def _top_up(self, lost: list[str]) -> None:
+        async def resubmit() -> None:
+            await self.cluster.scale_down(lost)
+            self.cluster.scale(jobs=self.jobs)
+            await self.cluster
+
+        try:
+            self.cluster.sync(resubmit)
+        except RuntimeError as error:
+            raise TextureError(f"cannot submit worker jobs: {error.__cause__ or error}") from error
+        self._asked = time.monotonic()

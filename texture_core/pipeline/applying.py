@@ -1,0 +1,154 @@
+"""Predict and index on the workers, which read each image's features once for both."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from texture_core.cluster.child import Watch
+from texture_core.learning.examples import Block
+from texture_core.learning.model import Model
+from texture_core.learning.similarity import SAMPLE_ROWS, Projection
+from texture_core.pipeline.context import Context, Draft
+from texture_core.pipeline.method import key_of
+from texture_core.pipeline.training import MODELS
+from texture_core.store import items
+from texture_core.store.files import Files
+from texture_core.store.items import INDEX
+from texture_core.store.pieces import read_blob, write_blob, write_segment
+from texture_core.store.segments import Vectors, rows_per_batch
+from texture_core.store.snapshots import StoredIndex
+
+_INDEX_FIELDS = items.place_fields([INDEX])
+
+
+def predict_and_index(context: Context, draft: Draft) -> Draft:
+    measured = items.holds(draft.table, context.method.columns)
+    if not measured.any():
+        return draft
+    draft = _with_projection(context, draft, measured)
+    table, model, index = draft.table, draft.snapshot.model, draft.snapshot.index
+    assert index is not None
+    to_predict = measured & (table["model"] != (model.key if model else "")).to_numpy()
+    to_index = measured & ~items.holds(table, [INDEX])
+    positions = np.flatnonzero(to_predict | to_index)
+    if not len(positions):
+        return draft
+
+    vectors = Vectors.of(table, context.method.columns)[positions]
+    batches = list(vectors.batches(rows_per_batch(context.method.width)))
+    apply = _Apply(context.files, model.path if model else "", index.path)
+    tasks = (
+        partial(apply, vectors[batch], to_predict[positions[batch]], to_index[positions[batch]])
+        for batch in batches
+    )
+    workers = context.workers(len(batches))
+    predicted: list[tuple[NDArray[np.intp], pa.Table]] = []
+    places = table.reindex(columns=_INDEX_FIELDS, fill_value=0).to_numpy(np.int64, copy=True)
+    name = "predict" if to_predict.any() else "index"
+    with context.journal.stage(name, len(positions)) as advance:
+        for k, (predictions, segment) in workers.map(name, tasks):
+            rows = positions[batches[k]]
+            if predictions is not None:
+                predicted.append((rows[to_predict[rows]], predictions))
+            indexed = rows[to_index[rows]]
+            places[indexed, 0], places[indexed, 1] = segment, np.arange(len(indexed))
+            advance(len(rows))
+
+    table = table.assign(**dict(zip(_INDEX_FIELDS, places.T, strict=True)))
+    if model and predicted:
+        table = _with_predictions(context, table, predicted, model.key)
+    return draft.changing(table)
+
+
+def _with_predictions(
+    context: Context,
+    table: pd.DataFrame,
+    predicted: Sequence[tuple[NDArray[np.intp], pa.Table]],
+    model: str,
+) -> pd.DataFrame:
+    rows = np.concatenate([rows for rows, _ in predicted])
+    position = np.full(len(table), -1)
+    position[rows] = np.arange(len(rows))
+    news = pa.concat_tables([part for _, part in predicted]).to_pandas().assign(model=model)
+    updated = items.copied(table, news, position, items.PREDICTION_FIELDS)
+    context.summary.predicted = len(rows)
+    before, after = table["prediction"], updated["prediction"]
+    context.summary.flipped = int(((before != "") & (before != after)).sum())
+    return updated
+
+
+def _with_projection(context: Context, draft: Draft, measured: NDArray[np.bool_]) -> Draft:
+    """The projection is fitted on the images with the lowest digests: a sample with no history.
+
+    A new one means embedding every image again, so a large store keeps its projection while at
+    least half of its sample would still be chosen.
+    """
+    files, method, old = context.files, context.method, draft.snapshot.index
+    digests = pc.unique(pa.array(draft.table["digest"][measured]))
+    sample = sorted(digests.take(pc.bottom_k_unstable(digests, SAMPLE_ROWS)).to_pylist())
+    key = key_of(method.columns, [vars(block) for block in method.blocks()])
+    if old and old.key == key:
+        fitted_on = read_blob(files, old.sample).decode().split()
+        shared = len(set(sample).intersection(fitted_on))
+        if fitted_on == sample or (len(fitted_on) == len(sample) == SAMPLE_ROWS <= 2 * shared):
+            return draft
+
+    rows = draft.table.iloc[
+        np.flatnonzero(measured)[items.find(pd.Series(sample), draft.table["digest"][measured])]
+    ]
+    task = partial(_fit_projection, files, Vectors.of(rows, method.columns), method.blocks())
+    workers = context.workers()
+    with context.journal.stage("fit the search index"):
+        ((_, path),) = workers.map("fit-index", [task])
+    sample_path = write_blob(files, MODELS, "\n".join(sample).encode(), ".txt")
+    index = StoredIndex(key=key, path=path, sample=sample_path)
+    return draft.changing(items.cleared(draft.table, _INDEX_FIELDS), index=index)
+
+
+def _fit_projection(files: Files, sample: Vectors, blocks: tuple[Block, ...], watch: Watch) -> str:
+    return write_blob(files, MODELS, Projection.fit(sample.read(files), blocks).to_bytes(), ".npz")
+
+
+@dataclass(frozen=True)
+class _Apply:
+    files: Files
+    model: str
+    projection: str
+
+    def __call__(
+        self,
+        vectors: Vectors,
+        to_predict: NDArray[np.bool_],
+        to_index: NDArray[np.bool_],
+        watch: Watch,
+    ) -> tuple[pa.Table | None, int]:
+        """The predictions, and the segment of search vectors."""
+        features = vectors.read(self.files)
+        predictions, segment = None, 0
+        if to_predict.any():
+            found = _load(Model, self.files, self.model).predict(features[to_predict])
+            columns = {
+                "prediction": pa.array(found.label, pa.large_string()),
+                "confidence": found.confidence,
+                "unfamiliarity": found.unfamiliarity,
+                "unfamiliar": found.unfamiliar,
+            }
+            predictions = pa.table(columns)
+        if to_index.any():
+            embedded = _load(Projection, self.files, self.projection).embed(features[to_index])
+            segment = write_segment(self.files, INDEX, embedded)
+        return predictions, segment
+
+
+@lru_cache(maxsize=2)
+def _load(kind: type[Model] | type[Projection], files: Files, path: str) -> Any:
+    return kind.from_bytes(read_blob(files, path))

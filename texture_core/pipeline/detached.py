@@ -1,0 +1,51 @@
+"""The driver of a submitted run. It finds its job in the store, and reports there."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from texture_core.cluster.detach import confirm_start
+from texture_core.errors import TextureError
+from texture_core.pipeline.driver import execute
+from texture_core.pipeline.job import Job
+from texture_core.pipeline.journal import Note, Progress
+from texture_core.pipeline.summary import RunOptions, Stage
+from texture_core.store import runs
+from texture_core.store.files import Files
+
+
+def _log(event: Note | Progress) -> None:
+    if isinstance(event, Note):
+        print(event.text, flush=True)
+    elif event.finished:
+        print(f"{event.stage}: done", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store")
+    parser.add_argument("run")
+    parser.add_argument("--scheduler")
+    parser.add_argument("--log", action="store_true", help="keep standard output, and log to it")
+    arguments = parser.parse_args()
+
+    files = Files.at(arguments.store)
+    if (record := runs.load(files, arguments.run)) is None:
+        sys.exit(f"its host does not see the store {arguments.store}. Mount it at the same path.")
+    request = runs.request_of(files, record.id)
+    if arguments.scheduler:
+        request["job"]["cluster"]["scheduler"] = arguments.scheduler
+    job = Job.from_table(request["job"], request["folder"])
+    options = RunOptions(**request["options"] | {"until": Stage(request["options"]["until"])})
+    if not arguments.log:
+        confirm_start()
+    if not runs.is_cancelled(files, record.id):
+        try:
+            execute(job, options, record, listener=_log)
+        except (TextureError, KeyboardInterrupt) as error:
+            sys.exit(str(error) or "cancelled")
+
+
+if __name__ == "__main__":
+    main()

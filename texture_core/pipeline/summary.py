@@ -1,0 +1,90 @@
+"""What a run reports. ``run --json`` prints these fields."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from texture_core.learning.results import Comparison, Evaluation
+
+
+class Stage(StrEnum):
+    INGEST = "ingest"
+    EXTRACT = "extract"
+    TRAIN = "train"
+    PREDICT = "predict"
+
+    def reaches(self, other: Stage) -> bool:
+        stages = list(Stage)
+        return stages.index(self) >= stages.index(other)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    until: Stage = Stage.PREDICT
+    retry_failed: bool = False
+    allow_removal: bool = False
+    upgrade: bool = False
+    compare: list[str] = field(default_factory=list)
+    """Families to compare on the labelled images."""
+
+
+class Summary(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    run: str
+    store: str
+    snapshot: int = 0
+    published: bool = False
+    """False when nothing was out of date."""
+    items: int = 0
+    """Usable images in the store."""
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    failed: int = 0
+    """Files, planes and folders that this run could not read."""
+    failures: dict[str, str] = {}
+    """The first few of them, with their causes."""
+    unreadable: int = 0
+    """Everything in the store's list of errors, from earlier runs too."""
+    extracted: int = 0
+    labelled: int = 0
+    unmatched_labels: int = 0
+    trained: bool = False
+    predicted: int = 0
+    flipped: int = 0
+    """Unchanged images whose prediction changed with the model."""
+    evaluation: Evaluation | None = None
+    comparison: Comparison | None = None
+    winner: list[dict[str, Any]] = []
+    """The ``[[features]]`` tables that won the comparison."""
+    notes: list[str] = []
+    seconds: float = 0
+
+
+class Forecast(BaseModel):
+    """What ``run --dry-run`` expects. Files are counted, since their planes are not known yet."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    dry_run: bool = True
+    store: str
+    items: int
+    added: int
+    changed: int
+    """Files whose signature changed, or that are tried again. Their pixels may be the same."""
+    removed: int
+    failed: int
+    extracted: int
+    predicted: int
+    trained: bool
+    estimated_seconds: float
+    """For reading and extraction on ``workers`` cores like this machine's."""
+    workers: int
+    estimated_bytes: int
+    free_bytes: int | None
+    notes: list[str]

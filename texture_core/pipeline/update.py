@@ -1,0 +1,170 @@
+"""One attempt to go from the newest snapshot to the next."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+
+import pandas as pd
+
+from texture_core.errors import TextureError, UsageError
+from texture_core.features import Feature
+from texture_core.inputs.listing import Listing, list_source
+from texture_core.inputs.options import READER_VERSION
+from texture_core.learning.results import Evaluation
+from texture_core.pipeline import changes, comparing
+from texture_core.pipeline.applying import predict_and_index
+from texture_core.pipeline.context import Context, Draft
+from texture_core.pipeline.ingesting import Ingest
+from texture_core.pipeline.job import Job
+from texture_core.pipeline.labelling import attach_labels
+from texture_core.pipeline.method import Method, key_of
+from texture_core.pipeline.plan import Plan
+from texture_core.pipeline.summary import Stage
+from texture_core.pipeline.training import train
+from texture_core.store import items, snapshots
+from texture_core.store.items import MASKS, PIXELS
+from texture_core.store.pieces import write_blob
+from texture_core.store.snapshots import Snapshot
+from texture_core.version import __version__
+
+
+def list_images(job: Job, method: Method) -> Listing:
+    images = job.images
+    salt = key_of(READER_VERSION, method.reading, job.labels and job.labels.dicom_tag)
+    listing = list_source(images.source, images.masks, images.include, images.exclude, salt)
+    if listing.source.stack and method.options.channel is not None:
+        raise UsageError("images.channel does not apply to a Zarr stack of shape (N, H, W)")
+    if listing.files.empty and not listing.unreadable:
+        filtered = " that images.include and images.exclude let through"
+        raise TextureError(
+            f"there are no files in {images.source}"
+            f"{filtered if images.include or images.exclude else ''}. Check the path, and that "
+            "its disk is mounted. Nothing was changed."
+        )
+    return listing
+
+
+class Update:
+    def __init__(self, context: Context, base: Snapshot) -> None:
+        self.context, self.base = context, base
+        self.before = items.read(context.files, base)
+        self.ingest = Ingest(context)
+        self.draft = Draft(base, self.before)
+        self.faults: dict[str, str] = {}
+
+    def plan(self) -> Plan:
+        context = self.context
+        job, method, options = context.job, context.method, context.options
+        failures_key = key_of(
+            __version__,
+            method.columns,
+            method.options.max_pixels,
+            job.cluster.model_dump(mode="json", include={"timeout", "memory"}),
+        )
+        table, self.faults = changes.reconcile(
+            self.before,
+            context.listing,
+            retry_failed=options.retry_failed or failures_key != self.base.failures_key,
+            allow_removal=options.allow_removal,
+        )
+        self._refuse_mass_removal(table)
+        features = method.features if options.until.reaches(Stage.EXTRACT) else ()
+        plan = self.ingest.plan(table, features, skip=self.faults)
+        self.draft = self.draft.changing(
+            plan.table,
+            shared=job.shared,
+            source=context.listing.source.root,
+            stack=context.listing.source.stack,
+            label_file=job.labels.file if job.labels else None,
+            reading=method.reading,
+            recipe=method.recipe,
+            failures_key=failures_key,
+            review_below=method.model.review_below,
+        )
+        return plan
+
+    def run(self) -> None:
+        """Raises ``LostRace`` if another writer publishes first."""
+        chosen = comparing.candidates(self.context.options.compare, self.context.method)
+        plan = self.plan()
+        try:
+            self._advance(plan, chosen)
+        except KeyboardInterrupt:
+            self._publish_finished_work()
+            raise
+        self._publish()
+
+    def _advance(self, plan: Plan, chosen: dict[str, Feature]) -> None:
+        context, until = self.context, self.context.options.until
+        self.ingest.count_failures(self.faults)
+        self._settle(changes.with_faults(self.ingest.carry_out(plan), self.faults))
+        if not until.reaches(Stage.TRAIN):
+            return
+        labelled = attach_labels(context, self.draft.table)
+        if chosen:
+            ids = labelled.table.loc[labelled.table["label"] != "", "id"]
+            more = self.ingest.plan(
+                self.draft.table, list(chosen.values()), skip=self.faults, only=ids
+            )
+            self._settle(self.ingest.carry_out(more))
+            labelled = attach_labels(context, self.draft.table)
+        self.draft = train(context, self.draft.changing(labelled.table), labelled.unused_columns)
+        if chosen:
+            self.draft = comparing.compare(context, self.draft, chosen)
+        if until.reaches(Stage.PREDICT):
+            self.draft = predict_and_index(context, self.draft)
+
+    def _settle(self, table: pd.DataFrame) -> None:
+        """Check and tidy the table after extraction."""
+        context = self.context
+        self._refuse_mass_removal(table)
+        if not (table["status"] == items.OK).any():
+            causes = [f"\n  {name}: {why}" for name, why in context.summary.failures.items()]
+            raise TextureError(f"no readable image in {context.job.images.source}{''.join(causes)}")
+        if context.method.reading != self.base.reading:
+            # What could not be read again was made under the old settings.
+            table = changes.without_derived(table, (table["cause"] != "").to_numpy())
+        if not context.job.images.keep_pixels:
+            table = table.drop(columns=items.place_fields([PIXELS, MASKS]), errors="ignore")
+        self.draft = self.draft.changing(changes.in_id_order(table, context.listing.source.stack))
+
+    def _refuse_mass_removal(self, table: pd.DataFrame) -> None:
+        if not self.context.options.allow_removal:
+            changes.refuse_mass_removal(self.before, table)
+
+    def _publish_finished_work(self) -> None:
+        """Half of a change of method would be worse than the old snapshot; its receipts remain."""
+        new, old = self.draft.snapshot, self.base
+        if old.number and (new.reading, new.recipe.features) != (old.reading, old.recipe.features):
+            return
+        with suppress(TextureError):
+            # Nobody has been told of this run's failures, so the next one meets them again.
+            self._settle(changes.forget_failures(self.ingest.merged(self.draft.table)))
+            self._publish()
+            self.context.journal.note("Stopped. The finished work is published.")
+
+    def _publish(self) -> None:
+        context, files, summary = self.context, self.context.files, self.context.summary
+        snapshot, table = self.draft.snapshot, self.draft.table
+        is_new_method = (snapshot.recipe, snapshot.reading) != (self.base.recipe, self.base.reading)
+        if is_new_method or snapshot.columns is None:
+            names = json.dumps(context.method.column_names()).encode()
+            path = write_blob(files, "tables", names, ".json")
+            snapshot = snapshot.model_copy(update={"columns": path})
+        if not table.equals(self.before):
+            snapshot = items.write(files, snapshot, table)
+            counted = changes.count_changes(self.before, table)
+            summary.added, summary.changed, summary.removed = vars(counted).values()
+        if snapshot != self.base:
+            snapshot = snapshots.publish(files, snapshot, context.journal.run.id)
+            summary.published = True
+            self.ingest.discard_receipts()
+
+        summary.snapshot = snapshot.number
+        for count in ("items", "labelled", "unreadable"):
+            setattr(summary, count, snapshot.counts[count])
+        if snapshot.model and context.options.until.reaches(Stage.TRAIN):
+            summary.notes += snapshot.model.notes
+            if snapshot.model.evaluation:
+                summary.evaluation = Evaluation.model_validate(snapshot.model.evaluation)

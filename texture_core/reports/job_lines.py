@@ -1,0 +1,30 @@
+"""Results written as the job-file lines that would put them to use."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from texture_core.features import Feature
+
+
+def feature_lines(features: Iterable[Feature]) -> str:
+    """``[[features]]`` tables, without the parameters that are at their defaults."""
+    tables = []
+    for feature in features:
+        whole = feature.to_table()
+        own = feature.family.model_dump(mode="json", exclude_defaults=True)
+        extras = {"pca": feature.pca, "weight": None if feature.weight == 1 else feature.weight}
+        tables.append(_table("[[features]]", {"kind": whole["kind"], **own, **extras}))
+    return "\n\n".join(tables)
+
+
+def winner_lines(tables: Iterable[dict[str, Any]], classifier: str) -> str:
+    features = feature_lines(map(Feature.from_table, tables))
+    return f"{features}\n\n{_table('[model]', {'classifier': classifier})}"
+
+
+def _table(heading: str, values: Mapping[str, Any]) -> str:
+    lines = (f"{key} = {json.dumps(value)}" for key, value in values.items() if value is not None)
+    return "\n".join([heading, *lines])

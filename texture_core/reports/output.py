@@ -1,0 +1,35 @@
+"""Files for users appear whole or not at all, and are as private as the store."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from texture_core.errors import UsageError
+
+
+def require_suffix(target: Path, *suffixes: str) -> str:
+    if (suffix := target.suffix.lower()) not in suffixes:
+        raise UsageError(f"{target} must end in {' or '.join(suffixes)}")
+    return suffix
+
+
+@contextmanager
+def atomically(target: Path, *, shared: bool = False) -> Iterator[Path]:
+    """Yields a path for a file or a folder, which then takes the place of ``target``."""
+    if target.parts[0].endswith(":") and len(target.parts[0]) > 2:
+        raise UsageError(f"{target.parts[0]}// cannot be written to; give a local path")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="._", dir=target.parent) as scratch:
+        staged = Path(scratch, target.name)
+        yield staged
+        if not shared:
+            for path in (staged, *staged.rglob("*")):
+                path.chmod(0o700 if path.is_dir() else 0o600)
+        if staged.is_dir() and target.is_dir():
+            shutil.move(target, Path(scratch, "replaced"))
+        os.replace(staged, target)

@@ -1,0 +1,179 @@
+"""Whole files under one root, on a disk or on S3. A write is atomic and durable."""
+
+from __future__ import annotations
+
+import errno
+import os
+import secrets
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from texture_core import locations
+from texture_core.errors import TextureError
+
+PARTIAL = ".partial"
+
+
+class Entry(NamedTuple):
+    path: str
+    size: int
+    modified: float
+
+
+@dataclass(frozen=True)
+class Files(ABC):
+    location: str
+    shared: bool = False
+    """Follow the umask instead of keeping new files to their owner."""
+
+    @staticmethod
+    def at(location: str, shared: bool = False) -> Files:
+        if locations.is_s3(location):
+            return S3Files(location, shared)
+        return LocalFiles(os.path.abspath(location), shared)
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """Raises ``FileNotFoundError`` for a missing file."""
+
+    @abstractmethod
+    def write(self, path: str, content: bytes) -> None: ...
+
+    @abstractmethod
+    def create(self, path: str, content: bytes) -> bool:
+        """Write only if absent. Of any number of racing writers, exactly one gets ``True``."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """A missing file is no error."""
+
+    @abstractmethod
+    def walk(self, folder: str = "") -> Iterator[Entry]: ...
+
+    @abstractmethod
+    def free_bytes(self) -> float: ...
+
+    def exists(self, path: str) -> bool:
+        try:
+            self.read(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+
+
+class LocalFiles(Files):
+    def read(self, path: str) -> bytes:
+        return Path(self.location, path).read_bytes()
+
+    def write(self, path: str, content: bytes) -> None:
+        with self._staged(path, content) as (staged, target):
+            staged.replace(target)
+
+    def create(self, path: str, content: bytes) -> bool:
+        with self._staged(path, content) as (staged, target):
+            try:
+                os.link(staged, target)
+            except FileExistsError:
+                return staged.samefile(target)  # NFS may report a link that it did make
+        return True
+
+    def delete(self, path: str) -> None:
+        Path(self.location, path).unlink(missing_ok=True)
+        # Folders near the root stay, since a running job may be about to write into them.
+        for folder in Path(path).parents[:-2]:
+            with suppress(OSError):
+                Path(self.location, folder).rmdir()
+
+    def walk(self, folder: str = "") -> Iterator[Entry]:
+        with suppress(FileNotFoundError), os.scandir(Path(self.location, folder)) as entries:
+            for entry in entries:
+                path = f"{folder}/{entry.name}" if folder else entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self.walk(path)
+                else:
+                    with suppress(FileNotFoundError):
+                        status = entry.stat(follow_symlinks=False)
+                        yield Entry(path, status.st_size, status.st_mtime)
+
+    def free_bytes(self) -> float:
+        root = Path(self.location)
+        return shutil.disk_usage(next(p for p in (root, *root.parents) if p.exists())).free
+
+    @contextmanager
+    def _staged(self, path: str, content: bytes) -> Iterator[tuple[Path, Path]]:
+        target = Path(self.location, path)
+        staged = target.with_name(f"{target.name}.{secrets.token_hex(6)}{PARTIAL}")
+        mode = 0o666 if self.shared else 0o600
+        try:
+            self._make_folder(target.parent)
+            with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            yield staged, target
+            _sync_folder(target.parent)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise TextureError(
+                f"the disk that holds {self.location} is full. The last snapshot is intact. Free "
+                "some space (`texture-core gc`), or store less with images.keep_pixels = false "
+                "or images.max_side."
+            ) from error
+        finally:
+            with suppress(OSError):
+                staged.unlink()
+
+    def _make_folder(self, folder: Path) -> None:
+        if not folder.is_dir():
+            self._make_folder(folder.parent)
+            folder.mkdir(0o777 if self.shared else 0o700, exist_ok=True)
+            _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class S3Files(Files):
+    def read(self, path: str) -> bytes:
+        with locations.s3(self.location) as store:
+            return bytes(store.get(path).bytes())
+
+    def write(self, path: str, content: bytes) -> None:
+        with locations.s3(self.location) as store:
+            store.put(path, content, use_multipart=len(content) > 1 << 28)
+
+    def create(self, path: str, content: bytes) -> bool:
+        try:
+            with locations.s3(self.location) as store:
+                store.put(path, content, mode="create")
+        except OSError:
+            # Servers refuse a loser in various ways, and a winner's reply can be lost.
+            if not self.exists(path):
+                raise
+            return self.read(path) == content
+        return True
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError), locations.s3(self.location) as store:
+            store.delete(path)
+
+    def walk(self, folder: str = "") -> Iterator[Entry]:
+        with locations.s3(self.location) as store:
+            for page in store.list(folder or None, chunk_size=1000):
+                for item in page:
+                    yield Entry(item["path"], item["size"], item["last_modified"].timestamp())
+
+    def free_bytes(self) -> float:
+        return float("inf")
