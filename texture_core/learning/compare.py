@@ -11,7 +11,7 @@ import numpy as np
 from texture_core.errors import UsageError
 from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers import CLASSIFIERS
-from texture_core.learning.classifiers.base import Sample
+from texture_core.learning.classifiers.base import Classifier, Sample
 from texture_core.learning.examples import Examples, training_rows
 from texture_core.learning.metrics import Outcomes, balanced_accuracy, summarise
 from texture_core.learning.predictor import Predictor, encode
@@ -25,6 +25,8 @@ from texture_core.learning.splits import Split, k_fold
 MAX_COMBINED = 4
 SELECTION_FOLDS = 3
 """Of the selection within each training side, for the nested estimate."""
+OFFSET_ROWS = 100
+"""Held-out rows that a trial corrects its lean to common classes on."""
 MAX_TRAINING_ROWS = 2000
 """A larger training side is sampled, evenly by class."""
 
@@ -159,6 +161,13 @@ def _try(names: list[str], folds: list[_Fold], settings: ModelSettings) -> Trial
     truth = np.concatenate([fold.truth for fold in folds])
     accuracies: dict[ClassifierName, float] = {}
     for name, classifier in CLASSIFIERS.items():
-        predicted = [winners(classifier(fold.train, settings).fit()(fold.test)) for fold in folds]
+        predicted = [_predict(classifier(fold.train, settings), fold.test) for fold in folds]
         accuracies[name] = round(balanced_accuracy(truth, np.concatenate(predicted)), 9)
     return Trial(features=names, balanced_accuracy=accuracies)
+
+
+def _predict(classifier: Classifier, vectors: Floats) -> Integers:
+    """Trials need no confidence, so most need no held-out scores either."""
+    if classifier.needs_offsets:
+        return winners(classifier.fit_balanced(OFFSET_ROWS)[0](vectors))
+    return winners(classifier.fit()(vectors))

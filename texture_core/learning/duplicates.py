@@ -1,4 +1,4 @@
-"""Copies of one picture, told from look-alikes by how much closer they are than other neighbours."""
+"""Copies of one picture, told from look-alikes by being far closer than other neighbours."""
 
 from __future__ import annotations
 

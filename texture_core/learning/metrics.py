@@ -17,7 +17,7 @@ Z = 1.959964  # two-sided 95%
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Predictions for some rows of the examples. A row occurs once for each repeat that tests it."""
+    """Predictions for some rows of the examples, once for each repeat that tests them."""
 
     rows: Integers
     prediction: Strings

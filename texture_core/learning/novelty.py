@@ -18,7 +18,7 @@ FAMILIAR_SHARE = 0.99
 
 @dataclass(frozen=True, eq=False)
 class Novelty(Stored):
-    """The root of a weighted sum, over the blocks, of the squared distance to the nearest reference.
+    """The root of a weighted sum of each block's squared distance to the nearest reference.
 
     Blocks are compared before PCA, which drops the very directions in which strange images differ.
     The weights put 99% of the training images, each kept from its own linked set, at or below 1.
@@ -33,7 +33,8 @@ class Novelty(Stored):
             squared_distances(part.scaled(features), self._exact[:, part.columns]).min(axis=1)
             for part in reduction.maps
         ]
-        return np.sqrt(self.weights @ np.stack(nearest))
+        distance: Floats = np.sqrt(self.weights @ np.stack(nearest))
+        return distance
 
     @cached_property
     def _exact(self) -> Floats:

@@ -43,7 +43,8 @@ def encode(examples: Examples, rows: Integers) -> tuple[Strings, Targets]:
 
 def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibration, Floats]:
     """The scorer, its calibration, and the held-out scores that the calibration rests on."""
-    scorer, scores, sample = classifier.fit(), classifier.held_out_scores(enough), classifier.sample
+    scorer, scores = classifier.fit_balanced(enough)
+    sample = classifier.sample
     if np.isnan(scores).all():
         return (
             scorer,

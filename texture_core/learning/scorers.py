@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from texture_core.learning.arrays import (
+    CHUNK_ROWS,
     Floats,
     Integers,
     Stored,
@@ -21,7 +22,12 @@ from texture_core.learning.arrays import (
 class Scorer(Stored, ABC):
     def __call__(self, vectors: Floats) -> Floats:
         """One row of class scores for each vector, in the vectors' precision. The highest wins."""
-        return np.vstack([self._score(vectors[chunk]) for chunk in chunks(len(vectors))])
+        parts = chunks(len(vectors), self._rows_at_once)
+        return np.vstack([self._score(vectors[chunk]) for chunk in parts])
+
+    @property
+    def _rows_at_once(self) -> int:
+        return CHUNK_ROWS
 
     @abstractmethod
     def _score(self, vectors: Floats) -> Floats: ...
@@ -77,6 +83,10 @@ class PairwiseScorer(Scorer):
     bias: Floats
     """Antisymmetric: ``bias[i, j]`` favours class i over class j."""
 
+    @property
+    def _rows_at_once(self) -> int:
+        return min(CHUNK_ROWS, 1 + 2**22 // self.bias.size)  # each row has a margin for every pair
+
     def _score(self, vectors: Floats) -> Floats:
         kernel = gaussian_kernel(vectors * self.stretch, self.centres)
         classes = np.arange(len(self.counts))
@@ -110,6 +120,15 @@ def log_window_sums(squared: Floats, counts: Integers, sharpness: float) -> Floa
     return np.column_stack(
         [log_sum_exp(squared[:, members] * -sharpness) for members in spans(counts.tolist())]
     )
+
+
+@dataclass(frozen=True, eq=False)
+class OffsetScorer(Scorer):
+    inner: Scorer
+    offsets: Floats
+
+    def _score(self, vectors: Floats) -> Floats:
+        return self.inner(vectors) + self.offsets
 
 
 def winners(scores: Floats) -> Integers:

@@ -3,16 +3,20 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from texture_core.learning.arrays import Floats, Integers
+from texture_core.learning.classifiers.balance import class_offsets
 from texture_core.learning.reduction import moments
-from texture_core.learning.scorers import Scorer
+from texture_core.learning.scorers import OffsetScorer, Scorer
 from texture_core.learning.settings import ModelSettings
 from texture_core.learning.splits import Targets, k_fold
 
 INNER_FOLDS = 5
+UNBALANCED = 1.5
+"""The ratio of the largest class to the smallest, past which a lean is corrected."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,25 @@ class Sample:
 class Classifier(ABC):
     """One classifier at work on one sample. It gives every class the same prior."""
 
+    leans_to_common_classes: ClassVar[bool] = False
+    """True of one that can fit its training rows exactly, which leaves class weights no effect."""
+
     def __init__(self, sample: Sample, settings: ModelSettings) -> None:
         self.sample = sample
         self.settings = settings
+
+    @property
+    def needs_offsets(self) -> bool:
+        counts = self.sample.targets.counts
+        return self.leans_to_common_classes and bool(counts.max() > UNBALANCED * counts.min())
+
+    def fit_balanced(self, enough: int) -> tuple[Scorer, Floats]:
+        """``fit`` and ``held_out_scores``, both corrected for any lean to common classes."""
+        scorer, scores = self.fit(), self.held_out_scores(enough)
+        if not self.needs_offsets:
+            return scorer, scores
+        offsets = class_offsets(scores, self.sample.targets, self.settings.seed)
+        return OffsetScorer(scorer, offsets), scores + offsets
 
     @abstractmethod
     def fit(self) -> Scorer: ...

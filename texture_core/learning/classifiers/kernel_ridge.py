@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
-from texture_core.learning.arrays import Floats, log_sum_exp, spans, squared_distances
+from texture_core.learning.arrays import Floats, spans, squared_distances
+from texture_core.learning.classifiers.balance import balanced_log_loss
 from texture_core.learning.classifiers.base import Classifier, Sample
 from texture_core.learning.classifiers.landmarks import LandmarkRidge
 from texture_core.learning.scorers import KernelScorer, gaussian, gaussian_kernel
@@ -31,6 +32,8 @@ class Tuning(NamedTuple):
 
 
 class KernelRidge(Classifier):
+    leans_to_common_classes = True
+
     def fit(self) -> KernelScorer:
         if not self._is_exact:
             return self._approximation.fit()
@@ -109,7 +112,7 @@ def tune(sample: Sample, settings: ModelSettings) -> Tuning:
         system = RidgeSystem(
             gaussian(np.tensordot(rates, distances, 1)), sample.targets, point[count]
         )
-        return _log_loss(system.held_out_scores(), sample.targets)
+        return balanced_log_loss(system.held_out_scores(), sample.targets)
 
     best, lowest = start, loss(start)
     for index in free:
@@ -129,11 +132,3 @@ def _rates(sample: Sample, emphasis: Floats, gamma: float) -> Floats:
     """Each block's factor in the kernel's exponent: gamma over the emphasised total variance."""
     total = float(np.repeat(emphasis, sample.widths) @ sample.variances)
     return emphasis * (gamma / (total or 1.0))
-
-
-def _log_loss(scores: Floats, targets: Targets) -> float:
-    """The class-balanced log loss of a softmax of the scores, at its best temperature."""
-    rows = np.flatnonzero(targets.can_be_held_out)
-    logits = np.geomspace(2, 16, 7)[:, None, None] * scores[rows]
-    losses = log_sum_exp(logits) - logits[:, np.arange(len(rows)), targets.codes[rows]]
-    return float((losses @ targets.balance[rows]).min())

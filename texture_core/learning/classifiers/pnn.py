@@ -12,7 +12,7 @@ from texture_core.learning.scorers import ParzenScorer, log_window_sums
 
 WINDOWS = 6000
 """Past this many rows the windows sit on a sample, shared evenly by the classes."""
-TUNING_ROWS = 1000
+TUNING_ROWS = 600
 SHARPNESSES = 2.0 ** np.arange(0, 9)
 """Candidates for total variance / (2 width^2)."""
 

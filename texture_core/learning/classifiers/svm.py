@@ -16,6 +16,8 @@ EXACT_ROWS = 8000
 
 
 class SVM(RefittedClassifier):
+    leans_to_common_classes = True
+
     def fit(self) -> Scorer:
         return super().fit() if self._is_exact else self._approximation.fit()
 

@@ -1,0 +1,166 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
+from sklearn.neighbors import NearestCentroid
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from tests.learning.synthetic import BLOCKS, NAMES, blobs, sample_of, telltale_groups, trained
+from texture_core.learning import estimators
+from texture_core.learning.classifiers import CLASSIFIERS, kernel_ridge, landmarks, pnn, svm
+from texture_core.learning.classifiers.base import Classifier
+from texture_core.learning.scorers import gaussian_kernel
+from texture_core.learning.settings import ModelSettings
+
+QUERIES = np.random.default_rng(1).normal(size=(200, 18))
+
+
+def classifier(name, sample, **options) -> Classifier:
+    return CLASSIFIERS[name](sample, ModelSettings(**options))
+
+
+@pytest.mark.parametrize(
+    "name, reference",
+    [
+        ("nearest-mean", NearestCentroid()),
+        ("mahalanobis", LinearDiscriminantAnalysis(priors=np.ones(3) / 3)),
+    ],
+)
+def test_mean_classifiers_match_scikit_learn(name, reference):
+    sample = sample_of(blobs((20, 40, 60)))
+    expected = reference.fit(sample.vectors, sample.targets.codes).predict(QUERIES)
+    assert (classifier(name, sample).fit()(QUERIES).argmax(axis=1) == expected).all()
+
+
+def test_mahalanobis_shrinks_a_singular_covariance():
+    sample, fresh = sample_of(blobs((5, 5), gap=8)), sample_of(blobs((50, 50), gap=8, seed=1))
+    scores = classifier("mahalanobis", sample).fit()(fresh.vectors)
+    assert (scores.argmax(axis=1) == fresh.targets.codes).mean() > 0.9
+
+
+@pytest.mark.parametrize("counts", [(30, 50), (20, 30, 40, 25)])
+def test_svm_scores_are_libsvms_worst_pairwise_margins(counts):
+    sample, count = sample_of(blobs(counts)), len(counts)
+    reference = SVC(C=100, gamma=0.25 / 18, class_weight="balanced", decision_function_shape="ovo")
+    pairs = reference.fit(sample.vectors, sample.targets.codes).decision_function(QUERIES)
+    pairs = -pairs[:, None] if count == 2 else pairs
+    margins = np.full((len(QUERIES), count, count), np.inf)
+    first, second = np.triu_indices(count, 1)
+    margins[:, first, second], margins[:, second, first] = pairs, -pairs
+    scores = classifier("svm", sample).fit()(QUERIES)
+    np.testing.assert_allclose(scores, margins.min(axis=2), atol=5e-3)  # LIBSVM stops at 1e-3
+
+
+def parzen(queries, vectors, codes, sharpness):
+    exponents = -sharpness * cdist(queries, vectors, "sqeuclidean")
+    return np.column_stack(
+        [logsumexp(exponents[:, codes == c], axis=1) - np.log(sum(codes == c)) for c in range(3)]
+    )
+
+
+def test_pnn_averages_windows_even_far_away_and_leaves_groups_out():
+    sample = sample_of(blobs((12, 24, 36), group_size=3))
+    codes, network = sample.targets.codes, classifier("pnn", sample)
+    scorer = network.fit()
+    expected = parzen(100 * QUERIES, sample.vectors, codes, scorer.sharpness)
+    np.testing.assert_allclose(scorer(100 * QUERIES), expected)
+    expected = parzen(sample.vectors[:3], sample.vectors[3:], codes[3:], scorer.sharpness)
+    np.testing.assert_allclose(network.held_out_scores(72)[:3], expected)
+
+
+def test_kernel_ridge_and_its_closed_form_match_refitting():
+    examples = blobs((12, 24, 36))
+    sample = sample_of(replace(examples, links=np.random.default_rng(0).integers(0, 30, 72)))
+    ridge = classifier("kernel-ridge", sample, ridge=0.1, learn_weights=False)
+    wanted = np.eye(3)[sample.targets.codes] - 1 / 3
+    weights = 24 / np.array([12, 24, 36])[sample.targets.codes]
+
+    def refitted(rows):
+        reference = ReferenceRidge(alpha=0.1, kernel="rbf", gamma=0.25 / 18)
+        return reference.fit(sample.vectors[rows], wanted[rows], weights[rows]).predict
+
+    np.testing.assert_allclose(ridge.fit()(QUERIES), refitted(sample.rows)(QUERIES), atol=1e-6)
+    held_out = ridge.held_out_scores(72)
+    for link in np.unique(sample.targets.links):
+        out = sample.targets.links == link
+        np.testing.assert_allclose(held_out[out], refitted(~out)(sample.vectors[out]), atol=1e-6)
+
+
+def test_kernel_ridge_learns_to_discount_a_block_of_noise():
+    signal, noise = classifier("kernel-ridge", sample_of(blobs())).tuning.emphasis
+    assert signal >= 4 * noise
+
+
+def test_landmarks_at_every_row_give_the_exact_solution():
+    sample = sample_of(blobs((20, 30, 40)))
+    stretch = np.full(18, 0.2)
+    centres = sample.vectors * stretch
+    system = kernel_ridge.RidgeSystem(gaussian_kernel(centres, centres), sample.targets, 0.1)
+    expected = gaussian_kernel(QUERIES * stretch, centres) @ system.weights
+    approximate = landmarks.LandmarkRidge(sample, stretch, 0.1, seed=0).fit()
+    np.testing.assert_allclose(approximate(QUERIES), expected, atol=1e-3)
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    monkeypatch.setattr(svm, "EXACT_ROWS", 50)
+    monkeypatch.setattr(kernel_ridge, "EXACT_ROWS", 50)
+    monkeypatch.setattr(landmarks, "LANDMARKS", 100)
+    monkeypatch.setattr(pnn, "WINDOWS", 100)
+
+
+@pytest.mark.parametrize("name", ["svm", "kernel-ridge", "pnn"])
+def test_approximations_are_accurate_and_bounded_in_size(name, small_limits):
+    fitted = trained(blobs((200, 200, 200), gap=5), name)
+    assert fitted.evaluation.balanced_accuracy > 0.95
+    assert len(fitted.model.scorer.centres) == 100
+
+
+@pytest.mark.parametrize("limited", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_inner_scores_keep_groups_together(name, limited, request):
+    if limited:
+        request.getfixturevalue("small_limits")
+    sample = sample_of(telltale_groups())
+    scores = classifier(name, sample).held_out_scores(240)
+    assert (scores.argmax(axis=1) == sample.targets.codes).mean() < 0.7
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_rare_class_is_not_swamped(name):
+    model = trained(blobs((300, 15), gap=2.5), name, protocol="none").model
+    fresh = blobs((300, 300), gap=2.5, seed=1)
+    right = model.predict(fresh.features).label == fresh.labels
+    assert min(right[:300].mean(), right[300:].mean()) > 0.7
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        estimators.BlockScaler(),
+        estimators.NearestMeanClassifier(),
+        estimators.MahalanobisClassifier(),
+        estimators.PNNClassifier(),
+        estimators.SVMClassifier(),
+        estimators.KernelRidgeClassifier(),
+    ],
+    ids=repr,
+)
+def test_estimators_pass_scikit_learns_checks(estimator):
+    check_estimator(estimator, on_skip=None)
+
+
+def test_a_pipeline_of_the_estimators_predicts_as_a_job_does():
+    examples, fresh = blobs(group_size=4), blobs(seed=1).features
+    ridge = estimators.KernelRidgeClassifier(widths=(8, 6))
+    pipeline = make_pipeline(estimators.BlockScaler(BLOCKS), ridge)
+    pipeline.fit(examples.features, examples.labels, kernelridgeclassifier__groups=examples.links)
+    expected = trained(examples, "kernel-ridge", protocol="none").model.predict(fresh)
+    assert (pipeline.predict(fresh) == expected.label).all()
+    np.testing.assert_allclose(pipeline.predict_proba(fresh).max(1), expected.confidence, atol=1e-3)
