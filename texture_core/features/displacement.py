@@ -11,7 +11,7 @@ from texture_core.errors import UsageError
 from texture_core.features.glcm import GLCM
 from texture_core.features.gray_levels import Quantize
 from texture_core.features.image import Image
-from texture_core.kernels.arrays import Doubles
+from texture_core.kernels.arrays import Array, Doubles
 
 
 def chi_square_curve(
@@ -34,7 +34,7 @@ def chi_square_curve(
     totals, counts = np.zeros(max_distance), np.zeros(max_distance)
     for pixels, mask in planes:
         image = Image.checked(pixels, mask)
-        for index in range(min(max_distance, size or max(image.pixels.shape))):
+        for index in range(min(max_distance, size or max(image.shape))):
             for matrix in glcm.matrices(image, index + 1):
                 if matrix.any():
                     totals[index] += _chi_square(matrix)
@@ -61,7 +61,8 @@ def choose_distance(curve: ArrayLike) -> int:
     return int(halved[0]) + 1 if halved.size else len(values)
 
 
-def _chi_square(matrix: Doubles) -> float:
+def _chi_square(matrix: Array) -> float:
+    matrix = matrix.astype(float)
     marginal = matrix.sum(axis=0)
     expected = np.maximum(np.outer(marginal, marginal), 1)
     return max(float(np.sum(matrix**2 / expected)) - 1, 0)

@@ -10,7 +10,7 @@ import sys
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,6 @@ from texture_core.errors import TextureError, UsageError
 from texture_core.features.image import IMAGE_VERSION, Image
 from texture_core.kernels.arrays import Floats
 from texture_core.settings import Settings
-
-Size = Annotated[int, Field(ge=8, le=8192)]
 
 
 class Family(Settings):
@@ -85,6 +83,13 @@ class Family(Settings):
     def __hash__(self) -> int:
         # Unlike pydantic's own, this allows a user's family to have lists as parameters.
         return hash(self.model_dump_json())
+
+
+class ResampledFamily(Family):
+    """A family that works at native resolution unless it is given a size."""
+
+    size: int | None = Field(None, ge=8, le=8192)
+    """Resample so that the longer side has this length. Unset: native resolution."""
 
 
 def extract(

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from texture_core import kernels
-from texture_core.features.family import Family, Size
+from texture_core.features.family import ResampledFamily
 from texture_core.features.glcm import IBSI, TERZOPOULOS_ZUCKER
 from texture_core.features.gray_levels import gray_levels
 from texture_core.features.image import Image
-from texture_core.kernels.arrays import Array, Doubles
+from texture_core.kernels.arrays import Array
 
 HEADINGS = 8
 _LEVELS = 16
@@ -30,18 +30,17 @@ class Edges(NamedTuple):
     """0 to 7, in steps of 45 degrees, with the bright side on the left."""
     points: Array
     """The heading at thinned edge points, and ``HEADINGS`` elsewhere."""
-    matrix: Doubles
+    triangle: Array
+    """Counts of pairs of points by their headings; see ``kernels.cooccurrence``."""
 
 
-class GCM(Family):
+class GCM(ResampledFamily):
     """Generalised co-occurrence of edge orientations, after Terzopoulos and Zucker.
 
     A 5 x 5 operator finds edge points with one of eight headings. Pairs of nearby points are
     counted by their two headings, and the matrix is summarised by four statistics.
     """
 
-    size: Size | None = None
-    """Resample so that the longer side has this length. Unset: native resolution."""
     distance: int = Field(8, ge=2, le=256)
     """The size of a texture element: points pair up within half this city-block distance."""
     dissimilarity: Literal["printed", "axial"] = "printed"
@@ -54,12 +53,12 @@ class GCM(Family):
         codes = gray_levels(image, self.size, _LEVELS, "equal-probability")
         magnitude, heading = kernels.edge_points.respond(codes, _LEVELS)
         points = kernels.edge_points.thin(magnitude, heading)
-        matrix = kernels.edge_points.count_neighbours(points, self.distance // 2)
-        return Edges(magnitude, heading, points, matrix)
+        triangle = kernels.edge_points.count_neighbours(points, self.distance // 2)
+        return Edges(magnitude, heading, points, triangle)
 
     def compute(self, image: Image) -> list[float]:
-        matrix = self.edges(image).matrix
-        values = dict(zip(IBSI, kernels.cooccurrence.statistics(matrix[None])[0], strict=True))
-        weighted = matrix * _DISSIMILARITY[self.dissimilarity]
-        values["contrast"] = weighted.sum() / max(matrix.sum(), 1)
+        triangle = self.edges(image).triangle
+        values = dict(zip(IBSI, kernels.cooccurrence.statistics(triangle[None])[0], strict=True))
+        weighted = triangle * _DISSIMILARITY[self.dissimilarity]
+        values["contrast"] = weighted.sum() / max(triangle.sum(), 1)
         return [values[name] for name in self.names()]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from texture_core import kernels
-from texture_core.features.family import Family, Size
+from texture_core.features.family import ResampledFamily
 from texture_core.features.gray_levels import (
     ANGLES,
     Diagonal,
@@ -18,7 +18,7 @@ from texture_core.features.gray_levels import (
     offsets,
 )
 from texture_core.features.image import Image
-from texture_core.kernels.arrays import Doubles
+from texture_core.kernels.arrays import Array, Doubles
 from texture_core.settings import unknown
 
 # In the standard's order, which is also the kernel's.
@@ -74,15 +74,13 @@ _PARTS = {
 }
 
 
-class GLCM(Family):
+class GLCM(ResampledFamily):
     """Statistics of gray-level co-occurrence matrices, as IBSI defines them.
 
     For each distance, pairs of valid pixels at 0, 45, 90 and 135 degrees are counted in symmetric,
     normalised matrices. Columns run by distance, then direction or aggregate, then statistic.
     """
 
-    size: Size | None = None
-    """Resample so that the longer side has this length. Unset: native resolution."""
     levels: Levels = 16
     """Number of gray levels, from 2 to 256."""
     quantize: Quantize = "linear"
@@ -128,24 +126,27 @@ class GLCM(Family):
             for statistic in self.statistics
         ]
 
-    def matrices(self, image: Image, distance: int) -> Doubles:
+    def matrices(self, image: Image, distance: int) -> Array:
         """Symmetric counts, of shape (4 directions, levels, levels)."""
+        return kernels.cooccurrence.symmetric(self._triangles(image, distance))
+
+    def _triangles(self, image: Image, distance: int) -> Array:
         codes = gray_levels(image, self.size, self.levels, self.quantize, self.intensity_range)
         pairs = offsets(distance, self.diagonal)
         return kernels.cooccurrence.count_pairs(codes, self.levels, pairs)
 
     def compute(self, image: Image) -> Doubles:
-        rows = [self._summarise(self.matrices(image, distance)) for distance in self.distances]
+        rows = [self._summarise(self._triangles(image, distance)) for distance in self.distances]
         return np.concatenate(rows).take([IBSI.index(name) for name in self.statistics], 1).ravel()
 
-    def _summarise(self, matrices: Doubles) -> Doubles:
+    def _summarise(self, triangles: Array) -> Doubles:
         if self.aggregate == "merged":
-            matrices = matrices.sum(axis=0, keepdims=True)
-        values = kernels.cooccurrence.statistics(matrices)
+            triangles = triangles.sum(axis=0, keepdims=True)
+        values = kernels.cooccurrence.statistics(triangles)
         if self.aggregate in ("none", "merged"):
             return values
         # A direction without pairs has only placeholders, which must not dilute the others.
-        if (counted := matrices.any(axis=(1, 2))).any():
+        if (counted := triangles.any(axis=(1, 2))).any():
             values = values[counted]
         return np.array(
             [values.mean(axis=0), np.ptp(values, axis=0)][: len(_PARTS[self.aggregate])]

@@ -51,9 +51,8 @@ def _gray_levels(
     if plane is not image:
         plane = Image(kernels.intensity.to_grid(plane.pixels, _GRID), plane.mask)
         if window:
-            low, high = image.value_range
-            scale = _GRID / (high - low or 1)
-            window = ((window[0] - low) * scale, (window[1] - low) * scale)
+            low, scale = image.scaling
+            window = ((window[0] - low) * scale * _GRID, (window[1] - low) * scale * _GRID)
     if quantize == "equal-probability":
         return kernels.intensity.equal_probability_levels(plane.pixels, plane.mask, levels)
     low, high = window or plane.value_range

@@ -22,15 +22,16 @@ Result = TypeVar("Result")
 
 
 class Image:
-    """What ``Family.compute`` receives. Other families use the same arrays, so never change them.
+    """What ``Family.compute`` receives. Other families use the same arrays, so they are read-only.
 
     ``pixels`` is 2-D and C-contiguous, in the image's own units. ``mask`` is True at valid pixels,
     or None when all are valid. Pixels outside it may hold anything, NaN included.
     """
 
     def __init__(self, pixels: Array, mask: Mask | None = None) -> None:
-        self.pixels = pixels
-        self.mask = mask
+        self.pixels = _read_only(pixels)
+        self.mask: Mask | None = None if mask is None else _read_only(mask)
+        self.shape: tuple[int, int] = (pixels.shape[0], pixels.shape[1])
         self._shared: dict[tuple[Hashable, ...], Any] = {}
 
     @classmethod
@@ -38,16 +39,24 @@ class Image:
         """An image from a caller's arrays. NaN and infinities fall outside the mask."""
         plane = _as_plane(pixels)
         valid = None if mask is None else _as_mask(mask, plane.shape)
-        if np.ma.is_masked(pixels):
+        if isinstance(pixels, np.ma.MaskedArray):
             valid = _both(valid, ~np.ma.getmaskarray(pixels))
+        if valid is None:
+            image = cls(plane)
+            # The range is needed anyway, and any NaN or infinity shows in it.
+            if plane.dtype.kind != "f" or _can_be_scaled(image):
+                return image
         if plane.dtype.kind == "f":
             valid = _both(valid, np.isfinite(plane))
-        if valid is not None:
-            count = np.count_nonzero(valid)
-            if count == 0:
-                raise ImageError("no valid pixels: the mask is empty, or covers no finite value")
-            valid = None if count == valid.size else np.ascontiguousarray(valid)
-        return cls(plane, valid)
+        assert valid is not None
+        count = np.count_nonzero(valid)
+        if count == 0:
+            raise ImageError("no valid pixels: the mask is empty, or covers no finite value")
+        image = cls(plane, None if count == valid.size else np.ascontiguousarray(valid))
+        if not _can_be_scaled(image):
+            low, high = image.value_range
+            raise ImageError(f"values from {low:g} to {high:g} cannot be scaled; rescale the image")
+        return image
 
     def shared(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
         """``function(self, *arguments)``, computed once however many families ask for it."""
@@ -62,13 +71,24 @@ class Image:
         return self.shared(_value_range)
 
     @property
+    def scaling(self) -> tuple[float, float]:
+        """``low`` and ``scale`` such that (pixels - low) * scale spans 0..1, or is 0 if flat."""
+        low, high = self.value_range
+        return low, 1 / (high - low or 1)
+
+    @property
     def unit(self) -> Floats:
         """The valid pixels scaled to 0..1. Invalid pixels, and a flat image, are 0."""
         return self.shared(_unit)
 
+    def framed(self, margin: int = 0, white: float = 1) -> Floats:
+        """For kernels: scaled to 0..white, NaN where invalid, and overwritten by the next call."""
+        low, scale = self.scaling
+        return kernels.intensity.framed(self.pixels, self.mask, low, scale * white, margin)
+
     def resized(self, size: int | None) -> Image:
         """``unit`` resampled to a longer side of ``size``; this image if there is nothing to do."""
-        if size is None or size == max(self.pixels.shape):
+        if size is None or size == max(self.shape):
             return self
         return self.shared(_resized, size)
 
@@ -105,27 +125,38 @@ def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Mask:
     return cast(Mask, abs(values) > 0 if values.dtype.kind == "f" else values != 0)
 
 
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def _both(first: Mask | None, second: Mask) -> Mask:
     return second if first is None else first & second
 
 
+def _can_be_scaled(image: Image) -> bool:
+    low, high = image.value_range
+    return high - low == 0 or 1e-300 < high - low < math.inf
+
+
 def _value_range(image: Image) -> tuple[float, float]:
-    low, high = kernels.intensity.value_range(image.pixels, image.mask)
-    if high > low and not 1e-300 < high - low < math.inf:
-        raise ImageError(f"values from {low:g} to {high:g} cannot be scaled; rescale the image")
-    return low, high
+    return kernels.intensity.value_range(image.pixels, image.mask)
 
 
 def _unit(image: Image) -> Floats:
-    return kernels.intensity.to_unit(image.pixels, image.mask, *image.value_range)
+    return _read_only(kernels.intensity.rescaled(image.pixels, image.mask, *image.scaling))
 
 
 def _resized(image: Image, size: int) -> Image:
-    height, width = image.pixels.shape
+    height, width = image.shape
     scale = size / max(height, width)
     shape = (max(round(height * scale), 1), max(round(width * scale), 1))
     mask = None if image.mask is None else kernels.resample.resize_mask(image.mask, shape)
-    return Image(kernels.resample.resize(image.unit, shape), mask)
+    resized = Image(kernels.resample.resize(image.unit, shape), mask)
+    low, high = resized.value_range
+    # Averaging can leave nothing but rounding noise, which scaling would turn into texture.
+    return resized if high - low > 1e-6 else Image(np.full(shape, low, np.float32), mask)
 
 
 def _filled(image: Image) -> Floats:

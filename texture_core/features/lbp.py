@@ -6,22 +6,20 @@ import numpy as np
 from pydantic import Field
 
 from texture_core import kernels
-from texture_core.features.family import Family, Size
+from texture_core.features.family import ResampledFamily
 from texture_core.features.image import Image
 from texture_core.kernels.arrays import Doubles
 
 
-class LBP(Family):
+class LBP(ResampledFamily):
     """Histograms of rotation-invariant uniform local binary patterns.
 
     Each pixel is compared with bilinear samples on a circle around it. If the samples that are at
     least as bright form one arc, their number is the pixel's code; all other patterns share a code.
     """
 
-    size: Size | None = None
-    """Resample so that the longer side has this length. Unset: native resolution."""
-    points: int = Field(24, ge=2, le=32)
-    """Samples on the circle, at most 32."""
+    points: int = Field(24, ge=2, le=256)
+    """Samples on the circle."""
     radius: float = Field(3.0, ge=0.5, le=256)
     """Radius of the circle in pixels, after resampling."""
     bands: int = Field(1, ge=1, le=256)
@@ -36,7 +34,7 @@ class LBP(Family):
     def compute(self, image: Image) -> Doubles:
         plane = image.resized(self.size)
         counts = kernels.lbp.histograms(
-            plane.unit, plane.mask, self.points, self.radius, self.bands
+            plane.framed(), plane.shape, self.points, self.radius, self.bands
         )
         shares: Doubles = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         return shares.ravel()

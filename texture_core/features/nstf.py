@@ -6,7 +6,7 @@ from itertools import product
 
 from texture_core import kernels
 from texture_core.features.image import Image
-from texture_core.features.shape_image import TILES, ShapeFamily
+from texture_core.features.shape_image import ShapeFamily
 from texture_core.kernels.arrays import Array
 
 SCALES = 3
@@ -32,9 +32,9 @@ class NSTF(ShapeFamily):
         return [
             f"tile{tile}_scale{scale}_a{angle}_{statistic}"
             for tile, scale, angle, statistic in product(
-                range(TILES), range(SCALES), ANGLES, _STATISTICS
+                range(len(kernels.tiles.CORNERS)), range(SCALES), ANGLES, _STATISTICS
             )
         ]
 
     def compute(self, image: Image) -> Array:
-        return kernels.shape.gabor_statistics(self.stages(image).shape).ravel()
+        return kernels.gabor.statistics(self.stages(image).shape).ravel()

@@ -6,11 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from texture_core.features.entropy import Entropy
 from texture_core.features.feature import Feature
 from texture_core.features.gcm import GCM
 from texture_core.features.glcm import GLCM, TERZOPOULOS_ZUCKER
+from texture_core.features.hu import Hu
 from texture_core.features.lbp import LBP
 from texture_core.features.nstf import NSTF
+from texture_core.features.region import Region
+from texture_core.features.tamura import Tamura
+from texture_core.features.wavelet import Wavelet
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,11 @@ COMPARED: Mapping[str, Feature] = {
     "nstf": Feature(NSTF(), pca=240),
     "glcm": Feature(GLCM(size=512, distances=(50,), diagonal="euclidean"), pca=30),
     "lbp": Feature(LBP(size=512, bands=3), pca=20),
+    "hu": Feature(Hu()),
+    "region": Feature(Region()),
+    "tamura": Feature(Tamura(size=512)),
+    "entropy": Feature(Entropy(size=512)),
+    "wavelet": Feature(Wavelet(), pca=25),
     "gcm": Feature(GCM(size=128)),
 }
 

@@ -6,14 +6,21 @@ import pkgutil
 from collections.abc import Mapping
 
 from texture_core.errors import UsageError
+from texture_core.features.entropy import Entropy
 from texture_core.features.family import Family
 from texture_core.features.gcm import GCM
 from texture_core.features.glcm import GLCM
+from texture_core.features.hu import Hu
 from texture_core.features.lbp import LBP
 from texture_core.features.nstf import NSTF
+from texture_core.features.region import Region
+from texture_core.features.tamura import Tamura
+from texture_core.features.wavelet import Wavelet
 from texture_core.settings import unknown
 
-FAMILIES: Mapping[str, type[Family]] = {family.kind: family for family in (GLCM, GCM, NSTF, LBP)}
+FAMILIES: Mapping[str, type[Family]] = {
+    family.kind: family for family in (GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet)
+}
 
 
 def find_family(kind: str) -> type[Family]:

@@ -14,9 +14,11 @@ from texture_core.kernels import cache
 def warm_up(families: Iterable[Family]) -> None:
     """Compile or load every kernel that these families can need.
 
-    A kernel module compiles for all pixel types at once, so one small image reaches everything.
-    A user's own family is left out, since it may refuse such an image.
+    The first call on a machine fills the cache with all kernels. A module loads for all pixel types
+    at once, so one small image reaches the rest. A user's own family might refuse that image,
+    and is left out.
     """
+    cache.fill()
     pixels = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
     extract([f for f in families if type(f).__module__.startswith("texture_core.")], pixels)
 

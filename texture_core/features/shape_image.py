@@ -12,7 +12,6 @@ from texture_core.features.image import Image
 from texture_core.kernels.arrays import Floats
 
 _VERSION = 1
-TILES = 25
 
 
 class ShapeStages(NamedTuple):
@@ -38,9 +37,9 @@ class ShapeFamily(Family):
 
 
 def _stages(image: Image, size: int) -> ShapeStages:
-    adjusted = kernels.shape.stretch(kernels.resample.resize(image.filled(), (size, size)))
-    diffused = kernels.shape.diffuse(adjusted)
-    edges = kernels.shape.canny(diffused)
-    of_edges = kernels.shape.phase_congruency(edges)
-    of_image = kernels.shape.phase_congruency(adjusted)
+    adjusted = kernels.canny.stretch(kernels.resample.resize(image.filled(), (size, size)))
+    diffused = kernels.canny.diffuse(adjusted)
+    edges = kernels.canny.edges(diffused)
+    of_edges = kernels.congruency.phase_congruency(edges)
+    of_image = kernels.congruency.phase_congruency(adjusted)
     return ShapeStages(adjusted, diffused, edges, of_edges, of_image, of_edges * of_image)

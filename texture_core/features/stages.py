@@ -17,9 +17,7 @@ def stages(pixels: ArrayLike, mask: ArrayLike | None = None) -> dict[str, Array]
     """Title to 2-D array, in the order of the ``shape-texture`` and ``glcm-gcm`` computations."""
     image = Image.checked(pixels, mask)
     shape = NSTF().stages(image)
-    side = len(shape.shape) // 4
-    tiles = [shape.shape[y : y + side, x : x + side] for y, x in kernels.tiles.corners(4 * side)]
-    gabor = kernels.shape.gabor_magnitudes(shape.shape)
+    gabor = kernels.gabor.magnitudes(shape.shape)
     edges = GCM(size=GLCM_1982.size).edges(image)
     return {
         "Image": image.unit,
@@ -29,7 +27,7 @@ def stages(pixels: ArrayLike, mask: ArrayLike | None = None) -> dict[str, Array]
         "Phase congruency of the edges": shape.edge_congruency,
         "Phase congruency of the image": shape.image_congruency,
         "Shape image": shape.shape,
-        "25 tiles": _montage(np.array(tiles), columns=5),
+        "25 tiles": _montage(kernels.tiles.cut(shape.shape), columns=5),
         **{
             f"Gabor responses, scale {scale}": _montage(responses, columns=3)
             for scale, responses in enumerate(gabor.reshape(SCALES, len(ANGLES), *gabor.shape[1:]))
@@ -38,7 +36,7 @@ def stages(pixels: ArrayLike, mask: ArrayLike | None = None) -> dict[str, Array]
         "Edge orientation": np.where(edges.magnitude > 0, edges.heading * 45.0, 0),
         "Thinned edge points": (edges.points < HEADINGS).astype(np.float32),
         "Gray-level co-occurrence matrix": GLCM_1982.matrices(image, *GLCM_1982.distances).sum(0),
-        "Generalised co-occurrence matrix": edges.matrix,
+        "Generalised co-occurrence matrix": kernels.cooccurrence.symmetric(edges.triangle),
     }
 
 

@@ -73,7 +73,9 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if self.features not in RECIPES:
                 raise UsageError(unknown("recipe", self.features, RECIPES))
             return [feature.family for feature in RECIPES[self.features].features]
-        families = self.features if isinstance(self.features, Sequence) else [self.features]
+        families: Sequence[Any] = (
+            self.features if isinstance(self.features, Sequence) else [self.features]
+        )
         if not families or not all(isinstance(family, Family) for family in families):
             raise UsageError(
                 "features must be a recipe's name, or families such as [GLCM(), LBP()]"

@@ -1,7 +1,13 @@
+from . import canny as canny
+from . import congruency as congruency
 from . import cooccurrence as cooccurrence
 from . import edge_points as edge_points
+from . import gabor as gabor
 from . import intensity as intensity
 from . import lbp as lbp
+from . import moments as moments
+from . import region as region
 from . import resample as resample
-from . import shape as shape
+from . import tamura as tamura
 from . import tiles as tiles
+from . import wavelet as wavelet

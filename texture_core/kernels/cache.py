@@ -1,4 +1,4 @@
-"""Where compiled kernels are kept. Nothing here imports Numba."""
+"""Where compiled kernels are kept. Finding that out does not import Numba."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import platformdirs
+
+from texture_core import kernels
 
 
 @cache
@@ -31,9 +33,18 @@ def folder() -> Path | None:
         tempfile.TemporaryFile(dir=path).close()
     except OSError:
         return None
-    return path
+    # Whoever owns the folder chooses the code that runs.
+    return path if sys.platform == "win32" or path.stat().st_uid == os.getuid() else None
 
 
 def is_filled() -> bool:
     path = folder()
-    return path is not None and any(path.glob("*/*.nbc"))
+    return path is not None and (path / "filled").exists()
+
+
+def fill() -> None:
+    """Compile every kernel into the cache, unless that has been done or there is none."""
+    if (path := folder()) and not is_filled():
+        for module in dir(kernels):
+            getattr(kernels, module)
+        (path / "filled").touch()

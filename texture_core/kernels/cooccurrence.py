@@ -1,46 +1,176 @@
-"""Co-occurrence matrices and their statistics."""
+"""Counting pairs of gray levels, and the 25 statistics of the counts.
+
+Pairs are unordered, so they are kept in a *triangle*: ``counts[i, j]``, i <= j, is the number of
+pairs with levels i and j. The symmetric matrix is the triangle plus its transpose.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
 
 import numpy as np
 
+from texture_core.kernels import scratch
+from texture_core.kernels.arrays import Array, Doubles
+from texture_core.kernels.jit import INT, helper, kernel, reads, writes
 
-def count_pairs(codes, levels, offsets):
-    h, w = codes.shape
-    out = np.zeros((len(offsets), levels, levels))
-    for k, (dy, dx) in enumerate(offsets):
-        if dy < h and abs(dx) < w:
-            a = codes[: h - dy, max(0, -dx) : w - max(0, dx)].astype(int)
-            b = codes[dy:, max(0, dx) : w + min(0, dx)]
-            m = np.bincount((a * (levels + 1) + b).ravel(), minlength=(levels + 1) ** 2)
-            m = m.reshape(levels + 1, -1)[:-1, :-1]
-            out[k] = m + m.T
-    return out
+STATISTICS = 25
+_COUNTS = np.arange(2048, dtype=np.float64)
+_N_LOG_N: Doubles = _COUNTS * np.log2(np.maximum(_COUNTS, 1))
 
 
-def _entropy(p):
-    return -np.sum(p[p > 0] * np.log2(p[p > 0]))
+def count_pairs(codes: Array, levels: int, offsets: Array) -> Array:
+    """A triangle for each (rows >= 0, columns) offset. The code ``levels`` pairs with nothing."""
+    # Neighbouring pairs mostly hit one counter, and each would wait for the last. So they take
+    # turns among 2**spread copies of it, as many as the cache holds.
+    spread = 3 if levels <= 32 else 1 if levels <= 128 else 0
+    table = scratch.borrow("pairs", ((levels + 1) ** 2 << spread,), np.uint32)
+    places = scratch.borrow("places", (codes.shape[1],), np.uint32)
+    triangles = np.zeros((len(offsets), levels, levels), np.int64)
+    _count(codes, offsets, spread, table, places, triangles)
+    return triangles
 
 
-def statistics(matrices):
-    return np.array([_statistics(m.copy()) for m in matrices])
+def symmetric(triangles: Array) -> Array:
+    matrices: Array = triangles + triangles.swapaxes(-1, -2)
+    return matrices
 
 
-def _statistics(p):
-    n = len(p)
-    if not p.any():
-        p[0, 0] = 1
-    p /= p.sum()
-    i, j = np.indices(p.shape) + 1
-    d, s = abs(i - j), i + j
-    mean = (i * p).sum()
-    var = ((i - mean) ** 2 * p).sum()
-    hxy, hx, dm = _entropy(p), _entropy(p.sum(0)), (d * p).sum()
-    return [
-        p.max(), mean, var, hxy, dm, ((d - dm) ** 2 * p).sum(),
-        _entropy(np.bincount(d.ravel(), p.ravel())), 2 * mean, ((s - 2 * mean) ** 2 * p).sum(),
-        _entropy(np.bincount(s.ravel(), p.ravel())), (p * p).sum(), (d * d * p).sum(), dm,
-        (p / (1 + d)).sum(), (p / (1 + d / n)).sum(), (p / (1 + d * d)).sum(),
-        (p / (1 + (d / n) ** 2)).sum(), (p[d > 0] / d[d > 0] ** 2).sum(),
-        ((i - mean) * (j - mean) * p).sum() / var if var > 1e-14 else 1, (i * j * p).sum(),
-        *(((s - 2 * mean) ** k * p).sum() for k in (2, 3, 4)),
-        (hxy - 2 * hx) / hx if hx > 0 else 0, np.sqrt(max(0, 1 - np.exp(-2 * (2 * hx - hxy)))),
-    ]  # fmt: skip
+def statistics(triangles: Array) -> Doubles:
+    """IBSI's statistics, in its order, for each triangle. No pairs count as a flat image."""
+    values = np.empty((len(triangles), STATISTICS))
+    _summarise(triangles, _N_LOG_N, np.empty((3, 2 * triangles.shape[1]), np.int64), values)
+    return values
+
+
+_TABLE = writes("uint32", 1)
+
+
+@kernel((reads("uint16"), reads("int64"), INT, _TABLE, _TABLE, writes("int64", 3)))
+def _count(
+    codes: Array, offsets: Array, spread: int, table: Array, places: Array, triangles: Array
+) -> None:
+    height, width = codes.shape
+    levels = triangles.shape[1]
+    copies = 1 << spread
+    side, step, turn = np.uint32((levels + 1) * copies), np.uint32(copies), np.uint32(copies - 1)
+    for index in range(len(offsets)):
+        down, right = offsets[index, 0], offsets[index, 1]
+        length = width - abs(right)
+        for place in range(len(table)):
+            table[place] = 0
+        for y in range(height - down):
+            first, second = codes[y, max(-right, 0) :], codes[y + down, max(right, 0) :]
+            for x in range(length):
+                low, high = min(first[x], second[x]), max(first[x], second[x])
+                places[x] = low * side + high * step + (np.uint32(x) & turn)
+            for x in range(length):
+                table[places[x]] += 1
+        for i in range(levels):
+            row, counters = triangles[index, i, i:], table[i * (levels + 2) * copies :]
+            for copy in range(copies):
+                for j in range(len(row)):
+                    row[j] += counters[np.uintp(j * copies + copy)]
+
+
+@helper
+def _entropy(counts: Any, total: float) -> float:
+    entropy = 0.0
+    for count in counts:
+        if count:
+            entropy -= count / total * math.log2(count / total)
+    return entropy
+
+
+@helper
+def _moment(counts: Any, total: float, centre: float, order: int) -> float:
+    moment = 0.0
+    for value in range(len(counts)):
+        term = counts[value] / total
+        for _ in range(order):
+            term *= value - centre
+        moment += term
+    return moment
+
+
+@kernel((reads("int64", 3), reads("float64", 1), writes("int64"), writes("float64")))
+def _summarise(triangles: Array, n_log_n: Doubles, histograms: Array, values: Doubles) -> None:
+    levels = triangles.shape[1]
+    marginal, differences, sums = histograms[0, :levels], histograms[1, :levels], histograms[2]
+    for index in range(len(triangles)):
+        histograms[:] = 0
+        # Over the symmetric matrix, in which a count lies twice, or doubled on the diagonal.
+        peak, squares, logs = 0, 0.0, 0.0
+        for i in range(levels):
+            row = triangles[index, i, i:]
+            by_level, by_sum = marginal[i:], sums[2 * i :]
+            in_row = 0
+            for gap in range(len(row)):
+                count = row[gap]
+                if count:
+                    in_row += count
+                    by_level[gap] += count
+                    differences[gap] += count
+                    by_sum[gap] += count
+                    cell = count if gap else 2 * count
+                    peak = max(peak, cell)
+                    squares += 2.0 * count * cell
+                    term = n_log_n[cell] if cell < len(n_log_n) else cell * math.log2(cell)
+                    logs += 2 * term if gap else term
+            marginal[i] += in_row
+        pairs = float(differences.sum())
+        if pairs == 0:
+            marginal[0], differences[0], sums[0] = 2, 1, 1
+            pairs, peak, squares, logs = 1.0, 2, 4.0, 2.0
+        cells = 2 * pairs
+
+        mean = _moment(marginal, cells, 0.0, 1)
+        variance = _moment(marginal, cells, mean, 2)
+        mean_gap = _moment(differences, pairs, 0.0, 1)
+        contrast = _moment(differences, pairs, 0.0, 2)
+        tendency = _moment(sums, pairs, 2 * mean, 2)
+        covariance = (tendency - contrast) / 4
+        flat = variance == 0
+        entropy = 0.0 if flat else math.log2(cells) - logs / cells
+        level_entropy = _entropy(marginal, cells)
+        shared = 2 * level_entropy - entropy
+        inverse = inverse_normalised = moment = moment_normalised = inverse_variance = 0.0
+        for gap in range(levels):
+            share = differences[gap] / pairs
+            inverse += share / (1 + gap)
+            inverse_normalised += share / (1 + gap / levels)
+            moment += share / (1 + gap * gap)
+            moment_normalised += share / (1 + gap * gap / (levels * levels))
+            inverse_variance += share / (gap * gap) if gap else 0.0
+
+        mean += 1  # IBSI counts levels from 1
+        results = (
+            peak / cells,
+            mean,
+            variance,
+            entropy,
+            mean_gap,
+            _moment(differences, pairs, mean_gap, 2),
+            _entropy(differences, pairs),
+            2 * mean,
+            tendency,
+            _entropy(sums, pairs),
+            squares / (cells * cells),
+            contrast,
+            mean_gap,
+            inverse,
+            inverse_normalised,
+            moment,
+            moment_normalised,
+            inverse_variance,
+            1.0 if flat else covariance / variance,
+            covariance + mean * mean,
+            tendency,
+            _moment(sums, pairs, 2 * mean - 2, 3),
+            _moment(sums, pairs, 2 * mean - 2, 4),
+            0.0 if flat else -shared / level_entropy,
+            math.sqrt(max(1 - math.exp(-2 * shared), 0.0)),
+        )
+        for column in range(STATISTICS):
+            values[index, column] = results[column]

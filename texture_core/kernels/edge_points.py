@@ -1,35 +1,115 @@
-"""Edge points and their generalised co-occurrence."""
+"""Terzopoulos and Zucker's edge points, and the co-occurrence of their headings."""
 
-import cv2
+from __future__ import annotations
+
 import numpy as np
 
-STEPS = [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)]
+from texture_core.kernels import intensity, lanes
+from texture_core.kernels.arrays import Array, Floats
+from texture_core.kernels.jit import DOUBLE, INT, helper, kernel, reads, writes
+from texture_core.kernels.lanes import WIDTH, load, maximum, store
+
+HEADINGS = 8
+# (rows, columns) of a step along each heading, counter-clockwise from "right".
+_STEPS = np.array([(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)])
+_REACH = 2
 
 
-def respond(codes, levels):
-    regions = np.zeros((8, 5, 5), np.float32)
-    for i, (y, x) in enumerate(STEPS):
-        regions[i, 2 + y, 2 + x] = regions[i, 2 + 2 * y, 2 + 2 * x] = 2
-        for v, u in (STEPS[i - 1], STEPS[(i + 1) % 8]):
-            regions[i, 2 + y + v, 2 + x + u] = 1
-    masks = [8 * regions[np.arange(i + 1, i + 4) % 8].sum(0) - 3 * regions.sum(0) for i in range(8)]
-    a = np.maximum([cv2.filter2D(codes.astype(np.float32), -1, m) for m in masks], 0)
-    valid = cv2.erode((codes < levels).astype(np.uint8), np.ones((5, 5)), borderValue=0) > 0
-    return np.where(valid, a.max(0), -1).astype(np.int16), a.argmax(0).astype(np.uint8)
+def respond(codes: Array, levels: int) -> tuple[Array, Array]:
+    """Twice the operator's magnitude, or -1 where its window is not all valid; and the heading."""
+    plane = intensity.framed(codes, codes < levels, 0, 1, _REACH)
+    magnitude, heading = np.empty(codes.shape, np.int16), np.empty(codes.shape, np.uint8)
+    regions, row = np.empty((HEADINGS, WIDTH), np.float32), np.empty(plane.shape[1], np.float32)
+    _respond(plane, _STEPS @ (plane.shape[1], 1), regions, row, magnitude, heading)
+    return magnitude, heading
 
 
-def thin(magnitude, heading):
-    keep = magnitude > magnitude[magnitude >= 0].sum() / max((magnitude >= 0).sum(), 1)
-    for i in range(8):
-        for t in (-2, -1, 1, 2):
-            other = np.roll(magnitude, np.multiply(STEPS[(i + 2) % 8], t), (0, 1))
-            keep &= ~((heading == i) & (other > magnitude))
-    return np.where(keep, heading, 8).astype(np.uint16)
+def thin(magnitude: Array, heading: Array) -> Array:
+    """The heading of strong responses that no stronger one lies across; ``HEADINGS`` elsewhere."""
+    responding = np.count_nonzero(magnitude >= 0)
+    total = magnitude.sum(dtype=np.int64) + (magnitude.size - responding)
+    across = np.roll(_STEPS @ (magnitude.shape[1], 1), 2)
+    points = np.empty_like(heading)
+    _thin(magnitude.ravel(), heading.ravel(), total / max(responding, 1), across, points.ravel())
+    return points
 
 
-def count_neighbours(points, reach):
-    from texture_core.kernels.cooccurrence import count_pairs
+def count_neighbours(points: Array, reach: int) -> Array:
+    """Pairs of points within a city-block distance, by their headings, as a triangle."""
+    counts = np.zeros((HEADINGS, HEADINGS + 1), np.int64)
+    _count(points, reach, counts)
+    ordered = counts[:, :HEADINGS]
+    triangle: Array = np.triu(ordered) + np.triu(ordered.T, 1)
+    return triangle
 
-    span = range(-reach, reach + 1)
-    offsets = [(y, x) for y in span for x in span if (y, x) > (0, 0) and y + abs(x) <= reach]
-    return count_pairs(points, 8, offsets).sum(0)
+
+@helper
+def _region(plane: Floats, at: int, steps: Array, i: int) -> Floats:
+    """Twice the sum over region i: two pixels on its ray, and half of each knight's move beside."""
+    near = at + steps[i]
+    knights = load(plane, near + steps[(i - 1) % HEADINGS]) + load(
+        plane, near + steps[(i + 1) % HEADINGS]
+    )
+    total: Floats = 2 * (load(plane, near) + load(plane, near + steps[i])) + knights
+    return total
+
+
+@kernel(
+    (
+        reads("float32"),
+        reads("int64", 1),
+        writes("float32"),
+        writes("float32", 1),
+        writes("int16"),
+        writes("uint8"),
+    )
+)
+def _respond(
+    plane: Floats, steps: Array, regions: Floats, row: Floats, magnitude: Array, heading: Array
+) -> None:
+    height, width = magnitude.shape
+    for y in range(height):
+        for x in range(0, width, WIDTH):
+            at = (y + _REACH) * plane.shape[1] + x + _REACH
+            total = load(plane, at) * 0  # NaN where the centre is invalid
+            for i in range(HEADINGS):
+                region = _region(plane, at, steps, i)
+                store(regions, i * WIDTH, region)
+                total += region
+            # One number orders by magnitude, and then by the lowest heading.
+            best = lanes.zeros() + (HEADINGS - 1)
+            for i in range(HEADINGS):
+                left = lanes.zeros()
+                for turn in range(1, 4):
+                    left += load(regions, (i + turn) % HEADINGS * WIDTH)
+                best = maximum(best, (8 * left - 3 * total) * HEADINGS + (HEADINGS - 1 - i))
+            store(row, x, maximum(best, -1))
+        for x in range(width):
+            key = np.int32(row[x])
+            magnitude[y, x], heading[y, x] = key // HEADINGS, HEADINGS - 1 - key % HEADINGS
+
+
+@kernel((reads("int16", 1), reads("uint8", 1), DOUBLE, reads("int64", 1), writes("uint8", 1)))
+def _thin(magnitude: Array, heading: Array, mean: float, across: Array, points: Array) -> None:
+    for at in range(len(points)):
+        points[at] = HEADINGS
+        # Only pixels two or more from the border respond, so these neighbours exist.
+        if magnitude[at] > mean:
+            step = across[heading[at]]
+            before = max(magnitude[at - 2 * step], magnitude[at - step])
+            after = max(magnitude[at + step], magnitude[at + 2 * step])
+            points[at] = heading[at] if magnitude[at] >= max(before, after) else HEADINGS
+
+
+@kernel((reads("uint8"), INT, writes("int64")))
+def _count(points: Array, reach: int, counts: Array) -> None:
+    """Each pair once, from the point that comes first in reading order."""
+    height, width = points.shape
+    for y in range(height):
+        for x in range(width):
+            if points[y, x] < HEADINGS:
+                tally = counts[points[y, x]]
+                for down in range(min(reach + 1, height - y)):
+                    start = max(x - reach + down, 0) if down else x + 1
+                    for other in points[y + down, start : x + reach - down + 1]:
+                        tally[other] += 1

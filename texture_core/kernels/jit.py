@@ -2,22 +2,31 @@
 
 A kernel names its argument types and is compiled, or loaded from the cache, when its module is
 imported. No input can cause another compilation later. Kernels release the GIL and never start
-threads: Dask owns parallelism.
+threads: Dask owns parallelism. They cannot allocate: Python passes in the arrays to fill, which
+spares every slice its reference counting.
 """
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from texture_core.kernels import cache
+from texture_core.kernels.arrays import Mask
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def reads(dtype: str, ndim: int = 2) -> Any:
@@ -31,22 +40,27 @@ def writes(dtype: str, ndim: int = 2) -> Any:
 
 
 INT, FLOAT, DOUBLE = numba.intp, numba.float32, numba.float64
+MASK = reads("boolean")
+_CONFIG: Any = numba.config
+_NO_MASK = np.empty((0, 0), bool)
 
 
-def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
-    """Compile a function that Python calls, once for each tuple of argument types."""
+def or_empty(mask: Mask | None) -> Mask:
+    """A kernel takes an empty mask for "all valid", so that one compiled version serves both."""
+    return _NO_MASK if mask is None else mask
+
+
+def kernel(*signatures: tuple[Any, ...], reorder: bool = False) -> Callable[[Function], Function]:
+    """Compile a function that Python calls, once for each tuple of argument types.
+
+    ``reorder`` lets floating-point sums be regrouped, without which they do not vectorise.
+    """
 
     def compile_now(function: Function) -> Function:
-        dispatcher = numba.njit(**_OPTIONS)(function)
+        dispatcher = numba.njit(**_OPTIONS, fastmath=reorder and {"reassoc", "contract"})(function)
         with global_compiler_lock:
-            if folder := cache.folder():
-                # Numba reads the setting here only, so other libraries keep their own folder.
-                usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-                try:
-                    dispatcher.enable_caching()
-                finally:
-                    numba.config.CACHE_DIR = usual
-            for signature in signatures:
+            for number, signature in enumerate(signatures):
+                _use_cache(dispatcher, number)
                 dispatcher.compile(signature)
         dispatcher.disable_compile()
         return cast(Function, dispatcher)
@@ -58,3 +72,18 @@ def helper(function: Function) -> Function:
     """A function that only kernels call. It is compiled into its callers."""
     options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+def _use_cache(dispatcher: Any, number: int) -> None:
+    """Numba numbers a function's files as they come, so processes that compile at the same time
+    could swap them. With a folder for each CPU and signature, there is only ever one.
+    """
+    if folder := cache.folder():
+        cpu = repr(dispatcher.targetctx.codegen().magic_tuple())
+        own = folder / f"{zlib.crc32(cpu.encode()):08x}-{number}"
+        # The setting is read here only, so other libraries keep their usual folder.
+        usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(own)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            _CONFIG.CACHE_DIR = usual

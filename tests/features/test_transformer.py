@@ -1,0 +1,62 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from skimage import data
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from tests.reference.pictures import picture, ring
+from texture_core.errors import ImageError, UsageError
+from texture_core.features import GLCM, LBP, RECIPES
+from texture_core.features.transformer import TextureFeatures
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_rows_are_those_of_the_python_call(recipe):
+    images = [picture(), picture("coins", 90, 40)]
+    masks = [None, ring((90, 40))]
+    families = [feature.family for feature in RECIPES[recipe].features]
+    expected = [np.concatenate([f(images[i], masks[i]) for f in families]) for i in (0, 1)]
+    assert_array_equal(TextureFeatures(recipe).fit_transform(images, masks=masks), expected)
+
+
+def test_stacks_generators_clones_and_pickles_agree():
+    stack = np.array([picture(), picture("brick")])
+    transformer = TextureFeatures([GLCM(), LBP()])
+    expected = transformer.transform(list(stack))
+    assert expected.dtype == np.float32
+    assert_array_equal(clone(transformer).fit_transform(iter(stack)), expected)
+    assert_array_equal(pickle.loads(pickle.dumps(transformer)).transform(stack), expected)
+    assert transformer.transform([]).shape == (0, 78)
+
+
+def test_named_columns_in_a_data_frame():
+    table = TextureFeatures(LBP()).set_output(transform="pandas").fit_transform([picture()])
+    assert tuple(table.columns) == LBP().columns
+
+
+def test_classifies_textures_in_a_pipeline():
+    pictures = (data.brick(), data.grass(), data.gravel())
+    tiles = [each[y : y + 64, :128] for each in pictures for y in range(0, 512, 64)]
+    pipeline = make_pipeline(TextureFeatures([GLCM(), LBP()]), StandardScaler(), SVC())
+    assert cross_val_score(pipeline, tiles, np.repeat([0, 1, 2], 8), cv=2).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("features", "images", "masks", "error", "message"),
+    [
+        ("shape-textur", [picture()], None, UsageError, "did you mean 'shape-texture'"),
+        ([LBP], [picture()], None, UsageError, "families such as"),
+        (LBP(), picture(), None, UsageError, r"pass \[image\]"),
+        (LBP(), [picture()], [], UsageError, "one mask"),
+        (LBP(), [picture(), np.ones((4, 4, 3))], None, ImageError, "image 1: .*2-D"),
+    ],
+)
+def test_mistakes_are_explained(features, images, masks, error, message):
+    with pytest.raises(error, match=message):
+        TextureFeatures(features).fit_transform(images, masks=masks)

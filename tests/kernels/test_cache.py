@@ -1,0 +1,63 @@
+"""The compile policy, on a copy of the package with two tiny kernels of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import texture_core.kernels
+
+CALLEE = """
+from texture_core.kernels.jit import helper
+@helper
+def amount():
+    return {}
+"""
+CALLER = """
+from texture_core.kernels.callee import amount
+from texture_core.kernels.jit import INT, kernel
+@kernel((INT,))
+def add(number):
+    return number + amount()
+"""
+SCRIPT = """
+from texture_core.kernels import cache
+was_filled = cache.is_filled()
+cache.fill()
+from texture_core.kernels.caller import add
+print(add(1), was_filled, len(add.stats.cache_hits))
+"""
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    folder = tmp_path / "texture_core" / "kernels"
+    source = Path(texture_core.kernels.__file__).parent
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    (folder.parent / "__init__.py").touch()
+    (folder / "__init__.pyi").write_text("from . import caller as caller")
+    (folder / "callee.py").write_text(CALLEE.format(10))
+    (folder / "caller.py").write_text(CALLER)
+    return folder
+
+
+def run(kernels, cache):
+    command = [sys.executable, "-B", "-c", SCRIPT]
+    settings = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
+    return subprocess.check_output(command, cwd=kernels.parents[1], env=settings, text=True).split()
+
+
+def test_the_cache_is_used_until_any_source_changes(kernels, tmp_path):
+    assert run(kernels, tmp_path / "cache") == ["11", "False", "0"]
+    assert run(kernels, tmp_path / "cache") == ["11", "True", "1"]
+    (kernels / "callee.py").write_text(CALLEE.format(20))
+    assert run(kernels, tmp_path / "cache") == ["21", "False", "0"]
+
+
+def test_kernels_run_with_nowhere_to_write(kernels, tmp_path):
+    (tmp_path / "file").touch()  # not even root can make a folder inside a file
+    assert run(kernels, tmp_path / "file" / "cache") == ["11", "False", "0"]
+    assert not list(tmp_path.rglob("*.nb?"))

@@ -1,0 +1,242 @@
+"""Short float32 vectors as a Numba type, so that a kernel can say what runs side by side.
+
+``load`` gives ``WIDTH`` consecutive values of an array, arithmetic acts on all of them at once, and
+a plain number stands for itself in every lane. They are LLVM's portable vectors: one register with
+AVX-512, two with AVX2, four with NEON. Positions are flat, and nothing checks them.
+
+A complex vector is a vector of twice the width: the real parts, then the imaginary parts.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model
+
+from texture_core.kernels.jit import helper
+
+WIDTH = 16
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+# Numba's extension interface is untyped. An intrinsic takes the argument types, and returns a
+# signature and a function that emits the code.
+_intrinsic: Callable[[Any], Any] = extending.intrinsic
+_type_callable: Any = extending.type_callable
+_tuple_of: Any = types.UniTuple
+_declare: Any = cgutils.get_or_insert_function
+
+
+class Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes({width})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        vector = ir.VectorType(_FLOAT, lanes.width)
+        super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: Iterable[int]) -> Any:
+    picks = list(picks)
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(picks))(picks))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    single = builder.insert_element(ir.VectorType(_FLOAT, 1)(None), number, _INT(0))
+    return _shuffle(builder, single, single, [0] * width)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, width: int) -> Any:
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [position])
+    return builder.bitcast(start, ir.VectorType(_FLOAT, width).as_pointer())
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def call(builder: Any, vector: Any) -> Any:
+        signature = ir.FunctionType(vector.type, [vector.type])
+        full_name = f"llvm.{name}.v{vector.type.count}f32"
+        return builder.call(_declare(builder.module, signature, full_name), [vector])
+
+    return call
+
+
+def _teach_unary(function: Any, build: Callable[..., Any]) -> None:
+    _type_callable(function)(lambda _: lambda a: a if isinstance(a, Lanes) else None)
+    lower_builtin(function, Lanes)(lambda _, builder, __, values: build(builder, *values))
+
+
+def _teach_binary(function: Any, build: Callable[..., Any]) -> None:
+    def result(a: Any, b: Any) -> Any:
+        widths = {kind for kind in (a, b) if isinstance(kind, Lanes)}
+        return widths.pop() if len(widths) == 1 else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        width = signature.return_type.width
+        pairs = zip(values, signature.args, strict=True)
+        return build(builder, *(_widen(context, builder, *pair, width) for pair in pairs))
+
+    _type_callable(function)(lambda _: result)
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(function, *kinds)(lower)
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+
+
+def _choice(test: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(test, a, b), a, b)
+
+
+def _comparison(test: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(test, a, b), a.type)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """The larger value in each lane; ``b`` where either is NaN."""
+    raise NotImplementedError("only kernels can call this")
+
+
+for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
+    _teach_binary(getattr(operator, _name), _arithmetic(_instruction))
+    _teach_binary(getattr(operator, f"i{_name}"), _arithmetic(_instruction))
+_teach_binary(maximum, _choice(">"))
+_teach_binary(operator.ge, _comparison(">="))  # 1.0 where true, 0.0 elsewhere
+_teach_unary(operator.neg, lambda builder, a: builder.fneg(a))
+_teach_unary(abs, _llvm("fabs"))
+_teach_unary(math.sqrt, _llvm("sqrt"))
+
+sqrt: Any = math.sqrt
+
+
+def _holds_floats(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _loader(width: int) -> Any:
+    def typed(_: Any, array: Any, position: Any) -> Any:
+        def build(context: Any, builder: Any, __: Any, values: Any) -> Any:
+            return builder.load(
+                _address(context, builder, array, values[0], values[1], width), align=4
+            )
+
+        return (Lanes(width)(array, types.intp), build) if _holds_floats(array) else None
+
+    return _intrinsic(typed)
+
+
+load, load_complex, load_four = _loader(WIDTH), _loader(2 * WIDTH), _loader(4 * WIDTH)
+
+
+def _zeros(width: int) -> Any:
+    vector = ir.VectorType(_FLOAT, width)(None)
+    return _intrinsic(lambda _: (Lanes(width)(), lambda *__: vector))
+
+
+zeros, complex_zeros, four_zeros = _zeros(WIDTH), _zeros(2 * WIDTH), _zeros(4 * WIDTH)
+
+
+@_intrinsic
+def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, values: Any) -> None:
+        address = _address(context, builder, array, values[0], values[1], lanes.width)
+        builder.store(values[2], address, align=4)
+
+    return (types.void(array, types.intp, lanes), build) if _holds_floats(array) else None
+
+
+@_intrinsic
+def join(_: Any, real: Any, imaginary: Any) -> Any:
+    def build(__: Any, builder: Any, ___: Any, values: Any) -> Any:
+        return _shuffle(builder, values[0], values[1], range(2 * WIDTH))
+
+    return Lanes(2 * WIDTH)(Lanes(WIDTH), Lanes(WIDTH)), build
+
+
+@_intrinsic
+def parts(_: Any, number: Any) -> Any:
+    """The real and the imaginary part of a complex vector."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        picks = (range(WIDTH), range(WIDTH, 2 * WIDTH))
+        halves = [_shuffle(builder, values[0], values[0], half) for half in picks]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return _tuple_of(Lanes(WIDTH), 2)(Lanes(2 * WIDTH)), build
+
+
+@_intrinsic
+def load_transposed(_: Any, array: Any, position: Any, stride: Any) -> Any:
+    """The columns of a square block whose rows start ``stride`` values apart."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, start, step = values
+        places = [builder.add(start, builder.mul(step, step.type(row))) for row in range(WIDTH)]
+        rows = [
+            builder.load(_address(context, builder, array, data, p, WIDTH), align=4) for p in places
+        ]
+        half = WIDTH // 2
+        zipped = [lane + side * WIDTH for lane in range(WIDTH) for side in (0, 1)]
+        # Interleaving the two halves of the block log2(WIDTH) times transposes it.
+        for _round in range(WIDTH.bit_length() - 1):
+            rows = [
+                _shuffle(builder, rows[row], rows[row + half], picks)
+                for row in range(half)
+                for picks in (zipped[:WIDTH], zipped[WIDTH:])
+            ]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    signature = _tuple_of(Lanes(WIDTH), WIDTH)(array, types.intp, types.intp)
+    return (signature, build) if _holds_floats(array) else None
+
+
+@_intrinsic
+def _split(_: Any, lanes: Any) -> Any:
+    """Positive values as m * 2**e, with m between sqrt(1/2) and sqrt(2)."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(_INT, lanes.width)
+        root_half, mantissa_bits = (integers([n] * lanes.width) for n in (0x3F3504F3, 23))
+        bits = builder.bitcast(values[0], integers)
+        exponent = builder.ashr(builder.sub(bits, root_half), mantissa_bits)
+        mantissa = builder.sub(bits, builder.shl(exponent, mantissa_bits))
+        floats = values[0].type
+        both = [builder.bitcast(mantissa, floats), builder.sitofp(exponent, floats)]
+        return context.make_tuple(builder, signature.return_type, both)
+
+    return _tuple_of(lanes, 2)(lanes), build
+
+
+@helper
+def log(x: Any) -> Any:
+    """The natural logarithm of positive, normal numbers, to float32 precision."""
+    mantissa, exponent = _split(x)
+    s = (mantissa - 1) / (mantissa + 1)
+    q = s * s
+    return exponent * math.log(2) + s * (2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7))))
+
+
+@helper
+def exp(x: Any) -> Any:
+    """The exponential for abs(x) < 9, to 1e-5: a Taylor series at x / 16, squared four times."""
+    t = x * (1 / 16)
+    y = 1 + t * (
+        1
+        + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040))))))
+    )
+    for _ in range(4):
+        y *= y
+    return y
