@@ -17,7 +17,7 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import models, register_model
 
 from texture_core.kernels.jit import helper
 
@@ -29,6 +29,7 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 # signature and a function that emits the code.
 _intrinsic: Callable[[Any], Any] = extending.intrinsic
 _type_callable: Any = extending.type_callable
+_lower_builtin: Any = extending.lower_builtin
 _tuple_of: Any = types.UniTuple
 _declare: Any = cgutils.get_or_insert_function
 
@@ -75,7 +76,7 @@ def _llvm(name: str) -> Callable[..., Any]:
 
 def _teach_unary(function: Any, build: Callable[..., Any]) -> None:
     _type_callable(function)(lambda _: lambda a: a if isinstance(a, Lanes) else None)
-    lower_builtin(function, Lanes)(lambda _, builder, __, values: build(builder, *values))
+    _lower_builtin(function, Lanes)(lambda _, builder, __, values: build(builder, *values))
 
 
 def _teach_binary(function: Any, build: Callable[..., Any]) -> None:
@@ -90,7 +91,7 @@ def _teach_binary(function: Any, build: Callable[..., Any]) -> None:
 
     _type_callable(function)(lambda _: result)
     for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
-        lower_builtin(function, *kinds)(lower)
+        _lower_builtin(function, *kinds)(lower)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
