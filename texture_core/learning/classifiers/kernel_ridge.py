@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import cho_solve, cholesky, lapack
 
 from texture_core.learning.arrays import Floats, spans, squared_distances
 from texture_core.learning.classifiers.balance import balanced_log_loss
@@ -80,12 +80,12 @@ class RidgeSystem:
         self._targets = targets
         self._wanted = targets.centred_one_hot(np.arange(len(targets)))
         kernel[np.diag_indices_from(kernel)] += ridge / targets.balance
-        self._factor = cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-        self.weights: Floats = cho_solve(self._factor, self._wanted, check_finite=False)
+        self._factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+        self.weights: Floats = cho_solve((self._factor, True), self._wanted, check_finite=False)
 
     def held_out_scores(self) -> Floats:
         """With A the system's inverse, leaving out the rows g gives ``y[g] - A[g, g]^-1 w[g]``."""
-        root = np.tril(lapack.dtrtri(self._factor[0], lower=True)[0]).T  # A = root @ root.T
+        root = lapack.dtrtri(self._factor, lower=True)[0].T  # A = root @ root.T
         scores = self._wanted.copy()
         for rows in self._targets.linked_rows:
             part = root[rows]
