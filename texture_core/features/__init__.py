@@ -6,12 +6,16 @@ Importing this package loads no compiler and no imaging library; kernels load on
 from texture_core.features.entropy import Entropy
 from texture_core.features.family import Family, column_names, extract
 from texture_core.features.feature import Feature
+from texture_core.features.fisher import Fisher
 from texture_core.features.gcm import GCM
 from texture_core.features.glcm import GLCM
 from texture_core.features.hu import Hu
 from texture_core.features.image import Image
+from texture_core.features.jets import Jets
+from texture_core.features.layout import Layout
 from texture_core.features.lbp import LBP
 from texture_core.features.nstf import NSTF
+from texture_core.features.patches import Patches
 from texture_core.features.recipes import COMPARED, RECIPES, Recipe
 from texture_core.features.region import Region
 from texture_core.features.registry import FAMILIES
@@ -30,8 +34,12 @@ __all__ = [
     "Entropy",
     "Family",
     "Feature",
+    "Fisher",
     "Hu",
     "Image",
+    "Jets",
+    "Layout",
+    "Patches",
     "Recipe",
     "Region",
     "Tamura",

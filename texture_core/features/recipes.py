@@ -8,11 +8,15 @@ from typing import Any
 
 from texture_core.features.entropy import Entropy
 from texture_core.features.feature import Feature
+from texture_core.features.fisher import Fisher
 from texture_core.features.gcm import GCM
 from texture_core.features.glcm import GLCM, TERZOPOULOS_ZUCKER
 from texture_core.features.hu import Hu
+from texture_core.features.jets import Jets
+from texture_core.features.layout import Layout
 from texture_core.features.lbp import LBP
 from texture_core.features.nstf import NSTF
+from texture_core.features.patches import Patches
 from texture_core.features.region import Region
 from texture_core.features.tamura import Tamura
 from texture_core.features.wavelet import Wavelet
@@ -50,8 +54,20 @@ _SHAPE_TEXTURE = Recipe(
     (COMPARED["nstf"], COMPARED["glcm"], COMPARED["lbp"]), {"classifier": "svm"}
 )
 
+# The weights are where learning starts; docs/default-recipe.md says why each block is here.
+_DEFAULT = Recipe(
+    (
+        Feature(Fisher()),
+        Feature(Fisher(handed=True), weight=0.4),
+        Feature(Patches(), weight=0.7),
+        Feature(Jets(), weight=0.5),
+        Feature(Layout(), weight=0.3),
+    ),
+    {"classifier": "kernel-ridge"},
+)
+
 RECIPES: Mapping[str, Recipe] = {
-    "default": _SHAPE_TEXTURE,
+    "default": _DEFAULT,
     "shape-texture": _SHAPE_TEXTURE,
     "glcm-gcm": Recipe((Feature(GLCM_1982), COMPARED["gcm"]), {"classifier": "mahalanobis"}),
 }

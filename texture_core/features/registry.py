@@ -8,18 +8,26 @@ from collections.abc import Mapping
 from texture_core.errors import UsageError
 from texture_core.features.entropy import Entropy
 from texture_core.features.family import Family
+from texture_core.features.fisher import Fisher
 from texture_core.features.gcm import GCM
 from texture_core.features.glcm import GLCM
 from texture_core.features.hu import Hu
+from texture_core.features.jets import Jets
+from texture_core.features.layout import Layout
 from texture_core.features.lbp import LBP
 from texture_core.features.nstf import NSTF
+from texture_core.features.patches import Patches
 from texture_core.features.region import Region
 from texture_core.features.tamura import Tamura
 from texture_core.features.wavelet import Wavelet
 from texture_core.settings import unknown
 
 FAMILIES: Mapping[str, type[Family]] = {
-    family.kind: family for family in (GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet)
+    family.kind: family
+    for family in (
+        *(Fisher, Patches, Jets, Layout),
+        *(GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet),
+    )
 }
 
 

@@ -3,9 +3,14 @@ from . import congruency as congruency
 from . import cooccurrence as cooccurrence
 from . import edge_points as edge_points
 from . import gabor as gabor
+from . import gradients as gradients
 from . import intensity as intensity
+from . import jets as jets
 from . import lbp as lbp
+from . import mixture as mixture
 from . import moments as moments
+from . import patches as patches
+from . import pyramid as pyramid
 from . import region as region
 from . import resample as resample
 from . import tamura as tamura
