@@ -27,9 +27,9 @@ PATCHES = Vocabulary(
 class Patches(Family):
     """A Fisher vector of small round patches at 5 sizes: spots, ridges and grain at any rotation.
 
-    Blank borders are trimmed, and the rest is resampled to longer sides of 200 to 31 pixels. A patch
-    is 29 gray values on rings that are turned to face its own gradient, with its brightness, its
-    contrast and its distance from the centre. Mirrors and quarter turns change no value.
+    Blank borders are trimmed, and the rest is resampled to longer sides of 200 to 31 pixels. A
+    patch is 29 gray values on rings that are turned to face its own gradient, with its brightness,
+    its contrast and its distance from the centre. Mirrors and quarter turns change no value.
     """
 
     standardize: ClassVar[bool] = False

@@ -25,7 +25,7 @@ _DENSE_SIZE = 210
 
 
 def cells(plane: Floats) -> Floats:
-    """Each cell's mean of ``|g| max(cos a, 0)^4`` for 8 directions, at angles a to the gradient g."""
+    """Each cell's mean of ``|g| max(cos a, 0)^4`` for 8 directions at angles a to gradient g."""
     padded = cv2.copyMakeBorder(blur(plane, 0.66), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     means = np.empty((plane.shape[0] // CELL, plane.shape[1] // CELL, DIRECTIONS), np.float32)
     _fill_cells(cast(Floats, padded), means, np.empty((3 + DIRECTIONS, plane.shape[1]), np.float32))
@@ -86,4 +86,4 @@ def layout(plane: Floats, side: int) -> Floats:
     """Roots of the cells of the plane made 64 x 64, averaged on a square grid; of unit length."""
     roots = np.sqrt(cells(stretch(resize(plane, (64, 64)))))
     coarse = np.dstack([resize(blur(roots[..., k], 1), (side, side)) for k in range(DIRECTIONS)])
-    return cast(Floats, coarse / max(np.linalg.norm(coarse), 0.1))
+    return cast(Floats, coarse / max(float(np.linalg.norm(coarse)), 0.1))

@@ -21,7 +21,7 @@ def second_moments(plane: Floats, sigmas: tuple[float, ...]) -> Doubles:
     step = 1 if plane.size <= DENSE_PIXELS else 3
     gain = 1 / max(float(cv2.meanStdDev(plane)[1].item()), 1e-6)
     margin = int(np.ceil(3 * max(sigmas))) + 1
-    padded = np.asarray(cv2.copyMakeBorder(plane, *[margin] * 4, cv2.BORDER_REFLECT))
+    padded = np.pad(plane, margin, "symmetric")
     total = np.zeros((1 + len(sigmas) * RESPONSES,) * 2)
     for top in range(0, plane.shape[0], TILE):
         for left in range(0, plane.shape[1], TILE):
@@ -31,9 +31,9 @@ def second_moments(plane: Floats, sigmas: tuple[float, ...]) -> Doubles:
             roots[0] = 1
             for sigma, part in zip(sigmas, np.split(roots[1:], len(sigmas)), strict=True):
                 _fill_responses(blur(tile, sigma), margin, step, sigma, gain, part)
-            roots = np.sqrt(roots, out=roots).reshape(len(total), -1)
-            total += roots @ roots.T
-    return total / total[0, 0]
+            terms = np.sqrt(roots, out=roots).reshape(len(total), -1)
+            total += terms @ terms.T
+    return total / float(total[0, 0])
 
 
 @kernel((reads("float32"), INT, INT, FLOAT, FLOAT, writes("float32", 3)))

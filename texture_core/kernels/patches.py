@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from texture_core.kernels.arrays import Array, Floats
@@ -29,8 +28,8 @@ def descriptors(plane: Floats) -> Descriptors:
     radius = np.hypot((rows + 0.5) / height - 0.5, (columns + 0.5) / width - 0.5)
     weights = np.exp(-4 * radius**2) / np.sqrt(len(radius))
 
-    padded = cv2.copyMakeBorder(plane, *[_PADDING] * 4, cv2.BORDER_REFLECT)
-    blurred = [blur(np.asarray(padded), sigma) for _, _, sigma in RINGS]
+    padded = np.pad(plane, _PADDING, "symmetric")
+    blurred = [blur(padded, sigma) for _, _, sigma in RINGS]
     rows, columns = rows + _PADDING, columns + _PADDING
     heading, slope = _gradient(blurred[-1], rows, columns)
     weights *= slope / (slope + 1e-3)  # without a slope, rounding would pick the heading
