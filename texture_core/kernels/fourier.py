@@ -39,7 +39,7 @@ STRIP, STRIPS, FLAGS = writes("float32"), writes("float32", 3), writes("boolean"
 
 
 def strip_count(size: int) -> int:
-    return -(-size // WIDTH)
+    return lanes.whole_vectors(size) // WIDTH
 
 
 @lru_cache(maxsize=16)
@@ -69,7 +69,7 @@ def borrow_strips(name: str, size: int, *leading: int, width: int = WIDTH) -> Fl
 
 def borrow_work(size: int, *leading: int) -> Floats:
     """Work space for complex strips. The spare rows serve the butterflies of large primes."""
-    return scratch.borrow("strip", (*leading, strip_count(size) * WIDTH + size + 1, ROW))
+    return scratch.borrow("strip", (*leading, strip_count(size) * WIDTH + size, ROW))
 
 
 def new_strips(size: int, planes: int) -> Floats:
@@ -137,20 +137,21 @@ def _butterfly_4(work: Any, at: int, gap: int, roots: Any, k: int) -> None:
 
 
 @helper
-def _butterfly_any(work: Any, at: int, gap: int, roots: Any, k: int, radix: int) -> None:
-    spare = (len(work) - radix) * ROW
+def _butterfly_any(
+    work: Any, at: int, gap: int, roots: Any, k: int, radix: int, spare: Any
+) -> None:
     for j in range(radix):
-        store(work, spare + j * ROW, _turned(load_complex(work, at + j * gap), roots, j * k))
+        store(spare, j * ROW, _turned(load_complex(work, at + j * gap), roots, j * k))
     for i in range(radix):
         total = lanes.complex_zeros()
         for j in range(radix):
             root = i * j % radix * (len(roots) // radix)
-            total += _turned(load_complex(work, spare + j * ROW), roots, root)
+            total += _turned(load_complex(spare, j * ROW), roots, root)
         store(work, at + i * gap, total)
 
 
-@kernel((PLAN, STRIP))
-def _transform(plan: Plan, work: Floats) -> None:
+@kernel((PLAN, STRIP, STRIP))
+def _transform(plan: Plan, work: Floats, spare: Floats) -> None:
     """Transform down a strip whose rows are in their slots. The result is in natural order."""
     done = 1
     for radix in plan.radices:
@@ -165,16 +166,9 @@ def _transform(plan: Plan, work: Floats) -> None:
                 elif radix == 3:
                     _butterfly_3(work, at, gap, plan.roots, k)
                 else:
-                    _butterfly_any(work, at, gap, plan.roots, k, radix)
+                    _butterfly_any(work, at, gap, plan.roots, k, radix, spare)
                 at += gap * radix
         done *= radix
-
-
-@helper
-def _keep(plan: Plan, work: Any, strip: Any) -> None:
-    for row in range(len(strip)):
-        value = load_complex(work, row * ROW) if row < plan.size else lanes.complex_zeros()
-        store(strip, row * ROW, value)
 
 
 @kernel((PLAN, STRIPS, FLAGS, INT, STRIP))
@@ -190,7 +184,14 @@ def second_pass(plan: Plan, halfway: Floats, active: Mask, strip: int, work: Flo
             rows = lanes.load_transposed(halfway[source], strip * WIDTH * ROW + part, ROW)
             for row in range(WIDTH):
                 store(work, slots[row] + part, rows[row])
-    _transform(plan, work)
+    _transform(plan, work, work[halfway.shape[1] :])
+
+
+@helper
+def _finish_first_pass(plan: Plan, strip: Any, spare: Any) -> None:
+    _transform(plan, strip, spare)
+    for row in range(plan.size, len(strip)):
+        store(strip, row * ROW, lanes.complex_zeros())
 
 
 @helper
@@ -204,9 +205,8 @@ def first_pass(plan: Plan, spectrum: Any, gains: Any, active: Any, halfway: Any,
                 for gain in gains:
                     factor = load(gain, (start + row) * WIDTH)
                     real, imaginary = real * factor, imaginary * factor
-                store(work, plan.slots[row], join(real, imaginary))
-            _transform(plan, work)
-            _keep(plan, work, halfway[strip])
+                store(halfway[strip], plan.slots[row], join(real, imaginary))
+            _finish_first_pass(plan, halfway[strip], work)
 
 
 @kernel((PLAN, reads("float32"), FLAGS, STRIPS, STRIPS, STRIP))
@@ -216,17 +216,17 @@ def _forward(
     for strip in range(len(result)):
         active[strip] = strip * WIDTH < len(plane)
         if active[strip]:
+            target = halfway[strip]
             columns = min(WIDTH, len(plane) - strip * WIDTH)
             for row in range(plan.size):
                 slot = plan.slots[row]
-                store(work, slot, lanes.complex_zeros())
+                store(target, slot, lanes.complex_zeros())
                 if row < len(plane) and columns == WIDTH:
-                    store(work, slot, load(plane, row * len(plane) + strip * WIDTH))
+                    store(target, slot, load(plane, row * len(plane) + strip * WIDTH))
                 elif row < len(plane):
                     for column in range(columns):
-                        work[slot // ROW, column] = plane[row, strip * WIDTH + column]
-            _transform(plan, work)
-            _keep(plan, work, halfway[strip])
+                        target[slot // ROW, column] = plane[row, strip * WIDTH + column]
+            _finish_first_pass(plan, target, work)
     # For a real plane the forward transform is the conjugate of the inverse one.
     scale = 1 / plan.size**2
     for strip in range(len(result)):

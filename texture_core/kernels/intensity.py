@@ -8,7 +8,7 @@ import numpy as np
 from texture_core.kernels import scratch
 from texture_core.kernels.arrays import PIXEL_TYPES, Array, Floats, Mask
 from texture_core.kernels.jit import DOUBLE, FLOAT, INT, MASK, kernel, or_empty, reads, writes
-from texture_core.kernels.lanes import WIDTH
+from texture_core.kernels.lanes import whole_vectors
 
 
 def value_range(pixels: Array, mask: Mask | None) -> tuple[float, float]:
@@ -33,7 +33,7 @@ def framed(pixels: Array, mask: Mask | None, low: float, scale: float, margin: i
     hold whole vectors, and spare ones at the end let a kernel read four vectors past any pixel.
     """
     height, width = pixels.shape
-    stride = -(-(width + 2 * margin) // WIDTH) * WIDTH
+    stride = whole_vectors(width + 2 * margin)
     plane = scratch.borrow("framed", (height + 2 * margin + 4, stride))
     _scale(pixels, or_empty(mask), low, scale, np.nan, margin, plane)
     return plane

@@ -34,6 +34,11 @@ _tuple_of: Any = types.UniTuple
 _declare: Any = cgutils.get_or_insert_function
 
 
+def whole_vectors(length: int) -> int:
+    """The length rounded up to a multiple of ``WIDTH``."""
+    return length + -length % WIDTH
+
+
 class Lanes(types.Type):
     def __init__(self, width: int) -> None:
         self.width = width
@@ -65,13 +70,17 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, w
     return builder.bitcast(start, ir.VectorType(_FLOAT, width).as_pointer())
 
 
-def _llvm(name: str) -> Callable[..., Any]:
-    def call(builder: Any, vector: Any) -> Any:
-        signature = ir.FunctionType(vector.type, [vector.type])
-        full_name = f"llvm.{name}.v{vector.type.count}f32"
-        return builder.call(_declare(builder.module, signature, full_name), [vector])
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(_declare(builder.module, signature, f"llvm.{name}"), arguments)
 
-    return call
+
+def _is_set(builder: Any, flags: Any) -> Any:
+    return builder.fcmp_ordered("!=", flags, flags.type(None))
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    return lambda builder, a: _call(builder, f"{name}.v{a.type.count}f32", a.type, a)
 
 
 def _teach_unary(function: Any, build: Callable[..., Any]) -> None:
@@ -157,6 +166,33 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
         builder.store(values[2], address, align=4)
 
     return (types.void(array, types.intp, lanes), build) if _holds_floats(array) else None
+
+
+@_intrinsic
+def count(_: Any, flags: Any) -> Any:
+    """The number of lanes that are not 0."""
+
+    def build(context: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = builder.bitcast(_is_set(builder, values[0]), ir.IntType(flags.width))
+        return builder.zext(builder.ctpop(bits), context.get_value_type(types.intp))
+
+    return types.intp(flags), build
+
+
+@_intrinsic
+def store_where(_: Any, array: Any, position: Any, lanes: Any, flags: Any) -> Any:
+    """Store the lanes whose flag is not 0, without gaps."""
+
+    def build(context: Any, builder: Any, __: Any, values: Any) -> None:
+        data, start, vector, marks = values
+        chosen = _is_set(builder, marks)
+        address = builder.bitcast(
+            _address(context, builder, array, data, start, WIDTH), _FLOAT.as_pointer()
+        )
+        _call(builder, f"masked.compressstore.v{WIDTH}f32", ir.VoidType(), vector, address, chosen)
+
+    signature = types.void(array, types.intp, Lanes(WIDTH), Lanes(WIDTH))
+    return (signature, build) if _holds_floats(array) else None
 
 
 @_intrinsic

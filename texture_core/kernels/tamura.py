@@ -42,7 +42,7 @@ def direction_pairs(plane: Floats, shape: tuple[int, int]) -> Array:
 
 def coarseness(plane: Floats, shape: tuple[int, int]) -> float:
     """The mean size of the window that differs most from the next. It overwrites ``plane``."""
-    best = scratch.borrow("best", (2, shape[0], -(-shape[1] // WIDTH) * WIDTH))
+    best = scratch.borrow("best", (2, shape[0], lanes.whole_vectors(shape[1])))
     best.fill(0)
     _best_windows(plane, best[0], best[1])
     sizes = best[1]
