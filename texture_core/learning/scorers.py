@@ -56,16 +56,15 @@ def gaussian(squared: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class KernelScorer(Scorer):
-    """``exp(-|stretch * x - centres|^2) @ weights + bias``."""
+    """``exp(-|stretch * x - centres|^2) @ weights``."""
 
     stretch: Floats
     """One factor a column: the kernel's width and the blocks' weights."""
     centres: Floats
     weights: Floats
-    bias: Floats
 
     def _score(self, vectors: Floats) -> Floats:
-        return gaussian_kernel(vectors * self.stretch, self.centres) @ self.weights + self.bias
+        return gaussian_kernel(vectors * self.stretch, self.centres) @ self.weights
 
 
 @dataclass(frozen=True, eq=False)

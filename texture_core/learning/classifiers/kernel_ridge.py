@@ -37,8 +37,7 @@ class KernelRidge(Classifier):
     def fit(self) -> KernelScorer:
         if not self._is_exact:
             return self._approximation.fit()
-        weights = self._system.weights
-        return KernelScorer(self._stretch, self._centres, weights, np.zeros(weights.shape[1]))
+        return KernelScorer(self._stretch, self._centres, self._system.weights)
 
     def held_out_scores(self, enough: int) -> Floats:
         return (self._system if self._is_exact else self._approximation).held_out_scores()

@@ -63,4 +63,4 @@ class LandmarkRidge:
         gram[np.diag_indices_from(gram)] *= 1 + 1e-11
         factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
         weights = cho_solve(factor, moment, check_finite=False)
-        return KernelScorer(self._stretch, self._centres, weights, np.zeros(weights.shape[1]))
+        return KernelScorer(self._stretch, self._centres, weights)
