@@ -30,7 +30,7 @@ def marked(frame: Frame) -> Mask:
     """Where a mask's stored value is not zero, in any colour."""
     stored = frame.stored
     if frame.palette is not None and _is_reordered(frame.palette, stored):
-        stored = look_up(frame.palette.any(axis=1), stored)
+        stored = look_up(frame.palette.max(axis=1), stored)
     inside: Mask = stored != 0
     if stored.dtype.kind == "f":
         inside &= ~np.isnan(stored)
@@ -57,7 +57,7 @@ def inverted(values: Array, bits: int | None = None) -> Array:
     if values.dtype.kind == "f":
         return -values
     if values.dtype.kind == "u" and bits and bits < 8 * values.itemsize:
-        return values ^ values.dtype.type((1 << bits) - 1)
+        return values ^ np.array((1 << bits) - 1, values.dtype)
     return ~values
 
 
@@ -106,7 +106,7 @@ def _is_gray(rgb: Array) -> bool:
 def _luminance(rgb: Array) -> Array:
     # Whole weights keep the sums exact, so every machine gives the same bits.
     exact = np.float32 if rgb.itemsize == 1 else np.float64
-    weights = np.array(_PER_MILLE, exact)
+    weights: Array = np.array(_PER_MILLE, exact)
     values = np.empty(rgb.shape[:2], np.result_type(rgb.dtype, np.float32))
     with np.errstate(invalid="ignore", over="ignore"):
         for rows in _blocks(rgb):
@@ -126,4 +126,4 @@ def _is_reordered(palette: Array, indices: Array) -> bool:
     if not palette[0].any():
         return False
     inverting_ramp = len(palette) == 256 and bool((np.diff(palette[:, 0].astype(int)) < 0).all())
-    return not inverting_ramp and not look_up(palette.any(axis=1), indices).all()
+    return not inverting_ramp and not look_up(palette.max(axis=1), indices).all()

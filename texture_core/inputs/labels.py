@@ -63,7 +63,9 @@ def folder_labels(files: pd.Series) -> Labels:
     """
     paths = one_array(files)
     codes, distinct = encode(compute.replace_substring_regex(paths, r"/?[^/]*$", ""))
-    folders = [folder.split("/") if folder else [] for folder in distinct.to_pylist()]
+    folders: list[list[str]] = [
+        folder.split("/") if folder else [] for folder in distinct.to_pylist()
+    ]
     while _is_wrapped(folders):
         folders = [parts[1:] for parts in folders]
     levels = [[parts[k] if len(parts) > k else "" for parts in folders] for k in (0, 1)]
@@ -159,7 +161,9 @@ def _unmatched(
     heading = table.header.names[table.header.positions["path"]]
     return [
         path or f"(row {table.row_number(row)} has no path)"
-        for row, path, labelled in zip(rows, paths.take(rows).to_pylist(), has_label, strict=True)
+        for row, path, labelled in zip(
+            rows.tolist(), paths.take(rows).to_pylist(), has_label, strict=True
+        )
         if (path or labelled) and path != heading
     ]
 

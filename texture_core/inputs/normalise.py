@@ -30,7 +30,7 @@ def prepare(pixels: Array, mask: Array | None, options: ReadOptions) -> tuple[Ar
         mask = np.ascontiguousarray(mask if mask.dtype == bool else np.nan_to_num(mask) != 0)
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
         pixels = fill_invalid(pixels, finite)
-        mask = both(mask, finite if finite.ndim == 2 else finite.all(axis=0))
+        mask = both(mask, np.asarray(finite.reshape(-1, height, width).all(axis=0)))
     if mask is not None and mask.all():
         mask = None
     if options.max_side and max(height, width) > options.max_side:

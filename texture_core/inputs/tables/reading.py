@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from texture_core.errors import UsageError
 from texture_core.inputs.options import LabelColumns
@@ -78,14 +80,15 @@ def as_text(values: pa.Array) -> Texts:
 
 
 def _workbook(content: bytes, columns: LabelColumns) -> Table:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
     tables: dict[str, Table] = {}
     tops: list[list[str]] = []
+    knows_merges = b"opendocument" not in content[:128]
     with parsing("a workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            sheet.name: _rows(
+                book.get_sheet_by_name(sheet.name, load_merged_cells=knows_merges), knows_merges
+            )
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
@@ -107,6 +110,15 @@ def _workbook(content: bytes, columns: LabelColumns) -> Table:
             "join them, or hide all but one"
         )
     return tables.popitem()[1]
+
+
+def _rows(sheet: CalamineSheet, knows_merges: bool) -> list[list[Any]]:
+    """A cell merged down a column, such as one patient beside several images, fills each row."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if knows_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _cell_text(cell: object) -> str:
@@ -172,7 +184,7 @@ def _csv_columns(content: bytes, separator: str, header: Header) -> dict[str, Te
         for chunk in chunks:
             if (spilt := chunk.iloc[:, width:].to_numpy().any(axis=1)).any():
                 raise UsageError(
-                    f"row {header.row + chunk.index[spilt.argmax()] + 1} has more cells than the "
+                    f"row {header.row + chunk.index[int(spilt.argmax())] + 1} has more cells than the "
                     f"header; put values that contain {separator!r} in double quotes"
                 )
             for part, k in header.positions.items():

@@ -139,7 +139,7 @@ def read_header(source: Source) -> Header | None:
         tag, vr, length = found[-1]
         offset = file.tell() + (12 if vr else 8)
         return Header(tags, syntax, little_endian, file, size, tag, vr, offset, length)
-    kind = tags.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
+    kind = meta.text("MediaStorageSOPClassUID") or tags.text("SOPClassUID")
     claims_dicom = bool(start) or source.location.lower().endswith(".dcm")
     if _has_pixels(kind, tags) if kind else claims_dicom:
         raise cut_short("DICOM")

@@ -116,7 +116,7 @@ def _rescale(slope: float, intercept: float, stored: Array) -> Array:
         ends = [int(end) * slope + intercept for end in (stored.min(), stored.max())]
         for dtype in (np.int16, np.int32):
             if max(map(abs, (*ends, slope, intercept))) <= np.iinfo(dtype).max:
-                values = stored.astype(dtype)  # may wrap round, and wraps back below
+                values: Array = stored.astype(dtype)  # may wrap round, and wraps back below
                 if slope != 1:
                     values *= int(slope)
                 values += int(intercept)

@@ -32,7 +32,7 @@ def read(source: Source) -> list[Series]:
         is_plain = count == 1 and not first.description and not first.is_stk
         described = [] if is_plain else [s for s in tiff.series if s.kind not in _UNDESCRIBED]
         names = _channel_names(tiff) if described else []
-        is_cut = not described and _is_cut_hyperstack(tiff, count)
+        is_cut = not described and tiff.is_imagej and _is_cut_hyperstack(tiff, count)
         full = [series for series in described if not series.keyframe.is_reduced] or described[:1]
     if is_cut:
         raise cut_short("TIFF")
@@ -62,7 +62,10 @@ def _count_pages(tiff: TiffFile) -> int:
 def _is_cut_hyperstack(tiff: TiffFile, count: int) -> bool:
     """Past 4 GB ImageJ writes one directory for all planes, so a cut breaks no chain."""
     promised = (tiff.imagej_metadata or {}).get("images", 1)
-    return bool(promised > count and tiff.filehandle.size > (count + 0.5) * tiff.pages.first.nbytes)
+    first = tiff.pages.first
+    end = first.dataoffsets[-1] + first.databytecounts[-1]
+    # A slice that another program took out of a stack may keep the stack's description.
+    return bool(promised > count == 1 and first.offset < end < tiff.filehandle.size - 16)
 
 
 def _channel_names(tiff: TiffFile) -> list[str]:

@@ -52,7 +52,7 @@ class Pages:
         if not 0 <= number < self.count:
             raise cut_short("TIFF")
         with decoding("TIFF"):
-            page = self._tiff.pages.get(number, cache=False)
+            page = self._tiff.pages.get(number, cache=False).aspage()
         _check_tags(page)
         return page
 

@@ -1,0 +1,205 @@
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import zarr
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels import folder_labels, match_labels
+from texture_core.inputs.options import LabelColumns
+
+IDS = ["001.png", "1.png", "a/café.png", "a/z.ome.tif#0", "a/z.ome.tif#1", "b/x.png"]
+CLEAN = "path,label\n001.png,NA\n1.png,01\na/café.png,Ödem\na/z.ome.tif,große Zyste\n"
+LABELS = ["NA", "01", "Ödem", "große Zyste", "große Zyste", None]
+
+
+def values(series):
+    return [None if pd.isna(value) else value for value in series]
+
+
+@pytest.fixture
+def match(tmp_path):
+    def run(content, ids=IDS, **columns):
+        path = content
+        if isinstance(content, str | bytes):
+            path = tmp_path / "labels.csv"
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        ids = pd.Series(ids, index=range(5, 5 + len(ids)), dtype="str")
+        files = ids.str.replace(r"#\d+$", "", regex=True)
+        found = match_labels(
+            str(path), ids, files, source="/mnt/scans", columns=LabelColumns(**columns)
+        )
+        assert found.table.index.equals(ids.index)
+        assert found.table.dtypes.to_dict() == dict.fromkeys(["label", "group", "split"], "str")
+        return found
+
+    return run
+
+
+def with_paths(change):
+    rows = [line.split(",") for line in CLEAN.splitlines()[1:]]
+    return "path,label\n" + "".join(f"{change(path)},{label}\n" for path, label in rows)
+
+
+SAVED = {
+    "clean": CLEAN,
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    **{repr(mark): CLEAN.replace(",", mark) for mark in (";", "\t", "|", " , ")},
+    **{repr(end): CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", "\n,\n", ",\n")},
+    "title": 'Study 7; "final", really\n\n' + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "header": CLEAN.replace("path,label", " File Name ,CLASS"),
+    "joined tables": CLEAN + CLEAN,
+    "decomposed": unicodedata.normalize("NFD", CLEAN),
+    "dot": with_paths(lambda path: f"./{path}"),
+    "absolute": with_paths(lambda path: f"/mnt/scans/{path}"),
+    "other machine": with_paths(lambda path: "D:\\export\\" + path.replace("/", "\\")),
+    "beside the table": with_paths(lambda path: f"scans/{path}"),
+    "names": with_paths(lambda path: path.split("/")[-1]),
+    "stems": with_paths(lambda path: path.split("/")[-1].split(".")[0]),
+    "capitals": with_paths(str.upper),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_however_it_is_saved(match, form):
+    found = match(SAVED[form])
+    assert values(found.table.label) == LABELS
+    assert found.unmatched == found.unused_columns == []
+
+
+def test_decomposed_file_names(match):
+    ids = [unicodedata.normalize("NFD", name) for name in IDS]
+    assert values(match(CLEAN, ids).table.label) == LABELS
+
+
+def test_planes_groups_splits_and_leftovers(match):
+    found = match(
+        "id,age,label,group,split\nz#1,5,b,p1,Test\na/z.ome.tif#0,6,a,,val\n"
+        "a/z.ome.tif#2,,a\ngone.png,7,A\n,8,a\nb/x.png,9,,p2"
+    )
+    assert values(found.table.label) == [None, None, None, "a", "b", None]
+    assert values(found.table.group) == [None] * 4 + ["p1", "p2"]
+    assert values(found.table.split) == [None] * 3 + ["train", "test", None]
+    assert found.unmatched == ["a/z.ome.tif#2", "gone.png", "(row 6 has no path)"]
+    assert found.unused_columns == ["age"]
+
+
+def test_named_columns(match):
+    text = "Bild,label,Befund,Patient ID\n1.png,x,y,p\n"
+    found = match(text, path_column="bild", label_column="Befund", group_column="patient_id")
+    assert values(found.table.iloc[1]) == ["y", "p", None]
+    assert found.unused_columns == ["label"]
+    with pytest.raises(UsageError, match="group_column: unknown column 'Patent'"):
+        match(text, path_column="Bild", group_column="Patent")
+
+
+@pytest.mark.parametrize("other", ["old/1.png", "/mnt/old/1.png", "1.PNG", "1.jpg"])
+def test_a_row_about_another_file_labels_nothing(match, other):
+    own = "/mnt/scans/1.png" if other.startswith("/") else "1.png"
+    found = match(f"path,label\n{own},a\n{other},b\n")
+    assert (found.table.label.iloc[1], found.unmatched) == ("a", [other])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("path,label\nx.png,a\n", "'x.png' fits 2 images, such as 'b/x.png' and 'c/x.png'"),
+        (
+            "path,label\n1.png,a\n\n./1.png,b\n",
+            "row 2 gives '1.png' the label 'a', but row 4 .* 'b'",
+        ),
+        ("path,label\nz,a\nz#1,b\n", "row 2 .* but row 3"),
+        ("path,label\n1.png,Cat\n001.png,cat\n", "'Cat' and 'cat' differ only in case"),
+        ("path,label,split\n1.png,a,fold1\n", "'fold1' is neither train nor test"),
+        ("path,label\n1.png,cat, big\n", "row 2 has more cells"),
+        ("file,filename,label\n", "'file' .* and 'filename' .* labels.path_column"),
+        ("path,finding\n1.png,a\n", "no label column among 'path', 'finding'"),
+        ("1.png,a\n", "add a header row"),
+        ("path,label\nq.png,a\n", "no row names an image"),
+        ('path,label\n1.png,"a\n', "cannot be read as CSV"),
+        ("", "empty"),
+        ("PK\x03\x04junk", "cannot be read as a workbook"),
+        ("PAR1junk", "cannot be read as Parquet"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_is_named(match, text, message):
+    with pytest.raises(UsageError, match=message):
+        match(text, [*IDS, "c/x.png"])
+
+
+def test_a_missing_table(match, tmp_path):
+    with pytest.raises(UsageError, match="no such file"):
+        match(tmp_path / "gone.csv")
+
+
+def test_excel_numbers_are_text_as_shown(match, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Labels")
+    for row in (["Study 7"], [], ["Image", "Label"], [7, 1], [8.0, 2.5], [10, True], [11]):
+        sheet.append(row)
+    sheet.merge_cells("B6:B7")
+    book.save(tmp_path / "a.xlsx")
+    found = match(tmp_path / "a.xlsx", ["007.png", "008.png", "010.png", "011.png"])
+    assert values(found.table.label) == ["1", "2.5", "TRUE", "TRUE"]
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(UsageError, match="each hold labels"):
+        match(tmp_path / "a.xlsx")
+
+
+def test_parquet(match, tmp_path):
+    table = {"id": [2, 0, 1], "label": [1.0, np.nan, 3.0], "group": pd.Categorical(list("aab"))}
+    pd.DataFrame(table).to_parquet(tmp_path / "a.parquet")
+    found = match(tmp_path / "a.parquet", ["0", "1", "2"])
+    assert values(found.table.label) == [None, "3", "1"]
+    assert values(found.table.group) == ["a", "b", "a"]
+
+
+@pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
+@pytest.mark.parametrize("dtype", ["i8", ">f4", "U3", "S3"])
+def test_an_array_labels_a_stack(match, tmp_path, dtype):
+    array = np.array([3, 1, 3]).astype(dtype)
+    np.save(tmp_path / "a.npy", array)
+    zarr.create_array(tmp_path / "a.zarr", data=array)
+    for path in (tmp_path / "a.npy", tmp_path / "a.zarr"):
+        assert values(match(path, ["0", "1", "2"]).table.label) == ["3", "1", "3"]
+        with pytest.raises(UsageError, match="needs 2 labels"):
+            match(path, ["0", "1"])
+
+
+def test_pickled_labels_are_never_loaded(match, tmp_path):
+    np.save(tmp_path / "a.npy", np.array(["a"], object))
+    with pytest.raises(UsageError, match="pickled"):
+        match(tmp_path / "a.npy", ["0"])
+
+
+@pytest.mark.parametrize(
+    ("files", "labels", "splits"),
+    [
+        ("cat/1 cat/p7/2 dog/3 4", "cat cat dog -", "- - - -"),
+        ("set/v2/cat/1 set/v2/dog/2 3", "cat dog -", "- - -"),
+        (
+            "Train/cat/1 val/dog/p/2 test/cat/3 test/4 new/x/5",
+            "cat dog cat - -",
+            "train train test test -",
+        ),
+        ("train/cat/1 val/dog/2", "cat dog", "train test"),
+        ("train/cat/1 train/dog/2 test/3", "cat dog -", "train train test"),
+        ("cat/train/1 dog/test/2", "cat dog", "train test"),
+        ("train/red/1 car/red/2", "train car", "- -"),
+        ("cat/1 cat/2", "cat cat", "- -"),
+        ("", "", ""),
+    ],
+)
+def test_folder_layouts(files, labels, splits):
+    table = folder_labels(pd.Series(files.split(), dtype="str")).table.fillna("-")
+    assert (" ".join(table.label), " ".join(table.split)) == (labels, splits)
+
+
+def test_folders_that_differ_only_in_case():
+    with pytest.raises(UsageError, match="'Cat' and 'cat'"):
+        folder_labels(pd.Series(["train/Cat/1", "test/cat/2"]))
