@@ -57,7 +57,7 @@ def test_a_key_follows_the_resolved_parameters_alone():
     assert re.fullmatch("lbp-[0-9a-f]{12}", LBP().key)
     assert LBP().key == Feature.from_table({"kind": "lbp", "radius": 3, "pca": 5}).family.key
     assert LBP().key != LBP(radius=2).key
-    assert GLCM().key == GLCM(statistics="haralick", distances=[1]).key
+    assert GLCM().key == GLCM(statistics="haralick", distances=1).key
 
 
 def test_columns_stay_unique_when_a_kind_recurs():

@@ -96,6 +96,11 @@ class GLCM(ResampledFamily):
     aggregate: Literal["none", "mean", "mean-range", "merged"] = "none"
     """Keep each direction (`none`), or take their `mean`, `mean-range` or `merged` counts."""
 
+    @field_validator("distances", mode="before")
+    @classmethod
+    def _allow_one(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, int) else value
+
     @field_validator("statistics", mode="before")
     @classmethod
     def _expand_set(cls, value: Any) -> Any:

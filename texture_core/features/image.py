@@ -163,6 +163,5 @@ def _filled(image: Image) -> Floats:
     assert image.mask is not None
     rows, columns = (np.flatnonzero(image.mask.any(axis)) for axis in (1, 0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    unit, mask = image.unit[box], image.mask[box]
-    mean = unit.sum(dtype=np.float64) / np.count_nonzero(mask)
-    return np.where(mask, unit, np.float32(mean))
+    mean = image.unit[box].sum(axis=1).sum(dtype=np.float64) / np.count_nonzero(image.mask)
+    return kernels.intensity.rescaled(image.pixels, image.mask, *image.scaling, float(mean))[box]

@@ -26,7 +26,7 @@ class ShapeStages(NamedTuple):
 class ShapeFamily(Family):
     """A family that measures the 25 tiles of the shape image."""
 
-    size: int = Field(256, ge=32, le=2048, multiple_of=8)
+    size: int = Field(256, ge=32, le=1024, multiple_of=8)
     """The image is resampled to a square of this side, a multiple of 8."""
 
     def depends_on(self) -> dict[str, Any]:

@@ -19,10 +19,12 @@ def value_range(pixels: Array, mask: Mask | None) -> tuple[float, float]:
     return low, high
 
 
-def rescaled(pixels: Array, mask: Mask | None, low: float, scale: float) -> Floats:
-    """(pixels - low) * scale, with 0 at invalid pixels."""
+def rescaled(
+    pixels: Array, mask: Mask | None, low: float, scale: float, outside: float = 0
+) -> Floats:
+    """(pixels - low) * scale, with ``outside`` at invalid pixels."""
     unit = np.empty(pixels.shape, np.float32)
-    _scale(pixels, or_empty(mask), low, scale, 0, 0, unit)
+    _scale(pixels, or_empty(mask), low, scale, outside, 0, unit)
     return unit
 
 

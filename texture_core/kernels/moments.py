@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from texture_core.kernels import lanes
+from texture_core.kernels import lanes, scratch
 from texture_core.kernels.arrays import PIXEL_TYPES, Array, Doubles, Floats, Mask
 from texture_core.kernels.jit import DOUBLE, FLOAT, MASK, kernel, or_empty, reads, writes
 from texture_core.kernels.lanes import WIDTH, load, store
@@ -22,7 +23,7 @@ class Distribution(NamedTuple):
 def hu(pixels: Array, mask: Mask | None, low: float, scale: float) -> Doubles:
     """Hu's seven invariants of (pixels - low) * scale; x runs along a row."""
     raw, invariants = np.zeros((4, 4)), np.zeros(7)
-    _raw_moments(pixels, or_empty(mask), low, scale, raw)
+    _raw_moments(pixels, or_empty(mask), low, scale, _powers(pixels.shape[1]), raw)
     _invariants(raw, invariants)
     return invariants
 
@@ -45,21 +46,33 @@ def entropies(plane: Floats, mean: float, variance: float, tau: float) -> Double
     return totals
 
 
-@kernel(*((reads(t), MASK, DOUBLE, DOUBLE, writes("float64")) for t in PIXEL_TYPES), reorder=True)
-def _raw_moments(pixels: Array, mask: Mask, low: float, scale: float, raw: Doubles) -> None:
+@lru_cache(maxsize=16)
+def _powers(width: int) -> Doubles:
+    """x, x**2 and x**3 for each column."""
+    powers = scratch.aligned((3, lanes.whole_vectors(width)), np.float64)
+    powers[:] = (np.arange(powers.shape[1], dtype=float) - width // 2) ** [[1], [2], [3]]
+    return powers
+
+
+_TABLE = writes("float64")
+
+
+@kernel(*((reads(t), MASK, DOUBLE, DOUBLE, _TABLE, _TABLE) for t in PIXEL_TYPES), reorder=True)
+def _raw_moments(
+    pixels: Array, mask: Mask, low: float, scale: float, powers: Doubles, raw: Doubles
+) -> None:
     """``raw[p, q]`` is the sum of x**p y**q times the value, about the middle of the plane."""
     height, width = pixels.shape
     for row in range(height):
         m0 = m1 = m2 = m3 = 0.0
         for column in range(width):
-            x = np.float64(np.int32(column - width // 2))
             value = pixels[row, column] - low
             if mask.size:
                 value = value if mask[row, column] else 0.0
             m0 += value
-            m1 += value * x
-            m2 += value * x * x
-            m3 += value * x * x * x
+            m1 += value * powers[0, column]
+            m2 += value * powers[1, column]
+            m3 += value * powers[2, column]
         power = scale
         for q in range(4):
             for p, moment in enumerate((m0, m1, m2, m3)):
