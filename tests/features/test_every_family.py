@@ -13,6 +13,7 @@ from texture_core.features import (
     GLCM,
     LBP,
     NSTF,
+    RECIPES,
     Entropy,
     Hu,
     Region,
@@ -39,6 +40,7 @@ FAMILIES = [
     Entropy(size=64),
     NSTF(size=72),
     Wavelet(size=72),
+    *(feature.family for feature in RECIPES["default"].features),
 ]
 
 
@@ -51,7 +53,9 @@ def assert_same_beyond_rounding(image, other, mask=None):
         FAMILIES, extract(FAMILIES, image, mask), extract(FAMILIES, other, mask), strict=True
     )
     for family, expected, found in pairs:
-        assert_allclose(found, expected, rtol=1e-3, atol=1e-5, err_msg=repr(family))
+        # Columns that share one scale also share the rounding error of the largest.
+        floor = 1e-5 if family.standardize else 1e-3 * np.abs(expected).max()
+        assert_allclose(found, expected, rtol=1e-3, atol=floor, err_msg=repr(family))
 
 
 @pytest.mark.parametrize("masked", [False, True])

@@ -1,0 +1,62 @@
+"""The stages of `fisher` and `patches`, each against its slow twin on the same input."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.reference import local_descriptors as slow
+from tests.reference.pictures import picture
+from texture_core.features.fisher import GRADIENTS
+from texture_core.features.patches import PATCHES
+from texture_core.kernels import gradients, patches, pyramid
+
+PLANE = picture(height=60, width=84).astype(np.float32) / 255
+
+
+def test_cells_match_the_formula():
+    assert_allclose(gradients.cells(PLANE), slow.cells(PLANE), atol=1e-6)
+
+
+def test_a_slope_that_rises_upwards_votes_for_90_degrees():
+    ramp = np.repeat(np.linspace(1, 0, 20, dtype=np.float32)[:, None], 20, axis=1)
+    assert_allclose(gradients.cells(ramp)[2, 2] * 19, [0, 0.25, 1, 0.25, 0, 0, 0, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("row", "column"), [(0, 0), (4, 11), (12, 18)])
+def test_a_gradient_descriptor_matches_the_formula(row, column):
+    found = gradients.descriptors(PLANE)
+    for part, expected in zip(found, slow.gradient_descriptor(PLANE, row, column), strict=True):
+        assert_allclose(part[..., row * 19 + column], expected, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(("row", "column"), [(14, 14), (20, 36), (28, 22)])
+def test_a_patch_matches_the_formula(row, column):
+    found = patches.descriptors(PLANE)
+    index = (row - 2) // 2 * 40 + (column - 2) // 2
+    values, context = slow.patch(PLANE, row, column)
+    assert_allclose(found.values[:, index], values, atol=1e-3)
+    assert_allclose(found.context[:, index], context, atol=1e-4)
+
+
+@pytest.mark.parametrize(("vocabulary", "kernel"), [(GRADIENTS, gradients), (PATCHES, patches)])
+def test_the_fisher_vector_matches_the_formula(vocabulary, kernel):
+    descriptors = kernel.descriptors(PLANE)
+    expected = slow.fisher_vector(vocabulary.codebook, descriptors)
+    assert_allclose(vocabulary.codebook.fisher_vector([descriptors]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("step", [1, 2, 5])
+def test_a_grid_is_its_own_mirror_image_and_leaves_no_wide_gap(step):
+    for count in range(1, 30):
+        indices = pyramid.grid(count, step)
+        assert_array_equal(indices, count - 1 - indices[::-1])
+        assert indices[0] == 0
+        assert np.diff(indices).max(initial=0) < 2 * step
+
+
+def test_trimming_removes_a_blank_border_and_keeps_the_subject():
+    subject = picture("gravel", 200, 150).astype(np.float32) / 255
+    assert pyramid.trim(subject).shape == subject.shape
+    trimmed = pyramid.trim(np.pad(subject, ((30, 250), (200, 60))))
+    assert trimmed.sum() > 0.99 * subject.sum()
+    assert trimmed.size < 1.4 * subject.size
