@@ -57,7 +57,7 @@ def inverted(values: Array, bits: int | None = None) -> Array:
     if values.dtype.kind == "f":
         return -values
     if values.dtype.kind == "u" and bits and bits < 8 * values.itemsize:
-        return values ^ np.array((1 << bits) - 1, values.dtype)
+        return np.asarray(values ^ ((1 << bits) - 1))
     return ~values
 
 

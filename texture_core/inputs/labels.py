@@ -50,7 +50,7 @@ def match_labels(
             raise UsageError("an array can only label a Zarr stack; use a table of path and label")
         codes, distinct = encode(tidy(found))
         values.refuse_case_twins("label", distinct)
-        labels = distinct.take(codes[np.asarray(numbers.cast(pa.int64()))])
+        labels = _spread(distinct, codes[np.asarray(numbers.cast(pa.int64()))])
         return Labels(_frame({"label": labels}, ids), [], [])
     except UsageError as error:
         raise UsageError(f"labels in {location}: {error}") from None
@@ -81,7 +81,7 @@ def folder_labels(files: pd.Series) -> Labels:
         splits = [name if name.lower() in values.SPLITS else "" for name in levels[1]]
         columns["split"] = values.as_splits(splits)
     return Labels(
-        _frame({part: texts.take(codes) for part, texts in columns.items()}, files), [], []
+        _frame({part: _spread(texts, codes) for part, texts in columns.items()}, files), [], []
     )
 
 
@@ -147,7 +147,7 @@ def _from_table(table: Table, ids: pd.Series, files: pd.Series, source: str) -> 
             )
             more = f" ({len(clashes):,} such conflicts)" if len(clashes) > 1 else ""
             raise UsageError(f"{first}, but {second}{more}; keep one")
-        columns[part] = distinct.take(pa.array(codes[rows], mask=rows < 0))
+        columns[part] = _spread(distinct, pa.array(codes[rows], mask=rows < 0))
     return Labels(_frame(columns, ids), unmatched, table.header.unused)
 
 
@@ -212,10 +212,13 @@ class _Items:
         return row_of_item, np.column_stack([rows[differ], winners[differ]])
 
 
+def _spread(distinct: Texts, codes: Positions) -> Texts:
+    return compute.if_else(compute.equal(distinct, ""), None, distinct).take(codes)
+
+
 def _frame(columns: Mapping[str, Texts], like: pd.Series) -> pd.DataFrame:
     def column(part: str) -> pd.Series:
         texts = columns.get(part, pa.nulls(len(like), pa.large_string()))
-        texts = compute.if_else(compute.equal(texts, ""), None, texts)
         return pd.Series(texts, index=like.index, dtype="str")
 
     return pd.DataFrame({part: column(part) for part in _PARTS})

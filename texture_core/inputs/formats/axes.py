@@ -115,6 +115,6 @@ def in_slabs(take: Take, axes: str, shape: Shape, chunks: Shape, itemsize: int) 
             if top != frame // depth or held > 2 * _SLAB_BYTES:
                 slabs.clear()
             top, slabs[key] = frame // depth, take(wider)
-        return slabs[key].take(frame % depth, axis=place)
+        return np.moveaxis(slabs[key], place, 0)[frame % depth, ...].copy()
 
     return take_from_slab

@@ -22,7 +22,7 @@ _ABSOLUTE = r"^(/|[A-Za-z]:/|~/|[a-z0-9]+:/)"
 def as_paths(texts: Texts) -> Texts:
     """With forward slashes, and without the parts that change nothing."""
     if not any(compute.match_substring(texts, part).true_count for part in ("\\", "//", "./")):
-        return compute.utf8_rtrim(texts, "/")
+        return compute.utf8_rtrim(texts, "/") if compute.ends_with(texts, "/").true_count else texts
     texts = compute.utf8_rtrim(compute.replace_substring(texts, "\\", "/"), "/")
     if compute.match_substring_regex(texts, _UNTIDY).true_count:
         texts = compute.replace_substring_regex(texts, r"/(\.?/)+", "/")

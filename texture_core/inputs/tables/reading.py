@@ -129,10 +129,10 @@ def _cell_text(cell: object) -> str:
 
 
 def _as_utf8(content: bytes) -> bytes:
+    if b"\0" not in content and (content.isascii() or _is_utf8(content)):
+        return content
     from charset_normalizer import from_bytes
 
-    if b"\0" not in content and _is_utf8(content):
-        return content
     matches = from_bytes(content)
     if (best := matches.best()) is None:
         raise UsageError("it is not text, Excel or Parquet; save it as CSV in UTF-8")
@@ -179,13 +179,14 @@ def _csv_columns(content: bytes, separator: str, header: Header) -> dict[str, Te
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            chunksize=max(1000, 400_000 // width),
+            chunksize=max(1000, 100_000 // width),
         )
         for chunk in chunks:
             if (spilt := chunk.iloc[:, width:].to_numpy().any(axis=1)).any():
+                row = header.row + chunk.index[int(spilt.argmax())] + 1
                 raise UsageError(
-                    f"row {header.row + chunk.index[int(spilt.argmax())] + 1} has more cells than the "
-                    f"header; put values that contain {separator!r} in double quotes"
+                    f"row {row} has more cells than the header; "
+                    f"put values that contain {separator!r} in double quotes"
                 )
             for part, k in header.positions.items():
                 parts[part].append(pa.array(chunk[k].to_numpy(), pa.large_string()))

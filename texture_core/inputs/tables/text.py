@@ -13,6 +13,8 @@ from pyarrow import compute
 Texts = Any  # pyarrow's large_string arrays; it ships no types
 Positions = NDArray[np.int32]
 
+_HASHED_AT_ONCE = 250_000  # a hash table takes thrice the room of its texts
+
 
 def one_array(values: Any) -> Texts:
     if not isinstance(values, pa.Array | pa.ChunkedArray):
@@ -24,8 +26,16 @@ def one_array(values: Any) -> Texts:
 
 def tidy(texts: Texts) -> Texts:
     """Trimmed, never null, and composed: macOS writes accents apart from their letters."""
-    texts = compute.utf8_trim_whitespace(texts.fill_null("") if texts.null_count else texts)
-    return composed(one_array(texts))
+    texts = one_array(texts.fill_null("") if texts.null_count else texts)
+    release_memory()
+    texts = compute.utf8_trim_whitespace(texts)
+    release_memory()
+    return composed(texts)
+
+
+def release_memory() -> None:
+    """Arrow's allocator would keep each freed column, and a few of them double the peak."""
+    pa.default_memory_pool().release_unused()
 
 
 def composed(texts: Texts) -> Texts:
@@ -45,7 +55,13 @@ def flags(booleans: Any) -> NDArray[np.bool_]:
 
 def places(texts: Texts, among: Texts) -> Positions:
     """Where each text first occurs in ``among``, or -1."""
-    return np.array(compute.index_in(texts, value_set=among).fill_null(-1))
+    found = np.full(len(texts), -1, np.int32)
+    for start in reversed(range(0, len(among), _HASHED_AT_ONCE)):
+        some = compute.index_in(texts, value_set=among[start : start + _HASHED_AT_ONCE])
+        within = np.asarray(some.fill_null(-1))
+        np.add(within, start, out=found, where=within >= 0)
+        release_memory()
+    return found
 
 
 def encode(texts: Texts) -> tuple[Positions, Texts]:
