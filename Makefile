@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 
-.PHONY: install demo test test-all lint lock
+.PHONY: install demo test test-slow lint lock
 
 install: .venv/installed
 
@@ -17,8 +17,8 @@ demo: install
 test: install
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
-test-all: test
-	$(BIN)/pytest -q -m slow
+test-slow: install
+	$(BIN)/pytest -q -n 2 -m slow
 
 lint: install
 	$(BIN)/ruff check .

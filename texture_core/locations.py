@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
@@ -35,11 +36,33 @@ def split_s3(location: str) -> tuple[str, str]:
     return bucket, key.strip("/")
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def s3_store(bucket: str, prefix: str = "") -> S3Store:
     from obstore.store import S3Store
 
-    return S3Store(bucket, prefix=prefix or None)
+    return S3Store(bucket, prefix=prefix or None, **_aws_settings())
+
+
+@cache
+def _aws_settings() -> dict[str, Any]:
+    """boto3 knows all the usual places: the environment, profiles, SSO and a machine's role."""
+    import boto3
+    from botocore.exceptions import BotoCoreError
+    from obstore.auth.boto3 import Boto3CredentialProvider
+
+    try:
+        session = boto3.Session()
+        client = session.client("s3").meta
+        credentials = session.get_credentials()
+    except (BotoCoreError, ValueError) as error:
+        raise OSError(f"cannot use the AWS settings: {error}") from error
+    settings: dict[str, Any] = {"region": session.region_name or "us-east-1"}
+    if not client.endpoint_url.endswith(".amazonaws.com"):
+        settings["endpoint"] = client.endpoint_url
+        settings["client_options"] = {"allow_http": client.endpoint_url.startswith("http://")}
+    if credentials is None:
+        return {**settings, "skip_signature": True}  # enough for a public bucket
+    return {**settings, "credential_provider": Boto3CredentialProvider(session)}
 
 
 @contextmanager
@@ -50,7 +73,9 @@ def s3_faults() -> Iterator[None]:
     try:
         yield
     except BaseError as error:
-        raise OSError(str(error).splitlines()[0]) from error
+        # The server's own reply is left out: it can repeat the access key.
+        summary = re.split(r"<\?xml|<Error>|\n", str(error))[0].rstrip(": ")
+        raise OSError(f"{summary}. Check the address, the network and the AWS settings.") from None
 
 
 @contextmanager

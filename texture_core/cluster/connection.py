@@ -98,7 +98,7 @@ def join(scheduler: str) -> Client:
         raise TextureError(f"the scheduler file {scheduler} does not exist. Is the scheduler up?")
     where = {"scheduler_file" if is_file else "address": scheduler}
     try:
-        return Client(**where, set_as_default=False)  # type: ignore[arg-type]
+        return Client(**where, set_as_default=False)
     except (OSError, TypeError, ValueError, RuntimeError) as error:
         raise TextureError(
             f"cannot connect to the Dask scheduler at {scheduler}: {error}\nCheck the address. For "

@@ -84,7 +84,7 @@ def submit_driver(settings: ClusterSettings, folder: str, run: str, arguments: l
 
 def _cluster_class() -> Any:
     try:
-        from dask_jobqueue import SLURMCluster
+        from dask_jobqueue.slurm import SLURMCluster
     except ImportError:
         raise TextureError(
             'kind = "slurm" needs dask-jobqueue: install the `slurm` extra.'

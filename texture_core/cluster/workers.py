@@ -15,7 +15,7 @@ from itertools import count, islice
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, Worker, get_worker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from texture_core.cluster.child import Result, Task
 from texture_core.cluster.isolation import Guard, run_isolated, stop_children

@@ -200,4 +200,4 @@ def in_id_order(table: pd.DataFrame, stack: bool) -> pd.DataFrame:
     ids = table["id"].str.zfill(20) if stack else table["id"]
     if ids.is_monotonic_increasing:
         return table
-    return table.take(ids.argsort(kind="stable")).reset_index(drop=True)
+    return table.take(ids.argsort(kind="stable").to_numpy()).reset_index(drop=True)

@@ -15,7 +15,7 @@ from texture_core.features import GLCM
 from texture_core.features.displacement import chi_square_curve, choose_distance
 from texture_core.pipeline.job import Job
 from texture_core.pipeline.method import resolve_method
-from texture_core.pipeline.planes import FileWork, SourcePlanes
+from texture_core.pipeline.planes import LISTED_FIELDS, FileWork, SourcePlanes
 from texture_core.pipeline.update import list_images
 from texture_core.store.snapshots import Snapshot
 
@@ -37,7 +37,7 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
     listing = list_images(job, method)
     files = listing.files.sort_values("file")
     chosen = files.iloc[np.unique(np.linspace(0, len(files) - 1, sample).astype(int))]
-    work = [FileWork(*row, {}) for row in chosen[list(FileWork._fields[:-1])].to_numpy()]
+    work = [FileWork._make((*row, {})) for row in chosen[LISTED_FIELDS].to_numpy()]
     read = SourcePlanes(listing.source, method.options, work)
     used = 0
 

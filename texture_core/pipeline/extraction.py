@@ -105,7 +105,7 @@ class _Batch:
 
     def add_file(self, unit: int, work: FileWork, planes: Iterator[Plane]) -> None:
         """A file is read whole or not at all: a cut one keeps none of its planes."""
-        blank = {"id": work.file, "file": work.file, "signature": work.signature}
+        blank: Row = {"id": work.file, "file": work.file, "signature": work.signature}
         blank["chunks"] = work.chunks
         rows: list[Row] = []
         problem = {"cause": self._watch.poisoned[unit]} if unit in self._watch.poisoned else None

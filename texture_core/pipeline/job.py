@@ -23,6 +23,7 @@ from pydantic import (
 from texture_core import locations
 from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
+from texture_core.inputs.dicom_tags import check_dicom_tag
 from texture_core.inputs.options import LabelColumns, ReadOptions
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.settings import Settings, explain
@@ -59,7 +60,7 @@ class ImageSettings(ReadOptions):
 class LabelSettings(LabelColumns):
     file: Location | None = None
     folders: bool = False
-    dicom_tag: str | None = None
+    dicom_tag: Annotated[str, AfterValidator(check_dicom_tag)] | None = None
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -105,6 +106,15 @@ class Job(Settings):
         """Let a user's own family be imported from beside the job file."""
         if self.folder not in sys.path:
             sys.path.append(self.folder)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for section in values.values():
+            for key in ("store", "recipe", "shared"):
+                if isinstance(section, dict) and key in section:
+                    raise ValueError(f"`{key}` belongs above the first [section]")
+        return values
 
     @model_validator(mode="after")
     def _spares_the_source(self) -> Self:

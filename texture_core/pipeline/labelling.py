@@ -21,6 +21,15 @@ class Labelled:
     unused_columns: list[str]
 
 
+def check_label_table(context: Context) -> None:
+    """Meet a missing or malformed table before hours of extraction, not after them."""
+    settings, source = context.job.labels, context.listing.source
+    if settings and settings.file and not (source.stack and context.listing.unreadable):
+        # Only a stack's ids are known before its images are read.
+        ids = context.listing.files["file"].iloc[: None if source.stack else 0]
+        match_labels(settings.file, ids, ids, source=source.root, columns=settings)
+
+
 def attach_labels(context: Context, table: pd.DataFrame) -> Labelled:
     """Failed files are matched too, so that their rows are not reported as matching nothing."""
     settings = context.job.labels

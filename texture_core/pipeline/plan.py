@@ -15,7 +15,7 @@ from texture_core.cluster.child import Task
 from texture_core.inputs.listing import Listing
 from texture_core.pipeline.changes import is_current
 from texture_core.pipeline.extraction import Extraction, Outcome, StoredWork
-from texture_core.pipeline.planes import FileWork
+from texture_core.pipeline.planes import LISTED_FIELDS, FileWork
 from texture_core.store import items
 from texture_core.store.items import MASKS, OK, PIXELS, among, holds
 from texture_core.store.segments import SEGMENT_BYTES
@@ -68,7 +68,7 @@ class Plan:
             known["digest"].array[order],
             self._held(known)[order],
         )
-        columns = [files[field].array for field in FileWork._fields[:-1]]
+        columns = [files[field].array for field in LISTED_FIELDS]
         for span in spans:
             planes = slice(*np.searchsorted(position, [span.start, span.stop]))
             by_file: dict[int, dict[str, frozenset[str]]] = defaultdict(dict)

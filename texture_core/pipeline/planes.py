@@ -39,6 +39,9 @@ class FileWork(NamedTuple):
     """The columns already stored for this file's planes, by digest."""
 
 
+LISTED_FIELDS = list(FileWork._fields[:-1])
+
+
 class SourcePlanes:
     def __init__(
         self,

@@ -17,7 +17,7 @@ from texture_core.pipeline.applying import predict_and_index
 from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.ingesting import Ingest
 from texture_core.pipeline.job import Job
-from texture_core.pipeline.labelling import attach_labels
+from texture_core.pipeline.labelling import attach_labels, check_label_table
 from texture_core.pipeline.method import Method, key_of
 from texture_core.pipeline.plan import Plan
 from texture_core.pipeline.summary import Stage
@@ -71,6 +71,8 @@ class Update:
         self._refuse_mass_removal(table)
         features = method.features if options.until.reaches(Stage.EXTRACT) else ()
         plan = self.ingest.plan(table, features, skip=self.faults)
+        if len(plan) and options.until.reaches(Stage.TRAIN):
+            check_label_table(context)
         self.draft = self.draft.changing(
             plan.table,
             shared=job.shared,

@@ -97,7 +97,7 @@ def to_frame(table: pa.Table, columns: Iterable[str] = ()) -> pd.DataFrame:
 
 
 def concat(*frames: pd.DataFrame) -> pd.DataFrame:
-    fields = dict.fromkeys(field for frame in frames for field in frame)
+    fields = dict.fromkeys(field for frame in frames for field in frame.columns)
     whole = [frame.assign(**{f: 0 for f in fields if f not in frame}) for frame in frames]
     return pd.concat([frame for frame in whole if len(frame)] or whole[:1], ignore_index=True)
 

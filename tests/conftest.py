@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+from tests.support.project import Project
+from tests.support.services import minio
+
+os.environ["TEXTURE_CORE_PATIENT_KEY"] = "only for tests"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Two classes of six small textures each, labelled by folder, under a cheap family."""
+    return Project(tmp_path).with_images()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The address of a new prefix in a real MinIO, with the AWS settings that reach it."""
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3_server.new_prefix()

@@ -1,0 +1,41 @@
+"""Families that a user might write. They need no compiler, so runs with them start quickly."""
+
+import ctypes
+import os
+import time
+
+import numpy as np
+
+from texture_core.features import Family
+
+# An image's width tells `Fragile` how to behave.
+CRASH, HANG, EXHAUST, BUG, SLOW = 41, 42, 43, 44, 45
+
+
+class Roughness(Family):
+    step: int = 1
+
+    def names(self):
+        return ["across", "down", "mean"]
+
+    def compute(self, image):
+        plane, k = image.unit, self.step
+        across, down = plane[:, k:] - plane[:, :-k], plane[k:] - plane[:-k]
+        return [np.abs(across).mean(), np.abs(down).mean(), plane.mean()]
+
+
+class Fragile(Roughness):
+    def compute(self, image):
+        width = image.pixels.shape[1]
+        if width == CRASH:
+            ctypes.string_at(0)
+        if width == HANG:
+            ctypes.PyDLL(None).sleep(600)  # without releasing the GIL
+        if width == EXHAUST:
+            hoard = [(np.ones(1 << 22), time.sleep(0.01)) for _ in range(64)]
+            time.sleep(len(hoard))
+        if width == BUG:
+            raise ZeroDivisionError("a mistake in the family")
+        if width == SLOW:
+            time.sleep(float(os.environ.get("SLOW_SECONDS", 0.03)))
+        return super().compute(image)
