@@ -93,6 +93,17 @@ def test_declarations_load_no_heavy_library():
     assert not {"numba", "cv2", "scipy", "sklearn", "skimage", "pywt", "pandas"} & {*loaded.split()}
 
 
+def test_nothing_is_left_to_load_after_warming_up():
+    late = python(
+        "import sys, numpy; from texture_core.features import *;"
+        "families = [feature.family for feature in COMPARED.values()];"
+        "warm_up(families); before = set(sys.modules);"
+        "extract(families, numpy.eye(70, 90), numpy.tri(70, 90));"
+        "print(*(name for name in set(sys.modules) - before if 'kernels' in name))"
+    )
+    assert not late.split()
+
+
 def test_the_documented_family_works_and_its_key_follows_its_source(tmp_path):
     section = (DOCS / "methods.md").read_text(encoding="utf-8").partition("## Your own family")[2]
     source, job = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]

@@ -6,7 +6,7 @@ import numpy as np
 
 from texture_core.kernels import intensity, lanes
 from texture_core.kernels.arrays import Array, Floats
-from texture_core.kernels.jit import DOUBLE, INT, helper, kernel, reads, writes
+from texture_core.kernels.jit import helper, kernel, reads, writes
 from texture_core.kernels.lanes import WIDTH, load, maximum, store
 
 HEADINGS = 8
@@ -29,15 +29,25 @@ def thin(magnitude: Array, heading: Array) -> Array:
     responding = np.count_nonzero(magnitude >= 0)
     total = magnitude.sum(dtype=np.int64) + (magnitude.size - responding)
     across = np.roll(_STEPS @ (magnitude.shape[1], 1), 2)
-    points = np.empty_like(heading)
-    _thin(magnitude.ravel(), heading.ravel(), total / max(responding, 1), across, points.ravel())
+    strong = np.flatnonzero(magnitude > total // max(responding, 1))
+    points = np.full_like(heading, HEADINGS)
+    _thin(magnitude.ravel(), heading.ravel(), strong, across, points.ravel())
     return points
 
 
 def count_neighbours(points: Array, reach: int) -> Array:
     """Pairs of points within a city-block distance, by their headings, as a triangle."""
+    height, width = points.shape
+    padded = np.full((height + reach, width + reach), HEADINGS, np.uint8)
+    padded[:height, :width] = points
+    # Each pair once, from the point that comes first in reading order.
+    steps = [
+        down * padded.shape[1] + right
+        for down in range(reach + 1)
+        for right in range(down - reach if down else 1, reach - down + 1)
+    ]
     counts = np.zeros((HEADINGS, HEADINGS + 1), np.int64)
-    _count(points, reach, counts)
+    _count(padded.ravel(), np.flatnonzero(padded < HEADINGS), np.array(steps), counts)
     ordered = counts[:, :HEADINGS]
     triangle: Array = np.triu(ordered) + np.triu(ordered.T, 1)
     return triangle
@@ -89,27 +99,22 @@ def _respond(
             magnitude[y, x], heading[y, x] = key // HEADINGS, HEADINGS - 1 - key % HEADINGS
 
 
-@kernel((reads("int16", 1), reads("uint8", 1), DOUBLE, reads("int64", 1), writes("uint8", 1)))
-def _thin(magnitude: Array, heading: Array, mean: float, across: Array, points: Array) -> None:
-    for at in range(len(points)):
-        points[at] = HEADINGS
+_PLACES = reads("int64", 1)
+
+
+@kernel((reads("int16", 1), reads("uint8", 1), _PLACES, _PLACES, writes("uint8", 1)))
+def _thin(magnitude: Array, heading: Array, strong: Array, across: Array, points: Array) -> None:
+    for at in strong:
         # Only pixels two or more from the border respond, so these neighbours exist.
-        if magnitude[at] > mean:
-            step = across[heading[at]]
-            before = max(magnitude[at - 2 * step], magnitude[at - step])
-            after = max(magnitude[at + step], magnitude[at + 2 * step])
-            points[at] = heading[at] if magnitude[at] >= max(before, after) else HEADINGS
+        step = across[heading[at]]
+        before = max(magnitude[at - 2 * step], magnitude[at - step])
+        after = max(magnitude[at + step], magnitude[at + 2 * step])
+        points[at] = max(heading[at], HEADINGS * (magnitude[at] < max(before, after)))
 
 
-@kernel((reads("uint8"), INT, writes("int64")))
-def _count(points: Array, reach: int, counts: Array) -> None:
-    """Each pair once, from the point that comes first in reading order."""
-    height, width = points.shape
-    for y in range(height):
-        for x in range(width):
-            if points[y, x] < HEADINGS:
-                tally = counts[points[y, x]]
-                for down in range(min(reach + 1, height - y)):
-                    start = max(x - reach + down, 0) if down else x + 1
-                    for other in points[y + down, start : x + reach - down + 1]:
-                        tally[other] += 1
+@kernel((reads("uint8", 1), _PLACES, _PLACES, writes("int64")))
+def _count(points: Array, places: Array, steps: Array, counts: Array) -> None:
+    for at in places:
+        tally = counts[points[at]]
+        for step in steps:
+            tally[points[np.uintp(at + step)]] += 1
