@@ -1,4 +1,5 @@
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from scripts import fit_codebooks
 from tests.reference import local_descriptors as slow
@@ -96,6 +98,18 @@ def test_a_large_field_needs_a_few_planes_of_memory():
         assert tracemalloc.get_traced_memory()[1] < 5 * 4 * image.size
     finally:
         tracemalloc.stop()
+
+
+def test_the_callers_blas_threads_change_no_value_and_are_restored():
+    def row(image):
+        return np.concatenate(extract(FAMILIES, image))
+
+    with threadpool_limits(1):
+        expected = row(data.camera())
+    with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
+        before = threadpool_info()
+        assert_array_equal(list(pool.map(row, [data.camera()] * 3)), [expected] * 3)
+        assert threadpool_info() == before
 
 
 def test_a_flat_image_has_no_gradients_and_no_patches():

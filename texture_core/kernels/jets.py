@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from texture_core.kernels.arrays import Array, Doubles, Floats
+from texture_core.kernels.blas import one_thread
 from texture_core.kernels.jit import FLOAT, INT, kernel, reads, writes
 from texture_core.kernels.pyramid import blur
 
@@ -16,6 +17,7 @@ TILE = 768
 """Work goes tile by tile, so memory is bounded. A multiple of the sampling step."""
 
 
+@one_thread()
 def second_moments(plane: Floats, sigmas: tuple[float, ...]) -> Doubles:
     """The mean outer product of 1 and the roots of all responses, in units of the deviation."""
     step = 1 if plane.size <= DENSE_PIXELS else 3
@@ -66,6 +68,7 @@ def _fill_responses(
             out[10, row, column] = abs(twist)
 
 
+@one_thread()
 def logarithm(moments: Doubles) -> Array:
     """The upper triangle of ``log(moments + I / 10000)``, as long as the whole matrix."""
     values, vectors = np.linalg.eigh(moments)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from texture_core.kernels.arrays import Array, Floats
+from texture_core.kernels.blas import one_thread
 
 
 class Descriptors(NamedTuple):
@@ -51,6 +52,7 @@ class Codebook:
         sums[1] *= self._power_signs
         return sums
 
+    @one_thread()
     def fisher_vector(self, levels: list[Descriptors]) -> Array:
         """Gradients for each Gaussian's prior, mean and variance, shaped as ``moments``.
 
