@@ -29,6 +29,11 @@ def only(path, **options):
     return plane
 
 
+def replace(path, content):
+    path.unlink()  # some file systems flush to disk whenever a file is overwritten
+    path.write_bytes(content)
+
+
 def item(**tags):
     dataset = Dataset()
     for keyword, value in tags.items():

@@ -17,7 +17,7 @@ import zarr
 from PIL import Image
 from pydicom import uid
 
-from tests.inputs.samples import GRAY, RGB, SIGNED, dicom, item, stack
+from tests.inputs.samples import GRAY, RGB, SIGNED, dicom, item, replace, stack
 from texture_core.errors import ImageError
 from texture_core.inputs.images import read_images
 
@@ -102,14 +102,14 @@ def try_damaged(path, seed):
         random = np.random.default_rng([seed, trial])
         part = parts[random.integers(len(parts))]
         content = part.read_bytes()
-        part.write_bytes(damage(content, random))
+        replace(part, damage(content, random))
         try:
             for plane in read_images(path, channel=0, max_pixels=1_000_000):
                 assert plane.pixels.ndim == 2
                 assert np.isfinite(plane.pixels).all()
         except ImageError:
             refused += 1
-        part.write_bytes(content)
+        replace(part, content)
     return refused
 
 

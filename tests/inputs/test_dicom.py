@@ -20,6 +20,7 @@ from tests.inputs.samples import (
     item,
     only,
     planes,
+    replace,
     stack,
 )
 from texture_core.errors import ImageError, UsageError
@@ -59,7 +60,7 @@ def test_lossless_syntaxes_give_the_stored_values(path, syntax, plane):
 def test_a_file_cut_anywhere_is_an_error(path, syntax):
     content = dicom(path, stack(2), syntax, LOSSLESS[syntax], BitsStored=12).read_bytes()
     for length in [*range(132, 600, 7), len(content) // 2, len(content) - 12]:
-        path.write_bytes(content[:length])
+        replace(path, content[:length])
         with pytest.raises(ImageError):
             planes(path)
 

@@ -45,7 +45,10 @@ def with_paths(change):
 
 SAVED = {
     "clean": CLEAN,
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    **{
+        name: CLEAN.encode(name)
+        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+    },
     **{repr(mark): CLEAN.replace(",", mark) for mark in (";", "\t", "|", " , ")},
     **{repr(end): CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", "\n,\n", ",\n")},
     "title": 'Study 7; "final", really\n\n' + CLEAN,
@@ -68,6 +71,26 @@ def test_a_table_however_it_is_saved(match, form):
     found = match(SAVED[form])
     assert values(found.table.label) == LABELS
     assert found.unmatched == found.unused_columns == []
+
+
+@pytest.mark.parametrize("label", ["año", "5 µm", "Ødem", "Größe", "lesão", "10 °C", "„Ödem“"])
+def test_a_few_western_accents_are_not_taken_for_another_script(match, label):
+    assert match(f"path,label\n1.png,{label}".encode("cp1252")).table.label.iloc[1] == label
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [
+        ("норма", "cp1251"),
+        ("肺炎", "cp932"),
+        ("肺炎", "gbk"),
+        ("złośliwy", "cp1250"),
+        ("café", "mac_roman"),
+    ],
+)
+def test_other_code_pages_are_refused_rather_than_guessed(match, label, encoding):
+    with pytest.raises(UsageError, match="save it as CSV UTF-8"):
+        match(f"path,label\n1.png,{label}".encode(encoding))
 
 
 def test_decomposed_file_names(match):
@@ -128,6 +151,11 @@ def test_a_row_about_another_file_labels_nothing(match, other):
 def test_what_is_ambiguous_or_wrong_is_named(match, text, message):
     with pytest.raises(UsageError, match=message):
         match(text, [*IDS, "c/x.png"])
+
+
+def test_a_table_can_be_checked_before_any_image_is_known(match):
+    found = match("path,label,split\n/a/B.png,x,train\n7#1,y,\n7,z,\n", [])
+    assert (len(found.table), len(found.unmatched)) == (0, 3)
 
 
 def test_a_missing_table(match, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-from tests.inputs.samples import GRAY, LUMINANCE, RGB, WORDS, only, planes
+from tests.inputs.samples import GRAY, LUMINANCE, RGB, WORDS, only, planes, replace
 from texture_core.errors import ImageError
 
 
@@ -79,7 +79,7 @@ def test_a_cut_file_is_an_error(path, format, mode):
     Image.fromarray(RGB).convert(mode).save(path, format, comment=b"a thumbnail's end \xff\xd9")
     content = path.read_bytes()
     for length in range(20, len(content), len(content) // 20):
-        path.write_bytes(content[:length])
+        replace(path, content[:length])
         with pytest.raises(ImageError, match="truncated"):
             planes(path)
 

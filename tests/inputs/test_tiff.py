@@ -5,7 +5,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-from tests.inputs.samples import GRAY, INSIDE, LUMINANCE, RGB, WORDS, only, planes, stack
+from tests.inputs.samples import GRAY, INSIDE, LUMINANCE, RGB, WORDS, only, planes, replace, stack
 from texture_core.errors import ImageError
 from texture_core.inputs.images import read_images
 
@@ -38,7 +38,7 @@ def test_stacks_are_read_whole_or_not_at_all(path, options):
     assert_array_equal(planes(path), stack(9), strict=True)
     content = path.read_bytes()
     for length in range(5, len(content) * 9 // 10, len(content) // 13):
-        path.write_bytes(content[:length])
+        replace(path, content[:length])
         with pytest.raises(ImageError):
             planes(path)
 

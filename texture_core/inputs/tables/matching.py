@@ -14,19 +14,19 @@ from pyarrow import compute
 from texture_core.errors import UsageError
 from texture_core.inputs.tables.text import Positions, Texts, composed, flags, places
 
-_UNTIDY = r"\\|//|(^|/)\./|/$"
+_SPLIT_AT_ONCE = 50_000
+_UNTIDY = r"//|(^|/)\./|/$"
 _SUFFIX = r"(?i)(\.ome)?\.[a-z][a-z0-9]{0,5}$"
 _ABSOLUTE = r"^(/|[A-Za-z]:/|~/|[a-z0-9]+:/)"
 
 
 def as_paths(texts: Texts) -> Texts:
     """With forward slashes, and without the parts that change nothing."""
-    if not any(compute.match_substring(texts, part).true_count for part in ("\\", "//", "./")):
-        return compute.utf8_rtrim(texts, "/") if compute.ends_with(texts, "/").true_count else texts
-    texts = compute.utf8_rtrim(compute.replace_substring(texts, "\\", "/"), "/")
+    if compute.match_substring(texts, "\\").true_count:
+        texts = compute.replace_substring(texts, "\\", "/")
     if compute.match_substring_regex(texts, _UNTIDY).true_count:
         texts = compute.replace_substring_regex(texts, r"/(\.?/)+", "/")
-        texts = compute.replace_substring_regex(texts, r"^\./", "")
+        texts = compute.replace_substring_regex(texts, r"^\./|/$", "")
     return texts
 
 
@@ -95,11 +95,8 @@ class _Spellings:
             for depth in np.unique(_depths(self._files))[::-1]:
                 if len(rows := np.flatnonzero((found < 0) & (depths > depth))):
                     some = keys if len(rows) == len(keys) else keys.take(rows)
-                    parts = compute.split_pattern(some, "/", max_splits=depth + 1, reverse=True)
-                    heads = compute.list_element(parts, 0)
-                    ending = f"(?i)(^|/){re.escape(folder)}$"
-                    in_source[rows] = flags(compute.match_substring_regex(heads, ending))
-                    del parts, heads
+                    ending = f"(?i)(^|/){re.escape(folder)}(/[^/]*){{{depth + 1}}}$"
+                    in_source[rows] = flags(compute.match_substring_regex(some, ending))
                     found[rows] = self._unique(_tails(some, depth), names())
         # Where rows say which folder is the source, those that name another mean other files.
         if (in_source & (found >= 0)).any():
@@ -132,6 +129,9 @@ def _depths(paths: Texts) -> Positions:
 
 def _tails(paths: Texts, depth: int) -> Texts:
     """The last ``depth`` folders and the name."""
+    if len(paths) > _SPLIT_AT_ONCE:
+        starts = range(0, len(paths), _SPLIT_AT_ONCE)
+        return pa.chunked_array([_tails(paths[k : k + _SPLIT_AT_ONCE], depth) for k in starts])
     parts = compute.split_pattern(paths, "/", max_splits=depth + 1, reverse=True)
     skip = np.where(_depths(paths) > depth, 1, 0)
     ends = np.asarray(parts.offsets)

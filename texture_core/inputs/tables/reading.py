@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ from texture_core.inputs.tables.header import Header, find_header, no_header
 from texture_core.inputs.tables.text import Texts
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# What other code pages look like as Windows-1252: runs of accents, or signs inside words.
+_NOT_WESTERN = re.compile(r"\ufffd|[\xa1-\uffff]{4}|[a-z][¹³¿¾Ÿ][a-z]|[a-z][ŽŠ]|[ƒ†‡‰][^\0-\x7f]")
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # rows
 _SPARE_COLUMNS = 2  # for stray separators at the end of a row
@@ -129,16 +133,18 @@ def _cell_text(cell: object) -> str:
 
 
 def _as_utf8(content: bytes) -> bytes:
-    if b"\0" not in content and (content.isascii() or _is_utf8(content)):
-        return content
-    from charset_normalizer import from_bytes
+    """A table has too little text to tell code pages apart, so only the likeliest is accepted."""
+    if b"\0" in content:
+        from charset_normalizer import from_bytes
 
-    matches = from_bytes(content)
-    if (best := matches.best()) is None:
-        raise UsageError("it is not text, Excel or Parquet; save it as CSV in UTF-8")
-    # A few accents fit many code pages equally well; Excel's Western one is the likeliest.
-    western = (m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos <= best.chaos)
-    return str(next(western, best)).encode()
+        if best := from_bytes(content, cp_isolation=_WIDE_ENCODINGS, threshold=1).best():
+            return str(best).encode()
+        raise UsageError("it holds NUL bytes, so it is not text; save it as CSV UTF-8")
+    if content.isascii() or _is_utf8(content):
+        return content
+    if not _NOT_WESTERN.search(text := content.decode("cp1252", "replace")):
+        return text.encode()
+    raise UsageError("its encoding is neither Unicode nor Windows-1252; save it as CSV UTF-8")
 
 
 def _is_utf8(content: bytes) -> bool:
