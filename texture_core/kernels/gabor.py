@@ -10,6 +10,7 @@ import numpy as np
 
 from texture_core.kernels import fourier, lanes, scratch
 from texture_core.kernels.arrays import Array, Doubles, Floats, Mask
+from texture_core.kernels.blas import one_thread
 from texture_core.kernels.fourier import FLAGS, PLAN, ROW, STRIP, STRIPS, Plan
 from texture_core.kernels.jit import INT, kernel, writes
 from texture_core.kernels.lanes import WIDTH, load, load_complex, parts, store
@@ -60,6 +61,7 @@ def _taps(scale: int, angle: int) -> Array:
 
 
 @lru_cache(maxsize=4)
+@one_thread()
 def _bank(size: int) -> tuple[Plan, Floats]:
     # Enough zeros that nothing wraps round, up to a length with small factors only.
     lengths = (2**twos * 3**threes for twos in range(4, 13) for threes in range(4))

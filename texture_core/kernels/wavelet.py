@@ -8,8 +8,10 @@ import numpy as np
 import pywt
 
 from texture_core.kernels.arrays import Floats
+from texture_core.kernels.blas import one_thread
 
 
+@one_thread()
 def detail_energies(tiles: Floats) -> Floats:
     """The mean square of each tile's LH (horizontal edges) and HL (vertical edges) band."""
     low, high = _filters(tiles.shape[1])
