@@ -106,10 +106,12 @@ def test_the_callers_blas_threads_change_no_value_and_are_restored():
 
     with threadpool_limits(1):
         expected = row(data.camera())
-    with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
-        before = threadpool_info()
+    with threadpool_limits(2):
+        assert_array_equal(row(data.camera()), expected)
+    before = threadpool_info()
+    with ThreadPoolExecutor(2) as pool:
         assert_array_equal(list(pool.map(row, [data.camera()] * 3)), [expected] * 3)
-        assert threadpool_info() == before
+    assert threadpool_info() == before
 
 
 def test_a_flat_image_has_no_gradients_and_no_patches():

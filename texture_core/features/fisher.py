@@ -19,15 +19,15 @@ def _describe(image: Image) -> list[Descriptors]:
     return [kernels.gradients.descriptors(level) for level in image.shared(pyramid)[:11]]
 
 
-GRADIENTS = Vocabulary("gradients", _describe, context=("x", "y"), components=44, pairs=32)
-_HANDED_TERMS = 23
+GRADIENTS = Vocabulary("gradients", _describe, context=("x", "y"), components=44, pairs=40)
+_HANDED_TERMS = 21
 
 
 class Fisher(Family):
     """A Fisher vector of local gradient histograms at 11 sizes: shapes, and where they lie.
 
     Blank borders are trimmed, and the rest is resampled to longer sides of 400 to 40 pixels.
-    Histograms of 8 directions in 3 x 3 cells of 4 x 4 pixels are pooled under a fixed mixture of 64
+    Histograms of 8 directions in 3 x 3 cells of 4 x 4 pixels are pooled under a fixed mixture of 80
     Gaussians, so nothing is fitted to your images.
     """
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _describe(image: Image) -> list[Descriptors]:
-    return [kernels.patches.descriptors(level) for level in image.shared(pyramid)[3::2]]
+    return [kernels.patches.descriptors(level) for level in image.shared(pyramid)[1::2]]
 
 
 PATCHES = Vocabulary(
@@ -25,9 +25,9 @@ PATCHES = Vocabulary(
 
 
 class Patches(Family):
-    """A Fisher vector of small round patches at 5 sizes: spots, ridges and grain at any rotation.
+    """A Fisher vector of small round patches at 6 sizes: spots, ridges and grain at any rotation.
 
-    Blank borders are trimmed, and the rest is resampled to longer sides of 200 to 31 pixels. A
+    Blank borders are trimmed, and the rest is resampled to longer sides of 317 to 31 pixels. A
     patch is 29 gray values on rings that are turned to face its own gradient, with its brightness,
     its contrast and its distance from the centre. Mirrors and quarter turns change no value.
     """

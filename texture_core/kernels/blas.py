@@ -4,29 +4,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy  # noqa: F401  (the controller finds only libraries that are loaded)
 from threadpoolctl import ThreadpoolController
 
-_controller = ThreadpoolController()
+_blas = ThreadpoolController().select(user_api="blas")
 _lock = threading.Lock()
-_limit = ExitStack()
-_users = 0
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so only the last thread to leave lifts it."""
-    global _users
+    """A limit holds for the whole process, so threads that have to set one take turns."""
     with _lock:
-        if not _users:
-            _limit.enter_context(_controller.limit(limits=1, user_api="blas"))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
+        if any(library.num_threads > 1 for library in _blas.lib_controllers):
+            with _blas.limit(limits=1):
+                yield
+            return
+    yield
