@@ -1,6 +1,6 @@
 """The whole job on 5,000 images, against library glue in a process pool, and on 1 and 2 workers.
 
-    python benchmarks/whole_job.py SET     # a folder with images/ and labels.csv (path, label, group)
+    python benchmarks/whole_job.py SET    # holds images/ and labels.csv (path, label, group)
 
 The set's images keep their labels, and shifted, unlabelled copies make up the number.
 """

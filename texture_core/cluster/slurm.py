@@ -13,11 +13,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from texture_core.cluster.settings import LOOPBACK_DASHBOARD, ClusterSettings
 from texture_core.errors import TextureError
+
+if TYPE_CHECKING:
+    from distributed import Security
 
 _WORKER_JOBS = 4
 _MEMORY_PER_CORE = 2 * 10**9
@@ -84,12 +88,39 @@ def submit_driver(settings: ClusterSettings, folder: str, run: str, arguments: l
 
 def _cluster_class() -> Any:
     try:
-        from dask_jobqueue.slurm import SLURMCluster
+        from dask_jobqueue.slurm import SLURMCluster, SLURMJob
     except ImportError:
         raise TextureError(
             'kind = "slurm" needs dask-jobqueue: install the `slurm` extra.'
         ) from None
-    return SLURMCluster
+
+    class Job(SLURMJob):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, security: Security, **options: Any) -> None:
+            # dask-jobqueue puts the keys' paths into a shell script as they are.
+            paths = security.get_tls_config_for_role("worker")
+            quoted = _security(*(shlex.quote(paths[name]) for name in ("cert", "key")))
+            super().__init__(*arguments, security=quoted, **options)
+
+    return partial(SLURMCluster, job_cls=Job)
+
+
+def _throwaway_keys(folder: Path) -> Security:
+    from distributed import Security
+
+    contents = Security.temporary().get_tls_config_for_role("worker")
+    for name in ("cert", "key"):
+        (folder / name).write_text(contents[name])
+    return _security(str(folder / "cert"), str(folder / "key"))
+
+
+def _security(cert: str, key: str) -> Security:
+    from distributed import Security
+
+    roles = ("scheduler", "worker", "client")
+    paths = {f"tls_{role}_cert": cert for role in roles} | {
+        f"tls_{role}_key": key for role in roles
+    }
+    return Security(require_encryption=True, tls_ca_file=cert, **paths)
 
 
 @dataclass
@@ -127,8 +158,7 @@ class SlurmWorkers:
                 memory=f"{settings.cores * cls.memory(settings) + _WORKER_OVERHEAD}B",
                 nanny=False,
                 interface=settings.interface,
-                security=True,
-                shared_temp_directory=keys,
+                security=_throwaway_keys(Path(keys)),
                 python=shlex.quote(sys.executable),
                 job_extra_directives=[f'--output="{logs}/{run}-%j.log"', *settings.directives],
                 job_script_prologue=list(settings.prologue),

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from texture_core import locations
 from texture_core.errors import ImageError, TextureError, UsageError
+from texture_core.inputs.formats.zarr import checking_chunks
 from texture_core.inputs.images import Plane, prepare
 from texture_core.inputs.listing import Listing, Source, sign
 from texture_core.inputs.options import ReadOptions
@@ -38,7 +39,7 @@ def _open_stack(location: str) -> zarr.Array[Any]:
     array = _open(location)
     if not isinstance(array, zarr.Array) or array.ndim != 3 or array.dtype.kind not in "biuf":
         raise UsageError(f"{location} must be a Zarr array of real numbers with shape (N, H, W)")
-    return array
+    return checking_chunks(array)
 
 
 @dataclass
