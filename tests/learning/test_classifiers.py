@@ -13,7 +13,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from tests.learning.synthetic import BLOCKS, NAMES, blobs, sample_of, telltale_groups, trained
 from texture_core.learning import estimators
-from texture_core.learning.classifiers import CLASSIFIERS, kernel_ridge, landmarks, pnn, svm
+from texture_core.learning.classifiers import (
+    CLASSIFIERS,
+    kernel_ridge,
+    landmarks,
+    pnn,
+    ridge_tuning,
+    svm,
+)
 from texture_core.learning.classifiers.base import Classifier
 from texture_core.learning.scorers import gaussian_kernel
 from texture_core.learning.settings import ModelSettings
@@ -93,15 +100,41 @@ def test_kernel_ridge_and_its_closed_form_match_refitting():
 
 
 def test_kernel_ridge_learns_to_discount_a_block_of_noise():
-    signal, noise = classifier("kernel-ridge", sample_of(blobs())).tuning.emphasis
+    signal, noise = classifier("kernel-ridge", sample_of(blobs())).tuning.rates
     assert signal >= 4 * noise
+
+
+def test_the_slopes_that_tuning_follows_are_those_of_the_held_out_loss():
+    random = np.random.default_rng(0)
+    sample = sample_of(replace(blobs((12, 24, 36)), links=random.integers(0, 30, 72)))
+    blocks = np.hsplit(sample.vectors.astype(float), 2)
+    distances = np.array([np.square(block[:, None] - block).sum(axis=2) for block in blocks])
+
+    def loss_and_slopes(logs):
+        tuning = ridge_tuning.Tuning(np.exp(logs[:2]), np.exp(logs[2]))
+        return ridge_tuning.loss_and_slopes(tuning, distances, sample.targets)
+
+    point = np.log([0.02, 0.005, 0.1])
+    differences = [
+        (loss_and_slopes(point + step)[0] - loss_and_slopes(point - step)[0]) / 2e-5
+        for step in np.eye(3) * 1e-5
+    ]
+    np.testing.assert_allclose(loss_and_slopes(point)[1], differences, rtol=1e-5)
+
+
+def test_kernel_ridge_keeps_what_the_settings_fix():
+    sample = sample_of(blobs())
+    assert classifier("kernel-ridge", sample, ridge=0.3).tuning.ridge == 0.3
+    rates, ridge = classifier("kernel-ridge", sample, learn_weights=False).tuning
+    np.testing.assert_allclose(rates, 0.25 / sample.total_variance)
+    assert ridge != kernel_ridge.START_RIDGE
 
 
 def test_landmarks_at_every_row_give_the_exact_solution():
     sample = sample_of(blobs((20, 30, 40)))
     stretch = np.full(18, 0.2)
     centres = sample.vectors * stretch
-    system = kernel_ridge.RidgeSystem(gaussian_kernel(centres, centres), sample.targets, 0.1)
+    system = ridge_tuning.RidgeSystem(gaussian_kernel(centres, centres), sample.targets, 0.1)
     expected = gaussian_kernel(QUERIES * stretch, centres) @ system.weights
     approximate = landmarks.LandmarkRidge(sample, stretch, 0.1, seed=0).fit()
     np.testing.assert_allclose(approximate(QUERIES), expected, atol=1e-3)

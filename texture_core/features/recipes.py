@@ -63,7 +63,7 @@ _DEFAULT = Recipe(
         Feature(Jets(), weight=0.5),
         Feature(Layout(), weight=0.3),
     ),
-    {"classifier": "kernel-ridge"},
+    {"classifier": "kernel-ridge", "gamma": 0.125},
 )
 
 RECIPES: Mapping[str, Recipe] = {
