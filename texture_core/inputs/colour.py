@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from texture_core import kernels
 from texture_core.errors import ImageError
 from texture_core.inputs.frames import Array, Frame, Mask
 
-_PER_MILLE = (299, 587, 114)  # ITU-R BT.601, which JPEG and DICOM use for their own Y
 _BLOCK_PIXELS = 1 << 15
 
 
@@ -95,24 +95,12 @@ def _one_sample(values: Array, colour: int | None) -> Array:
     # Gray saved as colour keeps its exact values and type. A sparse look rules most pictures out.
     if _is_gray(values[::16, ::16]) and all(_is_gray(values[rows]) for rows in _blocks(values)):
         return values[..., 0]
-    return _luminance(values)
+    return kernels.luminance.luminance(values)
 
 
 def _is_gray(rgb: Array) -> bool:
     red, green, blue = rgb[..., 0], rgb[..., 1], rgb[..., 2]
     return bool((red == green).all() and (red == blue).all())
-
-
-def _luminance(rgb: Array) -> Array:
-    # Whole weights keep the sums exact, so every machine gives the same bits.
-    exact = np.float32 if rgb.itemsize == 1 else np.float64
-    weights: Array = np.array(_PER_MILLE, exact)
-    values = np.empty(rgb.shape[:2], np.result_type(rgb.dtype, np.float32))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for rows in _blocks(rgb):
-            sums = rgb[rows].astype(exact, order="C").reshape(-1, 3) @ weights
-            np.divide(sums, 1000, out=values[rows].reshape(-1))
-    return values
 
 
 def _blocks(values: Array) -> list[slice]:

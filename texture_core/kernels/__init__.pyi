@@ -7,6 +7,7 @@ from . import gradients as gradients
 from . import intensity as intensity
 from . import jets as jets
 from . import lbp as lbp
+from . import luminance as luminance
 from . import mixture as mixture
 from . import moments as moments
 from . import patches as patches

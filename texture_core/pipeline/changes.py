@@ -197,7 +197,7 @@ def without_derived(table: pd.DataFrame, rows: NDArray[np.bool_]) -> pd.DataFram
 
 
 def in_id_order(table: pd.DataFrame, stack: bool) -> pd.DataFrame:
-    ids = table["id"].str.zfill(20) if stack else table["id"]
+    ids = table["id"].astype("int64[pyarrow]") if stack else table["id"]
     if ids.is_monotonic_increasing:
         return table
     return table.take(ids.argsort(kind="stable").to_numpy()).reset_index(drop=True)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import pyarrow as pa
 
 from texture_core.cluster.isolation import Guard
 from texture_core.inputs.listing import Listing
@@ -35,6 +36,7 @@ class Draft:
     table: pd.DataFrame
 
     def changing(self, table: pd.DataFrame | None = None, **fields: Any) -> Draft:
+        pa.default_memory_pool().release_unused()  # or each stage's leftovers add up
         snapshot = self.snapshot.model_copy(update=fields)
         return Draft(snapshot, self.table if table is None else table)
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
-import pyarrow as pa
 
 from texture_core.cluster.isolation import MANY_POISONS, too_many_poisons
 from texture_core.features import Feature
@@ -29,7 +28,8 @@ class Ingest:
     context: Context
     spent_receipts: list[str] = field(default_factory=list)
     """To delete once a snapshot has taken them over."""
-    _unmerged: list[pa.Table] = field(default_factory=list)
+    _unmerged: dict[int, bytes] = field(default_factory=dict)
+    """Still compressed, and by position, so that a first run's rows need no sorting."""
 
     def plan(
         self,
@@ -78,12 +78,12 @@ class Ingest:
 
         name, done, poisons = "extract" if features else "ingest", 0, []
         with context.journal.stage(name, len(plan)) as advance:
-            for _, outcome in workers.map(name, plan.tasks(lambda: workers.threads)):
+            for position, outcome in workers.map(name, plan.tasks(lambda: workers.threads)):
                 done += outcome.units
                 poisons += outcome.poisons
                 if len(poisons) >= max(MANY_POISONS, _POISON_SHARE * done):
                     raise too_many_poisons(poisons[-1])
-                self._unmerged.append(items.decode(outcome.table))
+                self._unmerged[position] = outcome.table
                 self.spent_receipts.append(outcome.receipt)
                 context.summary.extracted += outcome.extracted
                 advance(outcome.units)
@@ -92,8 +92,8 @@ class Ingest:
     def merged(self, table: pd.DataFrame) -> pd.DataFrame:
         if not self._unmerged:
             return table
-        news = changes.frame_of(self._unmerged)
-        self._unmerged = []
+        news = changes.frame_of([items.decode(self._unmerged[k]) for k in sorted(self._unmerged)])
+        self._unmerged = {}
         failed = news[news["status"] == items.FAILED]
         self.count_failures(dict(zip(failed["id"], failed["cause"], strict=True)))
         return changes.merge(table, news)

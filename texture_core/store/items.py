@@ -7,7 +7,7 @@ row in it. Columns depend on the image's digest alone, so they can be joined on 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -87,13 +87,23 @@ def to_arrow(rows: list[dict[str, Any]]) -> pa.Table:
 
 def to_frame(table: pa.Table, columns: Iterable[str] = ()) -> pd.DataFrame:
     """With every field, and blanks for nulls: a null would turn segment names into floats."""
-    filled = {}
+    filled, blanks = {}, _blanks(len(table))
     for field in dict.fromkeys([*FIELDS, *place_fields(columns), *table.column_names]):
         blank = FIELDS.get(field, _ZERO)
         present = field in table.column_names
-        filled[field] = table[field].fill_null(blank) if present else pa.repeat(blank, len(table))
+        filled[field] = _filled(table[field], blank) if present else blanks(blank)
     frame: pd.DataFrame = pa.table(filled).to_pandas(split_blocks=True)
     return frame
+
+
+def _filled(values: pa.ChunkedArray, blank: pa.Scalar) -> pa.ChunkedArray:
+    return values.fill_null(blank) if values.null_count else values
+
+
+def _blanks(length: int) -> Callable[[pa.Scalar], pa.Array]:
+    """Blank columns of one type share their memory."""
+    made: dict[pa.DataType, pa.Array] = {}
+    return lambda blank: made.setdefault(blank.type, pa.repeat(blank, length))
 
 
 def concat(*frames: pd.DataFrame) -> pd.DataFrame:
@@ -103,10 +113,9 @@ def concat(*frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def cleared(items: pd.DataFrame, fields: Iterable[str]) -> pd.DataFrame:
-    blanks = {field: pa.repeat(FIELDS.get(field, _ZERO), len(items)) for field in fields}
-    return items.assign(
-        **{f: blank.to_pandas().set_axis(items.index) for f, blank in blanks.items()}
-    )
+    blanks = _blanks(len(items))
+    columns = {field: blanks(FIELDS.get(field, _ZERO)).to_pandas() for field in fields}
+    return items.assign(**{field: blank.set_axis(items.index) for field, blank in columns.items()})
 
 
 def find(keys: pd.Series, among: pd.Series) -> NDArray[np.int64]:
