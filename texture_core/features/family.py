@@ -64,6 +64,12 @@ class Family(Settings):
         return (len(self.columns),)
 
     @property
+    def working_side(self) -> int | None:
+        """The longest side at which it looks at an image. None: native resolution."""
+        size = getattr(self, "size", None)
+        return size if isinstance(size, int) else None
+
+    @property
     def key(self) -> str:
         """Names the stored values. It changes whenever they could."""
         identity = {

@@ -8,7 +8,7 @@ from texture_core import kernels
 from texture_core.features.codebooks import Vocabulary
 from texture_core.features.family import Family
 from texture_core.features.image import Image
-from texture_core.features.subject import pyramid
+from texture_core.features.subject import SIZES, pyramid
 from texture_core.kernels.arrays import Array
 
 if TYPE_CHECKING:
@@ -38,6 +38,10 @@ class Fisher(Family):
 
     def names(self) -> list[str]:
         return GRADIENTS.names(_HANDED_TERMS if self.handed else None)
+
+    @property
+    def working_side(self) -> int:
+        return SIZES[0]
 
     def depends_on(self) -> dict[str, Any]:
         return GRADIENTS.versions

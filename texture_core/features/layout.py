@@ -11,6 +11,7 @@ from texture_core.features.image import Image
 from texture_core.features.subject import SUBJECT_VERSION, subject
 from texture_core.kernels.arrays import Floats
 
+_SQUARE = 64
 _SIDE = 6
 
 
@@ -27,8 +28,12 @@ class Layout(Family):
         places = product(range(_SIDE), range(_SIDE), range(0, 360, 45))
         return [f"row{row}_column{column}_{angle}deg" for row, column, angle in places]
 
+    @property
+    def working_side(self) -> int:
+        return _SQUARE
+
     def depends_on(self) -> dict[str, Any]:
         return {"subject": SUBJECT_VERSION}
 
     def compute(self, image: Image) -> Floats:
-        return kernels.gradients.layout(image.shared(subject), _SIDE).ravel()
+        return kernels.gradients.layout(image.shared(subject), _SQUARE, _SIDE).ravel()

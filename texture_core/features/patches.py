@@ -8,7 +8,7 @@ from texture_core import kernels
 from texture_core.features.codebooks import Vocabulary
 from texture_core.features.family import Family
 from texture_core.features.image import Image
-from texture_core.features.subject import pyramid
+from texture_core.features.subject import SIZES, pyramid
 from texture_core.kernels.arrays import Array
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ class Patches(Family):
 
     def names(self) -> list[str]:
         return PATCHES.names()
+
+    @property
+    def working_side(self) -> int:
+        return SIZES[1]
 
     def depends_on(self) -> dict[str, Any]:
         return PATCHES.versions

@@ -82,8 +82,8 @@ def descriptors(plane: Floats) -> Descriptors:
     return Descriptors(roots.T, position, weights * (step**2 / max(plane.shape)))
 
 
-def layout(plane: Floats, side: int) -> Floats:
-    """Roots of the cells of the plane made 64 x 64, averaged on a square grid; of unit length."""
-    roots = np.sqrt(cells(stretch(resize(plane, (64, 64)))))
+def layout(plane: Floats, square: int, side: int) -> Floats:
+    """Roots of the cells of the plane made square, averaged on a coarser grid; of unit length."""
+    roots = np.sqrt(cells(stretch(resize(plane, (square, square)))))
     coarse = np.dstack([resize(blur(roots[..., k], 1), (side, side)) for k in range(DIRECTIONS)])
     return cast(Floats, coarse / max(float(np.linalg.norm(coarse)), 0.1))

@@ -62,6 +62,7 @@ def summarise(
         images=int(images.sum()),
         independent_groups=len(np.unique(links)),
         assumed_independent=not (examples.groups != "").any(),
+        ungrouped=int((examples.groups == "").sum()),
         balanced_accuracy=balanced_accuracy(truth, predicted),
         balanced_accuracy_interval=interval(right, 1 / tested[truth], links),
         accuracy=right.mean(),

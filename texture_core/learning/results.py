@@ -47,6 +47,8 @@ class Evaluation(Result):
     """The linked sets among the scored images, which the intervals are over."""
     assumed_independent: bool
     """No image had a group or a patient."""
+    ungrouped: int
+    """The labelled images with no group or patient."""
     balanced_accuracy: float
     balanced_accuracy_interval: tuple[float, float]
     """95%."""
