@@ -29,3 +29,7 @@ class DamagedStoreError(TextureError):
 
 class WorkerMismatch(TextureError):
     """A worker differs from the driver. Raised on it, the message follows "worker ADDRESS"."""
+
+
+class DiskFullError(TextureError):
+    """The store cannot take another byte."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import re
@@ -72,6 +73,8 @@ def s3_faults() -> Iterator[None]:
 
     try:
         yield
+    except FileNotFoundError:
+        raise FileNotFoundError(errno.ENOENT, "No such object or bucket") from None
     except BaseError as error:
         # The server's own reply is left out: it can repeat the access key.
         summary = re.split(r"<\?xml|<Error>|\n", str(error))[0].rstrip(": ")

@@ -124,6 +124,8 @@ def test_suggest_distance_finds_the_period(tmp_path):
 def test_inspect_draws_the_stages(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     cli("inspect", "images/down/0.png")
-    picture = np.asarray(Image.open("0-stages.png").convert("L"))
+    picture = np.asarray(Image.open("0.texture-core.png").convert("L"))
     assert min(picture.shape) > 1000 and picture.std() > 40
-    assert "is the input" in cli("inspect", *["images/down/0.png"] * 2, status=2).err
+    cli("inspect", "images/down/1.png", "0.texture-core.png")
+    assert "not drawn by" in cli("inspect", "images/down/0.png", "images/down/1.png", status=2).err
+    assert "does not exist" in cli("inspect", "absent.png", status=2).err

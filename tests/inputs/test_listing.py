@@ -50,6 +50,7 @@ def test_dangling_links_and_undecodable_names_are_reported(tmp_path):
         (["**/*.tif"], [], ["4.tif"]),
         (["a/"], ["tmp"], ["a/1.png"]),
         ([], ["a/*", "4.*"], ["b/3.PNG"]),
+        (["a\\"], ["a\\1.png"], ["a/tmp/2.png"]),
     ],
 )
 def test_include_and_exclude(tmp_path, include, exclude, expected):
@@ -81,3 +82,13 @@ def test_masks_match_whatever_the_suffix_and_may_lie_inside_the_source(tmp_path)
     assert "two.bmp, two.tif" in files.loc["two.png", "mask_problem"]
     with pytest.raises(TextureError, match=r"images\.masks"):
         listing(tmp_path, tmp_path / "absent")
+
+
+def test_an_unreadable_mask_affects_only_its_image(tmp_path):
+    make(tmp_path, "images/a.png", "images/b.png", "images/far/c.png", "masks/a.png")
+    for name in ("b.tif", "stray.png", "far"):
+        (tmp_path / "masks" / name).symlink_to(tmp_path / "absent")
+    assert sorted(listing(tmp_path / "images", tmp_path / "masks").unreadable) == [
+        "b.png",
+        "far/c.png",
+    ]

@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+import tifffile
 
 from tests.support import families
 from tests.support.project import FRAGILE, cli, counts, texture
@@ -82,17 +83,19 @@ def test_poison_images_are_found_and_their_batch_mates_kept(project):
     assert not project.run()["published"]
 
 
-def test_a_stored_image_can_be_poison_for_a_new_family(project):
-    project.put("crash.png", texture("down", 9, families.CRASH))
-    project.run()
-    summary = project.configure(features=[FRAGILE]).run(status=3)
-    assert counts(summary, "items", "failed") == (12, 1)
+def test_a_stored_plane_that_is_poison_for_a_new_family_fails_its_file(project):
+    with tifffile.TiffWriter(project.images / "series.tif") as file:
+        for width in (32, families.CRASH):
+            file.write(texture("down", 9, width))
+    assert project.run()["items"] == 14
+    assert project.configure(features=[FRAGILE]).run(status=3)["items"] == 12
+    assert project.open().errors().index.tolist() == ["series.tif"]
 
 
 @pytest.mark.slow
 def test_many_crashes_stop_the_job(project):
     project.with_images(width=families.CRASH).configure(features=[FRAGILE])
-    assert "10 or more images killed" in project.run(status=1)
+    assert "10 images killed" in project.run(status=1)
 
 
 def test_a_bug_stops_the_job_and_names_the_image(project):
@@ -121,3 +124,24 @@ def test_a_bad_label_table_is_met_before_extraction_and_costs_nothing(project):
     summary = project.run()
     assert counts(summary, "added", "extracted", "unmatched_labels") == (12, 0, 1)
     assert "gone.png" in summary["notes"][0]
+
+
+def test_a_lost_linked_folder_keeps_its_images_whatever_the_settings(project):
+    project.put("0.png", texture("down", 9), "mount")
+    (project.images / "site").symlink_to(project.folder / "mount")
+    project.configure(images={"source": "images", "include": "*.png"}, labels=None).run()
+    (project.folder / "mount").rename(project.folder / "away")
+    assert counts(project.run(status=3), "items", "removed") == (13, 0)
+    assert "ingest settings changed" in project.run("--set", "images.max_side=99", status=1)
+    assert len(project.open().features()) == 13
+
+
+@pytest.mark.slow
+def test_known_poison_files_do_not_stop_a_run_that_tries_them_again(project):
+    project.configure(features=[FRAGILE])
+    for night in range(2):
+        for k in range(5):
+            project.put(f"{night}-{k}.png", texture("down", k, families.CRASH))
+        project.run(status=3)
+    project.put("good.png", texture("down", 9))
+    assert counts(project.run("--retry-failed", status=3), "added", "failed") == (1, 10)

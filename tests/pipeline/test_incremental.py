@@ -190,3 +190,16 @@ def test_a_model_from_another_store_brings_its_method_and_outlives_it(project, t
     shutil.rmtree(project.store)
     other.put("late.png", texture("down", 50))
     assert other.run()["predicted"] == 1
+
+
+def test_a_run_that_stops_early_leaves_nothing_stale(project):
+    project.run()
+    labelled, away = project.images / "down/0.png", project.folder / "away.png"
+    labelled.rename(away)
+    project.run("--until", "extract")
+    away.rename(labelled)
+    project.run()
+    assert project.open().predictions()["in_training"].all()
+
+    project.configure(features=[{**ROUGHNESS, "step": 2}]).run("--until", "extract")
+    assert "search index" in cli("search", project.job, labelled, status=1).err

@@ -34,6 +34,9 @@ def test_paths_are_relative_to_the_file_however_it_was_saved(tmp_path):
         (MINIMAL.replace("s.zarr", "."), "must not be, or contain"),
         (MINIMAL.replace("s.zarr", "gs://bucket"), "neither a path nor"),
         ('store = "s.zarr"', "images"),
+        (MINIMAL + "[features]", "two brackets"),
+        (MINIMAL + "channel = []", "an index from 0"),
+        (MINIMAL + "masks = \u201cm\u201d", "LEFT DOUBLE QUOTATION MARK"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):

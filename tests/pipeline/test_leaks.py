@@ -9,8 +9,11 @@ import pytest
 import tifffile
 
 from tests.support.project import CLASSES, Project, cli, counts, texture
+from texture_core import load_job
 from texture_core.learning.protocols import plan
 from texture_core.learning.settings import EvaluationSettings
+from texture_core.pipeline.driver import register
+from texture_core.pipeline.summary import RunOptions
 from texture_core.pipeline.training import TrainingSet
 
 
@@ -71,9 +74,9 @@ def test_patients_stay_linked_when_the_key_changes(hospital, monkeypatch):
 def test_groups_planes_and_duplicates_never_straddle_a_split(project):
     planes = np.stack([texture("down", 20), texture("down", 21)])
     tifffile.imwrite(project.images / "z.tif", planes, photometric="minisblack")
-    project.put("copy.bmp", texture("across", 5))
+    project.put("copy.tif", texture("across", 5).astype(np.uint16) * 200 + 7)
     rows = [f"{c}/{k}.png,{c},{'dish' if k < 2 else ''}" for c in CLASSES for k in range(6)]
-    project.label(*rows, "z.tif,down,", "copy.bmp,across,", header="path,label,group").run()
+    project.label(*rows, "z.tif,down,", "copy.tif,across,", header="path,label,group").run()
 
     store = project.open()
     training = TrainingSet.of(store.table, store.feature_columns)
@@ -87,7 +90,7 @@ def test_groups_planes_and_duplicates_never_straddle_a_split(project):
         splits = plan(examples, np.arange(len(ids)), settings, 0).splits
         assert splits
         for train, test in splits:
-            for linked in (dish, {"z.tif#0", "z.tif#1"}, {"copy.bmp", "across/5.png"}):
+            for linked in (dish, {"z.tif#0", "z.tif#1"}, {"copy.tif", "across/5.png"}):
                 assert not (linked & set(ids[train]) and linked & set(ids[test]))
 
 
@@ -112,3 +115,30 @@ def test_files_are_their_owners_alone_unless_shared(project, shared):
     paths = [path for top in (project.store, *outputs) for path in (top, *top.rglob("*"))]
     modes = {stat.S_IMODE(path.stat().st_mode) for path in paths}
     assert modes == ({0o644, 0o755} if shared else {0o600, 0o700})
+
+
+def test_regions_of_one_picture_are_linked(tmp_path):
+    project = Project(tmp_path).configure(images={"source": "images", "masks": "masks"})
+    for k in range(8):
+        name, inside = f"{CLASSES[k // 4]}/{k}.png", np.zeros((32, 32), np.uint8)
+        inside[k:] = 1
+        project.put(name, texture(CLASSES[k // 4], k // 2))
+        project.put(name, inside, "masks")
+    assert project.run()["evaluation"]["independent_groups"] == 4
+
+
+def test_a_placeholder_patient_id_is_named_and_can_be_ignored(hospital):
+    for k, path in enumerate(sorted(hospital.images.iterdir())):
+        label = CLASSES[k % 2]
+        write_dicom(path, texture(label, k), BodyPartExamined=label.upper(), PatientID="ANONYMOUS")
+    summary = hospital.run()
+    assert summary["evaluation"] is None and "group_by_patient" in " ".join(summary["notes"])
+    assert hospital.open().predictions()["group"].nunique() == 1
+    summary = hospital.run("--set", "images.group_by_patient=false")
+    assert (summary["extracted"], summary["evaluation"]["independent_groups"]) == (0, 12)
+
+
+def test_a_prologue_never_reaches_the_store(project):
+    cluster = {"kind": "slurm", "prologue": ["export TOKEN=hush"]}
+    register(load_job(project.configure(cluster=cluster).job), RunOptions())
+    assert not any(b"hush" in path.read_bytes() for path in project.store.glob("runs/*"))

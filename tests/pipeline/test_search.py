@@ -84,3 +84,10 @@ def test_each_run_updates_the_index_even_without_labels(project):
     np.testing.assert_array_equal(
         store.pixels("moved.png"), Image.open(project.images / "moved.png")
     )
+
+
+def test_a_name_that_is_both_an_id_and_another_file_is_refused(tiles, tmp_path, monkeypatch):
+    Image.fromarray(tile("grass", 0)).save(tmp_path / "brick0.png")
+    monkeypatch.chdir(tmp_path)
+    assert "./brick0.png" in cli("search", tiles.job, "brick0.png", status=2).err
+    assert tiles.open().search("./brick0.png", 1).index[0] == "grass0.png"

@@ -6,7 +6,9 @@ import zarr
 from zarr.codecs import Crc32cCodec
 
 from tests.support.project import CLASSES, Project, counts, texture
+from texture_core import run
 from texture_core.features import GLCM
+from texture_core.pipeline.journal import Progress
 
 LABELS = [CLASSES[k % 2] for k in range(14)]
 PLANES = np.stack([texture(label, k) for k, label in enumerate(LABELS)])
@@ -69,3 +71,28 @@ def test_a_stack_of_masks(tmp_path):
     project.configure(images=images, features=[{"kind": "glcm"}]).run()
     expected = [GLCM()(plane, plane > 100) for plane in PLANES]
     np.testing.assert_array_equal(project.open().features(), expected)
+    assert project.configure(images={"source": "stack.zarr"}).run()["changed"] == 14
+
+
+def test_a_chunk_that_vanishes_during_a_run_is_not_read_as_zeros(tmp_path):
+    project, array = stack_project(tmp_path, chunks=(2, 16, 32))
+    array[0:2, :16] = 0  # Zarr does not store a blank chunk, and that is no fault
+    chunk, away = tmp_path / "stack.zarr/c/1/0/0", tmp_path / "away"
+
+    def lose_it(event):
+        if isinstance(event, Progress) and event.stage == "extract" and not event.done:
+            chunk.rename(away)
+
+    assert list(run(project.job, listener=lose_it).failures) == ["2", "3"]
+    away.rename(chunk)
+    assert counts(project.run(), "added", "unreadable") == (2, 0)
+
+
+def test_a_zarr_image_that_loses_a_chunk_is_an_error_but_may_be_rewritten(project):
+    path = project.images / "x.zarr"
+    zarr.create_array(path, data=PLANES[0], chunks=(16, 16))
+    project.run()
+    (path / "c/0/0").unlink()
+    assert counts(project.run(status=3), "changed", "items") == (0, 13)
+    zarr.create_array(path, data=PLANES[1], chunks=(32, 32), overwrite=True)
+    assert counts(project.run(), "changed", "unreadable") == (1, 0)

@@ -1,12 +1,16 @@
 """`verify`, `verify --repair` and `gc`."""
 
+import contextlib
+import os
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 import zarr
 
 from tests.support.project import Project, assert_same, cli, texture
+from tests.support.services import require
 from texture_core.errors import DamagedStoreError, TextureError
 from texture_core.store import runs
 from texture_core.store.files import Files
@@ -126,3 +130,34 @@ def test_gc_joins_the_small_segments_of_many_nights(project):
     for column in ("features/*", "pixels", "index"):
         assert len(list(project.store.glob(f"{column}/*/c.*"))) == 1
     project.assert_as_fresh()
+
+
+def test_damage_to_unpublished_work_is_found_and_repaired(project):
+    project.label("down/0.png,only")
+    project.run(status=2)
+    harm(next(project.store.glob("features/*/*/c.0.0")), "flipped")
+    cli("verify", project.job, status=1)
+    cli("verify", project.job, "--repair")
+    assert project.configure(labels={"folders": True}).run()["extracted"] == 12
+
+
+@pytest.mark.slow
+def test_gc_frees_a_really_full_disk(project):
+    require(os.geteuid() == 0, "mounting a small disk needs root")
+    disk = project.folder / "disk"
+    disk.mkdir()
+    project.with_images(30, 2000).configure(store="disk/store.zarr", labels=None)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", disk], check=True)
+    try:
+        project.run()
+        project.with_images(30, 2001).run()
+        (project.images / "down/0.png").unlink()
+        project.run()
+        with contextlib.suppress(OSError):
+            (disk / "filler").write_bytes(bytes(12 << 20))
+        assert "is full" in project.run(status=1)
+        assert cli("gc", project.job, "--grace", 0, "--json").json["freed_bytes"] > 10**6
+        cli("verify", project.job)
+        assert project.run()["items"] == 59
+    finally:
+        subprocess.run(["umount", disk], check=True)

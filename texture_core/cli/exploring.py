@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from texture_core.cli.terminal import AsJson, JobFile, JobOrStore, counted, say, say_json, say_table
+from texture_core.cli.terminal import (
+    AsJson,
+    JobFile,
+    JobOrStore,
+    counted,
+    say,
+    say_json,
+    say_table,
+    tell,
+)
 from texture_core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -68,18 +77,18 @@ def report(
 def inspect(
     image: Annotated[str, typer.Argument(metavar="IMAGE", help="A file, or file#k for plane k.")],
     out: Annotated[
-        Path | None, typer.Argument(metavar="[OUT]", help="By default, NAME-stages.png here.")
+        Path | None,
+        typer.Argument(metavar="[OUT]", help=".png, .pdf or .svg. By default, a PNG here."),
     ] = None,
     mask: Mask = None,
     channel: Annotated[str | None, typer.Option(help="An index from 0, or a name.")] = None,
 ) -> None:
     """Draw every stage of both papers' methods for one image."""
+    from texture_core.inputs.side_files import STAGES_SUFFIX
     from texture_core.pipeline.planes import read_plane
     from texture_core.reports.inspection import write_stages
 
-    out = out or Path(f"{Path(image).stem}-stages.png")
-    if out.resolve() in (Path(image).resolve(), mask and mask.resolve()):
-        raise UsageError(f"{out} is the input; choose another name")
+    out = out or Path(Path(image).stem + STAGES_SUFFIX)
     chosen = int(channel) if channel and channel.isdigit() else channel
     write_stages(read_plane(image, mask=mask, channel=chosen), out)
     say(f"Wrote {out}")
@@ -137,6 +146,8 @@ def search(
 
     archive = open_store(job)
     hits = archive.search(image, count, label=label, other_groups=other_groups, mask=mask)
+    if archive.snapshot.masks and mask is None and not archive.has(image):
+        tell("The stored images have masks and this one has none; --mask gives it one.")
     if html:
         from texture_core.reports.pages import write_contact_sheet
 

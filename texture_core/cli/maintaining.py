@@ -59,15 +59,17 @@ def gc(
     """Compact the store, and delete old snapshots and dead segments."""
     from texture_core.pipeline.job import store_location
     from texture_core.store.collection import collect
-    from texture_core.store.snapshots import open_latest
+    from texture_core.store.snapshots import open_existing
 
-    files, _ = open_latest(store_location(job))
+    files = open_existing(store_location(job))
     done = collect(files, timedelta(hours=grace), drop_unused_features=unused_features)
     if as_json:
         say_json(asdict(done))
         return
     expired = counted(done.expired_snapshots, "old snapshot")
     say(f"Freed {in_bytes(done.freed_bytes)}, and removed {expired}.")
+    if not done.compacted:
+        say("The disk was too full to compact the store. Run `gc` again when there is room.")
     if done.waiting_bytes:
         say(
             f"{in_bytes(done.waiting_bytes)} more, with any deleted images' pixels, is spared for "

@@ -64,7 +64,7 @@ def say_forecast(plan: Forecast) -> None:
         say(note)
 
 
-def say_comparison(comparison: Comparison, job_lines: str) -> None:
+def say_comparison(comparison: Comparison, verdict: str, job_lines: str) -> None:
     say(f"Balanced accuracy in percent, by {comparison.description}.")
     for title, trials in zip(_TITLES, comparison.tables, strict=False):
         say()
@@ -78,6 +78,6 @@ def say_comparison(comparison: Comparison, job_lines: str) -> None:
         )
     say(f"\nThe winner's {comparison.balanced_accuracy:.1%} is optimistic. The nested estimate:")
     say(f"{comparison.headline()}.")
-    for note in comparison.notes:
+    for note in filter(None, [*comparison.notes, verdict]):
         say(note)
-    say(f"\nTo use it, put this in the job file:\n\n{job_lines}")
+    say(f"\nThese job-file lines select the winner:\n\n{job_lines}")

@@ -144,11 +144,11 @@ def compare(
     allow_unreadable: AllowUnreadable = False,
     as_json: AsJson = False,
 ) -> None:
-    """Try every family with every classifier, then the best combinations."""
+    """Try the papers' families with every classifier, then the best combinations."""
     from texture_core.cli.results import say_comparison
     from texture_core.features import COMPARED
     from texture_core.pipeline.summary import RunOptions
-    from texture_core.reports.job_lines import winner_lines
+    from texture_core.reports.job_lines import against_the_job, winner_lines
 
     options = RunOptions(compare=list(family or COMPARED))
     summary = run_showing_progress(_load(job, overrides, workers, scheduler), options, "compare")
@@ -157,7 +157,9 @@ def compare(
     if as_json:
         say_json({**summary.comparison.model_dump(mode="json"), "job_lines": lines})
     else:
-        say_comparison(summary.comparison, lines)
+        say_comparison(
+            summary.comparison, against_the_job(summary.comparison, summary.evaluation), lines
+        )
     if summary.failed and not allow_unreadable:
         tell(f"Could not read {counted(summary.failed, 'file')}; `export JOB errors` lists them.")
         raise typer.Exit(UNREADABLE_FILES)
@@ -214,7 +216,7 @@ def _say_snapshot(location: str, snapshot: Snapshot) -> None:
     from texture_core.cli.results import say_evaluation
     from texture_core.learning.results import Evaluation
 
-    if not snapshot.number:
+    if not snapshot.items:
         say(f"{location}: no run has finished yet.")
         return
     counts, recipe, model = snapshot.counts, snapshot.recipe, snapshot.model

@@ -6,6 +6,7 @@ does. Only the standard library is imported here: a task brings what it needs.
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
 import queue
@@ -16,11 +17,13 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, TypeVar
 
 from texture_core.errors import TextureError
 
 _IDLE_SECONDS = 300
+_MARGIN_SECONDS = 10
 _QUIET_SECONDS = 0.1
 
 Result = TypeVar("Result")
@@ -74,6 +77,15 @@ def _portable(error: Exception) -> Exception:
     return RuntimeError("a task failed:\n" + "".join(traceback.format_exception(error)))
 
 
+def _report(replies: IO[bytes], timeout: float, unit: int | None) -> None:
+    # The parent enforces the timeout. If it is killed, this ends even a hang that holds the GIL.
+    if unit is None:
+        faulthandler.cancel_dump_traceback_later()
+    else:
+        faulthandler.dump_traceback_later(timeout + _MARGIN_SECONDS, exit=True)
+    send(replies, ("on", unit))
+
+
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
@@ -82,12 +94,13 @@ def _serve() -> None:
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     try:
         while True:
-            task, poisoned, careful = requests.get(timeout=_IDLE_SECONDS)
-            watch = Watch(lambda unit: send(replies, ("on", unit)), poisoned, careful)
+            task, poisoned, careful, timeout = requests.get(timeout=_IDLE_SECONDS)
+            watch = Watch(partial(_report, replies, timeout), poisoned, careful)
             try:
                 reply: tuple[str, object] = "result", pickle.dumps(pickle.loads(task)(watch))
             except Exception as error:
                 reply = "error", _portable(error)
+            faulthandler.cancel_dump_traceback_later()
             send(replies, reply)
     finally:
         os._exit(1)

@@ -31,12 +31,13 @@ def connect(
     """``client`` is the caller's own, and stays open. ``folder`` is one that all workers see."""
     with ExitStack() as stack:
         patience, chores = settings.wait, [tend]
+        if client is None:
+            stack.enter_context(_quiet_dask())
         if client is None and settings.scheduler:
             client = stack.enter_context(join(settings.scheduler))
         elif client is None and settings.kind == "slurm":
             from texture_core.cluster.slurm import SlurmWorkers
 
-            stack.enter_context(_quiet_dask())
             slurm = stack.enter_context(SlurmWorkers.start(settings, folder, guard.run, note))
             client = stack.enter_context(Client(slurm.cluster, set_as_default=False))
             patience = float("inf")  # queues can be long
@@ -47,7 +48,6 @@ def connect(
             guard = replace(guard, memory=local_memory(settings))
             stack.callback(isolation.stop_children, guard.run)
             isolation.start_children(guard, min(count, expected_tasks))
-            stack.enter_context(_quiet_dask())
             cluster = stack.enter_context(_local_cluster(count))
             client = stack.enter_context(Client(cluster, set_as_default=False))
 
@@ -81,7 +81,7 @@ def _local_cluster(workers: int) -> LocalCluster:
 
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """Our own cluster's failures reach the user once, as exceptions, not also as log dumps."""
+    """The cluster's failures reach the user once, as exceptions, not also as log dumps."""
     logger = logging.getLogger("distributed")
     level = logger.level
     logger.setLevel(logging.CRITICAL)

@@ -22,7 +22,6 @@ import psutil
 from texture_core.cluster.child import send
 from texture_core.errors import TextureError
 
-MANY_POISONS = 10
 _POLL_SECONDS = 0.1
 _ONE_THREAD = dict.fromkeys(
     (
@@ -86,7 +85,7 @@ class _Child:
 
     def _send(self, *request: Any) -> None:
         with suppress(OSError):  # a dead child shows when its reply is read
-            send(self._requests, request)
+            send(self._requests, (*request, self._guard.timeout))
 
     def _receive(self) -> bytes:
         self._unit = None
@@ -201,13 +200,3 @@ def run_isolated(guard: Guard, task: bytes) -> bytes:
             if death.unit is None:
                 raise TextureError(f"a task {death.cause}, through no image's fault.") from None
             poisoned[death.unit] = death.cause
-            if len(poisoned) >= MANY_POISONS:
-                raise too_many_poisons(f"the last one {death.cause}") from None
-
-
-def too_many_poisons(example: str) -> TextureError:
-    return TextureError(
-        f"{MANY_POISONS} or more images killed their process; {example}. So many point to the "
-        "code, the limits or the machine, so the job stopped. If the files are at fault, leave "
-        "them out with images.exclude."
-    )

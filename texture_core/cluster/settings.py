@@ -37,7 +37,7 @@ class ClusterSettings(SlurmSettings):
     """An existing Dask scheduler: its address, or its scheduler file."""
     memory: ByteSize | None = None
     """For each image being measured. By default, a core's share of its worker's memory."""
-    timeout: float = Field(default=300, gt=0)
+    timeout: float = Field(default=300, gt=0, le=1e6)
     """Seconds that one image may take."""
     wait: float = Field(default=600, gt=0)
     """Seconds to wait while an existing cluster has no workers."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 import shlex
@@ -23,6 +24,8 @@ from texture_core.errors import TextureError
 if TYPE_CHECKING:
     from distributed import Security
 
+PROLOGUE_VARIABLE = "TEXTURE_CORE_SLURM_PROLOGUE"
+"""Hands the prologue to a submitted driver, for its workers, without going through the store."""
 _WORKER_JOBS = 4
 _MEMORY_PER_CORE = 2 * 10**9
 _WORKER_OVERHEAD = 5 * 10**8
@@ -77,6 +80,7 @@ def submit_driver(settings: ClusterSettings, folder: str, run: str, arguments: l
         "#!/usr/bin/env bash",
         *(f"#SBATCH {directive}" for directive in settings.directives),
         *settings.prologue,
+        f"export {PROLOGUE_VARIABLE}={shlex.quote(json.dumps(settings.prologue))}",
         f"exec {shlex.join([sys.executable, *arguments])}",
     ]
     return (
@@ -94,14 +98,14 @@ def _cluster_class() -> Any:
             'kind = "slurm" needs dask-jobqueue: install the `slurm` extra.'
         ) from None
 
-    class Job(SLURMJob):  # type: ignore[misc]
+    class Job(SLURMJob):
         def __init__(self, *arguments: Any, security: Security, **options: Any) -> None:
             # dask-jobqueue puts the keys' paths into a shell script as they are.
             paths = security.get_tls_config_for_role("worker")
             quoted = _security(*(shlex.quote(paths[name]) for name in ("cert", "key")))
             super().__init__(*arguments, security=quoted, **options)
 
-    return partial(SLURMCluster, job_cls=Job)
+    return partial(SLURMCluster, job_cls=Job)  # type: ignore[arg-type]
 
 
 def _throwaway_keys(folder: Path) -> Security:

@@ -26,10 +26,12 @@ _NAMES = frozenset(
         "thumbs.db",
     }
 )
+STAGES_SUFFIX = ".texture-core.png"
+"""Of the picture that `inspect` leaves, which is often beside the images."""
 _PREFIXES = ("._", "~$", ".~lock.", ".nfs", ".trash")
 
 
 def is_side_file(name: str) -> bool:
     """Whether a file or folder of this name holds only previews, metadata or discarded copies."""
     name = name.lower()
-    return name in _NAMES or name.startswith(_PREFIXES)
+    return name in _NAMES or name.startswith(_PREFIXES) or name.endswith(STAGES_SUFFIX)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
-from dataclasses import dataclass
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -39,97 +40,115 @@ def _open_stack(location: str) -> zarr.Array[Any]:
     array = _open(location)
     if not isinstance(array, zarr.Array) or array.ndim != 3 or array.dtype.kind not in "biuf":
         raise UsageError(f"{location} must be a Zarr array of real numbers with shape (N, H, W)")
-    return checking_chunks(array)
+    return array
 
 
-@dataclass
-class _Signed:
-    """For each image: the stored chunks that cover it."""
-
-    signature: NDArray[np.int64]
-    chunks: NDArray[np.int32]
-    emptied: NDArray[np.bool_]
+def _stored_shape(array: zarr.Array[Any]) -> tuple[int, ...]:
+    """Of what one file holds."""
+    return array.shards or array.chunks
 
 
-def _sign_images(array: zarr.Array[Any], found: Walk, salt: str) -> _Signed:
+def _block_of(key: str, otherwise: int) -> int:
+    """A chunk's position along the stack."""
+    return int(match[1]) if (match := _CHUNK_KEY.fullmatch(key)) else otherwise
+
+
+def _layout(array: zarr.Array[Any]) -> str:
+    """Without N, so that appending images does not change the others."""
+    return f"{array.shape[1:]} {array.dtype} {array.fill_value} {array.chunks} {array.shards}"
+
+
+def _sign_images(array: zarr.Array[Any], found: Walk) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each image: an even hash of the stored chunks that cover it, and their number."""
     if found.unreadable:
         path, cause = next(iter(found.unreadable.items()))
         raise TextureError(f"cannot list {path} in the stack: {cause}. Nothing was changed.")
-    count, depth = array.shape[0], (array.shards or array.chunks)[0]
-    blocks = -(-count // depth)
-    keys = (_CHUNK_KEY.fullmatch(path) for path in found.paths)
-    block = np.fromiter((int(key[1]) if key else blocks for key in keys), np.int64).clip(max=blocks)
-
-    # Leave N out, so that appending images does not change the others.
-    salt += f"{array.shape[1:]} {array.dtype} {array.fill_value} {array.chunks} {array.shards}"
-    signatures = np.repeat(sign([""], salt), blocks + 1)
-    stamps = map(str.__add__, found.paths, found.stamps)
-    np.add.at(signatures, block, sign(stamps, salt) >> 1 << 2)
-    chunks = np.bincount(block, minlength=blocks + 1).astype(np.int32)
-    emptied = np.bincount(block[np.array(found.sizes) == 0], minlength=blocks + 1) > 0
-    of_image = np.arange(count) // depth
-    return _Signed(signatures[of_image], chunks[of_image], emptied[of_image])
+    of_image = np.arange(array.shape[0]) // _stored_shape(array)[0]
+    blocks = int(of_image.max(initial=0)) + 1
+    of_file = np.minimum([_block_of(file.path, blocks) for file in found.files], blocks)
+    hashes = np.zeros(blocks + 1, np.int64)
+    np.add.at(hashes, of_file, sign((f"{f.path} {f.stamp}" for f in found.files), "") - 1)
+    return hashes[of_image], np.bincount(of_file, minlength=blocks + 1)[of_image]
 
 
 def list_stack(source: str, found: Walk, masks: str | None, salt: str) -> Listing:
     array = _open_stack(source)
-    signed = _sign_images(array, found, salt)
+    layout, (hashes, chunks) = _layout(array), _sign_images(array, found)
     if masks is not None:
         mask_array = _open_stack(masks)
         if mask_array.shape != array.shape:
             raise UsageError(
                 f"images.masks has shape {mask_array.shape}, but the stack has {array.shape}"
             )
-        of_masks = _sign_images(mask_array, walk(masks), salt)
-        signed.signature += of_masks.signature >> 1 << 2
-        signed.chunks += of_masks.chunks
-        signed.emptied |= of_masks.emptied
-
-    # Zarr reads an empty shard as a blank image, without a word.
-    unreadable = {str(k): "a chunk of the stack is empty" for k in np.flatnonzero(signed.emptied)}
-    sound = ~signed.emptied
+        mask_hashes, mask_chunks = _sign_images(mask_array, walk(masks))
+        hashes, chunks = hashes + 3 * mask_hashes, chunks + mask_chunks
+        layout += f"{masks} {_layout(mask_array)}"
+    count = array.shape[0]
     return Listing.of(
         Source(source, masks, stack=True),
-        unreadable,
-        found.paths[:3],
-        file=pd.Series(np.flatnonzero(sound), dtype="int64[pyarrow]").astype(str),
-        size=np.full(sound.sum(), array.nbytes // max(len(sound), 1)),
-        signature=signed.signature[sound],
-        chunks=signed.chunks[sound],
+        {},
+        [file.path for file in found.files[:3]],
+        file=pd.Series(np.arange(count), dtype="int64[pyarrow]").astype(str),
+        size=np.full(count, array.nbytes // max(count, 1)),
+        signature=hashes + sign([layout], salt),
+        chunks=chunks.astype(np.int32),
+        layout=np.repeat(sign([layout], "").astype(np.int32), count),
     )
+
+
+class _WatchedArray:
+    """Notes the chunks that Zarr looked for and did not find."""
+
+    def __init__(self, location: str) -> None:
+        self._absent: dict[int, set[str]] = defaultdict(set)
+        self.array = checking_chunks(_open_stack(location), on_absent=self._note)
+
+    def _note(self, key: str) -> None:
+        self._absent[_block_of(key, -1)].add(key)
+
+    def chunks_found(self, index: int) -> int:
+        depth, *sides = _stored_shape(self.array)
+        across = math.prod(
+            -(-n // side) for n, side in zip(self.array.shape[1:], sides, strict=True)
+        )
+        return across - len(self._absent.get(index // depth, ()))
 
 
 class StackReader:
     """Reads the given images, in increasing order, a run of neighbours at a time."""
 
     def __init__(self, source: Source, indices: list[int], options: ReadOptions) -> None:
-        self._arrays = [_open_stack(place) for place in (source.root, source.masks) if place]
+        self._stacks = [_WatchedArray(place) for place in (source.root, source.masks) if place]
+        self._shape = self._stacks[0].array.shape
+        self._longest = _BLOCK_BYTES * self._shape[0] // max(self._stacks[0].array.nbytes, 1)
         self._wanted = set(indices)
         self._options = options
         self._start = 0
         self._blocks: list[NDArray[Any]] = []
         self._one_by_one_until = 0
 
-    def read(self, index: int) -> Plane:
-        count, height, width = self._arrays[0].shape
+    def read(self, index: int, listed_chunks: int = 0) -> Plane:
+        count, height, width = self._shape
         if height * width > self._options.max_pixels:
             raise ImageError(f"has {height} x {width} pixels, over images.max_pixels")
         if index >= count:
             raise OSError("the stack shrank during the run")
         if not self._blocks or not self._start <= index < self._start + len(self._blocks[0]):
             self._load(index)
+        if sum(stack.chunks_found(index) for stack in self._stacks) < listed_chunks:
+            raise OSError("a chunk of the stack vanished during the run")
         pixels, *masks = (block[index - self._start] for block in self._blocks)
         pixels, mask = prepare(pixels, masks[0] != 0 if masks else None, self._options)
         return Plane(pixels, mask, None, "zarr", (height, width), None, None)
 
     def _load(self, start: int) -> None:
-        array = self._arrays[0]
-        longest = 1 if start < self._one_by_one_until else _BLOCK_BYTES * len(self) // array.nbytes
+        longest = 1 if start < self._one_by_one_until else self._longest
         stop = start + 1
         while stop in self._wanted and stop - start < longest:
             stop += 1
         try:
-            self._start, self._blocks = start, [np.asarray(a[start:stop]) for a in self._arrays]
+            blocks = [np.asarray(stack.array[start:stop]) for stack in self._stacks]
+            self._start, self._blocks = start, blocks
         except (OSError, MemoryError):
             raise
         except Exception as error:  # each codec has its own exceptions
@@ -137,6 +156,3 @@ class StackReader:
                 raise ImageError(f"a chunk of the stack is damaged: {error}") from error
             self._one_by_one_until = stop  # so that only the damaged chunk's images are lost
             self._load(start)
-
-    def __len__(self) -> int:
-        return self._arrays[0].shape[0]

@@ -4,27 +4,38 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from texture_core import locations
 from texture_core.inputs.side_files import is_side_file
 
 
+class Found(NamedTuple):
+    path: str
+    """Relative, with forward slashes."""
+    size: int
+    stamp: str
+    chunks: int = 0
+    """Of a Zarr folder that counts as one file: the files in it."""
+    layout: str = ""
+    """While this stays the same, fewer ``chunks`` means that some were lost."""
+
+
 @dataclass
 class Walk:
-    paths: list[str] = field(default_factory=list)
-    """Relative, with forward slashes."""
-    sizes: list[int] = field(default_factory=list)
-    stamps: list[str] = field(default_factory=list)
+    files: list[Found] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Causes, by path. A folder's path ends in a slash."""
 
-    def add(self, path: str, size: int, stamp: str) -> None:
-        self.paths.append(path)
-        self.sizes.append(size)
-        self.stamps.append(stamp)
+
+def fault_over(path: str, unreadable: Mapping[str, str]) -> str | None:
+    """Why this path, or a folder above it, is unreadable."""
+    above = (path, *map(str, PurePosixPath(path).parents))
+    places = (place + end for place in above for end in ("", "/"))
+    return next((unreadable[place] for place in places if place in unreadable), None)
 
 
 def walk(root: str, pass_over: Callable[[str], bool] = lambda folder: False) -> Walk:
@@ -81,7 +92,7 @@ class _Walker:
                     self._enter(entry, path, links)
                 elif entry.is_file():
                     status = entry.stat()
-                    self.found.add(path, status.st_size, _stamp(status))
+                    self.found.files.append(Found(path, status.st_size, _stamp(status)))
                 elif entry.is_symlink() and not os.path.exists(entry):
                     # Its target may be a lost mount that held a whole folder.
                     self.found.unreadable[path] = "a symbolic link whose target is missing"
@@ -117,9 +128,16 @@ def _walk_s3(root: str, found: Walk) -> None:
         ]
     marker = f"/{locations.STORE_MARKER}"
     stores = tuple(path.removesuffix(marker) + "/" for path, *_ in objects if path.endswith(marker))
-    # Consoles make empty objects to stand for folders.
-    folders = {path.rpartition("/")[0] for path, *_ in objects}
     for path, size, tag in objects:
         hidden = path.startswith(stores) or any(map(is_side_file, path.split("/")))
-        if not hidden and (size or (path and path not in folders)):
-            found.add(path, size, f"{size} {tag}")
+        if not hidden and (size or (path and _is_object(locations.join(root, path)))):
+            found.files.append(Found(path, size, f"{size} {tag}"))
+
+
+def _is_object(location: str) -> bool:
+    """Consoles make empty objects to stand for folders, which are listed without their slash."""
+    try:
+        stamp_file(location)
+    except FileNotFoundError:
+        return False
+    return True

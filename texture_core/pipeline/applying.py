@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
 from texture_core.learning.examples import Block
-from texture_core.learning.model import Model
+from texture_core.learning.model import Model, Predictions
 from texture_core.learning.similarity import SAMPLE_ROWS, Projection
 from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.method import key_of
@@ -51,50 +48,59 @@ def predict_and_index(context: Context, draft: Draft) -> Draft:
         for batch in batches
     )
     workers = context.workers(len(batches))
-    predicted: list[tuple[NDArray[np.intp], pa.Table]] = []
-    places = table.reindex(columns=_INDEX_FIELDS, fill_value=0).to_numpy(np.int64, copy=True)
+    predictions = _PredictionColumns(len(table), model.classes if model else [])
+    segments, places = (table[field].to_numpy(copy=True) for field in _INDEX_FIELDS)
     name = "predict" if to_predict.any() else "index"
     with context.journal.stage(name, len(positions)) as advance:
-        for k, (predictions, segment) in workers.map(name, tasks):
+        for k, (predicted, segment) in workers.map(name, tasks):
             rows = positions[batches[k]]
-            if predictions is not None:
-                predicted.append((rows[to_predict[rows]], predictions))
+            if predicted is not None:
+                predictions.put(rows[to_predict[rows]], predicted)
             indexed = rows[to_index[rows]]
-            places[indexed, 0], places[indexed, 1] = segment, np.arange(len(indexed))
+            segments[indexed], places[indexed] = segment, np.arange(len(indexed))
             advance(len(rows))
 
-    table = table.assign(**dict(zip(_INDEX_FIELDS, places.T, strict=True)))
-    if model and predicted:
-        table = _with_predictions(context, table, predicted, model.key)
+    table = table.assign(**dict(zip(_INDEX_FIELDS, (segments, places), strict=True)))
+    if model and to_predict.any():
+        before, table = table["prediction"], predictions.onto(table, to_predict, model.key)
+        context.summary.predicted = int(to_predict.sum())
+        context.summary.flipped = int(((before != "") & (before != table["prediction"])).sum())
     return draft.changing(table)
 
 
-def _with_predictions(
-    context: Context,
-    table: pd.DataFrame,
-    predicted: Sequence[tuple[NDArray[np.intp], pa.Table]],
-    model: str,
-) -> pd.DataFrame:
-    rows = np.concatenate([rows for rows, _ in predicted])
-    position = np.full(len(table), -1)
-    position[rows] = np.arange(len(rows))
-    news = pa.concat_tables([part for _, part in predicted]).to_pandas().assign(model=model)
-    updated = items.copied(table, news, position, items.PREDICTION_FIELDS)
-    context.summary.predicted = len(rows)
-    before, after = table["prediction"], updated["prediction"]
-    context.summary.flipped = int(((before != "") & (before != after)).sum())
-    return updated
+class _PredictionColumns:
+    """Gathers predictions as numbers, which for a million images is far smaller than as text."""
+
+    def __init__(self, count: int, classes: list[str]) -> None:
+        self._classes = pd.Index(classes, dtype=str)
+        self._codes = np.zeros(count, np.int32)
+        self._numbers: dict[str, NDArray[Any]] = {
+            "confidence": np.zeros(count),
+            "unfamiliarity": np.zeros(count),
+            "unfamiliar": np.zeros(count, bool),
+        }
+
+    def put(self, rows: NDArray[np.intp], predicted: Predictions) -> None:
+        self._codes[rows] = self._classes.get_indexer(pd.Index(predicted.label))
+        for field, values in self._numbers.items():
+            values[rows] = getattr(predicted, field)
+
+    def onto(self, table: pd.DataFrame, rows: NDArray[np.bool_], model: str) -> pd.DataFrame:
+        news = {"prediction": self._classes.take(self._codes), "model": model, **self._numbers}
+        return table.assign(**{field: table[field].mask(rows, new) for field, new in news.items()})
 
 
 def _with_projection(context: Context, draft: Draft, measured: NDArray[np.bool_]) -> Draft:
-    """The projection is fitted on the images with the lowest digests: a sample with no history.
+    """The projection is fitted on the images with the lowest hashes: a sample with no history.
 
     A new one means embedding every image again, so a large store keeps its projection while at
     least half of its sample would still be chosen.
     """
     files, method, old = context.files, context.method, draft.snapshot.index
-    digests = pc.unique(pa.array(draft.table["digest"][measured]))
-    sample = sorted(digests.take(pc.bottom_k_unstable(digests, SAMPLE_ROWS)).to_pylist())
+    candidates = np.flatnonzero(measured)
+    _, lowest = np.unique(draft.table["picture"].to_numpy()[candidates], return_index=True)
+    chosen = candidates[lowest[:SAMPLE_ROWS]]
+    sample = draft.table["digest"].iloc[chosen].tolist()
     key = key_of(method.columns, [vars(block) for block in method.blocks()])
     if old and old.key == key:
         fitted_on = read_blob(files, old.sample).decode().split()
@@ -102,10 +108,8 @@ def _with_projection(context: Context, draft: Draft, measured: NDArray[np.bool_]
         if fitted_on == sample or (len(fitted_on) == len(sample) == SAMPLE_ROWS <= 2 * shared):
             return draft
 
-    rows = draft.table.iloc[
-        np.flatnonzero(measured)[items.find(pd.Series(sample), draft.table["digest"][measured])]
-    ]
-    task = partial(_fit_projection, files, Vectors.of(rows, method.columns), method.blocks())
+    vectors = Vectors.of(draft.table, method.columns)[chosen]
+    task = partial(_fit_projection, files, vectors, method.blocks())
     workers = context.workers()
     with context.journal.stage("fit the search index"):
         ((_, path),) = workers.map("fit-index", [task])
@@ -130,19 +134,12 @@ class _Apply:
         to_predict: NDArray[np.bool_],
         to_index: NDArray[np.bool_],
         watch: Watch,
-    ) -> tuple[pa.Table | None, int]:
+    ) -> tuple[Predictions | None, int]:
         """The predictions, and the segment of search vectors."""
         features = vectors.read(self.files)
         predictions, segment = None, 0
         if to_predict.any():
-            found = _load(Model, self.files, self.model).predict(features[to_predict])
-            columns = {
-                "prediction": pa.array(found.label, pa.large_string()),
-                "confidence": found.confidence,
-                "unfamiliarity": found.unfamiliarity,
-                "unfamiliar": found.unfamiliar,
-            }
-            predictions = pa.table(columns)
+            predictions = _load(Model, self.files, self.model).predict(features[to_predict])
         if to_index.any():
             embedded = _load(Projection, self.files, self.projection).embed(features[to_index])
             segment = write_segment(self.files, INDEX, embedded)

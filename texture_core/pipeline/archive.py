@@ -53,6 +53,7 @@ class Archive(Store):
         allowed = np.ones(len(rows), bool) if label is None else self._of_class(label)
         own = self._position(query)
         if own is not None:
+            self._refuse_ambiguous(str(query), mask)
             vector = self.vectors[own]
             allowed[own] = False
             for field in ("file", "patient", "group") if other_groups else ():
@@ -108,6 +109,9 @@ class Archive(Store):
         name = locations.join(self.snapshot.source, image_id)
         return read_plane(name, **self.snapshot.reading).pixels
 
+    def has(self, image_id: str) -> bool:
+        return bool((self.images["id"] == image_id).any())
+
     def row(self, image_id: str) -> dict[Any, Any]:
         matches = self.images[self.images["id"] == image_id]
         if matches.empty:
@@ -116,10 +120,11 @@ class Archive(Store):
 
     def read_query(self, name: str, mask: Any = None) -> Plane:
         """A file, read as the store's own images were."""
-        try:
-            return read_plane(name, mask=mask, **self.snapshot.reading)
-        except FileNotFoundError as error:
-            raise UsageError(f"{error.filename} is neither an id in the store nor a file") from None
+        if not locations.is_s3(name) and not any(
+            map(os.path.exists, (name, name.rpartition("#")[0]))
+        ):
+            raise UsageError(f"{name} is neither an id in the store nor a file")
+        return read_plane(name, mask=mask, **self.snapshot.reading)
 
     @cached_property
     def indexed(self) -> pd.DataFrame:
@@ -144,6 +149,16 @@ class Archive(Store):
         matches = np.flatnonzero(self.indexed["id"] == str(query))
         return int(matches[0]) if len(matches) else None
 
+    def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
+        if mask is not None:
+            raise UsageError("a stored image is searched for with its own mask; give its file")
+        source = locations.join(self.snapshot.source, image_id)
+        if os.path.isfile(image_id) and os.path.realpath(image_id) != os.path.realpath(source):
+            raise UsageError(
+                f"{image_id} is both an id in the store and another file here. Write ./{image_id} "
+                "for the file, or search from another folder for the id."
+            )
+
     def _of_class(self, label: str) -> NDArray[np.bool_]:
         rows = self.indexed
         chosen = (rows["label"] == label) | ((rows["label"] == "") & (rows["prediction"] == label))
@@ -158,6 +173,9 @@ class Archive(Store):
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
         values = np.concatenate(measure([feature.family for feature in features], pixels, mask))
         if len(values) != len(self.feature_names):
-            raise UsageError("the query has another number of channels than the stored images")
+            raise UsageError(
+                f"the query has shape {pixels.shape}; give gray pixels with the channels of the "
+                "stored images, or a file"
+            )
         projection = Projection.from_bytes(read_blob(self.files, self.snapshot.index.path))
         return np.asarray(projection.embed(values[None])[0])

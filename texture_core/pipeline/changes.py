@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,13 @@ from numpy.typing import NDArray
 
 from texture_core.errors import TextureError
 from texture_core.inputs.listing import Listing
+from texture_core.inputs.walk import fault_over
 from texture_core.pipeline.patients import patient_key
 from texture_core.store import items
 from texture_core.store.items import FAILED, OK, among, find
 
 _CHUNK_GONE = (
-    "a chunk of the stack is gone; restore it, or if these images are meant to be blank, "
-    "run with --allow-removal"
+    "a Zarr chunk is gone; restore it, or if it is meant to be blank, run with --allow-removal"
 )
 
 
@@ -31,7 +30,7 @@ class Changes:
 
 
 def count_changes(before: pd.DataFrame, after: pd.DataFrame) -> Changes:
-    old, new = (table.loc[table["status"] == OK, ["id", "digest"]] for table in (before, after))
+    old, new = (items.usable(table[["id", "digest", "status"]]) for table in (before, after))
     found = find(new["id"], old["id"])
     known = found >= 0
     same = new["digest"].array[known] == old["digest"].array[found[known]]
@@ -45,10 +44,10 @@ def refuse_mass_removal(before: pd.DataFrame, after: pd.DataFrame) -> None:
     lost = count_changes(before, after).removed
     if lost and 2 * lost >= had:
         causes = after.loc[after["cause"] != "", "cause"]
-        example = f" (one cause: {causes.iloc[0]})" if len(causes) else ""
+        clue = f"One cause: {causes.iloc[0]}." if len(causes) else "Is a disk not mounted?"
         raise TextureError(
-            f"{lost:,} of the {had:,} indexed images are gone or unreadable{example}. Is a disk "
-            "not mounted? Nothing was changed. If that is intended, run with --allow-removal."
+            f"{lost:,} of the {had:,} indexed images are gone or unreadable. {clue} Nothing was "
+            "changed. If losing them is intended, run with --allow-removal."
         )
 
 
@@ -58,14 +57,15 @@ def reconcile(
     """The table without files that are gone, and the faults of files that cannot be read now."""
     faults = dict(listing.unreadable)
     found = find(table["file"], listing.files["file"])
-    if listing.source.stack and not allow_removal:
-        shrunk = _take(listing.files["chunks"], found) < table["chunks"].to_numpy()
+    if not allow_removal:
+        chunks, layouts = (_take(listing.files[field], found) for field in ("chunks", "layout"))
+        shrunk = (chunks < table["chunks"].to_numpy()) & (layouts == table["layout"].to_numpy())
         faults |= dict.fromkeys(table.loc[shrunk & (found >= 0), "file"], _CHUNK_GONE)
 
     keep = found >= 0
     if faults:
         for position, file in zip(np.flatnonzero(~keep), table["file"][~keep], strict=True):
-            if (cause := _fault_above(file, listing.unreadable)) and not file.endswith("/"):
+            if (cause := fault_over(file, listing.unreadable)) and not file.endswith("/"):
                 keep[position], faults[file] = True, cause
     table = table if keep.all() else table[keep].reset_index(drop=True)
 
@@ -77,14 +77,6 @@ def reconcile(
 def forget_failures(table: pd.DataFrame) -> pd.DataFrame:
     """So that they are read again."""
     return table.assign(signature=table["signature"].where(table["status"] != FAILED, 0))
-
-
-def _fault_above(file: str, unreadable: Mapping[str, str]) -> str | None:
-    places = [
-        file,
-        *(f"{parent}{end}" for parent in PurePosixPath(file).parents for end in ("/", "")),
-    ]
-    return next((unreadable[place] for place in places if place in unreadable), None)
 
 
 def _take(values: pd.Series, found: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -148,9 +140,10 @@ def merge(table: pd.DataFrame, news: pd.DataFrame) -> pd.DataFrame:
     """Take in this run's own receipts."""
     is_account = news["file"] != ""
     passing = is_account & (news["signature"] == 0)
-    merged = _with_accounts(
-        table, news if (is_account & ~passing).all() else news[is_account & ~passing]
-    )
+    # Each stored plane that turns out to be poison fails its file, perhaps in several batches.
+    repeated = news.loc[news["status"] == FAILED, "id"].duplicated()
+    settled = is_account & ~passing & ~repeated.reindex(news.index, fill_value=False)
+    merged = _with_accounts(table, news if settled.all() else news[settled])
     failures = news[~is_account & (news["status"] == FAILED)]
     merged = items.copied(merged, failures, find(merged["id"], failures["id"]), ["status", "cause"])
     faults = dict(zip(news.loc[passing, "file"], news.loc[passing, "cause"], strict=True))

@@ -24,7 +24,11 @@ from texture_core.store.segments import Vectors
 
 def candidates(names: Sequence[str], method: Method) -> dict[str, Feature]:
     """By name: the x-ray paper's settings, else the job's own, else the family's defaults."""
-    in_job = {feature.family.kind: feature for feature in reversed(method.features)}
+    in_job = {
+        name: feature
+        for feature in reversed(method.features)
+        for name in (feature.family.kind, feature.to_table()["kind"])
+    }
     known = {**dict.fromkeys(FAMILIES), **in_job, **COMPARED}
     for name in names:
         if name not in known:

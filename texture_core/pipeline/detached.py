@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import json
+import os
 import sys
 
 from texture_core.cluster.detach import confirm_start
+from texture_core.cluster.slurm import PROLOGUE_VARIABLE
 from texture_core.errors import TextureError
 from texture_core.pipeline.driver import execute
 from texture_core.pipeline.job import Job
@@ -27,7 +30,7 @@ def main() -> None:
     parser.add_argument("store")
     parser.add_argument("run")
     parser.add_argument("--scheduler")
-    parser.add_argument("--log", action="store_true", help="keep standard output, and log to it")
+    parser.add_argument("--slurm", action="store_true", help="this is a Slurm job, with a log file")
     arguments = parser.parse_args()
 
     files = Files.at(arguments.store)
@@ -36,9 +39,11 @@ def main() -> None:
     request = runs.request_of(files, record.id)
     if arguments.scheduler:
         request["job"]["cluster"]["scheduler"] = arguments.scheduler
+    if arguments.slurm:
+        request["job"]["cluster"]["prologue"] = json.loads(os.environ[PROLOGUE_VARIABLE])
     job = Job.from_table(request["job"], request["folder"])
     options = RunOptions(**request["options"] | {"until": Stage(request["options"]["until"])})
-    if not arguments.log:
+    if not arguments.slurm:
         confirm_start()
     if not runs.is_cancelled(files, record.id):
         try:

@@ -8,15 +8,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
-from texture_core.errors import ImageError
+from texture_core.errors import ImageError, TextureError
 from texture_core.features import Family, Feature, extract, limit_threads, warm_up
 from texture_core.inputs.images import Plane
 from texture_core.inputs.listing import Source
 from texture_core.inputs.options import ReadOptions
+from texture_core.pipeline.digests import content_digest, picture_digest
 from texture_core.pipeline.patients import PatientKey
 from texture_core.pipeline.planes import FileWork, SourcePlanes
 from texture_core.store import items, receipts
@@ -24,6 +24,9 @@ from texture_core.store.files import Files
 from texture_core.store.items import FAILED, MASKS, OK, PIXELS, SKIPPED
 from texture_core.store.segments import PlaneReader, Row, SegmentWriter
 
+ACCOUNT_FIELDS = ("file", "signature", "chunks", "layout")
+_MANY_POISONS = 10
+_POISON_SHARE = 0.05
 _OUT_OF_MEMORY = "needed more memory than there is (see images.max_side)"
 
 
@@ -50,29 +53,40 @@ class Extraction:
     source: Source
     options: ReadOptions
     dicom_tag: str | None
-    patient_key: PatientKey
+    patient_key: PatientKey | None
+    """None where images are not to be grouped by patient."""
     keep_pixels: bool
     features: Mapping[str, dict[str, Any]]
     """``[[features]]`` tables, by the column that each fills."""
+    known_poisons: int = 0
+    """Files that failed before and are tried again; they do not count towards giving up."""
     max_planes: int | None = None
 
     @property
     def columns(self) -> list[str]:
         return [*([PIXELS, MASKS] if self.keep_pixels else []), *self.features]
 
+    def refuse_many_poisons(self, poisons: Sequence[str], tried: int = 0) -> None:
+        if len(poisons) - self.known_poisons >= max(_MANY_POISONS, _POISON_SHARE * tried):
+            raise TextureError(
+                f"{len(poisons)} images killed their process; the last, {poisons[-1]}. So many "
+                "point to the code, the limits or the machine, so the job stopped. If the files "
+                "are at fault, leave them out with images.exclude."
+            )
+
     def from_source(self, work: Sequence[FileWork], watch: Watch) -> Outcome:
-        batch = _Batch(self, watch)
+        batch = _Batch(self, watch, [file.file for file in work])
         planes_of = SourcePlanes(self.source, self.options, work, self.dicom_tag)
         for unit, file in enumerate(work):
             batch.add_file(unit, file, islice(planes_of(file), self.max_planes))
-        return batch.finish([file.file for file in work])
+        return batch.finish()
 
     def from_store(self, work: Sequence[StoredWork], watch: Watch) -> Outcome:
-        batch = _Batch(self, watch)
+        batch = _Batch(self, watch, [row["id"] for row, _ in work])
         read = PlaneReader(self.files)
         for unit, (row, held) in enumerate(work):
             batch.add_stored(unit, row, held, *read(row))
-        return batch.finish([row["id"] for row, _ in work])
+        return batch.finish()
 
 
 def measure(
@@ -85,17 +99,11 @@ def measure(
     return [np.concatenate(values) for values in zip(*by_channel, strict=True)]
 
 
-def digest_of(plane: Plane) -> str:
-    hasher = xxhash.xxh3_128(f"{plane.pixels.dtype.name} {plane.pixels.shape}".encode())
-    for array in (plane.pixels, plane.mask):
-        if array is not None:
-            hasher.update(np.ascontiguousarray(array).data)
-    return hasher.hexdigest()
-
-
 class _Batch:
-    def __init__(self, terms: Extraction, watch: Watch) -> None:
-        self._terms, self._watch = terms, watch
+    def __init__(self, terms: Extraction, watch: Watch, names: list[str]) -> None:
+        self._terms, self._watch, self._units = terms, watch, len(names)
+        self._poisons = [f"{names[unit]} {cause}" for unit, cause in watch.poisoned.items()]
+        terms.refuse_many_poisons(self._poisons)
         self._families = {c: Feature.from_table(t).family for c, t in terms.features.items()}
         self._writer = SegmentWriter(terms.files)
         self._rows: list[Row] = []
@@ -105,8 +113,7 @@ class _Batch:
 
     def add_file(self, unit: int, work: FileWork, planes: Iterator[Plane]) -> None:
         """A file is read whole or not at all: a cut one keeps none of its planes."""
-        blank: Row = {"id": work.file, "file": work.file, "signature": work.signature}
-        blank["chunks"] = work.chunks
+        blank = _account_of(work._asdict())
         rows: list[Row] = []
         problem = {"cause": self._watch.poisoned[unit]} if unit in self._watch.poisoned else None
         while problem is None:
@@ -130,27 +137,26 @@ class _Batch:
         pixels: NDArray[Any],
         mask: NDArray[np.bool_] | None,
     ) -> None:
-        """The row has no ``file``: it adds to an item, and does not replace a file's account."""
-        row = {"id": stored["id"], "digest": stored["digest"], "status": OK}
-        self._rows.append(row)
-        if unit in self._watch.poisoned:
-            row.update(status=FAILED, cause=self._watch.poisoned[unit])
-        else:
-            self._watch.begin(unit)
-            self._store(row, held, pixels, mask)
+        if cause := self._watch.poisoned.get(unit):
+            self._rows.append(_account_of(stored) | {"status": FAILED, "cause": cause})
+            return
+        # Without a ``file``, the row adds to an item instead of replacing its file's account.
+        self._rows.append(row := {"id": stored["id"], "digest": stored["digest"], "status": OK})
+        self._watch.begin(unit)
+        self._store(row, held, pixels, mask)
 
-    def finish(self, names: list[str]) -> Outcome:
+    def finish(self) -> Outcome:
         self._flush()
         table = items.encode(items.to_arrow(self._rows))
         receipt = receipts.write(self._terms.files, self._terms.run, table)
-        poisons = [f"{names[unit]} {cause}" for unit, cause in self._watch.poisoned.items()]
-        return Outcome(receipt, table, len(names), self._extracted, poisons)
+        return Outcome(receipt, table, self._units, self._extracted, self._poisons)
 
     def _describe(self, file: str, plane: Plane) -> Row:
         return {
             "id": file if plane.index is None else f"{file}#{plane.index}",
             "status": OK,
-            "digest": digest_of(plane),
+            "digest": content_digest(plane),
+            "picture": picture_digest(plane.pixels),
             "format": plane.format,
             "channels": len(plane.pixels) if plane.pixels.ndim == 3 else 0,
             "height": plane.pixels.shape[-2],
@@ -158,7 +164,7 @@ class _Batch:
             "source_height": plane.source_shape[0],
             "source_width": plane.source_shape[1],
             "masked": plane.mask is not None,
-            "patient": self._terms.patient_key.pseudonym(plane.patient),
+            "patient": key.pseudonym(plane.patient) if (key := self._terms.patient_key) else "",
             "tag_label": plane.label or "",
         }
 
@@ -187,6 +193,10 @@ class _Batch:
     def _flush(self) -> None:
         self._watch.pause()
         self._writer.flush()
+
+
+def _account_of(listed: Row) -> Row:
+    return {"id": listed["file"], **{field: listed[field] for field in ACCOUNT_FIELDS}}
 
 
 def _next_plane(planes: Iterator[Plane]) -> Plane | Row | None:

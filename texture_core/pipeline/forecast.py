@@ -24,7 +24,7 @@ from texture_core.store.snapshots import Snapshot
 
 def forecast(job: Job, options: RunOptions) -> Forecast:
     files, journal = Files.at(job.store), Journal(Run())
-    base = snapshots.latest(files) if snapshots.is_store(files) else Snapshot()
+    base = snapshots.latest(files) if snapshots.check_claimable(files) else Snapshot()
     method = resolve_method(job, base, upgrade=options.upgrade)
     listing = list_images(job, method)
     summary = Summary(run="", store=job.store, notes=list(method.notes))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from texture_core.cluster.isolation import MANY_POISONS, too_many_poisons
 from texture_core.features import Feature
 from texture_core.pipeline import changes
 from texture_core.pipeline.context import Context
@@ -18,7 +17,6 @@ from texture_core.pipeline.plan import Plan, make_plan
 from texture_core.store import items, receipts, runs
 
 _SHOWN_FAILURES = 10
-_POISON_SHARE = 0.05
 
 
 @dataclass
@@ -28,7 +26,7 @@ class Ingest:
     context: Context
     spent_receipts: list[str] = field(default_factory=list)
     """To delete once a snapshot has taken them over."""
-    _unmerged: dict[int, bytes] = field(default_factory=dict)
+    _finished: dict[int, bytes] = field(default_factory=dict)
     """Still compressed, and by position, so that a first run's rows need no sorting."""
 
     def plan(
@@ -51,9 +49,10 @@ class Ingest:
             listing.source,
             context.method.options,
             job.labels.dicom_tag if job.labels else None,
-            patient_key(),
+            patient_key() if job.images.group_by_patient else None,
             job.images.keep_pixels and not listing.source.stack,
             {items.feature_column(f.family.key): f.to_table() for f in features},
+            int(((table["status"] == items.FAILED) & (table["signature"] == 0)).sum()),
         )
 
         def plan_for(table: pd.DataFrame) -> Plan:
@@ -71,6 +70,7 @@ class Ingest:
         if not len(plan):
             return plan.table
         context, features = self.context, plan.extraction.features
+        self._finished = {}
         refuse_if_too_large(plan, context.listing, context.guard(), context.method.width)
         workers = context.workers(expected_tasks=len(plan))
         if features:
@@ -81,19 +81,18 @@ class Ingest:
             for position, outcome in workers.map(name, plan.tasks(lambda: workers.threads)):
                 done += outcome.units
                 poisons += outcome.poisons
-                if len(poisons) >= max(MANY_POISONS, _POISON_SHARE * done):
-                    raise too_many_poisons(poisons[-1])
-                self._unmerged[position] = outcome.table
+                plan.extraction.refuse_many_poisons(poisons, done)
+                self._finished[position] = outcome.table
                 self.spent_receipts.append(outcome.receipt)
                 context.summary.extracted += outcome.extracted
                 advance(outcome.units)
         return self.merged(plan.table)
 
     def merged(self, table: pd.DataFrame) -> pd.DataFrame:
-        if not self._unmerged:
+        """Merging twice does no harm, so an interrupt can come at any moment."""
+        if not self._finished:
             return table
-        news = changes.frame_of([items.decode(self._unmerged[k]) for k in sorted(self._unmerged)])
-        self._unmerged = {}
+        news = changes.frame_of([items.decode(self._finished[k]) for k in sorted(self._finished)])
         failed = news[news["status"] == items.FAILED]
         self.count_failures(dict(zip(failed["id"], failed["cause"], strict=True)))
         return changes.merge(table, news)

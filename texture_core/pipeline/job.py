@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -55,6 +56,15 @@ class ImageSettings(ReadOptions):
     include: Patterns = ()
     exclude: Patterns = ()
     keep_pixels: bool = True
+    group_by_patient: bool = True
+
+    @field_validator("channel", mode="wrap")
+    @classmethod
+    def _explain_channel(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("give an index from 0, a name, or a list of them") from None
 
 
 class LabelSettings(LabelColumns):
@@ -110,6 +120,8 @@ class Job(Settings):
     @model_validator(mode="before")
     @classmethod
     def _refuse_misplaced_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(values.get("features"), dict):
+            raise ValueError("each family goes in a table headed [[features]], with two brackets")
         for section in values.values():
             for key in ("store", "recipe", "shared"):
                 if isinstance(section, dict) and key in section:
@@ -133,8 +145,9 @@ class Job(Settings):
         return job
 
     def to_table(self) -> dict[str, Any]:
-        """What the user set, with absolute paths."""
-        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        """What the user set, with absolute paths, less shell lines: they can hold secrets."""
+        shell = {"cluster": {"prologue"}}
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=shell)
 
 
 def load_job(
@@ -182,13 +195,18 @@ def _read_toml(path: Path) -> dict[str, Any]:
     if len(content) > _MAX_BYTES:
         raise UsageError(f"{path} is over 1 MB, too large for a job file")
     try:
-        text = content.decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        hint = _QUOTING if "\\" in text else 'Text needs plain "quotes", and true is lower case.'
-        raise UsageError(f"{path} is not valid TOML: {error}. {hint}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        shown = (
+            line[:200].encode("ascii", "namereplace").decode()
+        )  # names a curly quote or odd space
+        hint = f"\n{_QUOTING}" if re.search(r'=\s*".*\\', line) else ""
+        raise UsageError(f"{path} is not valid TOML: {error}:\n  {shown}{hint}") from None
 
 
 def _override(table: dict[str, Any], override: str) -> None:
@@ -200,6 +218,8 @@ def _override(table: dict[str, Any], override: str) -> None:
     except tomllib.TOMLDecodeError:
         value = text  # the shell has taken the quotes off
     *sections, key = dotted.split(".")
+    if sections[:1] == ["features"] and "features" not in table:
+        raise UsageError(f"--set {dotted}: the job uses a recipe, and has no [[features]] to set")
     place: Any = table
     try:
         for section in sections:

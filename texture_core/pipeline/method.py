@@ -129,7 +129,10 @@ def _feature(table: dict[str, Any], position: int) -> Feature:
 
 
 def _stored(name: str | None, features: Iterable[Feature], model: dict[str, Any]) -> StoredRecipe:
-    stored = [StoredFeature(key=f.family.key, table=f.to_table()) for f in features]
+    stored = [
+        StoredFeature(key=f.family.key, table=f.to_table(), working_side=f.family.working_side)
+        for f in features
+    ]
     return StoredRecipe(name=name, features=stored, model=model)
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from texture_core.cluster.child import Task
 from texture_core.inputs.listing import Listing
 from texture_core.pipeline.changes import is_current
-from texture_core.pipeline.extraction import Extraction, Outcome, StoredWork
+from texture_core.pipeline.extraction import ACCOUNT_FIELDS, Extraction, Outcome, StoredWork
 from texture_core.pipeline.planes import LISTED_FIELDS, FileWork
 from texture_core.store import items
 from texture_core.store.items import MASKS, OK, PIXELS, among, holds
@@ -23,7 +23,7 @@ from texture_core.store.segments import SEGMENT_BYTES
 _BATCH_FILES = 256
 _BATCH_STACK_IMAGES = 1024
 _SMALLEST_TAIL = 16
-_STORED_FIELDS = ["id", "digest", "channels", "height", "width", "masked"]
+_STORED_FIELDS = ["id", *ACCOUNT_FIELDS, "digest", "channels", "height", "width", "masked"]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,10 @@ def read_plane(name: str, **options: Any) -> Plane:
     file, _, index = name.rpartition("#")
     if os.path.exists(name) or not (file and index.isdigit()):
         file, index = name, ""
-    plane = next(islice(read_images(file, **options), int(index or 0), None), None)
+    try:
+        plane = next(islice(read_images(file, **options), int(index or 0), None), None)
+    except FileNotFoundError as error:
+        raise UsageError(f"{error.filename or file} does not exist") from None
     if plane is None:
         raise ImageError(f"{file} has no plane {index}" if index else f"{file} is not an image")
     if plane.index is not None and not index:
@@ -33,6 +36,7 @@ class FileWork(NamedTuple):
     file: str
     signature: int
     chunks: int
+    layout: int
     mask: str
     mask_problem: str
     held: Mapping[str, frozenset[str]]
@@ -59,7 +63,7 @@ class SourcePlanes:
 
     def __call__(self, work: FileWork) -> Iterator[Plane]:
         if self._stack is not None:
-            yield self._stack.read(int(work.file))
+            yield self._stack.read(int(work.file), work.chunks)
             return
         source, options = self._source, self._options
         for plane in read_images(

@@ -23,7 +23,7 @@ def submit(job: Job, options: RunOptions) -> str:
     driver = ["-P", "-m", "texture_core.pipeline.detached", job.store, run.id]
     try:
         if job.cluster.kind == "slurm":
-            slurm_job = slurm.submit_driver(job.cluster, job.folder, run.id, [*driver, "--log"])
+            slurm_job = slurm.submit_driver(job.cluster, job.folder, run.id, [*driver, "--slurm"])
             runs.note_slurm_job(files, run.id, slurm_job)
         elif job.cluster.scheduler:
             detach_on_scheduler(job.cluster.scheduler, driver)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
 from texture_core.learning.examples import Block, Examples, link
+from texture_core.learning.results import Evaluation
 from texture_core.learning.settings import MODEL_VERSION, EvaluationSettings
 from texture_core.pipeline.changes import has_current_pseudonym
 from texture_core.pipeline.context import Context, Draft
@@ -41,7 +43,9 @@ class TrainingSet:
 
     @property
     def digest(self) -> str:
-        hasher = xxhash.xxh3_64(pd.factorize(self.rows["patient"])[0].astype("<i8").tobytes())
+        # Which images share a patient counts; the key behind the pseudonyms does not.
+        patients = self.rows["patient"].where(self.rows["patient"] != "")
+        hasher = xxhash.xxh3_64(pd.factorize(patients)[0].astype("<i8").tobytes())
         for field in ("id", "digest", *items.LABEL_FIELDS):
             hasher.update("\0".join(self.rows[field].tolist()).encode())
         return hasher.hexdigest()
@@ -53,7 +57,7 @@ class TrainingSet:
             blocks,
             labels=rows["label"].to_numpy(str),
             links=link(
-                *(rows[key].to_numpy(object) for key in ("file", "digest", "patient", "group"))
+                *(rows[key].to_numpy(object) for key in ("file", "picture", "patient", "group"))
             ),
             groups=rows["group"].where(rows["group"] != "", rows["patient"]).to_numpy(str),
             is_test=(rows["split"] == "test").to_numpy(bool),
@@ -64,6 +68,28 @@ class TrainingSet:
         if "protocol" not in settings.model_fields_set and (self.rows["split"] == "test").any():
             return settings.model_copy(update={"protocol": "split"})
         return settings
+
+    def grouping_notes(self, result: Evaluation | None, unused_columns: list[str]) -> Iterator[str]:
+        patients = self.rows["patient"]
+        if len(patients) and patients.iloc[0] and (patients == patients.iloc[0]).all():
+            yield (
+                "All the labelled images have one DICOM PatientID. If that is a placeholder, set "
+                "images.group_by_patient = false, and give the labels a `group` column."
+            )
+        if result and (loose := int(((self.rows["group"] == "") & (patients == "")).sum())):
+            who = "No groups were given, so the images were"
+            if loose < len(patients):
+                who = f"{loose:,} of the {len(patients):,} labelled images have no group, and were"
+            unused = ", ".join(unused_columns)
+            yield (
+                f"{who} assumed independent. If several come from one patient, specimen or dish, "
+                "the accuracy is too high: say so in a `group` column of the labels."
+                + (
+                    f" Unused columns, which labels.group_column can name: {unused}."
+                    if unused
+                    else ""
+                )
+            )
 
 
 def model_key(context: Context, training: TrainingSet) -> str:
@@ -85,7 +111,8 @@ def train(context: Context, draft: Draft, unused_columns: list[str]) -> Draft:
     training = TrainingSet.of(draft.table, method.columns)
     evaluation = training.evaluation(context.job.evaluation)
     key = model_key(context, training)
-    evaluation_key = key_of(key, evaluation.model_dump(mode="json"), unused_columns)
+    named_in_results = unused_columns, str(training.rows["patient"].max())
+    evaluation_key = key_of(key, evaluation.model_dump(mode="json"), named_in_results)
     if old and old.evaluation_key == evaluation_key:
         return draft
 
@@ -95,9 +122,7 @@ def train(context: Context, draft: Draft, unused_columns: list[str]) -> Draft:
 
         fitted = fit(training.examples(features, method.blocks()), method.model, evaluation)
 
-    notes = list(fitted.notes)
-    if fitted.evaluation and fitted.evaluation.assumed_independent:
-        notes.append(_independence_note(unused_columns))
+    notes = [*fitted.notes, *training.grouping_notes(fitted.evaluation, unused_columns)]
     is_same = old is not None and old.key == key and not old.copied_from
     context.summary.trained = not is_same
     model = StoredModel(
@@ -117,16 +142,6 @@ def train(context: Context, draft: Draft, unused_columns: list[str]) -> Draft:
     learnt = pd.DataFrame({field: getattr(fitted, field) for field in untrained})
     table = items.copied(items.cleared(draft.table, untrained), learnt, position, untrained)
     return draft.changing(table, model=model)
-
-
-def _independence_note(unused_columns: list[str]) -> str:
-    note = (
-        "No groups were given, so the images were assumed independent. If several come from one "
-        "patient, specimen or dish, the accuracy is too high: add a `group` column to the labels."
-    )
-    if unused_columns:
-        note += f" Unused columns, which labels.group_column can name: {', '.join(unused_columns)}."
-    return note
 
 
 def _store(files: Files, content: bytes) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ from texture_core.pipeline.plan import Plan
 from texture_core.pipeline.summary import Stage
 from texture_core.pipeline.training import train
 from texture_core.store import items, snapshots
-from texture_core.store.items import MASKS, PIXELS
+from texture_core.store.items import INDEX, MASKS, PIXELS
 from texture_core.store.pieces import write_blob
 from texture_core.store.snapshots import Snapshot
 from texture_core.version import __version__
@@ -31,7 +32,8 @@ from texture_core.version import __version__
 
 def list_images(job: Job, method: Method) -> Listing:
     images = job.images
-    salt = key_of(READER_VERSION, method.reading, job.labels and job.labels.dicom_tag)
+    header_use = job.labels and job.labels.dicom_tag, images.group_by_patient
+    salt = key_of(READER_VERSION, method.reading, header_use)
     listing = list_source(images.source, images.masks, images.include, images.exclude, salt)
     if listing.source.stack and method.options.channel is not None:
         raise UsageError("images.channel does not apply to a Zarr stack of shape (N, H, W)")
@@ -53,6 +55,11 @@ class Update:
         self.draft = Draft(base, self.before)
         self.faults: dict[str, str] = {}
 
+    @property
+    def _changes_method(self) -> bool:
+        new, old = self.context.method, self.base
+        return (new.reading, new.recipe.features) != (old.reading, old.recipe.features)
+
     def plan(self) -> Plan:
         context = self.context
         job, method, options = context.job, context.method, context.options
@@ -73,10 +80,16 @@ class Update:
         plan = self.ingest.plan(table, features, skip=self.faults)
         if len(plan) and options.until.reaches(Stage.TRAIN):
             check_label_table(context)
+        table, index = plan.table, self.base.index
+        if self._changes_method:
+            table, index = table.drop(columns=items.place_fields([INDEX]), errors="ignore"), None
+            plan = replace(plan, table=table)
         self.draft = self.draft.changing(
-            plan.table,
+            table,
+            index=index,
             shared=job.shared,
             source=context.listing.source.root,
+            masks=job.images.masks,
             stack=context.listing.source.stack,
             label_file=job.labels.file if job.labels else None,
             reading=method.reading,
@@ -124,12 +137,31 @@ class Update:
         if not (table["status"] == items.OK).any():
             causes = [f"\n  {name}: {why}" for name, why in context.summary.failures.items()]
             raise TextureError(f"no readable image in {context.job.images.source}{''.join(causes)}")
-        if context.method.reading != self.base.reading:
-            # What could not be read again was made under the old settings.
-            table = changes.without_derived(table, (table["cause"] != "").to_numpy())
+        is_read_anew = context.method.reading != self.base.reading
+        if is_read_anew:
+            table = self._without_old_readings(table)
         if not context.job.images.keep_pixels:
             table = table.drop(columns=items.place_fields([PIXELS, MASKS]), errors="ignore")
-        self.draft = self.draft.changing(changes.in_id_order(table, context.listing.source.stack))
+
+        model = self.draft.snapshot.model
+        lost = changes.count_changes(self.before[self.before["label"] != ""], table)
+        if model and (is_read_anew or lost.changed or lost.removed):
+            # Their held-out results are gone, even if the same images come back.
+            model = model.model_copy(update={"evaluation_key": None})
+        table = changes.in_id_order(table, context.listing.source.stack)
+        self.draft = self.draft.changing(table, model=model)
+
+    def _without_old_readings(self, table: pd.DataFrame) -> pd.DataFrame:
+        """What could not be read again was made under the old ingest settings."""
+        stale = (table["status"] == items.OK) & (table["cause"] != "")
+        if stale.any() and not self.context.options.allow_removal:
+            name, cause = table.loc[stale, ["id", "cause"]].iloc[0]
+            raise TextureError(
+                f"the ingest settings changed, and {stale.sum():,} indexed images cannot be read "
+                f"again ({name}: {cause}). Nothing was changed. Mend that, or drop their features "
+                "with --allow-removal."
+            )
+        return changes.without_derived(table, stale.to_numpy())
 
     def _refuse_mass_removal(self, table: pd.DataFrame) -> None:
         if not self.context.options.allow_removal:
@@ -137,8 +169,7 @@ class Update:
 
     def _publish_finished_work(self) -> None:
         """Half of a change of method would be worse than the old snapshot; its receipts remain."""
-        new, old = self.draft.snapshot, self.base
-        if old.number and (new.reading, new.recipe.features) != (old.reading, old.recipe.features):
+        if self.base.items and self._changes_method:
             return
         with suppress(TextureError):
             # Nobody has been told of this run's failures, so the next one meets them again.
@@ -149,8 +180,7 @@ class Update:
     def _publish(self) -> None:
         context, files, summary = self.context, self.context.files, self.context.summary
         snapshot, table = self.draft.snapshot, self.draft.table
-        is_new_method = (snapshot.recipe, snapshot.reading) != (self.base.recipe, self.base.reading)
-        if is_new_method or snapshot.columns is None:
+        if self._changes_method or snapshot.columns is None:
             names = json.dumps(context.method.column_names()).encode()
             path = write_blob(files, "tables", names, ".json")
             snapshot = snapshot.model_copy(update={"columns": path})

@@ -37,6 +37,8 @@ def export_features(store: Store, target: Path) -> None:
         return
     if target.exists() and not _is_our_array(target):
         raise UsageError(f"{target} exists and is not an earlier export; choose another name")
+    if target.resolve().is_relative_to(Path(store.snapshot.source).resolve()):
+        raise UsageError(f"{target} is inside the source, where a run would take it for an image")
     with atomically(target, shared=shared) as staged:
         _write_array(store, staged)
 

@@ -8,17 +8,21 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from texture_core.errors import UsageError
 from texture_core.features.stages import stages
 from texture_core.inputs.images import Plane
 from texture_core.reports.output import atomically, require_suffix
 
+_MARK = "Stages, by texture-core"
 _COLUMNS = 4
 _PANEL_INCHES = 3.4
 _COLOURS = {"orientation": "twilight", "matrix": "magma", "Gabor": "magma"}
 
 
 def write_stages(plane: Plane, target: Path) -> None:
-    require_suffix(target, ".png", ".jpg", ".pdf", ".svg")
+    is_png = require_suffix(target, ".png", ".pdf", ".svg") == ".png"
+    if is_png and target.exists() and _MARK.encode() not in target.read_bytes()[:1024]:
+        raise UsageError(f"{target} exists and was not drawn by `inspect`; choose another name")
     pictures = stages(plane.pixels, plane.mask)
     rows = math.ceil(len(pictures) / _COLUMNS)
     figure = Figure((_COLUMNS * _PANEL_INCHES, rows * _PANEL_INCHES), layout="constrained")
@@ -31,4 +35,4 @@ def write_stages(plane: Plane, target: Path) -> None:
         axes.set_title(title, fontsize=11)
         axes.set_axis_off()
     with atomically(target) as staged:
-        figure.savefig(staged, dpi=100)
+        figure.savefig(staged, dpi=100, metadata={"Title": _MARK})

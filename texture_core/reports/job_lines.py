@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from texture_core.features import Feature
+from texture_core.learning.results import Comparison, Evaluation
 
 
 def feature_lines(features: Iterable[Feature]) -> str:
@@ -23,6 +24,20 @@ def feature_lines(features: Iterable[Feature]) -> str:
 def winner_lines(tables: Iterable[dict[str, Any]], classifier: str) -> str:
     features = feature_lines(map(Feature.from_table, tables))
     return f"{features}\n\n{_table('[model]', {'classifier': classifier})}"
+
+
+def against_the_job(comparison: Comparison, own: Evaluation | None) -> str:
+    """The candidates need not include the job's own features, which may well be better."""
+    if own is None:
+        return ""
+    fair = own.held_out or own
+    line = f"The job as it stands scores {fair.balanced_accuracy:.1%}, by {fair.description}"
+    is_better = fair.balanced_accuracy >= comparison.nested.balanced_accuracy
+    return (
+        f"{line}: no worse than the winner, so there is no reason to change it."
+        if is_better
+        else f"{line}."
+    )
 
 
 def _table(heading: str, values: Mapping[str, Any]) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from texture_core.learning.results import Comparison, Evaluation
 from texture_core.pipeline.archive import Archive
 from texture_core.reports.feature_map import feature_map
-from texture_core.reports.job_lines import winner_lines
+from texture_core.reports.job_lines import against_the_job, winner_lines
 from texture_core.reports.output import atomically, require_suffix
 from texture_core.reports.thumbnails import thumbnail, thumbnails
 
@@ -42,6 +42,7 @@ def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = Fal
         evaluation=evaluation,
         comparison=comparison,
         winner=comparison and model and winner_lines(model.winner, comparison.classifier),
+        verdict=comparison and against_the_job(comparison, evaluation),
         mistakes=_Top.of(mistakes, _MISTAKES),
         suspects=_Top.of(suspects.reset_index(), _MISTAKES // 2),
         duplicates=_Top(_records(shown_sets.reset_index()), duplicates["set"].nunique()),
@@ -50,6 +51,7 @@ def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = Fal
         points=points,
         legend=sorted({point.label for point in points} - {""}),
         flags=_flags(archive),
+        checked=int((archive.images["suggested_label"] != "").sum()),
         sizes=_sizes(archive),
         pictures=thumbnails(archive, ids, dicom=dicom_thumbnails),
     )
@@ -59,7 +61,7 @@ def write_contact_sheet(
     archive: Archive, query: str, hits: pd.DataFrame, target: Path, *, dicom_thumbnails: bool
 ) -> None:
     require_suffix(target, ".html", ".htm")
-    is_stored = bool((archive.images["id"] == query).any())
+    is_stored = archive.has(query)
     ids = [*hits.index, *([query] if is_stored else [])]
     pictures = thumbnails(archive, ids, dicom=dicom_thumbnails)
     if not is_stored:
@@ -122,8 +124,7 @@ def _sizes(archive: Archive) -> dict[str, Any]:
     kept = rows[["height", "width"]].to_numpy().max(axis=1)
     families = []
     for feature in archive.snapshot.recipe.features:
-        size = feature.table.get("size")
-        size = size if isinstance(size, int) else None
+        size = feature.working_side
         factor = source / (kept if size is None else np.minimum(kept, size))
         families.append(
             {"table": feature.table, "key": feature.key, "size": size, "factor": factor}

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from texture_core.errors import DiskFullError
 from texture_core.store import items, receipts, runs, snapshots
 from texture_core.store.compaction import compact
 from texture_core.store.files import PARTIAL, Entry, Files
@@ -29,13 +32,32 @@ class Collected:
     freed_bytes: int
     waiting_bytes: int
     """Dead, but spared for now by the grace period or a running job."""
+    compacted: bool = True
+    """False when the disk was too full for that."""
 
 
 def collect(files: Files, grace: timedelta, *, drop_unused_features: bool = False) -> Collected:
-    """Readers and runs that began within ``grace``, and runs with a heartbeat, are not disturbed.
+    """Readers and runs that began within ``grace``, and runs with a heartbeat, are spared."""
 
-    The order matters. Old receipts go first. Then a snapshot is published, so that any run that had
-    adopted them loses its race and plans again. Only then are their segments safe to delete.
+    def compacted(snapshot: Snapshot) -> Snapshot:
+        before = table = items.read(files, snapshot)
+        if drop_unused_features:
+            used = [items.feature_column(feature.key) for feature in snapshot.recipe.features]
+            unused = [c for c in items.columns_of(table.columns) if "/" in c and c not in used]
+            table = table.drop(columns=items.place_fields(unused))
+        table = compact(files, table)
+        return snapshot if table.equals(before) else items.write(files, snapshot, table)
+
+    try:
+        return _collect(files, grace, compacted)
+    except DiskFullError:
+        files.delete(snapshots.RESERVE)  # the next run puts it back
+        return replace(_collect(files, grace, lambda snapshot: snapshot), compacted=False)
+
+
+def _collect(files: Files, grace: timedelta, tidied: Callable[[Snapshot], Snapshot]) -> Collected:
+    """Old receipts go first. Then a snapshot is published, so that any run that had adopted them
+    loses its race and plans again. Only then are their segments safe to delete.
     """
     with runs.maintenance(files, "gc") as run:
         cutoff = _cutoff(files, run.id, runs.start_times(files)[run.id] - grace.total_seconds())
@@ -43,7 +65,7 @@ def collect(files: Files, grace: timedelta, *, drop_unused_features: bool = Fals
             if entry.modified < cutoff:
                 files.delete(entry.path)
 
-        snapshot = _publish_compacted(files, run.id, drop_unused_features)
+        snapshot = _publish(files, run.id, tidied)
         published = snapshots.manifests(files)[snapshot.number].modified
         cutoff = _cutoff(files, run.id, published - grace.total_seconds())
         expired = _expire(files, cutoff)
@@ -69,23 +91,11 @@ def _cutoff(files: Files, own_run: str, latest: float) -> float:
     return min([latest, *(start for run, start in others.items() if runs.is_running(files, run))])
 
 
-def _publish_compacted(files: Files, run: str, drop_unused_features: bool) -> Snapshot:
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        draft = snapshots.latest(files)
-        before = table = items.read(files, draft)
-        if drop_unused_features:
-            used = [items.feature_column(feature.key) for feature in draft.recipe.features]
-            unused = [c for c in items.columns_of(table.columns) if "/" in c and c not in used]
-            table = table.drop(columns=items.place_fields(unused))
-        table = compact(files, table)
-        if not table.equals(before):
-            draft = items.write(files, draft, table)
-        try:
-            return snapshots.publish(files, draft, run)
-        except LostRace:
-            if not attempts_left:
-                raise
-    raise AssertionError("unreachable")
+def _publish(files: Files, run: str, tidied: Callable[[Snapshot], Snapshot]) -> Snapshot:
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(LostRace):
+            return snapshots.publish(files, tidied(snapshots.latest(files)), run)
+    return snapshots.publish(files, tidied(snapshots.latest(files)), run)
 
 
 def _expire(files: Files, cutoff: float) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from texture_core.errors import DamagedStoreError
 from texture_core.store.files import Files
 from texture_core.store.items import MASKS, PIXELS, columns_of, place_fields
 from texture_core.store.pieces import segment_paths, write_segment
@@ -48,13 +49,22 @@ def _wasteful(files: Files, items: pd.DataFrame, column: str) -> list[int]:
     small: dict[str, list[int]] = {}
     usage = lengths.groupby(live[segment]).agg(["sum", "size"])
     for name, used, images in usage.itertuples():
-        metadata = json.loads(files.read(segment_paths(column, name)[1]))
+        metadata = _metadata(files, column, name)
         size = np.prod(metadata["shape"]) * np.dtype(metadata["data_type"]).itemsize
         if used < metadata["shape"][0]:
             holed.append(name)
         elif images < _SEGMENT_IMAGES // 4 and size < SEGMENT_BYTES // 4:
             small.setdefault(metadata["data_type"], []).append(name)
     return holed + [name for alike in small.values() if len(alike) > 1 for name in alike]
+
+
+def _metadata(files: Files, column: str, segment: int) -> dict[str, Any]:
+    """Unchecked, since its digest covers the whole segment. What is rewritten gets checked."""
+    try:
+        metadata = json.loads(files.read(segment_paths(column, segment)[1]))
+        return {"shape": metadata["shape"], "data_type": np.dtype(metadata["data_type"]).name}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        raise DamagedStoreError(files.location, f"{column}/{segment}", "is damaged") from None
 
 
 def _batches(moving: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from texture_core import locations
-from texture_core.errors import TextureError
+from texture_core.errors import DiskFullError
 
 PARTIAL = ".partial"
 
@@ -120,10 +120,10 @@ class LocalFiles(Files):
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            raise TextureError(
+            raise DiskFullError(
                 f"the disk that holds {self.location} is full. The last snapshot is intact. Free "
-                "some space (`texture-core gc`), or store less with images.keep_pixels = false "
-                "or images.max_side."
+                "some space (`texture-core gc --grace 0`), or store less with "
+                "images.keep_pixels = false or images.max_side."
             ) from error
         finally:
             with suppress(OSError):

@@ -36,9 +36,11 @@ SOURCE_FIELDS = {
     "file": _TEXT,
     "signature": _ZERO,  # 0 after a passing fault, so that the next run tries again
     "chunks": _SMALL,
+    "layout": _SMALL,
     "status": _TEXT,
     "cause": _TEXT,
     "digest": _TEXT,
+    "picture": _ZERO,
     "format": _TEXT,
     "channels": _SMALL,
     "height": _SMALL,
@@ -135,8 +137,12 @@ def copied(
     if not (found >= 0).any():
         return items
     order = np.where(found >= 0, len(items) + found, np.arange(len(items)))
-    both = {field: pd.concat([items[field], donors[field]], ignore_index=True) for field in fields}
-    return items.assign(**{f: v.take(order).set_axis(items.index) for f, v in both.items()})
+
+    def mixed(field: str) -> pd.Series:
+        both = pd.concat([items[field], donors[field]], ignore_index=True)
+        return pd.Series(both.array.take(order), items.index, copy=False)
+
+    return items.assign(**{field: mixed(field) for field in fields})
 
 
 def holds(items: pd.DataFrame, columns: Iterable[str]) -> NDArray[np.bool_]:
@@ -147,6 +153,11 @@ def holds(items: pd.DataFrame, columns: Iterable[str]) -> NDArray[np.bool_]:
         stored = np.zeros_like(held) if segments is None else segments.to_numpy() != 0
         held &= (stored | ~items["masked"].to_numpy()) if column == MASKS else stored
     return held
+
+
+def usable(items: pd.DataFrame) -> pd.DataFrame:
+    ok = items["status"] == OK
+    return items if ok.all() else items[ok].reset_index(drop=True)
 
 
 def count(items: pd.DataFrame) -> dict[str, int]:

@@ -44,8 +44,7 @@ class Store:
     @cached_property
     def images(self) -> pd.DataFrame:
         """The rows of ``table`` that are usable images."""
-        usable = self.table["status"] == items.OK
-        return self.table if usable.all() else self.table[usable].reset_index(drop=True)
+        return items.usable(self.table)
 
     def items(self) -> pd.DataFrame:
         """Each usable image: its file, label, size and content digest."""
@@ -130,6 +129,8 @@ def _feature_frame(files: Files, names: list[str], part: _Part) -> pd.DataFrame:
 
 
 def by_id(rows: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
-    table = rows.set_index("id")[fields]
+    """Blank text becomes missing, and a patient stands in for a missing group."""
+    groups = rows["group"].where(rows["group"] != "", rows["patient"])
+    table = rows.assign(group=groups).set_index("id")[fields]
     text = [field for field in fields if pd.api.types.is_string_dtype(table[field])]
     return table.assign(**{field: table[field].where(table[field] != "") for field in text})

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
+import os
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any
 
 import xxhash
@@ -18,6 +19,9 @@ from texture_core.store.files import PARTIAL, Entry, Files
 from texture_core.version import __version__
 
 FORMAT = 1
+RESERVE = "reserve"
+"""Space that `gc` can give up on a full disk, since it must write before it may delete."""
+_RESERVE_BYTES = 1 << 18
 _GROUP = b'{"zarr_format": 3, "node_type": "group", "attributes": {}}'
 _EXPIRED = b'{"expired": true}'
 
@@ -30,6 +34,8 @@ class StoredFeature(Record):
     key: str
     table: dict[str, Any]
     """The ``[[features]]`` table, with every parameter resolved."""
+    working_side: int | None = None
+    """The longest side at which it looks at an image; None for full size."""
 
 
 class StoredRecipe(Record):
@@ -73,6 +79,7 @@ class Snapshot(Record):
     created: datetime | None = None
     shared: bool = False
     source: str = ""
+    masks: str | None = None
     stack: bool = False
     label_file: str | None = None
     reading: dict[str, Any] = {}
@@ -122,17 +129,28 @@ def _refuse_newer(files: Files, found: int) -> None:
         )
 
 
+def check_claimable(files: Files) -> bool:
+    """Whether the store exists. Raises for a place that holds anything that is not ours."""
+    if is_store(files):
+        return True
+    try:
+        is_taken = any(not entry.path.endswith(PARTIAL) for entry in files.walk())
+    except NotADirectoryError:
+        is_taken = True
+    if is_taken and not is_store(files):  # a racing run may have just claimed it
+        raise UsageError(
+            f"{files.location} holds other data and is not a texture-core store. "
+            "Set `store` to a new path."
+        )
+    return False
+
+
 def create_store(files: Files) -> None:
-    """Claim an empty place, so that nothing that is not ours can be overwritten or collected."""
-    if not is_store(files):
-        foreign = (entry for entry in files.walk() if not entry.path.endswith(PARTIAL))
-        if any(islice(foreign, 1)) and not is_store(files):  # a racing run may have just claimed it
-            raise UsageError(
-                f"{files.location} holds other files and is not a texture-core store. "
-                "Set `store` to a new path."
-            )
+    if not check_claimable(files):
         files.write(STORE_MARKER, json.dumps({"format": FORMAT}).encode())
     create_groups(files, [""])
+    if not files.exists(RESERVE) and files.free_bytes() < math.inf:
+        files.write(RESERVE, os.urandom(_RESERVE_BYTES))
 
 
 def create_groups(files: Files, folders: list[str]) -> None:
@@ -194,7 +212,7 @@ def latest(files: Files) -> Snapshot:
 def open_latest(location: str) -> tuple[Files, Snapshot]:
     files = open_existing(location)
     snapshot = latest(files)
-    if not snapshot.number:
+    if not snapshot.items:
         raise TextureError(f"no run has finished in {location} yet. See `texture-core status`.")
     return files, snapshot
 

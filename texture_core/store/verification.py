@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
-from texture_core.errors import DamagedStoreError
+import pyarrow as pa
+
+from texture_core.errors import DamagedStoreError, TextureError
 from texture_core.store import items, receipts, runs, snapshots
 from texture_core.store.files import Files
 from texture_core.store.pieces import read_blob, read_segment_bytes
@@ -18,11 +20,14 @@ _READERS = 4
 
 @dataclass
 class Verification:
+    latest: int
     checked: set[str] = field(default_factory=set)
     damage: dict[str, str] = field(default_factory=dict)
     """What is wrong with each damaged piece, by its path."""
     snapshots: list[int] = field(default_factory=list)
     damaged_snapshots: list[int] = field(default_factory=list)
+    is_certain: bool = True
+    """False when some pieces could not be read, and so may well be sound."""
 
     def check(self, path: str, read: Callable[[], object]) -> bool:
         if path not in self.checked:
@@ -31,18 +36,31 @@ class Verification:
                 read()
             except DamagedStoreError as error:
                 self.damage[path] = error.problem
+            except OSError as error:
+                self.damage[path] = f"cannot be read: {error.strerror or error}"
+                self.is_certain = False
         return path not in self.damage
+
+    def forget_all_but(self, known_damage: set[str]) -> None:
+        """For pieces that `gc` turns out to have taken while they were being checked."""
+        for path in self.damage.keys() - known_damage:
+            del self.damage[path]
+            self.checked.discard(path)
 
 
 def verify(files: Files) -> Verification:
-    found = Verification()
+    found = Verification(snapshots.latest_number(files))
     with ThreadPoolExecutor(_READERS) as pool:
-        for number in range(1, snapshots.latest_number(files) + 1):
+        for number in range(1, found.latest + 1):
             sound = _verify_snapshot(files, number, found, pool)
             if sound is not None:
                 found.snapshots.append(number)
             if sound is False:
                 found.damaged_snapshots.append(number)
+        for receipt, table in receipts.read_all(files):  # the next run would adopt their segments
+            known_damage = set(found.damage)
+            if not _check_segments(files, table, found, pool) and not files.exists(receipt):
+                found.forget_all_but(known_damage)
     return found
 
 
@@ -57,23 +75,28 @@ def _verify_snapshot(
     known_damage = set(found.damage)
     sound = [found.check(path, partial(read_blob, files, path)) for path in snapshot.blobs]
     if snapshot.items and snapshot.items not in found.damage:
-        pieces = {
-            f"{column}/{segment}": partial(read_segment_bytes, files, column, segment)
-            for column, segment in receipts.named_segments(
-                items.decode(read_blob(files, snapshot.items))
-            )
-        }
-        sound += pool.map(found.check, pieces, pieces.values())
-    if not all(sound) and snapshots.load(files, number) is None:  # `gc` took it meanwhile
-        for path in set(found.damage) - known_damage:
-            del found.damage[path]
-            found.checked.discard(path)
+        table = items.decode(read_blob(files, snapshot.items))
+        sound.append(_check_segments(files, table, found, pool))
+    if not all(sound) and snapshots.load(files, number) is None:
+        found.forget_all_but(known_damage)
         return None
     return all(sound)
 
 
+def _check_segments(
+    files: Files, table: pa.Table, found: Verification, pool: ThreadPoolExecutor
+) -> bool:
+    pieces = {
+        f"{column}/{segment}": partial(read_segment_bytes, files, column, segment)
+        for column, segment in receipts.named_segments(table)
+    }
+    return all(list(pool.map(found.check, pieces, pieces.values())))
+
+
 def repair(files: Files, found: Verification) -> Snapshot:
     """Publish a snapshot that names nothing damaged. The next run rebuilds what it lacks."""
+    if not found.is_certain:
+        raise TextureError("some pieces could not be read, and may be sound. Nothing was repaired.")
     with runs.maintenance(files, "repair") as run:
         draft = _newest_readable(files, found)
         table = items.read(files, draft)
@@ -82,7 +105,7 @@ def repair(files: Files, found: Verification) -> Snapshot:
             lost = [name for name in segments.unique() if f"{column}/{name}" in found.damage]
             table[f"{column}.segment"] = segments.where(~segments.isin(lost), 0)
 
-        changes: dict[str, object] = {"number": found.snapshots[-1], "shared": files.shared}
+        changes: dict[str, object] = {"number": found.latest, "shared": files.shared}
         if draft.model and draft.model.path in found.damage:
             changes["model"] = None
         if draft.index and {draft.index.path, draft.index.sample} & found.damage.keys():
@@ -92,7 +115,9 @@ def repair(files: Files, found: Verification) -> Snapshot:
 
         for path in receipts.paths(files):  # they may name the same damaged segments
             files.delete(path)
-        draft = items.write(files, draft.model_copy(update=changes), table)
+        draft = draft.model_copy(update=changes)
+        if draft.items:
+            draft = items.write(files, draft, table)
         repaired = snapshots.publish(files, draft, run.id)
         for number in found.damaged_snapshots:
             snapshots.expire(files, number)

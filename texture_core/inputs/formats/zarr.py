@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -56,16 +56,23 @@ def read(location: str, max_pixels: int) -> list[Series] | None:
     return [_series(image, max_pixels) for image in images if image.array.ndim >= 2]
 
 
-def checking_chunks(array: zarr.Array[Any]) -> zarr.Array[Any]:
+def checking_chunks(
+    array: zarr.Array[Any], on_absent: Callable[[str], None] | None = None
+) -> zarr.Array[Any]:
     """The same array, but an emptied or cut chunk raises instead of reading as fill or noise."""
     last = array.compressors[-1] if array.compressors and not array.shards else None
-    store = _ChunkChecker(array.store, is_blosc="blosc" in type(last).__name__.lower())
+    store = _ChunkChecker(
+        array.store, is_blosc="blosc" in type(last).__name__.lower(), on_absent=on_absent
+    )
     return zarr.Array(zarr.AsyncArray(array.metadata, StorePath(store, array.path)))
 
 
 class _ChunkChecker(WrapperStore[Store]):
-    def __init__(self, store: Store, is_blosc: bool = False) -> None:
+    def __init__(
+        self, store: Store, is_blosc: bool = False, on_absent: Callable[[str], None] | None = None
+    ) -> None:
         super().__init__(store)
+        self._on_absent = on_absent
         self._is_blosc = is_blosc
 
     async def get(
@@ -77,6 +84,8 @@ class _ChunkChecker(WrapperStore[Store]):
             stated = int.from_bytes(chunk[12:16].to_bytes(), "little") if self._is_blosc else 1
             if len(chunk) < max(stated, 16 * self._is_blosc):
                 raise damaged("Zarr", f"chunk {key} is truncated")
+        elif self._on_absent:
+            self._on_absent(key)
         return chunk
 
 
