@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.learning.synthetic import blobs
 from texture_core.learning.examples import link, training_rows
-from texture_core.learning.splits import Targets, k_fold, per_class
+from texture_core.learning.splits import Targets, evened, k_fold, per_class
 
 
 def test_links_join_through_any_key_but_never_through_blanks():
@@ -37,6 +37,19 @@ def test_no_split_parts_a_link_or_loses_a_class(rows, count):
     for train, test in k_fold(targets, count, 0) + per_class(targets, count, 3, 0):
         assert len(test) and not set(links[train]) & set(links[test])
         assert set(labels[train]) == set(labels)
+    whole = k_fold(targets, count, 0)
+    trimmed = evened(whole, targets, 0)
+    assert len({tuple(np.bincount(labels[train])) for train, _ in trimmed}) <= 1
+    for before, after in zip(whole, trimmed, strict=True):
+        assert set(after.train) <= set(before.train) and set(after.test) == set(before.test)
+        assert set(labels[after.train]) == set(labels)
+
+
+def test_leaving_one_group_out_drops_one_whole_group_of_every_class():
+    codes, links = np.repeat([0, 1, 2], [12, 9, 6]), np.arange(27) // 3
+    targets = Targets.of(codes, links)
+    for train, _ in evened(k_fold(targets, 9, 0), targets, 0):
+        assert np.bincount(codes[train]).tolist() == [9, 6, 3] and len(set(links[train])) == 6
 
 
 def test_folds_are_stratified_and_test_every_row_once():

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from tests.learning.synthetic import NAMES, blobs, telltale_groups, trained
 from texture_core.errors import UsageError
-from texture_core.learning.examples import Examples
+from texture_core.learning.examples import Block, Examples
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 
 
@@ -26,6 +26,24 @@ def test_shuffled_labels_score_at_chance(protocol):
 def test_every_classifier_scores_at_chance_on_shuffled_labels(name):
     low, high = trained(telltale_groups(), name).evaluation.balanced_accuracy_interval
     assert low < 0.5 < high
+
+
+@pytest.mark.parametrize("protocol", ["k-fold", "per-class", "leave-one-out"])
+@pytest.mark.parametrize("name", NAMES)
+def test_small_sets_of_noise_average_chance(name, protocol):
+    figures = []
+    for seed in range(12):
+        noise = np.random.default_rng(seed).normal(size=(8, 1000)).astype(np.float32)
+        examples = replace(blobs((4, 4)), features=noise, blocks=(Block("noise", 1000),))
+        result = trained(examples, name, protocol=protocol, folds=3, repeats=2).evaluation
+        figures.append((result.balanced_accuracy, result.binary.auc))
+    np.testing.assert_allclose(np.mean(figures, axis=0), 0.5, atol=0.2)
+
+
+def test_images_without_a_group_are_counted():
+    examples = replace(blobs((10, 10)), groups=np.array(["p"] + [""] * 19))
+    result = trained(examples, "nearest-mean").evaluation
+    assert (result.ungrouped, result.assumed_independent) == (19, False)
 
 
 def test_the_same_labels_are_learned_when_the_groups_are_withheld():

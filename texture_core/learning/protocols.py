@@ -78,7 +78,7 @@ def _k_fold(examples: Examples, rows: Integers, settings: EvaluationSettings, se
             f"Using {folds} folds instead of {settings.folds}: there are only {folds} independent "
             f"images or groups in {_named(classes[sets == folds])}."
         )
-    parts = among(rows, splits.k_fold(targets, folds, seed))
+    parts = among(rows, splits.evened(splits.k_fold(targets, folds, seed), targets, seed))
     return Plan("k-fold", f"{folds}-fold cross-validation", parts, notes)
 
 
@@ -93,7 +93,7 @@ def _leave_one_out(
             'use protocol = "k-fold"'
         )
     unit = "image" if count == len(rows) else "group"
-    parts = among(rows, splits.k_fold(targets, count, seed))
+    parts = among(rows, splits.evened(splits.k_fold(targets, count, seed), targets, seed))
     return Plan("leave-one-out", f"leaving one {unit} out", parts)
 
 

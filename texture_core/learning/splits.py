@@ -80,7 +80,7 @@ class Targets:
         """At most ``count`` random rows, but one at least of each class, shared evenly by them."""
         order = np.random.default_rng(seed).permutation(len(self))
         order = order[np.argsort(self.codes[order], kind="stable")]
-        rank = np.arange(len(self)) - np.repeat(np.cumsum(self.counts) - self.counts, self.counts)
+        rank = _ranks(self.counts)
         return np.sort(order[np.argsort(rank, kind="stable")[: max(count, len(self.counts))]])
 
 
@@ -105,6 +105,33 @@ def k_fold(targets: Targets, count: int, seed: int) -> list[Split]:
         Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
         for fold in np.unique(folds[folds != NEVER_HELD_OUT])
     ]
+
+
+def evened(splits: list[Split], targets: Targets, seed: int) -> list[Split]:
+    """Trim the training sides until a class has as many linked sets, then rows, in each of them.
+
+    Otherwise the classes that a split tests most are those that it trains on least, and any lean
+    towards larger classes takes the accuracy below chance.
+    """
+    random = np.random.default_rng(seed)
+    sides = [split.train for split in splits]
+    for units in (targets.links, np.arange(len(targets))):
+        # A unit with rows of several classes counts once in each.
+        cells = targets.codes.astype(np.int64) * len(targets) + units
+        present = [np.unique(cells[side]) for side in sides]
+        counts = [np.bincount(each // len(targets)) for each in present]
+        fewest = np.min(counts, axis=0) if counts else 0
+        for index, (own, count) in enumerate(zip(present, counts, strict=True)):
+            shuffled = own[np.lexsort((random.random(len(own)), own // len(targets)))]
+            kept = shuffled[_ranks(count) < np.repeat(fewest, count)]
+            sides[index] = sides[index][np.isin(cells[sides[index]], kept)]
+    return [Split(side, split.test) for side, split in zip(sides, splits, strict=True)]
+
+
+def _ranks(counts: Integers) -> Integers:
+    """Each position within its run, for consecutive runs of these lengths."""
+    ranks: Integers = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks
 
 
 def per_class(targets: Targets, count: int, repeats: int, seed: int) -> list[Split]:
