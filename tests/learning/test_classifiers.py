@@ -140,6 +140,17 @@ def test_landmarks_at_every_row_give_the_exact_solution():
     np.testing.assert_allclose(approximate(QUERIES), expected, atol=1e-3)
 
 
+def test_landmark_scores_are_the_same_whether_or_not_the_kernel_is_kept(monkeypatch):
+    monkeypatch.setattr(landmarks, "LANDMARKS", 30)
+    narrow = sample_of(blobs())
+    wide = replace(narrow, vectors=np.pad(narrow.vectors, ((0, 0), (0, 12))))
+    scores = [
+        landmarks.LandmarkRidge(sample, np.full(width, 0.2), 0.1, seed=0).held_out_scores()
+        for sample, width in ((narrow, 18), (wide, 30))
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-8)
+
+
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(svm, "EXACT_ROWS", 50)

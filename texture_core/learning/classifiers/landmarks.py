@@ -1,4 +1,4 @@
-"""Kernel least squares for many rows: the Nyström approximation, in one pass and fixed memory."""
+"""Kernel least squares for many rows: the Nyström approximation, summed chunk by chunk."""
 
 from __future__ import annotations
 
@@ -23,6 +23,9 @@ class LandmarkRidge:
         self._sample = sample
         self._stretch = stretch
         self._centres = sample.vectors[sample.targets.spread(LANDMARKS, seed)] * stretch
+        # Wide vectors make the kernel the main cost, and take more room than keeping it does.
+        is_wide = sample.vectors.shape[1] >= len(self._centres)
+        self._kept = self._kernel(sample.rows) if is_wide else None
         folds = assign_folds(sample.targets, INNER_FOLDS, seed)
         self._folds = {int(fold): np.flatnonzero(folds == fold) for fold in np.unique(folds)}
         self._parts = {fold: self._equations(rows) for fold, rows in self._folds.items()}
@@ -40,9 +43,21 @@ class LandmarkRidge:
         scores = np.full((len(targets), len(targets.counts)), np.nan)
         for fold, rows in self._folds.items():
             if fold != NEVER_HELD_OUT:
-                scorer = self._solve(self._whole - self._parts[fold])
-                scores[rows] = scorer(self._sample.vectors[rows])
+                weights = self._solve(self._whole - self._parts[fold]).weights
+                for chunk in chunks(len(rows)):
+                    scores[rows[chunk]] = self._design(rows[chunk]) @ weights
         return scores
+
+    def _design(self, rows: Integers) -> Floats:
+        return self._kernel(rows) if self._kept is None else self._kept[rows]
+
+    def _kernel(self, rows: Integers) -> Floats:
+        """Between these rows and the landmarks."""
+        vectors = self._sample.vectors
+        kernel = np.empty((len(rows), len(self._centres)), vectors.dtype)
+        for chunk in chunks(len(rows)):
+            kernel[chunk] = gaussian_kernel(vectors[rows[chunk]] * self._stretch, self._centres)
+        return kernel
 
     def _equations(self, rows: Integers) -> Floats:
         """``[K'WK, K'WY]`` for these rows."""
@@ -50,8 +65,7 @@ class LandmarkRidge:
         wanted, roots = targets.centred_one_hot(rows), np.sqrt(targets.balance[rows])[:, None]
         equations = np.zeros((count, count + wanted.shape[1]))
         for chunk in chunks(len(rows), 4096):
-            vectors = self._sample.vectors[rows[chunk]] * self._stretch
-            design = gaussian_kernel(vectors, self._centres) * roots[chunk]
+            design = self._design(rows[chunk]) * roots[chunk]
             equations[:, :count] += design.T @ design
             equations[:, count:] += design.T @ (wanted[chunk] * roots[chunk])
         return equations
