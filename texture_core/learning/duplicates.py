@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from texture_core.learning.arrays import Floats, Integers, chunks, squared_distances, squared_norms
+from texture_core.learning.arrays import (
+    Floats,
+    Integers,
+    chunks,
+    spans,
+    squared_distances,
+    squared_norms,
+)
+from texture_core.learning.examples import link
 
 SIGNATURE_WIDTH = 96
 """The leading columns of a similarity vector that are compared."""
@@ -21,21 +29,29 @@ TREES = 5
 EXHAUSTIVE_ROWS = 4096
 
 
-def near_duplicates(vectors: NDArray[np.float16]) -> list[Integers]:
+def near_duplicates(
+    vectors: NDArray[np.float16], signatures: Iterable[int] = (SIGNATURE_WIDTH,)
+) -> list[Integers]:
     """Groups of rows that seem to be one picture, in order of their first row.
 
+    ``signatures`` are the widths of the leading runs of columns. A match in any run is enough.
     Neighbours are sought within the leaves of random projection trees, so the time is n log n.
     """
     if len(vectors) < 2:
         return []
-    signatures = np.ascontiguousarray(vectors[:, :SIGNATURE_WIDTH])
-    whole_rows = signatures.view(np.dtype((np.void, signatures[0].nbytes))).ravel()
-    first, inverse = np.unique(whole_rows, return_index=True, return_inverse=True)[1:]
-    pictures = _join_copies(signatures[first].astype(np.float32))[inverse]
+    pictures = link(*(_pictures(vectors[:, columns]) for columns in spans(list(signatures))))
     rows = np.flatnonzero(np.bincount(pictures)[pictures] > 1)
     rows = rows[np.argsort(pictures[rows], kind="stable")]
     groups = np.split(rows, np.flatnonzero(np.diff(pictures[rows])) + 1) if len(rows) else []
     return sorted(groups, key=lambda group: int(group[0]))
+
+
+def _pictures(signatures: NDArray[np.float16]) -> Integers:
+    """A number for each row, shared by copies."""
+    signatures = np.ascontiguousarray(signatures)
+    whole_rows = signatures.view(np.dtype((np.void, signatures[0].nbytes))).ravel()
+    first, inverse = np.unique(whole_rows, return_index=True, return_inverse=True)[1:]
+    return _join_copies(signatures[first].astype(np.float32))[inverse]
 
 
 def _join_copies(points: Floats) -> Integers:

@@ -18,6 +18,8 @@ __all__ = ["SAMPLE_ROWS", "Projection", "near_duplicates", "nearest"]
 SAMPLE_ROWS = 2048
 """Rows enough to fit a projection on. One fitted on fewer improves when it is fitted again."""
 DIMENSIONS = 256
+LAYOUT_WIDTH = 48
+"""Axes for the block of the ``layout`` family, which is too coarse to notice re-saving."""
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -26,11 +28,14 @@ class Projection(Stored):
     """Block scaling, then the leading principal axes. It needs no labels.
 
     The sample has unit total variance, so unrelated images are about 1.4 apart. The first axes lie
-    in the widest block alone: they are the signature that ``near_duplicates`` compares.
+    in the widest block alone, and the next in any ``layout`` block: they are the signatures that
+    ``near_duplicates`` compares.
     """
 
     scaling: Reduction
     axes: Floats | None
+    signatures: Integers
+    """Their widths."""
 
     @classmethod
     def fit(cls, sample: Floats, blocks: Sequence[Block]) -> Projection:
@@ -38,15 +43,19 @@ class Projection(Stored):
         plain = [replace(block, pca=None, weight=block.weight / total) for block in blocks]
         scaling = Reduction.fit(sample, np.arange(len(sample)), plain, seed=0)
         if sample.shape[1] <= DIMENSIONS:
-            return cls(scaling, None)
+            return cls(scaling, None, np.array([SIGNATURE_WIDTH]))
         scaled = scaling(sample)
-        widest = max(scaling.maps, key=lambda part: part.width).columns
-        leading = principal_axes(scaled[:, widest], SIGNATURE_WIDTH, seed=0)
-        signature = np.zeros((sample.shape[1], SIGNATURE_WIDTH), np.float32)
-        signature[widest] = _completed(leading, SIGNATURE_WIDTH)
-        scaled -= (scaled @ signature) @ signature.T
-        rest = principal_axes(scaled, DIMENSIONS - SIGNATURE_WIDTH, seed=0)
-        return cls(scaling, _completed(np.hstack([signature, rest]), DIMENSIONS))
+        kinds = [block.name.rpartition(".")[2] for block in blocks]  # a job puts a number in front
+        widths = {int(np.argmax(scaling.widths)): SIGNATURE_WIDTH}
+        if "layout" in kinds:
+            widths.setdefault(kinds.index("layout"), LAYOUT_WIDTH)
+        leading = np.hstack(
+            [_axes_within(scaled, scaling.maps[k].columns, width) for k, width in widths.items()]
+        )
+        scaled -= (scaled @ leading) @ leading.T
+        rest = principal_axes(scaled, DIMENSIONS - leading.shape[1], seed=0)
+        axes = _completed(np.hstack([leading, rest]), DIMENSIONS)
+        return cls(scaling, axes, np.array(list(widths.values())))
 
     @property
     def width(self) -> int:
@@ -61,6 +70,12 @@ class Projection(Stored):
                 values = values @ self.axes
             vectors[chunk] = values.round(9).clip(-_LARGEST, _LARGEST) + 0.0  # no negative zero
         return vectors
+
+
+def _axes_within(scaled: Floats, columns: slice, count: int) -> Floats:
+    axes = np.zeros((scaled.shape[1], count), np.float32)
+    axes[columns] = _completed(principal_axes(scaled[:, columns], count, seed=0), count)
+    return axes
 
 
 def _completed(axes: Floats, count: int) -> Floats:
