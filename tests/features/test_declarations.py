@@ -84,6 +84,21 @@ def test_a_wrong_table_is_explained(table, message):
         Feature.from_table(table)
 
 
+@pytest.mark.parametrize(
+    "parameters, message",
+    [({"level": 3}, "^glcm: unknown key 'level'; did you mean 'levels'"), ({"size": 1}, "size: ")],
+)
+def test_wrong_parameters_in_python_are_explained(parameters, message):
+    with pytest.raises(UsageError, match=message):
+        GLCM(**parameters)
+
+
+def test_families_state_the_side_that_they_work_at():
+    sides = [feature.family.working_side for feature in RECIPES["default"].features]
+    assert sides == [400, 400, 317, None, 64]
+    assert (LBP().working_side, LBP(size=96).working_side) == (None, 96)
+
+
 def test_declarations_load_no_heavy_library():
     loaded = python(
         "import sys; from texture_core.features import *;"

@@ -53,6 +53,8 @@ def test_classifies_textures_in_a_pipeline():
         ("shape-textur", [picture()], None, UsageError, "did you mean 'shape-texture'"),
         ([LBP], [picture()], None, UsageError, "families such as"),
         (LBP(), picture(), None, UsageError, r"pass \[image\]"),
+        (LBP(), np.ones((20, 30, 3)), None, UsageError, "one colour image"),
+        (LBP(), np.ones((20, 30, 4)), None, UsageError, "one colour image"),
         (LBP(), [picture()], [], UsageError, "one mask"),
         (LBP(), [picture(), np.ones((4, 4, 3))], None, ImageError, "image 1: .*2-D"),
     ],

@@ -14,12 +14,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from texture_core.errors import TextureError, UsageError
 from texture_core.features.image import IMAGE_VERSION, Image
 from texture_core.kernels.arrays import Floats
-from texture_core.settings import Settings
+from texture_core.settings import Settings, explain
 
 
 class Family(Settings):
@@ -34,6 +34,12 @@ class Family(Settings):
     """Raise it when the same parameters start to give other values."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
+
+    def __init__(self, /, **parameters: Any) -> None:
+        try:
+            super().__init__(**parameters)
+        except ValidationError as error:
+            raise UsageError(f"{self.kind}: {explain(error)}") from None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -40,6 +40,12 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Iterable[ArrayLike], masks: Masks = None) -> Floats:
         families = self._families()
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if len(shape) == 3 and shape[2] in (3, 4):
+            raise UsageError(
+                f"an array of shape {shape} looks like one colour image, not a stack; convert it "
+                f"to gray and pass [image], or pass list(X) for images {shape[2]} pixels wide"
+            )
         pairs = zip(X, repeat(None)) if masks is None else zip_longest(X, masks, fillvalue=_MISSING)
         rows = []
         for index, (pixels, mask) in enumerate(pairs):
