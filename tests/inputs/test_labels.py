@@ -126,6 +126,12 @@ def test_a_row_about_another_file_labels_nothing(match, other):
     assert (found.table.label.iloc[1], found.unmatched) == ("a", [other])
 
 
+@pytest.mark.parametrize("other", ["001", "1.5", "10", "1.01"])
+def test_other_numbers_are_other_labels(match, other):
+    found = match(f"path,label\n001.png,{other}\n1.png,1\n")
+    assert values(found.table.label)[:2] == [other, "1"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -136,6 +142,7 @@ def test_a_row_about_another_file_labels_nothing(match, other):
         ),
         ("path,label\nz,a\nz#1,b\n", "row 2 .* but row 3"),
         ("path,label\n1.png,Cat\n001.png,cat\n", "'Cat' and 'cat' differ only in case"),
+        ("path,label\n1.png,1\n001.png,1.0\n", "'1' and '1.0' differ only in zeros"),
         ("path,label,split\n1.png,a,fold1\n", "'fold1' is neither train nor test"),
         ("path,label\n1.png,cat, big\n", "row 2 has more cells"),
         ("file,filename,label\n", "'file' .* and 'filename' .* labels.path_column"),

@@ -49,7 +49,7 @@ def match_labels(
         if compute.ascii_is_decimal(numbers).false_count:
             raise UsageError("an array can only label a Zarr stack; use a table of path and label")
         codes, distinct = encode(tidy(found))
-        values.refuse_case_twins("label", distinct)
+        values.refuse_twins("label", distinct)
         labels = _spread(distinct, codes[np.asarray(numbers.cast(pa.int64()))])
         return Labels(_frame({"label": labels}, ids), [], [])
     except UsageError as error:
@@ -76,7 +76,7 @@ def folder_labels(files: pd.Series) -> Labels:
             for name, split in zip(*levels, strict=True)
         ]
     columns = {"label": tidy(one_array(levels[0]))}
-    values.refuse_case_twins("folder", columns["label"].unique())
+    values.refuse_twins("folder", columns["label"].unique())
     if _are_splits(levels[1]):
         splits = [name if name.lower() in values.SPLITS else "" for name in levels[1]]
         columns["split"] = values.as_splits(splits)
@@ -137,7 +137,7 @@ def _from_table(table: Table, ids: pd.Series, files: pd.Series, source: str) -> 
             merged, distinct = encode(distinct)
             codes = merged[codes]
         else:
-            values.refuse_case_twins(part, distinct.filter(in_use))
+            values.refuse_twins(part, distinct.filter(in_use))
         rows, clashes = items.assign(file_of_row, item_of_row, filled, codes)
         if len(clashes):
             first, second = (

@@ -16,13 +16,19 @@ VALIDATION = frozenset({"val", "valid", "validation"})
 SPLITS = TRAIN | TEST | VALIDATION
 
 
-def refuse_case_twins(part: str, distinct: Texts) -> None:
-    codes, folded = encode(compute.utf8_lower(distinct))
+def refuse_twins(part: str, distinct: Texts) -> None:
+    """Refuse two spellings of one name. Leading zeros tell names apart: 001 is not 1."""
+    _refuse_equal(part, distinct, compute.utf8_lower(distinct), "case")
+    whole = compute.replace_substring_regex(distinct, r"^(-?\d+)\.0+$", r"\1")
+    _refuse_equal(part, distinct, whole, "zeros after the decimal point")
+
+
+def _refuse_equal(part: str, distinct: Texts, plain: Texts, difference: str) -> None:
+    codes, folded = encode(plain)
     if len(folded) < len(distinct):
         twins = distinct.filter(codes == np.bincount(codes).argmax()).to_pylist()
-        raise UsageError(
-            f"the {part}s {' and '.join(map(repr, twins))} differ only in case; spell them alike"
-        )
+        named = " and ".join(map(repr, twins))
+        raise UsageError(f"the {part}s {named} differ only in {difference}; spell them alike")
 
 
 def as_splits(names: Collection[str]) -> Texts:
