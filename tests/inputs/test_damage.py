@@ -62,6 +62,7 @@ FORMS = {
         tiff(stack(2), imagej=True, metadata={"axes": "CYX"}),
         tiff(stack(2), ome=True, metadata={"axes": "ZYX", "UUID": "urn:uuid:1"}),
         pillow("TIFF", "P"),
+        tiff(stack(1)[0], compression="lzw", predictor=True, rowsperstrip=16),
     ],
     "dicom": [
         lambda path: dicom(

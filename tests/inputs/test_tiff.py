@@ -43,6 +43,21 @@ def test_stacks_are_read_whole_or_not_at_all(path, options):
             planes(path)
 
 
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("predictor", [False, True])
+@pytest.mark.parametrize("pixels", [GRAY, WORDS, (WORDS // 2).astype("i2") - 999], ids=range(3))
+def test_one_lzw_plane_is_read_whole_or_not_at_all(path, pixels, predictor, byteorder, capfd):
+    options = {"predictor": predictor, "byteorder": byteorder, "rowsperstrip": 7}
+    tifffile.imwrite(path, pixels, compression="lzw", **options)
+    assert_array_equal(planes(path), pixels[None], strict=True)
+    content = path.read_bytes()
+    for damaged in (content[:-1], content[:-400], content[:-400] + bytes(400)):
+        replace(path, damaged)
+        with pytest.raises(ImageError):
+            planes(path)
+    assert not capfd.readouterr().err
+
+
 @pytest.mark.parametrize("flavour", [{"imagej": True}, {"ome": True}, {"compression": "zlib"}])
 def test_channels_are_chosen_and_never_blended(path, flavour):
     tifffile.imwrite(path, HYPERSTACK, metadata={"axes": "TZCYX"}, **flavour)

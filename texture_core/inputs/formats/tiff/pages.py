@@ -8,6 +8,7 @@ from functools import partial
 from math import prod
 
 import numpy as np
+from imagecodecs import tiff_decode
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from texture_core.errors import ImageError
@@ -109,8 +110,21 @@ class Pages:
             with decoding("TIFF"):
                 check_block(max(key.size, prod(key.chunks)), self._source.max_pixels)
                 _check_segments(page, key, self._source.size())
-                self._last = page, page.asarray(maxworkers=1).reshape(key.size)
+                self._last = page, self._samples(page, key).reshape(key.size)
         return self._last[1]
+
+    def _samples(self, page: AnyPage, key: TiffPage) -> Array:
+        if self.count == 1 and page.offset == self._tiff.pages.first.offset and _is_gray_lzw(key):
+            # libtiff's LZW is faster, but it needs the whole file in memory.
+            self._source.file.seek(0)
+            return tiff_decode(self._source.file.read(), out=np.empty(key.shape, key.dtype))
+        return page.asarray(maxworkers=1)
+
+
+def _is_gray_lzw(page: TiffPage) -> bool:
+    """One plane in strips of whole bytes, which libtiff and tifffile read alike."""
+    is_gray = page.photometric == PHOTOMETRIC.MINISBLACK and page.bitspersample in (8, 16)
+    return page.compression == COMPRESSION.LZW and is_gray and page.ndim == 2 and not page.is_tiled
 
 
 def _check_tags(page: TiffPage) -> None:
