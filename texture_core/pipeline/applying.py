@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
@@ -86,8 +87,14 @@ class _PredictionColumns:
             values[rows] = getattr(predicted, field)
 
     def onto(self, table: pd.DataFrame, rows: NDArray[np.bool_], model: str) -> pd.DataFrame:
-        news = {"prediction": self._classes.take(self._codes), "model": model, **self._numbers}
-        return table.assign(**{field: table[field].mask(rows, new) for field, new in news.items()})
+        news: dict[str, Any] = {
+            "prediction": self._classes.array.take(self._codes),
+            "model": pa.repeat(pa.scalar(model, pa.large_string()), len(table)).to_pandas().array,
+            **self._numbers,
+        }
+        if not rows.all():
+            news = {field: table[field].mask(rows, new) for field, new in news.items()}
+        return table.assign(**news)
 
 
 def _with_projection(context: Context, draft: Draft, measured: NDArray[np.bool_]) -> Draft:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from texture_core import locations
-from texture_core.errors import TextureError, UsageError
+from texture_core.errors import UsageError
 from texture_core.inputs.images import Plane, prepare
 from texture_core.inputs.listing import Source
 from texture_core.inputs.options import ReadOptions
@@ -87,7 +87,7 @@ class Archive(Store):
         distinct = np.unique(sets, return_index=True)[1]
         merged = np.arange(len(distinct))
         vectors = self.vectors if len(distinct) == len(rows) else self.vectors[distinct]
-        for members in near_duplicates(vectors):
+        for members in near_duplicates(vectors, self._projection.signatures):
             merged[members] = members.min()
         sets = merged[sets]
         copied = np.bincount(sets)[sets] > 1
@@ -136,6 +136,12 @@ class Archive(Store):
         return Vectors.of(self.indexed, [INDEX]).read(self.files)
 
     @cached_property
+    def _projection(self) -> Projection:
+        if self.snapshot.index is None:
+            raise self.unfinished("has no search index")
+        return Projection.from_bytes(read_blob(self.files, self.snapshot.index.path))
+
+    @cached_property
     def _planes(self) -> PlaneReader:
         return PlaneReader(self.files)
 
@@ -168,8 +174,6 @@ class Archive(Store):
         return chosen.to_numpy(copy=True)
 
     def _embed(self, pixels: NDArray[Any], mask: NDArray[Any] | None) -> NDArray[np.float16]:
-        if self.snapshot.index is None:
-            raise TextureError("the store has no search index. Finish with `texture-core run`.")
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
         values = np.concatenate(measure([feature.family for feature in features], pixels, mask))
         if len(values) != len(self.feature_names):
@@ -177,5 +181,4 @@ class Archive(Store):
                 f"the query has shape {pixels.shape}; give gray pixels with the channels of the "
                 "stored images, or a file"
             )
-        projection = Projection.from_bytes(read_blob(self.files, self.snapshot.index.path))
-        return np.asarray(projection.embed(values[None])[0])
+        return np.asarray(self._projection.embed(values[None])[0])

@@ -14,6 +14,8 @@ from dataclasses import asdict
 from itertools import count
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from texture_core.errors import DamagedStoreError, UsageError
 from texture_core.pipeline.context import Context, LazyCluster
 from texture_core.pipeline.job import Job, load_job
@@ -79,7 +81,12 @@ def execute(
 ) -> Summary:
     files, journal = Files.at(job.store, job.shared), Journal(record, listener)
     started, cluster = time.perf_counter(), LazyCluster(client)
-    with _stoppable(journal) as stop, runs.running(files, record, stop), cluster.exits:
+    with (
+        _lean_arrow(),
+        _stoppable(journal) as stop,
+        runs.running(files, record, stop),
+        cluster.exits,
+    ):
         summary = _until_published(job, options, files, journal, cluster)
         summary.seconds = round(time.perf_counter() - started, 2)
         record.summary = summary.model_dump(mode="json", exclude={"evaluation", "comparison"})
@@ -109,6 +116,17 @@ def _until_published(
         journal.note("Another run published first. Planning again, with the work done so far.")
         extracted = summary.extracted
     return summary
+
+
+@contextmanager
+def _lean_arrow() -> Iterator[None]:
+    """Arrow's own allocator would hold on to 200 MB more in a run on a million images."""
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(usual)
 
 
 @contextmanager

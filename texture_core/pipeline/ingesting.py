@@ -70,7 +70,6 @@ class Ingest:
         if not len(plan):
             return plan.table
         context, features = self.context, plan.extraction.features
-        self._finished = {}
         refuse_if_too_large(plan, context.listing, context.guard(), context.method.width)
         workers = context.workers(expected_tasks=len(plan))
         if features:
@@ -96,6 +95,9 @@ class Ingest:
         failed = news[news["status"] == items.FAILED]
         self.count_failures(dict(zip(failed["id"], failed["cause"], strict=True)))
         return changes.merge(table, news)
+
+    def forget_merged(self) -> None:
+        self._finished = {}
 
     def count_failures(self, causes: Mapping[str, str]) -> None:
         summary = self.context.summary

@@ -107,8 +107,9 @@ def make_plan(
     unknown = ~among(files["file"], table["file"])
     if wanted is not None:
         lacking, stale, unknown = lacking & wanted, stale & lacking & wanted, unknown & False
-    to_read = files[among(files["file"], table["file"][stale]) | unknown]
-    to_read = to_read[~among(to_read["file"], pd.Series(list(skip), dtype=str))]
+    chosen = among(files["file"], table["file"][stale]) | unknown
+    chosen &= ~among(files["file"], pd.Series(list(skip), dtype=str))
+    to_read = files if chosen.all() else files[chosen]
     if not listing.source.stack:
         to_read = to_read.sort_values("file")
     to_measure = table[lacking & has_pixels & ~among(table["file"], to_read["file"])]

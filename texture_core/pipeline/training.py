@@ -76,7 +76,7 @@ class TrainingSet:
                 "All the labelled images have one DICOM PatientID. If that is a placeholder, set "
                 "images.group_by_patient = false, and give the labels a `group` column."
             )
-        if result and (loose := int(((self.rows["group"] == "") & (patients == "")).sum())):
+        if result and (loose := result.ungrouped):
             who = "No groups were given, so the images were"
             if loose < len(patients):
                 who = f"{loose:,} of the {len(patients):,} labelled images have no group, and were"

@@ -150,6 +150,7 @@ class Update:
             model = model.model_copy(update={"evaluation_key": None})
         table = changes.in_id_order(table, context.listing.source.stack)
         self.draft = self.draft.changing(table, model=model)
+        self.ingest.forget_merged()
 
     def _without_old_readings(self, table: pd.DataFrame) -> pd.DataFrame:
         """What could not be read again was made under the old ingest settings."""

@@ -7,6 +7,7 @@ row in it. Columns depend on the image's digest alone, so they can be joined on 
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -171,9 +172,9 @@ def count(items: pd.DataFrame) -> dict[str, int]:
 
 
 def encode(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", row_group_size=1 << 17)
-    return bytes(sink.getvalue())
+    sink = io.BytesIO()
+    pq.write_table(table, sink, compression="zstd", row_group_size=1 << 16)
+    return sink.getvalue()
 
 
 def decode(content: bytes) -> pa.Table:
@@ -186,7 +187,8 @@ def read(files: Files, snapshot: Snapshot) -> pd.DataFrame:
 
 def write(files: Files, snapshot: Snapshot, items: pd.DataFrame) -> Snapshot:
     """A draft of ``snapshot`` with this table in place of its own."""
+    pa.default_memory_pool().release_unused()
     create_groups(files, ["features", *columns_of(items.columns)])
-    table = pa.Table.from_pandas(items, preserve_index=False).replace_schema_metadata()
+    table = pa.Table.from_pandas(items, preserve_index=False, nthreads=1).replace_schema_metadata()
     path = write_blob(files, "tables", encode(table), ".parquet")
     return snapshot.model_copy(update={"items": path, "counts": count(items)})
