@@ -24,7 +24,7 @@ from texture_core.errors import TextureError
 
 _IDLE_SECONDS = 300
 _MARGIN_SECONDS = 10
-_QUIET_SECONDS = 0.1
+_QUIET_SECONDS = 1
 
 Result = TypeVar("Result")
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+import dask
 from distributed import Client, LocalCluster, Security
 
 from texture_core.cluster import isolation
@@ -15,6 +16,15 @@ from texture_core.cluster.local import local_memory, local_workers
 from texture_core.cluster.settings import LOOPBACK_DASHBOARD, ClusterSettings, is_scheduler_file
 from texture_core.cluster.workers import Workers
 from texture_core.errors import TextureError
+
+# Our one worker only waits on pipes. Watching it closely would take CPU from the images.
+_FRUGAL = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
 
 
 @contextmanager
@@ -48,6 +58,7 @@ def connect(
             guard = replace(guard, memory=local_memory(settings))
             stack.callback(isolation.stop_children, guard.run)
             isolation.start_children(guard, min(count, expected_tasks))
+            stack.enter_context(dask.config.set(_FRUGAL))
             cluster = stack.enter_context(_local_cluster(count))
             client = stack.enter_context(Client(cluster, set_as_default=False))
 

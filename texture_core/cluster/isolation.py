@@ -22,7 +22,7 @@ import psutil
 from texture_core.cluster.child import send
 from texture_core.errors import TextureError
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
 _ONE_THREAD = dict.fromkeys(
     (
         f"{library}_THREADS"
@@ -30,6 +30,8 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# glibc would hand every image's memory back to the kernel and fault it in again: 6% of a run.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class _Child:
             [sys.executable, "-P", "-m", "texture_core.cluster.child"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path},
+            env={**_REUSE_MEMORY, **os.environ, **_ONE_THREAD, "PYTHONPATH": path},
         )
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout

@@ -103,7 +103,7 @@ def _cluster_class() -> Any:
             # dask-jobqueue puts the keys' paths into a shell script as they are.
             paths = security.get_tls_config_for_role("worker")
             quoted = _security(*(shlex.quote(paths[name]) for name in ("cert", "key")))
-            super().__init__(*arguments, security=quoted, **options)
+            super().__init__(*arguments, security=quoted, **options)  # type: ignore[no-untyped-call]
 
     return partial(SLURMCluster, job_cls=Job)  # type: ignore[arg-type]
 

@@ -96,7 +96,7 @@ class Workers:
                     return
                 self._look()
                 with suppress(queue.Empty):
-                    position, future = in_flight.pop(finished.get(timeout=0.2).key)
+                    position, future = in_flight.pop(finished.get(timeout=0.5).key)
                     result = self._result(future)
                     future.release()
                     yield position, pickle.loads(result)

@@ -105,7 +105,7 @@ class _Batch:
         self._poisons = [f"{names[unit]} {cause}" for unit, cause in watch.poisoned.items()]
         terms.refuse_many_poisons(self._poisons)
         self._families = {c: Feature.from_table(t).family for c, t in terms.features.items()}
-        self._writer = SegmentWriter(terms.files)
+        self._writer = SegmentWriter(terms.files, before_writing=watch.pause)
         self._rows: list[Row] = []
         self._extracted = 0
         limit_threads()
@@ -146,7 +146,8 @@ class _Batch:
         self._store(row, held, pixels, mask)
 
     def finish(self) -> Outcome:
-        self._flush()
+        self._watch.pause()
+        self._writer.flush()
         table = items.encode(items.to_arrow(self._rows))
         receipt = receipts.write(self._terms.files, self._terms.run, table)
         return Outcome(receipt, table, self._units, self._extracted, self._poisons)
@@ -187,12 +188,6 @@ class _Batch:
         for column, plane in ((PIXELS, pixels), (MASKS, mask)):
             if self._terms.keep_pixels and plane is not None and column not in held:
                 self._writer.add(row, column, plane)
-        if self._writer.full:
-            self._flush()
-
-    def _flush(self) -> None:
-        self._watch.pause()
-        self._writer.flush()
 
 
 def _account_of(listed: Row) -> Row:

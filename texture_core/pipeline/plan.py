@@ -18,8 +18,8 @@ from texture_core.pipeline.extraction import ACCOUNT_FIELDS, Extraction, Outcome
 from texture_core.pipeline.planes import LISTED_FIELDS, FileWork
 from texture_core.store import items
 from texture_core.store.items import MASKS, OK, PIXELS, among, holds
-from texture_core.store.segments import SEGMENT_BYTES
 
+_BATCH_BYTES = 64 << 20
 _BATCH_FILES = 256
 _BATCH_STACK_IMAGES = 1024
 _SMALLEST_TAIL = 16
@@ -123,7 +123,7 @@ def batches(sizes: NDArray[np.int64], largest: int, threads: Callable[[], int]) 
     while start < len(sizes):
         smallest = min(_SMALLEST_TAIL, -(-len(sizes) // threads()))
         share = max(smallest, (len(sizes) - start) // (2 * threads()))
-        fitting = int(np.searchsorted(ends, ends[start] - sizes[start] + SEGMENT_BYTES, "right"))
+        fitting = int(np.searchsorted(ends, ends[start] - sizes[start] + _BATCH_BYTES, "right"))
         stop = max(start + 1, min(start + share, start + largest, fitting))
         yield slice(start, stop)
         start = stop

@@ -86,7 +86,5 @@ def _move_planes(files: Files, moving: pd.DataFrame, column: str) -> Iterator[ND
         for row in sorted(rows, key=lambda row: row[fields[0]]):
             # A view would keep the whole of its old segment in memory.
             writer.add(row, column, reader.read(row, column).copy())
-            if writer.full:
-                writer.flush()
         writer.flush()
         yield np.array([[row[field] for field in fields] for row in rows], np.int64)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,40 +15,44 @@ from texture_core.store.files import Files
 from texture_core.store.items import MASKS, PIXELS
 from texture_core.store.pieces import open_segment, write_segment
 
-SEGMENT_BYTES = 64 << 20
+SEGMENT_BYTES = 16 << 20
+_BATCH_BYTES = 32 << 20
 
 Row = dict[str, Any]
+_Kind = tuple[str, np.dtype[Any]]
 
 
 class SegmentWriter:
     """Buffers values, and writes each one's place into its row when its segment is stored."""
 
-    def __init__(self, files: Files) -> None:
-        self._files = files
-        self._pending: dict[tuple[str, np.dtype[Any]], list[tuple[Row, NDArray[Any]]]]
-        self._pending = defaultdict(list)
-        self._bytes = 0
-
-    @property
-    def full(self) -> bool:
-        return self._bytes >= SEGMENT_BYTES
+    def __init__(self, files: Files, before_writing: Callable[[], None] = lambda: None) -> None:
+        self._files, self._before_writing = files, before_writing
+        self._pending: dict[_Kind, list[tuple[Row, NDArray[Any]]]] = defaultdict(list)
+        self._bytes: Counter[_Kind] = Counter()
 
     def add(self, row: Row, column: str, values: NDArray[Any]) -> None:
+        kind = column, values.dtype
         flat = values.reshape(-1) if column in (PIXELS, MASKS) else values.reshape(1, -1)
-        self._pending[column, values.dtype].append((row, flat))
-        self._bytes += values.nbytes
+        self._pending[kind].append((row, flat))
+        self._bytes[kind] += values.nbytes
+        if self._bytes[kind] >= SEGMENT_BYTES:
+            self._write(kind)
 
     def flush(self) -> None:
-        while self._pending:
-            (column, _), entries = self._pending.popitem()
-            parts = [values for _, values in entries]
-            whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            segment = write_segment(self._files, column, whole)
-            at = 0
-            for row, values in entries:
-                row[f"{column}.segment"], row[f"{column}.at"] = segment, at
-                at += len(values)
-        self._bytes = 0
+        for kind in list(self._pending):
+            self._write(kind)
+
+    def _write(self, kind: _Kind) -> None:
+        self._before_writing()
+        column, entries = kind[0], self._pending.pop(kind)
+        del self._bytes[kind]
+        parts = [values for _, values in entries]
+        whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        segment = write_segment(self._files, column, whole)
+        at = 0
+        for row, values in entries:
+            row[f"{column}.segment"], row[f"{column}.at"] = segment, at
+            at += len(values)
 
 
 class PlaneReader:
@@ -119,4 +123,4 @@ class Vectors:
 
 def rows_per_batch(width: int) -> int:
     """How many float32 vectors of this width to handle at once."""
-    return max(1, min(16384, SEGMENT_BYTES // 2 // (4 * width)))
+    return max(1, min(16384, _BATCH_BYTES // (4 * width)))
