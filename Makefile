@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 
-.PHONY: install demo test test-slow lint lock
+.PHONY: install demo test test-slow lint lock benchmark
 
 install: .venv/installed
 
@@ -29,3 +29,19 @@ lint: install
 lock:
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.lock
+
+# DATA holds labelled sets, as docs/benchmarks.md describes. It takes about an hour.
+PEERS := .venv-bench/bin/python
+benchmark: install
+	test -d "$(DATA)/radiographs"
+	test -x $(PEERS) || $(UV) venv --quiet --python $(BIN)/python .venv-bench
+	$(UV) pip install --quiet --python $(PEERS) -r requirements.lock -e . --group benchmarks
+	$(PEERS) benchmarks/accuracy.py "$(DATA)"
+	$(PEERS) benchmarks/quality.py "$(DATA)"
+	$(PEERS) benchmarks/papers.py "$(DATA)"
+	$(PEERS) benchmarks/networks.py "$(DATA)/radiographs/images"
+	$(PEERS) benchmarks/kernels.py "$(DATA)/radiographs/images"
+	$(PEERS) benchmarks/whole_job.py "$(DATA)/radiographs"
+	$(PEERS) benchmarks/interfaces.py "$(DATA)/radiographs"
+	$(PEERS) benchmarks/decoding.py
+	$(PEERS) benchmarks/archive.py

@@ -1,8 +1,8 @@
 """The cost of the default recipe against DINOv2-small: ``python benchmarks/networks.py IMAGES``.
 
 Both sides start from decoded pixels and run on one thread, taking turns. The network gets one
-224 x 224 image at a time, in float32, and its resizing is not counted. Beside texture-core this
-needs ``pip install torch transformers``, and it downloads the network's weights once.
+224 x 224 image at a time, in float32, and its resizing is not counted. The network's weights
+are downloaded once.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 sys.path.append(sys.path.pop(0))
 
 import argparse
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -31,8 +32,22 @@ FILES = 40
 
 
 def network_input(pixels: np.ndarray) -> torch.Tensor:
+    """Stretched to 0..1, then normalised as the network's own processor does."""
     square = cv2.resize(pixels.astype(np.float32), (224, 224), interpolation=cv2.INTER_AREA)
-    return torch.from_numpy((square - square.mean()) / (square.std() or 1)).repeat(1, 3, 1, 1)
+    unit = torch.from_numpy((square - square.min()) / (np.ptp(square) or 1))
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    return ((unit - mean) / deviation)[None]
+
+
+@cache
+def network() -> torch.nn.Module:
+    torch.set_num_threads(1)
+    return AutoModel.from_pretrained(NETWORK).eval()
+
+
+def embed(pixels: np.ndarray) -> np.ndarray:
+    with torch.inference_mode():
+        return network()(network_input(pixels)).pooler_output[0].numpy()
 
 
 def main(folder: Path) -> None:
@@ -42,22 +57,21 @@ def main(folder: Path) -> None:
     if not planes:
         raise SystemExit(f"there are no images in {folder}")
     limit_threads()
-    torch.set_num_threads(1)
     families = [feature.family for feature in RECIPES["default"].features]
     warm_up(families)
-    network = AutoModel.from_pretrained(NETWORK).eval()
+    model = network()
     inputs = [network_input(plane.pixels) for plane in planes]
     with torch.inference_mode():
         ours, theirs = best_seconds(
             lambda: [extract(families, plane.pixels, plane.mask) for plane in planes],
-            lambda: [network(image) for image in inputs],
+            lambda: [model(image) for image in inputs],
         )
 
     width = sum(len(family.columns) for family in families)
     print("| Features | Values | ms an image | Relative cost |\n|---|--:|--:|--:|")
     for name, values, seconds in [
         ("`default`", width, ours),
-        (f"`{NETWORK}`", network.config.hidden_size, theirs),
+        (f"`{NETWORK}`", model.config.hidden_size, theirs),
     ]:
         print(
             f"| {name} | {values:,} | {1000 * seconds / len(planes):.1f} | {seconds / ours:.1f} |"

@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from texture_core.features import RECIPES, extract, limit_threads
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images import Plane, read_images
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.learning.similarity import Projection, nearest
@@ -27,14 +27,23 @@ REPEATS = 5
 PROTOCOLS = {"k-fold": "5 folds", "per-class": "15 labels a class"}
 
 
-def load(folder: Path) -> Examples:
-    table = pd.read_csv(folder / "labels.csv", dtype=str, keep_default_na=False)
-    families = [feature.family for feature in RECIPE.features]
-    planes = (next(read_images(folder / "images" / path)) for path in table["path"])
-    rows = np.array([np.concatenate(extract(families, p.pixels, p.mask)) for p in planes])
+def read_labels(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "labels.csv", dtype=str, keep_default_na=False)
+
+
+def planes_of(folder: Path) -> Iterator[Plane]:
+    return (next(read_images(folder / "images" / path)) for path in read_labels(folder)["path"])
+
+
+def load(folder: Path, recipe: str = "default") -> Examples:
+    table, features = read_labels(folder), RECIPES[recipe].features
+    families = [feature.family for feature in features]
+    rows = np.array(
+        [np.concatenate(extract(families, p.pixels, p.mask)) for p in planes_of(folder)]
+    )
     blocks = tuple(
         Block(feature.family.kind, width, feature.pca, feature.weight, feature.family.standardize)
-        for feature in RECIPE.features
+        for feature in features
         for width in feature.family.blocks
     )
     labels, groups = (table[column].to_numpy(str) for column in ("label", "group"))
