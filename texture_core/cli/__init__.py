@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -58,6 +60,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects on the way out takes 0.2 s
     try:
         app(arguments, prog_name="texture-core")
     except (TextureError, OSError) as error:

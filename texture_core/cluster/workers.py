@@ -80,6 +80,11 @@ class Workers:
                 raise result
         return {address: pickle.loads(result) for address, result in results.items()}
 
+    def start(self, name: str, task: Task[Result]) -> Callable[[], Result]:
+        """Begin one task now. Returns the function that waits for its result."""
+        future = self._submit(name, task)
+        return lambda: pickle.loads(self._result(future))
+
     def map(self, name: str, tasks: Iterable[Task[Result]]) -> Iterator[tuple[int, Result]]:
         """Each task's position and result, as they finish. ``tasks`` is consumed as needed."""
         waiting = enumerate(tasks)

@@ -12,27 +12,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
-from texture_core.learning.examples import Block
 from texture_core.learning.model import Model, Predictions
-from texture_core.learning.similarity import SAMPLE_ROWS, Projection
+from texture_core.learning.similarity import Projection
 from texture_core.pipeline.context import Context, Draft
-from texture_core.pipeline.method import key_of
-from texture_core.pipeline.training import MODELS
+from texture_core.pipeline.indexing import INDEX_FIELDS
 from texture_core.store import items
 from texture_core.store.files import Files
 from texture_core.store.items import INDEX
-from texture_core.store.pieces import read_blob, write_blob, write_segment
+from texture_core.store.pieces import read_blob, write_segment
 from texture_core.store.segments import Vectors, rows_per_batch
-from texture_core.store.snapshots import StoredIndex
 
-_INDEX_FIELDS = items.place_fields([INDEX])
+_SMALLEST_BATCH = 256
 
 
 def predict_and_index(context: Context, draft: Draft) -> Draft:
     measured = items.holds(draft.table, context.method.columns)
     if not measured.any():
         return draft
-    draft = _with_projection(context, draft, measured)
     table, model, index = draft.table, draft.snapshot.model, draft.snapshot.index
     assert index is not None
     to_predict = measured & (table["model"] != (model.key if model else "")).to_numpy()
@@ -42,15 +38,16 @@ def predict_and_index(context: Context, draft: Draft) -> Draft:
         return draft
 
     vectors = Vectors.of(table, context.method.columns)[positions]
-    batches = list(vectors.batches(rows_per_batch(context.method.width)))
+    workers = context.workers(len(vectors) // _SMALLEST_BATCH + 1)
+    share = max(_SMALLEST_BATCH, -(-len(vectors) // workers.threads))
+    batches = list(vectors.batches(min(share, rows_per_batch(context.method.width))))
     apply = _Apply(context.files, model.path if model else "", index.path)
     tasks = (
         partial(apply, vectors[batch], to_predict[positions[batch]], to_index[positions[batch]])
         for batch in batches
     )
-    workers = context.workers(len(batches))
     predictions = _PredictionColumns(len(table), model.classes if model else [])
-    segments, places = (table[field].to_numpy(copy=True) for field in _INDEX_FIELDS)
+    segments, places = (table[field].to_numpy(copy=True) for field in INDEX_FIELDS)
     name = "predict" if to_predict.any() else "index"
     with context.journal.stage(name, len(positions)) as advance:
         for k, (predicted, segment) in workers.map(name, tasks):
@@ -61,7 +58,7 @@ def predict_and_index(context: Context, draft: Draft) -> Draft:
             segments[indexed], places[indexed] = segment, np.arange(len(indexed))
             advance(len(rows))
 
-    table = table.assign(**dict(zip(_INDEX_FIELDS, (segments, places), strict=True)))
+    table = table.assign(**dict(zip(INDEX_FIELDS, (segments, places), strict=True)))
     if model and to_predict.any():
         before, table = table["prediction"], predictions.onto(table, to_predict, model.key)
         context.summary.predicted = int(to_predict.sum())
@@ -95,38 +92,6 @@ class _PredictionColumns:
         if not rows.all():
             news = {field: table[field].mask(rows, new) for field, new in news.items()}
         return table.assign(**news)
-
-
-def _with_projection(context: Context, draft: Draft, measured: NDArray[np.bool_]) -> Draft:
-    """The projection is fitted on the images with the lowest hashes: a sample with no history.
-
-    A new one means embedding every image again, so a large store keeps its projection while at
-    least half of its sample would still be chosen.
-    """
-    files, method, old = context.files, context.method, draft.snapshot.index
-    candidates = np.flatnonzero(measured)
-    _, lowest = np.unique(draft.table["picture"].to_numpy()[candidates], return_index=True)
-    chosen = candidates[lowest[:SAMPLE_ROWS]]
-    sample = draft.table["digest"].iloc[chosen].tolist()
-    key = key_of(method.columns, [vars(block) for block in method.blocks()])
-    if old and old.key == key:
-        fitted_on = read_blob(files, old.sample).decode().split()
-        shared = len(set(sample).intersection(fitted_on))
-        if fitted_on == sample or (len(fitted_on) == len(sample) == SAMPLE_ROWS <= 2 * shared):
-            return draft
-
-    vectors = Vectors.of(draft.table, method.columns)[chosen]
-    task = partial(_fit_projection, files, vectors, method.blocks())
-    workers = context.workers()
-    with context.journal.stage("fit the search index"):
-        ((_, path),) = workers.map("fit-index", [task])
-    sample_path = write_blob(files, MODELS, "\n".join(sample).encode(), ".txt")
-    index = StoredIndex(key=key, path=path, sample=sample_path)
-    return draft.changing(items.cleared(draft.table, _INDEX_FIELDS), index=index)
-
-
-def _fit_projection(files: Files, sample: Vectors, blocks: tuple[Block, ...], watch: Watch) -> str:
-    return write_blob(files, MODELS, Projection.fit(sample.read(files), blocks).to_bytes(), ".npz")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from texture_core.learning.results import Evaluation
 from texture_core.pipeline import changes, comparing
 from texture_core.pipeline.applying import predict_and_index
 from texture_core.pipeline.context import Context, Draft
+from texture_core.pipeline.indexing import INDEX_FIELDS, start_projection
 from texture_core.pipeline.ingesting import Ingest
 from texture_core.pipeline.job import Job
 from texture_core.pipeline.labelling import attach_labels, check_label_table
@@ -24,7 +25,7 @@ from texture_core.pipeline.plan import Plan
 from texture_core.pipeline.summary import Stage
 from texture_core.pipeline.training import train
 from texture_core.store import items, snapshots
-from texture_core.store.items import INDEX, MASKS, PIXELS
+from texture_core.store.items import MASKS, PIXELS
 from texture_core.store.pieces import write_blob
 from texture_core.store.snapshots import Snapshot
 from texture_core.version import __version__
@@ -82,7 +83,7 @@ class Update:
             check_label_table(context)
         table, index = plan.table, self.base.index
         if self._changes_method:
-            table, index = table.drop(columns=items.place_fields([INDEX]), errors="ignore"), None
+            table, index = table.drop(columns=INDEX_FIELDS, errors="ignore"), None
             plan = replace(plan, table=table)
         self.draft = self.draft.changing(
             table,
@@ -124,11 +125,12 @@ class Update:
             )
             self._settle(self.ingest.carry_out(more))
             labelled = attach_labels(context, self.draft.table)
+        with_projection = until.reaches(Stage.PREDICT) and start_projection(context, self.draft)
         self.draft = train(context, self.draft.changing(labelled.table), labelled.unused_columns)
         if chosen:
             self.draft = comparing.compare(context, self.draft, chosen)
-        if until.reaches(Stage.PREDICT):
-            self.draft = predict_and_index(context, self.draft)
+        if with_projection:
+            self.draft = predict_and_index(context, with_projection(self.draft))
 
     def _settle(self, table: pd.DataFrame) -> None:
         """Check and tidy the table after extraction."""

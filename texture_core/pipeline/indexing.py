@@ -1,0 +1,61 @@
+"""Fit the projection behind the search index, on a worker, while the driver trains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from texture_core.cluster.child import Watch
+from texture_core.learning.examples import Block
+from texture_core.learning.similarity import SAMPLE_ROWS, Projection
+from texture_core.pipeline.context import Context, Draft
+from texture_core.pipeline.method import key_of
+from texture_core.pipeline.training import MODELS
+from texture_core.store import items
+from texture_core.store.files import Files
+from texture_core.store.pieces import read_blob, write_blob
+from texture_core.store.segments import Vectors
+from texture_core.store.snapshots import StoredIndex
+
+INDEX_FIELDS = items.place_fields([items.INDEX])
+
+
+def start_projection(context: Context, draft: Draft) -> Callable[[Draft], Draft]:
+    """Returns the function that waits for it and puts it in a later draft.
+
+    It is fitted on the images with the lowest hashes: a sample with no history. A new one means
+    embedding every image again, so a large store keeps its projection while at least half of its
+    sample would still be chosen.
+    """
+    files, method, old = context.files, context.method, draft.snapshot.index
+    candidates = np.flatnonzero(items.holds(draft.table, method.columns))
+    _, lowest = np.unique(draft.table["picture"].to_numpy()[candidates], return_index=True)
+    chosen = candidates[lowest[:SAMPLE_ROWS]]
+    sample = draft.table["digest"].iloc[chosen].tolist()
+    key = key_of(method.columns, [vars(block) for block in method.blocks()])
+    if not sample or (old and old.key == key and _still_serves(files, old, sample)):
+        return lambda later: later
+
+    vectors = Vectors.of(draft.table, method.columns)[chosen]
+    result = context.workers().start("fit-index", partial(_fit, files, vectors, method.blocks()))
+
+    def finish(later: Draft) -> Draft:
+        with context.journal.stage("fit the search index"):
+            path = result()
+        sample_path = write_blob(files, MODELS, "\n".join(sample).encode(), ".txt")
+        index = StoredIndex(key=key, path=path, sample=sample_path)
+        return later.changing(items.cleared(later.table, INDEX_FIELDS), index=index)
+
+    return finish
+
+
+def _still_serves(files: Files, index: StoredIndex, sample: list[str]) -> bool:
+    fitted_on = read_blob(files, index.sample).decode().split()
+    shared = len(set(sample).intersection(fitted_on))
+    return fitted_on == sample or len(fitted_on) == len(sample) == SAMPLE_ROWS <= 2 * shared
+
+
+def _fit(files: Files, sample: Vectors, blocks: tuple[Block, ...], watch: Watch) -> str:
+    return write_blob(files, MODELS, Projection.fit(sample.read(files), blocks).to_bytes(), ".npz")
