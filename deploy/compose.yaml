@@ -1,11 +1,15 @@
 # ./make-keys.sh keys
 # export DATA=/path/to/folder OWNER=$(id -u):$(id -g)    # the folder holds job.toml and the images
+# docker compose build scheduler
 # docker compose run --rm job
 # docker compose down
 x-common: &common
   image: texture-core
-  build: {context: .., dockerfile: deploy/Dockerfile}
-  user: ${OWNER:?set OWNER to the uid:gid that owns the data and the keys}
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+    args:
+      OWNER: ${OWNER:?set OWNER to the uid:gid that owns the data and the keys}
   init: true
   cap_drop: [ALL]
   volumes:

@@ -1,6 +1,8 @@
 # A Dask cluster for texture-core. It needs your image, a ReadWriteMany claim named `archive` that
 # holds job.toml and the images, and the keys from make-keys.sh:
 #   kubectl create secret generic texture-core-keys --from-file=keys --from-file=keys/config/texture-core
+# `fsGroup` lets the pods read the keys. Some storage drivers also change the group of the files in
+# `archive` for it; with those, put the images in a claim of their own and mount it read-only.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: texture-core}

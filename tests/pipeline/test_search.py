@@ -84,6 +84,9 @@ def test_each_run_updates_the_index_even_without_labels(project):
     np.testing.assert_array_equal(
         store.pixels("moved.png"), Image.open(project.images / "moved.png")
     )
+    (project.images / "moved.png").unlink()
+    cli("search", project.job, "moved.png", "--html", project.folder / "sheet.html")
+    assert (project.folder / "sheet.html").read_text().count("no thumbnail") == 1
 
 
 def test_a_name_that_is_both_an_id_and_another_file_is_refused(tiles, tmp_path, monkeypatch):

@@ -69,7 +69,7 @@ def gc(
     expired = counted(done.expired_snapshots, "old snapshot")
     say(f"Freed {in_bytes(done.freed_bytes)}, and removed {expired}.")
     if not done.compacted:
-        say("The disk was too full to compact the store. Run `gc` again when there is room.")
+        say("The disk was too full to compact the store. `gc --grace 0` frees the most.")
     if done.waiting_bytes:
         say(
             f"{in_bytes(done.waiting_bytes)} more, with any deleted images' pixels, is spared for "

@@ -22,6 +22,11 @@ import psutil
 from texture_core.cluster.child import send
 from texture_core.errors import TextureError
 
+_CRASHED, _HUNG, _EXHAUSTED = POISON_CAUSES = (
+    "crashed its process",
+    "took longer than",
+    "needed more than",
+)
 _POLL_SECONDS = 0.25
 _ONE_THREAD = dict.fromkeys(
     (
@@ -97,7 +102,7 @@ class _Child:
             while (reply := pickle.load(self._replies))[0] == "on":
                 self._since, self._unit = time.monotonic(), reply[1]
         except (EOFError, pickle.UnpicklingError):
-            crash = f"crashed its process (exit status {self.process.wait()})"
+            crash = f"{_CRASHED} (exit status {self.process.wait()})"
             raise _Died(self._killed_because or crash, self._unit) from None
         finally:
             finished.set()
@@ -113,10 +118,10 @@ class _Child:
             while not self._killed_because and not finished.wait(_POLL_SECONDS):
                 memory = process.memory_info()
                 if self._unit is not None and time.monotonic() - self._since > timeout:
-                    self._killed_because = f"took longer than {timeout:g} s (cluster.timeout)"
+                    self._killed_because = f"{_HUNG} {timeout:g} s (cluster.timeout)"
                 elif limit and memory.rss - getattr(memory, "shared", 0) > limit:
                     self._killed_because = (
-                        f"needed more than {limit / 1e9:.2g} GB of memory "
+                        f"{_EXHAUSTED} {limit / 1e9:.2g} GB of memory "
                         "(see cluster.memory and images.max_side)"
                     )
         if self._killed_because:

@@ -180,7 +180,8 @@ def _fold_zarr(found: Walk) -> Walk:
             parts[root].append(file)
     for root, files in parts.items():
         stamp = " ".join(file.path.removeprefix(root) + file.stamp for file in files)
-        layout = " ".join(file.stamp for file in files if file.path.endswith(markers))
+        # Without the ctime, which a chmod or a restore from backup changes too.
+        layout = str([file.stamp.split()[:2] for file in files if file.path.endswith(markers)])
         folded.files.append(Found(root, sum(f.size for f in files), stamp, len(files), layout))
     return folded
 

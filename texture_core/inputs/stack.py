@@ -26,7 +26,8 @@ _BLOCK_BYTES = 64 << 20
 
 def _open(location: str) -> zarr.Array[Any] | zarr.Group:
     try:
-        return zarr.open(store=locations.zarr_store(location), mode="r")
+        with locations.s3_faults():
+            return zarr.open(store=locations.zarr_store(location), mode="r")
     except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
         raise TextureError(f"cannot open {location} as Zarr: {error}") from error
 
@@ -147,7 +148,8 @@ class StackReader:
         while stop in self._wanted and stop - start < longest:
             stop += 1
         try:
-            blocks = [np.asarray(stack.array[start:stop]) for stack in self._stacks]
+            with locations.s3_faults():
+                blocks = [np.asarray(stack.array[start:stop]) for stack in self._stacks]
             self._start, self._blocks = start, blocks
         except (OSError, MemoryError):
             raise

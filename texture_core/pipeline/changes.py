@@ -74,9 +74,10 @@ def reconcile(
     return (forget_failures(cleared) if retry_failed else cleared), faults
 
 
-def forget_failures(table: pd.DataFrame) -> pd.DataFrame:
+def forget_failures(table: pd.DataFrame, rows: NDArray[np.bool_] | bool = True) -> pd.DataFrame:
     """So that they are read again."""
-    return table.assign(signature=table["signature"].where(table["status"] != FAILED, 0))
+    failed = (table["status"] == FAILED) & rows
+    return table.assign(signature=table["signature"].mask(failed, 0))
 
 
 def _take(values: pd.Series, found: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -127,8 +128,8 @@ def adopt(
     Their failures are met again instead, so that the run that publishes them also reports them.
     """
     doubtful = (news["status"] == FAILED) | ~is_current(news, listing, max_pixels)
-    settled = table.loc[is_current(table, listing, max_pixels), "file"]
-    unsettled = table.loc[~is_current(table, listing, max_pixels), "file"]
+    current = is_current(table, listing, max_pixels)
+    settled, unsettled = table["file"][current], table["file"][~current]
     needed = ~among(news["file"], settled) | among(news["file"], unsettled)
     spoiled = doubtful.groupby([news["receipt"], news["file"]]).transform("any")
     accounts = news[needed & ~spoiled]

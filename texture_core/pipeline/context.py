@@ -20,7 +20,6 @@ from texture_core.pipeline.method import Method
 from texture_core.pipeline.summary import RunOptions, Summary
 from texture_core.store.files import Files
 from texture_core.store.snapshots import Snapshot
-from texture_core.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -68,7 +67,6 @@ class Context:
 
     def guard(self, *, remote: bool = False) -> Guard:
         check = preflight.Preflight(
-            __version__,
             self.files if remote else None,
             self.journal.run.id,
             self.listing.source.root,

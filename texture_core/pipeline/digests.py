@@ -21,7 +21,7 @@ def content_digest(plane: Plane) -> str:
 
 
 def picture_digest(pixels: NDArray[Any]) -> int:
-    """Equal for one picture under any mask, bit depth or rescale, so that no split parts them.
+    """Equal for one picture under any mask or lossless rescale, so that no split parts them.
 
     It hashes only whether each pixel is brighter or darker than the next, and than the one below.
     """

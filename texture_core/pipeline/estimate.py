@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -45,7 +46,7 @@ def estimate(plan: Plan, listing: Listing, guard: Guard) -> Estimate:
     sample = files.sort_values("size").iloc[middles]
     (work,) = plan.file_work(sample, [slice(0, count)])
 
-    guard = replace(guard, run=f"{guard.run}-estimate")
+    guard = replace(guard, run=secrets.token_hex(8))
     try:
         task = pickle.dumps(partial(_try_out, plan.extraction, work, sample["size"].tolist()))
         seconds, stored = pickle.loads(run_isolated(guard, task))

@@ -59,7 +59,7 @@ class Extraction:
     features: Mapping[str, dict[str, Any]]
     """``[[features]]`` tables, by the column that each fills."""
     known_poisons: int = 0
-    """Files that failed before and are tried again; they do not count towards giving up."""
+    """Files that were poison before and are tried again; they do not count towards giving up."""
     max_planes: int | None = None
 
     @property

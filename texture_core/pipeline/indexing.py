@@ -6,6 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
 from texture_core.learning.examples import Block
@@ -25,13 +28,13 @@ INDEX_FIELDS = items.place_fields([items.INDEX])
 def start_projection(context: Context, draft: Draft) -> Callable[[Draft], Draft]:
     """Returns the function that waits for it and puts it in a later draft.
 
-    It is fitted on the images with the lowest hashes: a sample with no history. A new one means
+    It is fitted on the images with the lowest digests: a sample with no history. A new one means
     embedding every image again, so a large store keeps its projection while at least half of its
     sample would still be chosen.
     """
     files, method, old = context.files, context.method, draft.snapshot.index
     candidates = np.flatnonzero(items.holds(draft.table, method.columns))
-    _, lowest = np.unique(draft.table["picture"].to_numpy()[candidates], return_index=True)
+    _, lowest = np.unique(_as_numbers(draft.table["digest"].iloc[candidates]), return_index=True)
     chosen = candidates[lowest[:SAMPLE_ROWS]]
     sample = draft.table["digest"].iloc[chosen].tolist()
     key = key_of(method.columns, [vars(block) for block in method.blocks()])
@@ -49,6 +52,12 @@ def start_projection(context: Context, draft: Draft) -> Callable[[Draft], Draft]
         return later.changing(items.cleared(later.table, INDEX_FIELDS), index=index)
 
     return finish
+
+
+def _as_numbers(digests: pd.Series) -> NDArray[np.uint64]:
+    """Their first eight characters, which sort in a tenth of the memory that the texts would."""
+    heads = pa.chunked_array(digests.str[:8]).cast(pa.binary(8)).combine_chunks()
+    return np.frombuffer(heads.buffers()[1] or b"", ">u8", len(heads))
 
 
 def _still_serves(files: Files, index: StoredIndex, sample: list[str]) -> bool:

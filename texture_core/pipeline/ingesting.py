@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from texture_core.cluster.isolation import POISON_CAUSES
 from texture_core.features import Feature
 from texture_core.pipeline import changes
 from texture_core.pipeline.context import Context
@@ -52,7 +53,7 @@ class Ingest:
             patient_key() if job.images.group_by_patient else None,
             job.images.keep_pixels and not listing.source.stack,
             {items.feature_column(f.family.key): f.to_table() for f in features},
-            int(((table["status"] == items.FAILED) & (table["signature"] == 0)).sum()),
+            int((table["cause"].str.startswith(POISON_CAUSES) & (table["signature"] == 0)).sum()),
         )
 
         def plan_for(table: pd.DataFrame) -> Plan:

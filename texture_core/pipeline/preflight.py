@@ -15,14 +15,12 @@ from texture_core.features import Feature, kernels_are_cached, warm_up
 from texture_core.inputs.walk import stamp_file
 from texture_core.store import runs
 from texture_core.store.files import Files
-from texture_core.version import __version__
 
 
 @dataclass(frozen=True)
 class Preflight:
-    version: str
     files: Files | None
-    """None in a dry run, which leaves no record in the store to look for."""
+    """None where the workers are on this machine."""
     run: str
     source: str
     witnesses: Mapping[str, object]
@@ -30,10 +28,6 @@ class Preflight:
     """``[[features]]`` tables, by key."""
 
     def __call__(self, watch: Watch) -> None:
-        if __version__ != self.version:
-            raise WorkerMismatch(
-                f"runs texture-core {__version__}, not {self.version}. Install the same release."
-            )
         for key, table in self.features.items():
             try:
                 same = Feature.from_table(table).family.key == key

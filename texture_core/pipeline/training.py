@@ -59,7 +59,7 @@ class TrainingSet:
             links=link(
                 *(rows[key].to_numpy(object) for key in ("file", "picture", "patient", "group"))
             ),
-            groups=rows["group"].where(rows["group"] != "", rows["patient"]).to_numpy(str),
+            groups=items.groups(rows).to_numpy(str),
             is_test=(rows["split"] == "test").to_numpy(bool),
         )
 

@@ -119,11 +119,15 @@ class Update:
             return
         labelled = attach_labels(context, self.draft.table)
         if chosen:
-            ids = labelled.table.loc[labelled.table["label"] != "", "id"]
+            ids, files = (
+                labelled.table.loc[labelled.table["label"] != "", f] for f in ("id", "file")
+            )
             more = self.ingest.plan(
                 self.draft.table, list(chosen.values()), skip=self.faults, only=ids
             )
-            self._settle(self.ingest.carry_out(more))
+            table = self.ingest.carry_out(more)
+            # An image that only a compared family cannot measure comes back with the next run.
+            self._settle(changes.forget_failures(table, items.among(table["file"], files)))
             labelled = attach_labels(context, self.draft.table)
         with_projection = until.reaches(Stage.PREDICT) and start_projection(context, self.draft)
         self.draft = train(context, self.draft.changing(labelled.table), labelled.unused_columns)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from texture_core.errors import ImageError
+from texture_core.errors import DamagedStoreError, TextureError
 from texture_core.pipeline.archive import Archive
 
 _SIDE = 192
@@ -36,6 +35,10 @@ def thumbnails(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str
     found = {}
     for image_id in sorted(set(ids)):  # neighbours share a segment
         if dicom or archive.row(image_id)["format"] != "dicom":
-            with suppress(ImageError, OSError):  # a source that was not kept may have moved
+            try:
                 found[image_id] = thumbnail(archive.pixels(image_id))
+            except DamagedStoreError:
+                raise
+            except (TextureError, OSError):
+                continue  # its pixels were not kept, and its source has moved or changed
     return found

@@ -18,6 +18,7 @@ from texture_core.store.snapshots import LostRace, Snapshot
 _ATTEMPTS = 5
 
 # Only names of our own making are ever deleted.
+_RECEIPT = re.compile(rf"receipts/\d+-[0-9a-f]{{12}}\.{runs.ID_PATTERN}\.parquet")
 _OURS = re.compile(
     r"(pixels|masks|index|features/[^/]+)/\d+/(zarr\.json|c\.0|c\.0\.0)"
     r"|(tables|models)/\d+-[0-9a-f]{12}\.\w+"
@@ -62,7 +63,7 @@ def _collect(files: Files, grace: timedelta, tidied: Callable[[Snapshot], Snapsh
     with runs.maintenance(files, "gc") as run:
         cutoff = _cutoff(files, run.id, runs.start_times(files)[run.id] - grace.total_seconds())
         for entry in list(files.walk(receipts.FOLDER)):
-            if entry.modified < cutoff:
+            if _RECEIPT.fullmatch(entry.path) and entry.modified < cutoff:
                 files.delete(entry.path)
 
         snapshot = _publish(files, run.id, tidied)
@@ -86,7 +87,7 @@ def _size(entries: list[Entry]) -> int:
 
 
 def _cutoff(files: Files, own_run: str, latest: float) -> float:
-    """Times are the store's own, so that this machine's clock does not matter."""
+    """Ages are by the store's own clock, which may not be this machine's."""
     others = {run: start for run, start in runs.start_times(files).items() if run != own_run}
     return min([latest, *(start for run, start in others.items() if runs.is_running(files, run))])
 

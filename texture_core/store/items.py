@@ -88,10 +88,10 @@ def to_arrow(rows: list[dict[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(rows, schema)
 
 
-def to_frame(table: pa.Table, columns: Iterable[str] = ()) -> pd.DataFrame:
+def to_frame(table: pa.Table) -> pd.DataFrame:
     """With every field, and blanks for nulls: a null would turn segment names into floats."""
     filled, blanks = {}, _blanks(len(table))
-    for field in dict.fromkeys([*FIELDS, *place_fields(columns), *table.column_names]):
+    for field in dict.fromkeys([*FIELDS, *table.column_names]):
         blank = FIELDS.get(field, _ZERO)
         present = field in table.column_names
         filled[field] = _filled(table[field], blank) if present else blanks(blank)
@@ -154,6 +154,11 @@ def holds(items: pd.DataFrame, columns: Iterable[str]) -> NDArray[np.bool_]:
         stored = np.zeros_like(held) if segments is None else segments.to_numpy() != 0
         held &= (stored | ~items["masked"].to_numpy()) if column == MASKS else stored
     return held
+
+
+def groups(items: pd.DataFrame) -> pd.Series:
+    """The patient stands in where the labels give no group."""
+    return items["group"].where(items["group"] != "", items["patient"])
 
 
 def usable(items: pd.DataFrame) -> pd.DataFrame:

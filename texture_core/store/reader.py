@@ -129,8 +129,7 @@ def _feature_frame(files: Files, names: list[str], part: _Part) -> pd.DataFrame:
 
 
 def by_id(rows: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
-    """Blank text becomes missing, and a patient stands in for a missing group."""
-    groups = rows["group"].where(rows["group"] != "", rows["patient"])
-    table = rows.assign(group=groups).set_index("id")[fields]
+    """Blank text becomes missing."""
+    table = rows.assign(group=items.groups(rows)).set_index("id")[fields]
     text = [field for field in fields if pd.api.types.is_string_dtype(table[field])]
     return table.assign(**{field: table[field].where(table[field] != "") for field in text})
