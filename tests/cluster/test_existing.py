@@ -32,6 +32,7 @@ def state_of(project, run_id):
     return cli("status", project.job, run_id, "--json").json
 
 
+@pytest.mark.slow
 def test_a_worker_dies_mid_run_and_the_export_equals_a_local_one(slow, bucket, cluster):
     slow.configure(store=f"{bucket}/store.zarr")
     victim, survivor = (cluster.add_worker(SLOW_SECONDS="0.08") for _ in range(2))

@@ -32,6 +32,7 @@ def is_gone(process):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_publishes_finished_work_and_leaves_no_process(slow, stop, monkeypatch):
     driver, children = start_and_let_work(
         slow,
@@ -52,6 +53,7 @@ def test_a_signal_publishes_finished_work_and_leaves_no_process(slow, stop, monk
     slow.assert_as_fresh()
 
 
+@pytest.mark.slow
 def test_work_is_adopted_after_a_kill_unless_its_file_changed(slow, monkeypatch):
     driver, children = start_and_let_work(slow)
     driver.kill()

@@ -74,6 +74,7 @@ def test_a_family_beside_the_job_file_is_found(project):
     )
 
 
+@pytest.mark.slow
 def test_the_ready_made_jobs_run(tmp_path):
     project = Project(tmp_path).with_images(18)
     project.label(

@@ -25,6 +25,8 @@ from texture_core.store.segments import Vectors, rows_per_batch
 from texture_core.store.snapshots import StoredModel
 
 MODELS = "models"
+_ROWS_FOR_THREADS = 2000
+"""Below this BLAS threads gain little, and on a busy machine they can cost 30 times the time."""
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,13 @@ def train(context: Context, draft: Draft, unused_columns: list[str]) -> Draft:
 
     features = gather(context, Vectors.of(training.rows, method.columns), method.width)
     with context.journal.stage("train"):
+        from threadpoolctl import threadpool_limits
+
         from texture_core.learning.training import fit
 
-        fitted = fit(training.examples(features, method.blocks()), method.model, evaluation)
+        examples = training.examples(features, method.blocks())
+        with threadpool_limits(1 if len(features) < _ROWS_FOR_THREADS else None):
+            fitted = fit(examples, method.model, evaluation)
 
     notes = [*fitted.notes, *training.grouping_notes(fitted.evaluation, unused_columns)]
     is_same = old is not None and old.key == key and not old.copied_from
