@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -18,7 +19,7 @@ import cv2
 import numpy as np
 import tifffile
 from commands import command, gigabytes, labels_from, print_table, write_job
-from timing import setting
+from timing import best_seconds, setting
 
 from texture_core import TextureFeatures
 from texture_core.features import RECIPES, extract, limit_threads
@@ -72,13 +73,10 @@ def huge(path: Path, folder: Path):
     tifffile.imwrite(folder / "huge/image.tif", image)
     for name, recipe in RECIPES.items():
         run = command("run", write_job(folder / f"huge-{name}.toml", folder / "huge", recipe=name))
-        seconds = []
-        for pixels in (quarter, image):
-            start = time.perf_counter()
-            extract([feature.family for feature in recipe.features], pixels)
-            seconds.append(time.perf_counter() - start)
+        families = [feature.family for feature in recipe.features]
+        seconds = best_seconds(*(partial(extract, families, pixels) for pixels in (quarter, image)))
         growth = f"{seconds[1] / seconds[0]:.1f}x"
-        yield [f"`{name}`", f"{seconds[1]:.2f} s", growth, gigabytes(run.worker_bytes)]
+        yield [f"`{name}`", f"{1e3 * seconds[1]:.0f} ms", growth, gigabytes(run.worker_bytes)]
 
 
 def commands(data: Path, image: Path, folder: Path):
