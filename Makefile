@@ -35,7 +35,7 @@ PEERS := .venv-bench/bin/python
 benchmark: install
 	test -d "$(DATA)/radiographs"
 	test -x $(PEERS) || $(UV) venv --quiet --python $(BIN)/python .venv-bench
-	$(UV) pip install --quiet --python $(PEERS) -r requirements.lock -e . --group benchmarks
+	$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r requirements.lock -e . --group benchmarks
 	$(PEERS) benchmarks/accuracy.py "$(DATA)"
 	$(PEERS) benchmarks/quality.py "$(DATA)"
 	$(PEERS) benchmarks/papers.py "$(DATA)"

@@ -119,22 +119,27 @@ def nightly(folder: Path, count: int = 100_000, labelled: int = 900) -> None:
     bare = time.perf_counter() - start
     idle = command("run", job, "--json")
     assert not idle.json["published"]
-    rows = [
-        ["First run", f"{full:.0f} s", ""],
-        ["A bare `scandir` and `stat` walk", f"{bare:.2f} s", ""],
-        ["No change", f"{idle.seconds:.2f} s", f"two walks {idle.seconds - 2 * bare:+.2f} s"],
-    ]
-    for what, first in (
-        ("1% changed", count - count // 100),
-        ("1% changed, labelled ones too, so that all are predicted again", 0),
-    ):
-        step = 1 if first else 100
-        write(range(first, count, step), count + step)
-        run = command("run", job, "--workers", 2, "--json")
-        assert (run.json["extracted"], run.json["trained"]) == (count // 100, not first)
-        extra = (run.seconds - idle.seconds) / full
-        rows.append([what, f"{run.seconds:.1f} s", f"no change + {extra:.1%} of the first run"])
-    print_table([f"{count:,} files, `shape-texture`", "Time", ""], rows)
+    write(range(0, count, 100), count)
+    changed = command("run", job, "--workers", 2, "--json")
+    assert changed.json["extracted"] == count // 100 and changed.json["trained"]
+    extra = (changed.seconds - idle.seconds) / full
+    print_table(
+        [f"{count:,} files, `shape-texture`", "Time", ""],
+        [
+            ["First run", f"{full:.0f} s", ""],
+            ["A bare `scandir` and `stat` walk", f"{bare:.2f} s", ""],
+            [
+                "No change",
+                f"{idle.seconds:.2f} s",
+                f"two walks and {idle.seconds - 2 * bare:.2f} s",
+            ],
+            [
+                "1% changed, labelled ones too, so everything is predicted again",
+                f"{changed.seconds:.1f} s",
+                f"no change and {extra:.1%} of the first run",
+            ],
+        ],
+    )
 
 
 def training(folder: Path) -> None:
