@@ -30,7 +30,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
 from skimage import data
 
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.reading import read_images
 
 SIDES = (512, 2048)
 ROUNDS = 9

@@ -25,7 +25,7 @@ from timing import best_seconds, setting
 from transformers import AutoModel
 
 from texture_core.features import RECIPES, extract, limit_threads, warm_up
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.reading import read_images
 
 NETWORK = "facebook/dinov2-small"
 FILES = 40

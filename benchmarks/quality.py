@@ -16,10 +16,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from texture_core.features import RECIPES, extract, limit_threads
-from texture_core.inputs.images import Plane, read_images
+from texture_core.inputs.images.reading import Plane, read_images
 from texture_core.learning.examples import Block, Examples, link
+from texture_core.learning.search.similarity import Projection, nearest
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
-from texture_core.learning.similarity import Projection, nearest
 from texture_core.learning.training import Fitted, fit
 
 RECIPE = RECIPES["default"]

@@ -1,4 +1,4 @@
-"""Rebuild texture_core/features/data from the pictures that come with scikit-image.
+"""Rebuild texture_core/features/intermediates/data from the pictures that come with scikit-image.
 
     python scripts/fit_codebooks.py
 
@@ -17,9 +17,9 @@ import cv2
 import numpy as np
 
 from texture_core.features import Image, limit_threads
-from texture_core.features.codebooks import Vocabulary
-from texture_core.features.fisher import GRADIENTS
-from texture_core.features.patches import PATCHES
+from texture_core.features.families.fisher import GRADIENTS
+from texture_core.features.families.patches import PATCHES
+from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.kernels import gradients, patches
 from texture_core.kernels.arrays import Array
 from texture_core.kernels.mixture import Codebook, Descriptors

@@ -13,7 +13,7 @@ from tests.support.services import DaskCluster
 from texture_core import run
 from texture_core.errors import TextureError
 from texture_core.store import receipts
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 
 @pytest.fixture

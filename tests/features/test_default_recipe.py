@@ -13,7 +13,7 @@ from scripts import fit_codebooks
 from tests.reference import local_descriptors as slow
 from tests.reference.pictures import picture, radiograph_like, ring
 from texture_core.features import RECIPES, Fisher, Image, Jets, Layout, Patches, extract
-from texture_core.features import fisher as fisher_module
+from texture_core.features.families import fisher as fisher_module
 from texture_core.kernels import jets
 
 FAMILIES = [feature.family for feature in RECIPES["default"].features]

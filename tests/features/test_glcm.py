@@ -12,7 +12,7 @@ from skimage.feature import graycomatrix, graycoprops
 from tests.reference import cooccurrence as reference
 from tests.reference.pictures import picture, ring
 from texture_core.features import GLCM, Image
-from texture_core.features.glcm import IBSI
+from texture_core.features.families.glcm import IBSI
 
 
 def codes_of(levels):

@@ -4,7 +4,7 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.reading import read_images
 
 _rows, _columns = np.mgrid[:40, :56]
 _noise = np.random.default_rng(0).normal(0, 4, _rows.shape)

@@ -11,8 +11,8 @@ from pydicom import uid
 
 from tests.inputs.samples import GRAY, LUMINANCE, RGB, WORDS, dicom, only, planes, stack
 from texture_core.errors import ImageError
-from texture_core.inputs.formats import axes
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.formats import axes
+from texture_core.inputs.images.reading import read_images
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -19,7 +19,7 @@ from pydicom import uid
 
 from tests.inputs.samples import GRAY, RGB, SIGNED, dicom, item, replace, stack
 from texture_core.errors import ImageError
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.reading import read_images
 
 TRIALS = int(os.environ.get("TEXTURE_CORE_DAMAGE_TRIALS", "120"))
 SPARE_MEMORY = 1 << 30

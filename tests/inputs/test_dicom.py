@@ -24,8 +24,8 @@ from tests.inputs.samples import (
     stack,
 )
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.dicom_tags import check_dicom_tag
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.dicom_tags import check_dicom_tag
+from texture_core.inputs.images.reading import read_images
 
 LOSSLESS = {
     uid.ImplicitVRLittleEndian: None,

@@ -12,7 +12,7 @@ from PIL import Image
 
 from tests.inputs.samples import GRAY, INSIDE, RGB, dicom, only, planes, stack
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images import prepare, read_images
+from texture_core.inputs.images.reading import prepare, read_images
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.side_files import is_side_file
 
@@ -168,5 +168,5 @@ def test_side_files():
 
 def test_decoders_are_imported_on_first_use():
     heavy = "{'pydicom', 'tifffile', 'zarr', 'cv2', 'PIL', 'imagecodecs', 'pandas'}"
-    code = f"import sys, texture_core.inputs.images; assert not {heavy} & set(sys.modules)"
+    code = f"import sys, texture_core.inputs.images.reading; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

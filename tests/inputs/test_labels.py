@@ -7,7 +7,7 @@ import pytest
 import zarr
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels import folder_labels, match_labels
+from texture_core.inputs.labels.assigning import folder_labels, match_labels
 from texture_core.inputs.options import LabelColumns
 
 IDS = ["001.png", "1.png", "a/café.png", "a/z.ome.tif#0", "a/z.ome.tif#1", "b/x.png"]

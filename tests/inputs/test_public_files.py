@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.reading import read_images
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("TEXTURE_CORE_SHARED"), reason="TEXTURE_CORE_SHARED is not set"

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from tests.inputs.samples import GRAY, INSIDE, LUMINANCE, RGB, WORDS, only, planes, replace, stack
 from texture_core.errors import ImageError
-from texture_core.inputs.images import read_images
+from texture_core.inputs.images.reading import read_images
 
 HYPERSTACK = stack(12).reshape(2, 3, 2, *WORDS.shape)  # TZCYX
 

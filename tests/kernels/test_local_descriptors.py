@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.reference import local_descriptors as slow
 from tests.reference.pictures import picture
-from texture_core.features.fisher import GRADIENTS
-from texture_core.features.patches import PATCHES
+from texture_core.features.families.fisher import GRADIENTS
+from texture_core.features.families.patches import PATCHES
 from texture_core.kernels import gradients, patches, pyramid
 
 PLANE = picture(height=60, width=84).astype(np.float32) / 255

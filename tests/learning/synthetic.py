@@ -6,9 +6,9 @@ import numpy as np
 
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Sample
+from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import Block, Examples
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
-from texture_core.learning.splits import Targets
 from texture_core.learning.training import fit
 
 NAMES = list(CLASSIFIERS)

@@ -6,9 +6,9 @@ import pytest
 
 from tests.learning.synthetic import NAMES, blobs, telltale_groups, trained
 from texture_core.errors import UsageError
-from texture_core.learning.compare import compare
+from texture_core.learning.evaluation.compare import compare
+from texture_core.learning.evaluation.results import Comparison
 from texture_core.learning.examples import Block
-from texture_core.learning.results import Comparison
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 
 # Each of the first three columns' triples marks one class of four; "rest" has two blocks.

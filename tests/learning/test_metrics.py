@@ -3,8 +3,8 @@ import pytest
 from sklearn import metrics
 
 from tests.learning.synthetic import blobs, trained
-from texture_core.learning.metrics import area_under_curve, calibration_error, interval
-from texture_core.learning.results import Evaluation
+from texture_core.learning.evaluation.metrics import area_under_curve, calibration_error, interval
+from texture_core.learning.evaluation.results import Evaluation
 
 
 def test_figures_match_scikit_learn():

@@ -7,7 +7,7 @@ import pytest
 
 from tests.learning.synthetic import NAMES, blobs, trained
 from texture_core.errors import UsageError
-from texture_core.learning.metrics import calibration_error
+from texture_core.learning.evaluation.metrics import calibration_error
 from texture_core.learning.model import Model
 
 
@@ -29,7 +29,7 @@ def test_applying_a_model_needs_numpy_alone(tmp_path):
         (tmp_path / name).write_bytes(model_of(blobs((10, 20)), name).to_bytes())
     script = """
 import pathlib, sys, numpy
-import texture_core.learning.examples, texture_core.learning.similarity
+import texture_core.learning.examples, texture_core.learning.search.similarity
 from texture_core.learning.model import Model
 for path in pathlib.Path(sys.argv[1]).iterdir():
     Model.from_bytes(path.read_bytes()).predict(numpy.ones((2, 18)))

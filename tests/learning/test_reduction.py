@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from texture_core.learning.examples import Block
-from texture_core.learning.reduction import Reduction, principal_axes
+from texture_core.learning.preprocessing.reduction import Reduction, principal_axes
 
 
 def reduced(features, *blocks):

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from texture_core.learning.examples import Block
-from texture_core.learning.similarity import Projection, near_duplicates, nearest
+from texture_core.learning.search.similarity import Projection, near_duplicates, nearest
 
 BLOCKS = (Block("narrow", 30, pca=2), Block("wide", 400))
 

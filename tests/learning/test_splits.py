@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.learning.synthetic import blobs
+from texture_core.learning.evaluation.splits import Targets, evened, k_fold, per_class
 from texture_core.learning.examples import link, training_rows
-from texture_core.learning.splits import Targets, evened, k_fold, per_class
 
 
 def test_links_join_through_any_key_but_never_through_blanks():

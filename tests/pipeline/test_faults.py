@@ -9,7 +9,7 @@ import tifffile
 
 from tests.support import families
 from tests.support.project import FRAGILE, cli, counts, texture
-from texture_core.store.files import LocalFiles
+from texture_core.store.backend import LocalFiles
 
 
 def test_an_unreadable_file_is_listed_once_and_retried_when_it_changes(project):

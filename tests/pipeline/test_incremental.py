@@ -11,7 +11,7 @@ import tifffile
 
 from tests.support.project import ROOT, ROUGHNESS, Project, cli, counts, texture
 from texture_core.features import RECIPES, Feature, Recipe
-from texture_core.features.lbp import LBP
+from texture_core.features.families.lbp import LBP
 
 WORK = ("added", "changed", "removed", "extracted", "trained", "predicted")
 

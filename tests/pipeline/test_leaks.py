@@ -10,7 +10,7 @@ import tifffile
 
 from tests.support.project import CLASSES, Project, cli, counts, texture
 from texture_core import load_job
-from texture_core.learning.protocols import plan
+from texture_core.learning.evaluation.protocols import plan
 from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.driver import register
 from texture_core.pipeline.summary import RunOptions

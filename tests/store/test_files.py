@@ -7,7 +7,7 @@ import pytest
 import zarr
 
 from tests.support.project import cli, counts, spawn, texture
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 
 @pytest.fixture(params=["disk", "s3"])

@@ -13,7 +13,7 @@ from tests.support.project import Project, assert_same, cli, texture
 from tests.support.services import require
 from texture_core.errors import DamagedStoreError, TextureError
 from texture_core.store import runs
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 PIECES = [
     "pixels/*/c.0",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from texture_core.cli.terminal import counted, in_bytes, in_time, say, say_table
-from texture_core.learning.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import Comparison, Evaluation
 from texture_core.pipeline.summary import Forecast, Summary
 
 _TITLES = ("Single families", "Pairs", "Triples", "Quadruples")

@@ -214,7 +214,7 @@ def status(
 
 def _say_snapshot(location: str, snapshot: Snapshot) -> None:
     from texture_core.cli.results import say_evaluation
-    from texture_core.learning.results import Evaluation
+    from texture_core.learning.evaluation.results import Evaluation
 
     if not snapshot.items:
         say(f"{location}: no run has finished yet.")

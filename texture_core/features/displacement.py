@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from texture_core.errors import UsageError
-from texture_core.features.glcm import GLCM
-from texture_core.features.gray_levels import Quantize
+from texture_core.features.families.glcm import GLCM
 from texture_core.features.image import Image
+from texture_core.features.intermediates.gray_levels import Quantize
 from texture_core.kernels.arrays import Array, Doubles
 
 

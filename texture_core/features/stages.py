@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from texture_core import kernels
-from texture_core.features.gcm import GCM, HEADINGS
+from texture_core.features.families.gcm import GCM, HEADINGS
+from texture_core.features.families.nstf import ANGLES, NSTF, SCALES
 from texture_core.features.image import Image
-from texture_core.features.nstf import ANGLES, NSTF, SCALES
 from texture_core.features.recipes import GLCM_1982
 from texture_core.kernels.arrays import Array
 

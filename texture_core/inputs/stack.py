@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from texture_core import locations
 from texture_core.errors import ImageError, TextureError, UsageError
-from texture_core.inputs.formats.zarr import checking_chunks
-from texture_core.inputs.images import Plane, prepare
+from texture_core.inputs.images.formats.zarr import checking_chunks
+from texture_core.inputs.images.reading import Plane, prepare
 from texture_core.inputs.listing import Listing, Source, sign
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.walk import Walk, walk

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from texture_core.learning.arrays import Floats, Stored, log_sum_exp
-from texture_core.learning.splits import Targets
+from texture_core.learning.evaluation.splits import Targets
 
 FIT_ROWS = 5000
 

@@ -15,12 +15,12 @@ from texture_core.errors import UsageError
 from texture_core.learning.arrays import Floats
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Sample
+from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import Block, link
 from texture_core.learning.predictor import fit_calibrated
-from texture_core.learning.reduction import Reduction
+from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import winners
 from texture_core.learning.settings import ClassifierName, ModelSettings
-from texture_core.learning.splits import Targets
 
 _DEFAULTS = ModelSettings()
 

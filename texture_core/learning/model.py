@@ -10,7 +10,7 @@ from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks
 from texture_core.learning.calibration import Calibration
 from texture_core.learning.novelty import Novelty
-from texture_core.learning.reduction import Reduction
+from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
 
 DECIMALS = 6

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from texture_core.learning.arrays import Floats, Integers, Stored, squared_distances
-from texture_core.learning.reduction import Reduction
-from texture_core.learning.splits import Targets
+from texture_core.learning.evaluation.splits import Targets
+from texture_core.learning.preprocessing.reduction import Reduction
 
 REFERENCES = 512
 PROBES = 1024

@@ -12,12 +12,12 @@ from texture_core.learning.arrays import Floats, Integers, Strings, chunks
 from texture_core.learning.calibration import Calibration
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.evaluation.metrics import Outcomes
+from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import Examples
-from texture_core.learning.metrics import Outcomes
-from texture_core.learning.reduction import Reduction
+from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
 from texture_core.learning.settings import ModelSettings
-from texture_core.learning.splits import Targets
 
 CALIBRATION_ROWS = 300
 """Held-out rows that suffice to calibrate the model of one split."""

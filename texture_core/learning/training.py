@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
+from texture_core.learning.evaluation.metrics import Outcomes, summarise
+from texture_core.learning.evaluation.protocols import plan
+from texture_core.learning.evaluation.results import Evaluation
 from texture_core.learning.examples import Examples, training_rows
-from texture_core.learning.metrics import Outcomes, summarise
 from texture_core.learning.model import DECIMALS, Model
 from texture_core.learning.novelty import Novelty
 from texture_core.learning.predictor import Predictor, encode
-from texture_core.learning.protocols import plan
-from texture_core.learning.results import Evaluation
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 
 

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
 from texture_core.learning.model import Model, Predictions
-from texture_core.learning.similarity import Projection
+from texture_core.learning.search.similarity import Projection
 from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.indexing import INDEX_FIELDS
 from texture_core.store import items
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.items import INDEX
 from texture_core.store.pieces import read_blob, write_segment
 from texture_core.store.segments import Vectors, rows_per_batch

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from texture_core import locations
 from texture_core.errors import UsageError
-from texture_core.inputs.images import Plane, prepare
+from texture_core.inputs.images.reading import Plane, prepare
 from texture_core.inputs.listing import Source
 from texture_core.inputs.options import ReadOptions
-from texture_core.learning.similarity import Projection, near_duplicates, nearest
+from texture_core.learning.search.similarity import Projection, near_duplicates, nearest
 from texture_core.pipeline.extraction import measure
 from texture_core.pipeline.job import store_location
 from texture_core.pipeline.method import features_of

@@ -17,7 +17,7 @@ from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.method import Method
 from texture_core.pipeline.training import TrainingSet
 from texture_core.settings import unknown
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.items import feature_column
 from texture_core.store.segments import Vectors
 
@@ -54,7 +54,7 @@ class _StoredExamples:
 
 
 def compare(context: Context, draft: Draft, chosen: Mapping[str, Feature]) -> Draft:
-    from texture_core.learning.compare import compare
+    from texture_core.learning.evaluation.compare import compare
 
     columns = [feature_column(feature.family.key) for feature in chosen.values()]
     training = TrainingSet.of(draft.table, columns)

@@ -18,7 +18,7 @@ from texture_core.pipeline.job import Job
 from texture_core.pipeline.journal import Journal
 from texture_core.pipeline.method import Method
 from texture_core.pipeline.summary import RunOptions, Summary
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.snapshots import Snapshot
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from texture_core.pipeline.job import Job
 from texture_core.pipeline.journal import Note, Progress
 from texture_core.pipeline.summary import RunOptions, Stage
 from texture_core.store import runs
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 
 def _log(event: Note | Progress) -> None:

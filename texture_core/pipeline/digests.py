@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from texture_core.inputs.images import Plane
+from texture_core.inputs.images.reading import Plane
 
 
 def content_digest(plane: Plane) -> str:

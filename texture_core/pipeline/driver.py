@@ -25,7 +25,7 @@ from texture_core.pipeline.summary import RunOptions, Stage, Summary
 from texture_core.pipeline.update import Update, list_images
 from texture_core.settings import unknown
 from texture_core.store import runs, snapshots
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.runs import Run
 from texture_core.store.snapshots import LostRace, Snapshot
 

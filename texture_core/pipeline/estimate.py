@@ -20,7 +20,7 @@ from texture_core.pipeline.extraction import Extraction
 from texture_core.pipeline.plan import Plan
 from texture_core.pipeline.planes import FileWork
 from texture_core.store import items, receipts
-from texture_core.store.files import LocalFiles
+from texture_core.store.backend import LocalFiles
 
 _SAMPLE_FILES = 12
 _SAMPLE_PLANES = 8

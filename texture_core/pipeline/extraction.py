@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from texture_core.cluster.child import Watch
 from texture_core.errors import ImageError, TextureError
 from texture_core.features import Family, Feature, extract, limit_threads, warm_up
-from texture_core.inputs.images import Plane
+from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.listing import Source
 from texture_core.inputs.options import ReadOptions
 from texture_core.pipeline.digests import content_digest, picture_digest
 from texture_core.pipeline.patients import PatientKey
 from texture_core.pipeline.planes import FileWork, SourcePlanes
 from texture_core.store import items, receipts
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.items import FAILED, MASKS, OK, PIXELS, SKIPPED
 from texture_core.store.segments import PlaneReader, Row, SegmentWriter
 

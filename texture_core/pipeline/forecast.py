@@ -17,7 +17,7 @@ from texture_core.pipeline.summary import Forecast, RunOptions, Stage, Summary
 from texture_core.pipeline.training import TrainingSet, model_key
 from texture_core.pipeline.update import Update, list_images
 from texture_core.store import items, snapshots
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.runs import Run
 from texture_core.store.snapshots import Snapshot
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
 from texture_core.learning.examples import Block
-from texture_core.learning.similarity import SAMPLE_ROWS, Projection
+from texture_core.learning.search.similarity import SAMPLE_ROWS, Projection
 from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.method import key_of
 from texture_core.pipeline.training import MODELS
 from texture_core.store import items
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.pieces import read_blob, write_blob
 from texture_core.store.segments import Vectors
 from texture_core.store.snapshots import StoredIndex

@@ -24,7 +24,7 @@ from pydantic import (
 from texture_core import locations
 from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
-from texture_core.inputs.dicom_tags import check_dicom_tag
+from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.options import LabelColumns, ReadOptions
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.settings import Settings, explain

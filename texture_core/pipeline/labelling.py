@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels import Labels, folder_labels, match_labels
+from texture_core.inputs.labels.assigning import Labels, folder_labels, match_labels
 from texture_core.pipeline.context import Context
 from texture_core.store import items
 

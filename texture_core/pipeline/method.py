@@ -18,7 +18,7 @@ from texture_core.learning.settings import ModelSettings
 from texture_core.pipeline.job import Job
 from texture_core.settings import explain, unknown
 from texture_core.store import snapshots
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.items import feature_column
 from texture_core.store.snapshots import Snapshot, StoredFeature, StoredModel, StoredRecipe
 

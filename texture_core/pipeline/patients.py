@@ -8,7 +8,7 @@ import secrets
 from dataclasses import dataclass, field
 from functools import cache
 
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 KEY_VARIABLE = "TEXTURE_CORE_PATIENT_KEY"
 

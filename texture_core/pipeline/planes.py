@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from texture_core import locations
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images import Plane, read_images
+from texture_core.inputs.images.reading import Plane, read_images
 from texture_core.inputs.listing import Source
 from texture_core.inputs.options import ReadOptions
 

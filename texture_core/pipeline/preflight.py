@@ -14,7 +14,7 @@ from texture_core.errors import TextureError, WorkerMismatch
 from texture_core.features import Feature, kernels_are_cached, warm_up
 from texture_core.inputs.walk import stamp_file
 from texture_core.store import runs
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from texture_core.errors import TextureError, UsageError
 from texture_core.pipeline.job import Job
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store import runs
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.runs import Run
 
 

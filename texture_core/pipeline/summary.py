@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from texture_core.learning.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import Comparison, Evaluation
 
 
 class Stage(StrEnum):

@@ -12,14 +12,14 @@ import xxhash
 from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
+from texture_core.learning.evaluation.results import Evaluation
 from texture_core.learning.examples import Block, Examples, link
-from texture_core.learning.results import Evaluation
 from texture_core.learning.settings import MODEL_VERSION, EvaluationSettings
 from texture_core.pipeline.changes import has_current_pseudonym
 from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.method import key_of
 from texture_core.store import items
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.pieces import read_blob, write_blob
 from texture_core.store.segments import Vectors, rows_per_batch
 from texture_core.store.snapshots import StoredModel

@@ -12,7 +12,7 @@ from texture_core.errors import TextureError, UsageError
 from texture_core.features import Feature
 from texture_core.inputs.listing import Listing, list_source
 from texture_core.inputs.options import READER_VERSION
-from texture_core.learning.results import Evaluation
+from texture_core.learning.evaluation.results import Evaluation
 from texture_core.pipeline import changes, comparing
 from texture_core.pipeline.applying import predict_and_index
 from texture_core.pipeline.context import Context, Draft

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from texture_core.errors import UsageError
 from texture_core.features.stages import stages
-from texture_core.inputs.images import Plane
+from texture_core.inputs.images.reading import Plane
 from texture_core.reports.output import atomically, require_suffix
 
 _MARK = "Stages, by texture-core"

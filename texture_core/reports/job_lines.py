@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from texture_core.features import Feature
-from texture_core.learning.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import Comparison, Evaluation
 
 
 def feature_lines(features: Iterable[Feature]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from texture_core.learning.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import Comparison, Evaluation
 from texture_core.pipeline.archive import Archive
 from texture_core.reports.feature_map import feature_map
 from texture_core.reports.job_lines import against_the_job, winner_lines

@@ -10,8 +10,8 @@ from datetime import timedelta
 
 from texture_core.errors import DiskFullError
 from texture_core.store import items, receipts, runs, snapshots
+from texture_core.store.backend import PARTIAL, Entry, Files
 from texture_core.store.compaction import compact
-from texture_core.store.files import PARTIAL, Entry, Files
 from texture_core.store.pieces import read_blob
 from texture_core.store.snapshots import LostRace, Snapshot
 

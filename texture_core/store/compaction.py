@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from texture_core.errors import DamagedStoreError
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.items import MASKS, PIXELS, columns_of, place_fields
 from texture_core.store.pieces import segment_paths, write_segment
 from texture_core.store.segments import SEGMENT_BYTES, PlaneReader, Row, SegmentWriter, Vectors

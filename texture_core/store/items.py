@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.pieces import read_blob, write_blob
 from texture_core.store.snapshots import Snapshot, create_groups
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from texture_core.errors import DamagedStoreError
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 
 if TYPE_CHECKING:
     import zarr

@@ -13,7 +13,7 @@ import pandas as pd
 
 from texture_core.errors import TextureError
 from texture_core.store import items, snapshots
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.pieces import read_blob
 from texture_core.store.segments import Vectors, rows_per_batch
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from texture_core.errors import DamagedStoreError
 from texture_core.store import items
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.pieces import read_blob, segment_paths, write_blob
 
 FOLDER = "receipts"

@@ -18,7 +18,7 @@ import psutil
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from texture_core.errors import TextureError
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.version import __version__
 
 HEARTBEAT_SECONDS = 2.0

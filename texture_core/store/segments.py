@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.items import MASKS, PIXELS
 from texture_core.store.pieces import open_segment, write_segment
 

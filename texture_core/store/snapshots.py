@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 
 from texture_core.errors import DamagedStoreError, TextureError, UsageError
 from texture_core.locations import STORE_MARKER
-from texture_core.store.files import PARTIAL, Entry, Files
+from texture_core.store.backend import PARTIAL, Entry, Files
 from texture_core.version import __version__
 
 FORMAT = 1

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from texture_core.errors import DamagedStoreError, TextureError
 from texture_core.store import items, receipts, runs, snapshots
-from texture_core.store.files import Files
+from texture_core.store.backend import Files
 from texture_core.store.pieces import read_blob, read_segment_bytes
 from texture_core.store.snapshots import Snapshot
 

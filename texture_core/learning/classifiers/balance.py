@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from texture_core.learning.arrays import Floats, log_sum_exp
-from texture_core.learning.splits import Targets
+from texture_core.learning.evaluation.splits import Targets
 
 STRENGTHS = np.linspace(0, 0.8, 17) ** 2
 INVERSE_TEMPERATURES = np.geomspace(1, 22, 10)

@@ -9,10 +9,10 @@ import numpy as np
 
 from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers.balance import class_offsets
-from texture_core.learning.reduction import moments
+from texture_core.learning.evaluation.splits import Targets, k_fold
+from texture_core.learning.preprocessing.reduction import moments
 from texture_core.learning.scorers import OffsetScorer, Scorer
 from texture_core.learning.settings import ModelSettings
-from texture_core.learning.splits import Targets, k_fold
 
 INNER_FOLDS = 5
 UNBALANCED = 1.5

@@ -7,8 +7,8 @@ from scipy.linalg import cho_factor, cho_solve
 
 from texture_core.learning.arrays import Floats, Integers, chunks
 from texture_core.learning.classifiers.base import INNER_FOLDS, Sample
+from texture_core.learning.evaluation.splits import NEVER_HELD_OUT, assign_folds
 from texture_core.learning.scorers import KernelScorer, gaussian_kernel
-from texture_core.learning.splits import NEVER_HELD_OUT, assign_folds
 
 LANDMARKS = 1500
 

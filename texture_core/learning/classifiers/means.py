@@ -6,7 +6,7 @@ import numpy as np
 
 from texture_core.learning.arrays import Floats, Integers, chunks
 from texture_core.learning.classifiers.base import RefittedClassifier
-from texture_core.learning.reduction import spectrum
+from texture_core.learning.preprocessing.reduction import spectrum
 from texture_core.learning.scorers import LinearScorer
 
 COVARIANCE_ROWS = 20_000

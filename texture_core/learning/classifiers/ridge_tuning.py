@@ -11,9 +11,9 @@ from scipy.optimize import minimize
 
 from texture_core.learning.arrays import Floats, log_sum_exp, spans, squared_distances
 from texture_core.learning.classifiers.base import Sample
+from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.scorers import gaussian
 from texture_core.learning.settings import ModelSettings
-from texture_core.learning.splits import Targets
 
 PRIOR_DEVIATION = 1.5
 """Of the logarithm of each rate, and of the ridge, about its start."""

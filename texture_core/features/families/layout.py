@@ -1,0 +1,39 @@
+"""The coarse layout of edges."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import Any, ClassVar
+
+from texture_core import kernels
+from texture_core.features.family import Family
+from texture_core.features.image import Image
+from texture_core.features.intermediates.subject import SUBJECT_VERSION, subject
+from texture_core.kernels.arrays import Floats
+
+_SQUARE = 64
+_SIDE = 6
+
+
+class Layout(Family):
+    """Gradient strength in 8 directions on a 6 x 6 grid: the outline of a subject in a fixed pose.
+
+    Blank borders are trimmed and the rest is resampled to a square. The values have unit length,
+    and those of a flat image are 0.
+    """
+
+    standardize: ClassVar[bool] = False
+
+    def names(self) -> list[str]:
+        places = product(range(_SIDE), range(_SIDE), range(0, 360, 45))
+        return [f"row{row}_column{column}_{angle}deg" for row, column, angle in places]
+
+    @property
+    def working_side(self) -> int:
+        return _SQUARE
+
+    def depends_on(self) -> dict[str, Any]:
+        return {"subject": SUBJECT_VERSION}
+
+    def compute(self, image: Image) -> Floats:
+        return kernels.gradients.layout(image.shared(subject), _SQUARE, _SIDE).ravel()

@@ -1,0 +1,1 @@
+"""What several families compute from an image, and share."""

@@ -1,0 +1,117 @@
+"""From a stored frame to upright gray values, or to the region that it marks as a mask."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from texture_core import kernels
+from texture_core.errors import ImageError
+from texture_core.inputs.images.frames import Array, Frame, Mask
+
+_BLOCK_PIXELS = 1 << 15
+
+
+def gray(frame: Frame, colour: int | None = None) -> Array:
+    """Luminance, or one of red (0), green (1) and blue (2). Bright is high."""
+    if frame.palette is not None:
+        shades = _one_sample(frame.palette[np.newaxis], colour)[0]
+        is_ramp = shades.dtype == frame.stored.dtype and np.array_equal(shades, np.arange(256))
+        values = frame.stored if is_ramp else look_up(shades, frame.stored)
+    else:
+        values = _one_sample(frame.tone(frame.stored) if frame.tone else frame.stored, colour)
+    return upright(values, frame.orientation)
+
+
+def is_coloured(frame: Frame) -> bool:
+    return frame.stored.ndim == 3 or (frame.palette is not None and not _is_gray(frame.palette))
+
+
+def marked(frame: Frame) -> Mask:
+    """Where a mask's stored value is not zero, in any colour."""
+    stored = frame.stored
+    if frame.palette is not None and _is_reordered(frame.palette, stored):
+        stored = look_up(frame.palette.max(axis=1), stored)
+    inside: Mask = stored != 0
+    if stored.dtype.kind == "f":
+        inside &= ~np.isnan(stored)
+    if inside.ndim == 3:
+        inside = inside[..., 0] | inside[..., 1] | inside[..., 2]
+    if frame.alpha is not None and frame.alpha.any():
+        inside &= frame.alpha != 0  # editors leave any colour under transparency
+    return upright(inside, frame.orientation)
+
+
+def upright(values: Array, orientation: int) -> Array:
+    """Apply a TIFF or EXIF orientation; values outside 2 to 8 change nothing."""
+    if orientation in (5, 6, 7, 8):
+        values = values.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        values = values[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        values = values[::-1]
+    return values
+
+
+def inverted(values: Array, bits: int | None = None) -> Array:
+    """The negative, within the same type and the same ``bits``."""
+    if values.dtype.kind == "f":
+        return -values
+    if values.dtype.kind == "u" and bits and bits < 8 * values.itemsize:
+        return np.asarray(values ^ ((1 << bits) - 1))
+    return ~values
+
+
+def from_inverted_inks(light: Array) -> Array:
+    """RGB from CMYK samples in which the type's highest value is no ink."""
+    full = np.float32(np.iinfo(light.dtype).max)
+    rgb: Array = np.rint(light[..., :3] * (light[..., 3:4] / full)).astype(light.dtype)
+    return rgb
+
+
+def from_ycbcr(samples: Array, bits: int) -> Array:
+    """RGB from full-range BT.601 luma and chroma."""
+    to_rgb = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+    middle = np.array([0, 1, 1], np.float32) * (1 << (bits - 1))
+    rgb = np.empty((*samples.shape[:2], 3), samples.dtype)
+    for rows in _blocks(samples):
+        rgb[rows] = np.rint((samples[rows, :, :3] - middle) @ to_rgb).clip(0, (1 << bits) - 1)
+    return rgb
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    if indices.dtype.kind not in "bui" or indices.ndim != 2:
+        raise ImageError("a palette needs one whole number for each pixel; export the file again")
+    values = np.empty(indices.shape, table.dtype)
+    for rows in _blocks(indices):
+        table.take(indices[rows], mode="clip", out=values[rows])
+    return values
+
+
+def _one_sample(values: Array, colour: int | None) -> Array:
+    if values.ndim == 2:
+        return values
+    if colour is not None:
+        return values[..., colour]
+    # Gray saved as colour keeps its exact values and type. A sparse look rules most pictures out.
+    if _is_gray(values[::16, ::16]) and all(_is_gray(values[rows]) for rows in _blocks(values)):
+        return values[..., 0]
+    return kernels.luminance.luminance(values)
+
+
+def _is_gray(rgb: Array) -> bool:
+    red, green, blue = rgb[..., 0], rgb[..., 1], rgb[..., 2]
+    return bool((red == green).all() and (red == blue).all())
+
+
+def _blocks(values: Array) -> list[slice]:
+    """Runs of rows whose temporaries stay in the processor's cache."""
+    step = max(1, _BLOCK_PIXELS // values.shape[1])
+    return [slice(top, top + step) for top in range(0, len(values), step)]
+
+
+def _is_reordered(palette: Array, indices: Array) -> bool:
+    """Whether an optimiser has moved black, the background, away from index 0."""
+    if not palette[0].any():
+        return False
+    inverting_ramp = len(palette) == 256 and bool((np.diff(palette[:, 0].astype(int)) < 0).all())
+    return not inverting_ramp and not look_up(palette.max(axis=1), indices).all()

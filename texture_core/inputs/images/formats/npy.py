@@ -1,0 +1,58 @@
+"""NumPy's own format, plane by plane. Pickled content is never loaded."""
+
+from __future__ import annotations
+
+from math import prod
+
+from numpy.lib import format as npy
+
+from texture_core.inputs.images.formats.axes import (
+    Index,
+    gather,
+    guess_axes,
+    in_slabs,
+    series_along,
+)
+from texture_core.inputs.images.frames import (
+    Array,
+    Series,
+    Source,
+    check_dtype,
+    cut_short,
+    damaged,
+    decoding,
+    read_array,
+)
+
+_LONGEST_HEADER = 1 << 16
+
+
+def read(source: Source) -> list[Series]:
+    file = source.file
+    start = file.read(12)
+    is_first_version = start[6:7] == b"\1"
+    if not is_first_version and int.from_bytes(start[8:], "little") > _LONGEST_HEADER:
+        raise damaged(".npy", "its header is absurdly long")
+    file.seek(8)
+    with decoding(".npy"):
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(file)
+    if len(shape) < 2:
+        return []  # such as a list of labels
+    check_dtype(dtype)
+    offset = file.tell()
+    if offset + prod(shape) * dtype.itemsize > source.size():
+        raise cut_short(".npy")
+
+    def values(first: int, count: int) -> Array:
+        return read_array(file, offset + first * dtype.itemsize, count, dtype, ".npy")
+
+    def take(index: Index) -> Array:
+        if fortran_order:
+            return gather(values, shape[::-1], index[::-1]).T
+        return gather(values, shape, index)
+
+    axes = guess_axes(shape, take, source.max_pixels)
+    if fortran_order:  # every plane is spread over the whole file
+        return [series_along(axes, shape, in_slabs(take, axes, shape, shape, dtype.itemsize))]
+    return [series_along(axes, shape, take)]

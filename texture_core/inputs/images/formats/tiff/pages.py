@@ -1,0 +1,192 @@
+"""The pixels of TIFF pages, and what their samples mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from math import prod
+
+import numpy as np
+from imagecodecs import tiff_decode
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage, TiffPageSeries
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.colour import from_inverted_inks, from_ycbcr, inverted
+from texture_core.inputs.images.formats.axes import Shape, gather, series_along
+from texture_core.inputs.images.frames import (
+    Array,
+    Frame,
+    Series,
+    Source,
+    check_block,
+    check_dtype,
+    check_size,
+    cut_short,
+    damaged,
+    decoding,
+    read_array,
+)
+
+_GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
+_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
+_COLOUR_SAMPLES: dict[int, int] = {
+    **dict.fromkeys(_GRAY + _LAB, 1),
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_PHOTOMETRIC_TAG, _ORIENTATION_TAG = 262, 274
+
+AnyPage = TiffPage | TiffFrame
+
+
+class Pages:
+    """One file's pages. Only the last one decoded stays in memory."""
+
+    def __init__(self, source: Source, tiff: TiffFile, count: int) -> None:
+        self._source, self._tiff, self.count = source, tiff, count
+        self._last: tuple[AnyPage, Array] | None = None
+
+    def __getitem__(self, number: int) -> TiffPage:
+        if not 0 <= number < self.count:
+            raise cut_short("TIFF")
+        with decoding("TIFF"):
+            page = self._tiff.pages.get(number, cache=False).aspage()
+        _check_tags(page)
+        return page
+
+    def single(self, page: TiffPage) -> Series:
+        with decoding("TIFF"):
+            offset = page.dataoffsets[0] if page.is_final else None
+        return self._along(page.axes, page.shape, page, offset, lambda number: page, ())
+
+    def series(self, series: TiffPageSeries, names: Sequence[str]) -> Series:
+        with decoding("TIFF"):
+            key, offset = series.keyframe, series.dataoffset
+        _check_tags(key)
+        return self._along(series.axes, series.shape, key, offset, series.__getitem__, names)
+
+    def _along(
+        self,
+        axes: str,
+        shape: Shape,
+        key: TiffPage,
+        offset: int | None,
+        page_at: Callable[[int], AnyPage | None],
+        names: Sequence[str],
+    ) -> Series:
+        """``offset`` is where the values lie, if they are uncompressed and in one piece."""
+        assert key.dtype is not None
+        dtype = key.dtype.newbyteorder(self._tiff.byteorder)
+        if not all(isinstance(size, int) and size > 0 for size in shape):
+            raise damaged("TIFF", "its shape is not made of positive numbers")
+        check_size(key.imagelength, key.imagewidth, self._source.max_pixels)
+        if offset is not None and offset + prod(shape) * dtype.itemsize > self._source.size():
+            raise cut_short("TIFF")
+
+        def values(first: int, count: int) -> Array:
+            if offset is not None:
+                start = offset + first * dtype.itemsize
+                return read_array(self._source.file, start, count, dtype, "TIFF")
+            parts = []
+            for number in range(first // key.size, -(-(first + count) // key.size)):
+                with decoding("TIFF"):
+                    page = page_at(number)
+                start = first - number * key.size
+                parts.append(self._decode(page, key)[max(start, 0) : start + count])
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        axes = _name_samples(axes, shape, key)
+        to_frame = partial(_frame, key, is_channel="C" in axes and shape[axes.index("C")] > 1)
+        return series_along(axes, shape, partial(gather, values, shape), names, to_frame)
+
+    def _decode(self, page: AnyPage | None, key: TiffPage) -> Array:
+        if page is None:
+            raise cut_short("TIFF")
+        if self._last is None or self._last[0] is not page:
+            self._last = None
+            with decoding("TIFF"):
+                check_block(max(key.size, prod(key.chunks)), self._source.max_pixels)
+                _check_segments(page, key, self._source.size())
+                self._last = page, self._samples(page, key).reshape(key.size)
+        return self._last[1]
+
+    def _samples(self, page: AnyPage, key: TiffPage) -> Array:
+        if self.count == 1 and page.offset == self._tiff.pages.first.offset and _is_gray_lzw(key):
+            # libtiff's LZW is faster, but it needs the whole file in memory.
+            self._source.file.seek(0)
+            return tiff_decode(self._source.file.read(), out=np.empty(key.shape, key.dtype))
+        return page.asarray(maxworkers=1)
+
+
+def _is_gray_lzw(page: TiffPage) -> bool:
+    """One plane in strips of whole bytes, which libtiff and tifffile read alike."""
+    is_gray = page.photometric == PHOTOMETRIC.MINISBLACK and page.bitspersample in (8, 16)
+    return page.compression == COMPRESSION.LZW and is_gray and page.ndim == 2 and not page.is_tiled
+
+
+def _check_tags(page: TiffPage) -> None:
+    numbers = (*page.shaped, page.subfiletype, page.photometric, page.tilewidth, page.compression)
+    if not page.shape or page.dtype is None or not all(isinstance(n, int) for n in numbers):
+        raise damaged("TIFF", "a page's size or sample type is missing or invalid")
+    check_dtype(page.dtype)
+
+
+def _check_segments(page: AnyPage, key: TiffPage, file_size: int) -> None:
+    """tifffile fills missing strips with zeros. Only tiled files may be sparse on purpose."""
+    segments = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+    present = [offset > 0 and length > 0 for offset, length in segments]
+    if (
+        len(segments) < prod(key.chunked)
+        or not (any(present) if key.is_tiled else all(present))
+        or any(offset + length > file_size for offset, length in segments)
+    ):
+        raise cut_short("TIFF")
+
+
+def _name_samples(axes: str, shape: Shape, key: TiffPage) -> str:
+    """Samples are colour only where the file says so; otherwise they are channels."""
+    has_alpha = key.samplesperpixel == 2 and key.extrasamples in ((1,), (2,))
+    if "S" in axes and (key.photometric not in _GRAY or has_alpha):
+        return axes
+    return axes.replace("S", "C")
+
+
+def _frame(key: TiffPage, samples: Array, is_channel: bool) -> Frame:
+    photometric = key.photometric if _PHOTOMETRIC_TAG in key.tags else PHOTOMETRIC.MINISBLACK
+    if photometric not in _COLOUR_SAMPLES:
+        raise ImageError(
+            f"TIFF photometric interpretation {int(photometric)} cannot be read; save gray or RGB"
+        )
+    with decoding("TIFF"):
+        orientation = int(key.tags.valueof(_ORIENTATION_TAG, 1))
+        colours = key.colormap if photometric == PHOTOMETRIC.PALETTE and not is_channel else None
+    bits = key.bitspersample if isinstance(key.bitspersample, int) else 8
+    frame = Frame(samples, orientation=orientation)
+    if samples.ndim == 3:
+        has_alpha = key.extrasamples in ((1,), (2,))
+        colour = _colour(samples, photometric, key, bits)
+        frame = replace(frame, stored=colour, alpha=samples[..., -1] if has_alpha else None)
+    if photometric == PHOTOMETRIC.MINISWHITE:
+        return replace(frame, tone=partial(inverted, bits=bits))
+    if colours is not None:
+        if not isinstance(colours, np.ndarray) or colours.ndim != 2 or not colours.size:
+            raise damaged("TIFF", "its palette is invalid")
+        return replace(frame, palette=colours.T)
+    return frame
+
+
+def _colour(samples: Array, photometric: int, key: TiffPage, bits: int) -> Array:
+    needed = _COLOUR_SAMPLES[photometric]
+    if needed == 1 or samples.shape[2] == 1:
+        return samples[..., 0]
+    is_coded = photometric != PHOTOMETRIC.RGB
+    if samples.shape[2] < needed or (is_coded and samples.dtype.kind != "u"):
+        raise damaged("TIFF", "its samples do not fit its colour model")
+    if photometric == PHOTOMETRIC.SEPARATED:
+        return from_inverted_inks(~samples)
+    if is_coded and not (key.compression in _JPEG and key.planarconfig == 1):  # JPEG gave RGB
+        return from_ycbcr(samples, bits)
+    return samples[..., :3]

@@ -1,0 +1,92 @@
+"""What every plane goes through between its decoder and the features."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.frames import Array, Mask, check_dtype, check_size
+from texture_core.inputs.options import ReadOptions
+
+_LEVELS = 4096  # a reduced plane's grid: rounding noise must not give flat regions a texture
+
+
+def prepare(pixels: Array, mask: Array | None, options: ReadOptions) -> tuple[Array, Mask | None]:
+    """Contiguous, finite pixels in native byte order, within ``max_side``, and their mask.
+
+    ``pixels`` is (H, W) or (C, H, W); any non-zero value of ``mask`` is inside. NaN and infinities
+    leave the mask and become the lowest finite value. The mask is None when it covers everything.
+    """
+    check_dtype(pixels.dtype)
+    height, width = pixels.shape[-2:]
+    check_size(height, width, options.max_pixels)
+    pixels = np.ascontiguousarray(pixels, _working_type(pixels.dtype))
+    if mask is not None:
+        if mask.shape != (height, width):
+            raise ImageError(
+                f"the mask's shape {mask.shape} differs from the image's {(height, width)} "
+                "(rows, columns); save the mask at the image's size"
+            )
+        mask = np.ascontiguousarray(mask if mask.dtype == bool else np.nan_to_num(mask) != 0)
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        pixels = fill_invalid(pixels, finite)
+        mask = both(mask, np.asarray(finite.reshape(-1, height, width).all(axis=0)))
+    if mask is not None and mask.all():
+        mask = None
+    if options.max_side and max(height, width) > options.max_side:
+        return _reduce(pixels, mask, options.max_side)
+    return pixels, mask
+
+
+def both(first: Mask | None, second: Mask | None) -> Mask | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
+
+
+def fill_invalid(pixels: Array, valid: Mask) -> Array:
+    """Give invalid pixels the lowest valid value, so that they do not widen the range."""
+    lowest = pixels[valid].min() if valid.any() else pixels.dtype.type(0)
+    return np.where(valid, pixels, lowest)
+
+
+def _working_type(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return dtype if dtype.isnative else np.dtype(dtype.name)
+
+
+def _reduce(pixels: Array, mask: Mask | None, max_side: int) -> tuple[Array, Mask | None]:
+    height, width = pixels.shape[-2:]
+    scale = max_side / max(height, width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    if pixels.ndim == 2:
+        small = _reduce_plane(pixels, mask, size)
+    else:
+        small = np.stack([_reduce_plane(plane, mask, size) for plane in pixels])
+    if mask is None:
+        return small, None
+    small_mask = _average((~mask).astype(np.float32), size) == 0
+    if mask.any() and not small_mask.any():
+        raise ImageError("the mask is too thin to survive images.max_side; raise that setting")
+    return small, small_mask
+
+
+def _reduce_plane(plane: Array, mask: Mask | None, size: tuple[int, int]) -> Array:
+    inside = plane[mask] if mask is not None and mask.any() else plane
+    low, high = float(inside.min()), float(inside.max())
+    step = (high / _LEVELS - low / _LEVELS) or 1.0
+    levels = plane.astype(np.result_type(plane.dtype, np.float32))
+    np.clip(levels, low, high, out=levels)
+    levels -= low
+    levels /= step
+    values: Array = np.rint(_average(levels, size)).astype(np.float64) * step + low
+    return values.astype(levels.dtype)
+
+
+def _average(plane: Array, size: tuple[int, int]) -> Array:
+    import cv2
+
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)

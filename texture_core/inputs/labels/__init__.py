@@ -1,0 +1,1 @@
+"""Labels from tables, arrays and folder names."""

@@ -1,0 +1,199 @@
+"""CSV, Excel, OpenDocument and Parquet tables, as columns of text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels.header import Header, find_header, no_header
+from texture_core.inputs.labels.text import Texts
+from texture_core.inputs.options import LabelColumns
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# What other code pages look like as Windows-1252: runs of accents, or signs inside words.
+_NOT_WESTERN = re.compile(r"\ufffd|[\xa1-\uffff]{4}|[a-z][¹³¿¾Ÿ][a-z]|[a-z][ŽŠ]|[ƒ†‡‰][^\0-\x7f]")
+_SEPARATORS = ",;\t| "
+_HEADER_WITHIN = 100  # rows
+_SPARE_COLUMNS = 2  # for stray separators at the end of a row
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Header
+    columns: dict[str, Texts]
+    """By part, with one value for each row under the header."""
+
+    def row_number(self, position: int) -> int:
+        """As a spreadsheet shows it."""
+        return self.header.row + position + 2
+
+
+def read_table(content: bytes, columns: LabelColumns) -> Table:
+    if content.startswith(b"PAR1"):
+        return _parquet(content, columns)
+    if content.startswith(_WORKBOOKS):
+        return _workbook(content, columns)
+    return _delimited(_as_utf8(content), columns)
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise UsageError(f"it cannot be read as {kind} ({cause}); save it again") from None
+
+
+def _parquet(content: bytes, columns: LabelColumns) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with parsing("Parquet"):
+        file = ParquetFile(pa.BufferReader(content))
+        names = file.schema_arrow.names
+        header = find_header([names], columns)
+        if header is None:
+            raise no_header([names], columns)
+        table = file.read([names[k] for k in header.positions.values()], use_threads=False)
+        return Table(
+            header, {part: as_text(table[names[k]]) for part, k in header.positions.items()}
+        )
+
+
+def as_text(values: pa.Array) -> Texts:
+    if pa.types.is_floating(values.type):  # whole numbers beside blanks become floats
+        values = compute.if_else(compute.is_nan(values), None, values)
+        if compute.all(compute.equal(compute.floor(values), values)).as_py():
+            values = values.cast(pa.int64())
+    return values.cast(pa.large_string())
+
+
+def _workbook(content: bytes, columns: LabelColumns) -> Table:
+    tables: dict[str, Table] = {}
+    tops: list[list[str]] = []
+    knows_merges = b"opendocument" not in content[:128]
+    with parsing("a workbook"):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {
+            sheet.name: _rows(
+                book.get_sheet_by_name(sheet.name, load_merged_cells=knows_merges), knows_merges
+            )
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        }
+    for name, rows in sheets.items():
+        top = [[_cell_text(cell) for cell in row] for row in rows[:_HEADER_WITHIN]]
+        tops += top
+        if header := find_header(top, columns):
+            body = rows[header.row + 1 :]
+            cells = {
+                part: pa.array([_cell_text(row[k]) for row in body], pa.large_string())
+                for part, k in header.positions.items()
+            }
+            tables[name] = Table(header, cells)
+    if not tables:
+        raise no_header(tops, columns)
+    if len(tables) > 1:
+        raise UsageError(
+            f"the sheets {', '.join(map(repr, tables))} each hold labels; "
+            "join them, or hide all but one"
+        )
+    return tables.popitem()[1]
+
+
+def _rows(sheet: CalamineSheet, knows_merges: bool) -> list[list[Any]]:
+    """A cell merged down a column, such as one patient beside several images, fills each row."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if knows_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
+def _cell_text(cell: object) -> str:
+    """As the spreadsheet shows it: every number is a float there, yet 1 is not 1.0."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _as_utf8(content: bytes) -> bytes:
+    """A table has too little text to tell code pages apart, so only the likeliest is accepted."""
+    if b"\0" in content:
+        from charset_normalizer import from_bytes
+
+        if best := from_bytes(content, cp_isolation=_WIDE_ENCODINGS, threshold=1).best():
+            return str(best).encode()
+        raise UsageError("it holds NUL bytes, so it is not text; save it as CSV UTF-8")
+    if content.isascii() or _is_utf8(content):
+        return content
+    if not _NOT_WESTERN.search(text := content.decode("cp1252", "replace")):
+        return text.encode()
+    raise UsageError("its encoding is neither Unicode nor Windows-1252; save it as CSV UTF-8")
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _delimited(content: bytes, columns: LabelColumns) -> Table:
+    """The separator is the one under which a header appears; titles mislead sniffers."""
+    top = content[: 1 << 17].decode("utf-8-sig", "ignore")
+    seen: list[list[str]] = []
+    for separator in _SEPARATORS:
+        reader = csv.reader(
+            io.StringIO(top, newline=""), delimiter=separator, skipinitialspace=True
+        )
+        with parsing("CSV"):
+            rows = list(islice(reader, 1 if separator == " " else _HEADER_WITHIN))
+        if header := find_header(rows, columns):
+            return Table(header, _csv_columns(content, separator, header))
+        seen += rows if separator != " " else []
+    raise no_header(seen, columns)
+
+
+def _csv_columns(content: bytes, separator: str, header: Header) -> dict[str, Texts]:
+    width = len(header.names)
+    parts: dict[str, list[Texts]] = {part: [] for part in header.positions}
+    with parsing("CSV"):
+        chunks = pd.read_csv(
+            io.BytesIO(content),
+            sep=separator,
+            header=None,
+            names=range(width + _SPARE_COLUMNS),
+            skiprows=header.row,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=max(1000, 100_000 // width),
+        )
+        for chunk in chunks:
+            if (spilt := chunk.iloc[:, width:].to_numpy().any(axis=1)).any():
+                row = header.row + chunk.index[int(spilt.argmax())] + 1
+                raise UsageError(
+                    f"row {row} has more cells than the header; "
+                    f"put values that contain {separator!r} in double quotes"
+                )
+            for part, k in header.positions.items():
+                parts[part].append(pa.array(chunk[k].to_numpy(), pa.large_string()))
+    return {part: pa.chunked_array(pieces)[1:] for part, pieces in parts.items()}

@@ -1,0 +1,98 @@
+"""The one interface to a source: list a range of its files, find a file's items, read one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+
+from texture_core.inputs.item import Item
+
+if TYPE_CHECKING:
+    from texture_core.inputs.images.reading import Plane
+
+
+class File(NamedTuple):
+    """What is listed, and read again when it changes: a file with its mask, a Zarr folder, or a
+    run of neighbouring images in one stored chunk of a stack.
+    """
+
+    name: str
+    """The path under the source. For a run, its first index, padded so that names sort."""
+    size: int
+    signature: int
+    """An int64 that covers the name, and changes whenever reading could give something else."""
+    items: int = 1
+    """How many items to expect. Only a stack knows before it is read."""
+    chunks: int = 0
+    """The stored Zarr chunks behind it."""
+    layout: int = 0
+    """An int32. While it stays the same, fewer ``chunks`` means that some were lost."""
+    mask: str = ""
+    problem: str = ""
+    """Why it cannot be used if it turns out to be an image, such as having no mask."""
+    aside: str = ""
+    """"mask" or "thumbnail" for another image's companion, which is passed over unread."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[File]
+    """In order of name."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Causes, by file or folder. A folder's name ends in a slash, and may precede the range."""
+    mounts: list[str] = field(default_factory=list)
+    """The folders over or in the range that are on another file system than their parent."""
+    rest: str | None = None
+    """Where to go on, if the listing stopped at its limit before the end of its range."""
+
+
+class OpenFile(Protocol):
+    """A file whose items have been found, and none of them decoded."""
+
+    @property
+    def format(self) -> str:
+        """Blank where the content is in no known format."""
+
+    @property
+    def count(self) -> int: ...
+
+    def item(self, position: int) -> Item: ...
+
+    def read(self, position: int, until: int = 0) -> Plane:
+        """``until`` says that the positions before it will be read next, in order.
+
+        Bad content raises ``ImageError``, and a fault that may pass raises ``OSError``.
+        """
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    """Small enough to travel in every task."""
+
+    root: str
+    masks: str | None
+
+    is_stack: ClassVar[bool] = False
+    """A stack's images are independent: one file's items neither fail together nor are linked."""
+
+    @abstractmethod
+    def list(self, start: str, stop: str | None, limit: int) -> Listing:
+        """The files with ``start <= name < stop``, up to about ``limit`` expected items."""
+
+    @abstractmethod
+    def open(self, file: File) -> AbstractContextManager[OpenFile]:
+        """Raises as ``OpenFile.read`` does."""
+
+    @abstractmethod
+    def expected(self, file: File) -> tuple[Item, ...]:
+        """The file's items, as far as can be told without opening it."""
+
+    @abstractmethod
+    def is_empty(self, folder: str) -> bool:
+        """Whether this folder under the source is missing or holds nothing."""
+
+    @abstractmethod
+    def landmarks(self) -> dict[str, object]:
+        """A few files and their stamps, equal on any machine that sees the same images."""

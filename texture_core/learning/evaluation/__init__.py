@@ -1,0 +1,1 @@
+"""Grouped splits, the protocols that use them, and the figures that they give."""

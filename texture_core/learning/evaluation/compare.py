@@ -1,0 +1,173 @@
+"""Every candidate against every classifier, then forward selection, with a nested estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from texture_core.errors import UsageError
+from texture_core.learning.arrays import Floats, Integers
+from texture_core.learning.classifiers import CLASSIFIERS
+from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.evaluation.metrics import Outcomes, balanced_accuracy, summarise
+from texture_core.learning.evaluation.protocols import among, plan
+from texture_core.learning.evaluation.results import Comparison, Trial
+from texture_core.learning.evaluation.splits import Split, k_fold
+from texture_core.learning.examples import Examples, training_rows
+from texture_core.learning.predictor import Predictor, encode
+from texture_core.learning.preprocessing.reduction import Reduction
+from texture_core.learning.scorers import winners
+from texture_core.learning.settings import ClassifierName, EvaluationSettings, ModelSettings
+
+MAX_COMBINED = 4
+SELECTION_FOLDS = 3
+"""Of the selection within each training side, for the nested estimate."""
+OFFSET_ROWS = 100
+"""Held-out rows that a trial corrects its lean to common classes on."""
+MAX_TRAINING_ROWS = 2000
+"""A larger training side is sampled, evenly by class."""
+
+RunAll: TypeAlias = Callable[[Callable[[Examples, Any], Any], Sequence[Any]], Sequence[Any]]
+
+
+class Selection(NamedTuple):
+    """One task: a forward selection over ``splits``, whose winner is then tried on ``outer``."""
+
+    splits: list[Split]
+    settings: ModelSettings
+    outer: Split | None = None
+
+
+class Selected(NamedTuple):
+    tables: list[list[Trial]]
+    outcomes: Outcomes | None
+
+
+def compare(
+    examples: Examples,
+    model_settings: ModelSettings,
+    evaluation_settings: EvaluationSettings,
+    run_all: RunAll | None = None,
+) -> Comparison:
+    """The candidates are the distinct block names.
+
+    ``run_all(function, tasks)`` must give ``[function(examples, task) for task in tasks]``.
+    """
+    rows, seed = np.flatnonzero(training_rows(examples)), model_settings.seed
+    as_k_fold = evaluation_settings.model_copy(update={"protocol": "k-fold"})
+    usable = evaluation_settings.protocol in ("per-class", "split")
+    outer = plan(examples, rows, evaluation_settings if usable else as_k_fold, seed)
+    # The label table's test images must not choose the winner.
+    tabled = plan(examples, rows, as_k_fold, seed) if outer.protocol == "split" else outer
+    for planned in (outer, tabled):
+        if not planned.splits:
+            raise UsageError(f"nothing can be compared. {planned.notes[0]}")
+
+    def limited(split: Split) -> Split:
+        chosen = encode(examples, split.train)[1].spread(MAX_TRAINING_ROWS, seed)
+        return Split(split.train[chosen], split.test)
+
+    tasks = [Selection([limited(split) for split in tabled.splits], model_settings)]
+    for split in map(limited, outer.splits):
+        inner = k_fold(encode(examples, split.train)[1], SELECTION_FOLDS, seed)
+        tasks.append(Selection(among(split.train, inner), model_settings, split))
+    results = run_all(select, tasks) if run_all else [select(examples, task) for task in tasks]
+
+    notes = list(dict.fromkeys(outer.notes + tabled.notes))
+    if any(len(split.train) > MAX_TRAINING_ROWS for split in outer.splits):
+        notes.append(f"Each model was trained on a sample of {MAX_TRAINING_ROWS:,} images.")
+    if not all(task.splits for task in tasks):
+        notes.append(
+            "Some training sides had too few groups to select within, so the nested estimate "
+            "takes the first candidate and classifier there."
+        )
+    winner = _winner(results[0].tables)
+    return Comparison(
+        description=tabled.description,
+        classifiers=list(CLASSIFIERS),
+        tables=results[0].tables,
+        features=winner.features,
+        classifier=winner.best,
+        balanced_accuracy=winner.best_accuracy,
+        nested=summarise(
+            Outcomes.join([result.outcomes for result in results[1:] if result.outcomes]),
+            examples,
+            outer.protocol,
+            f"{outer.description}, selecting anew within each training side",
+            evaluation_settings.positive,
+        ),
+        notes=notes,
+    )
+
+
+def select(examples: Examples, task: Selection) -> Selected:
+    candidates = list(dict.fromkeys(block.name for block in examples.blocks))
+    folds = [_Fold.of(examples, split, task.settings.seed) for split in task.splits]
+    tables: list[list[Trial]] = []
+    chosen: list[str] = []
+    while len(chosen) < min(MAX_COMBINED, len(candidates)):
+        options = ([*chosen, name] for name in candidates if name not in chosen)
+        tables.append([_try(names, folds, task.settings) for names in options])
+        chosen = _winner(tables[-1:]).features
+    if task.outer is None:
+        return Selected(tables, None)
+    winner = _winner(tables)
+    settings = task.settings.model_copy(update={"classifier": winner.best})
+    predictor = Predictor.train(examples, task.outer.train, settings, only=winner.features)
+    return Selected(tables, predictor.test(examples, task.outer.test))
+
+
+def _winner(tables: list[list[Trial]]) -> Trial:
+    """Of equals, the first and so the smallest."""
+    return max((trial for table in tables for trial in table), key=lambda t: t.best_accuracy)
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """A split with every block reduced once, for all the combinations to share."""
+
+    names: list[str]
+    train: Sample
+    test: Floats
+    truth: Integers
+
+    @classmethod
+    def of(cls, examples: Examples, split: Split, seed: int) -> _Fold:
+        classes, targets = encode(examples, split.train)
+        reduction = Reduction.fit(examples.features, split.train, examples.blocks, seed)
+        train, test = (reduction.of_rows(examples.features, rows) for rows in split)
+        return cls(
+            [block.name for block in examples.blocks],
+            Sample(train, targets, reduction.widths),
+            test,
+            np.searchsorted(classes, np.asarray(examples.labels[split.test], str)),
+        )
+
+    def restricted(self, names: list[str]) -> _Fold:
+        kept = np.isin(self.names, names)
+        columns = np.repeat(kept, self.train.widths)
+        widths = tuple(np.compress(kept, self.train.widths).tolist())
+        train = Sample(self.train.vectors.compress(columns, axis=1), self.train.targets, widths)
+        return replace(self, names=names, train=train, test=self.test.compress(columns, axis=1))
+
+
+def _try(names: list[str], folds: list[_Fold], settings: ModelSettings) -> Trial:
+    if not folds:
+        return Trial(features=names, balanced_accuracy=dict.fromkeys(CLASSIFIERS, 0.0))
+    folds = [fold.restricted(names) for fold in folds]
+    truth = np.concatenate([fold.truth for fold in folds])
+    accuracies: dict[ClassifierName, float] = {}
+    for name, classifier in CLASSIFIERS.items():
+        predicted = [_predict(classifier(fold.train, settings), fold.test) for fold in folds]
+        accuracies[name] = round(balanced_accuracy(truth, np.concatenate(predicted)), 9)
+    return Trial(features=names, balanced_accuracy=accuracies)
+
+
+def _predict(classifier: Classifier, vectors: Floats) -> Integers:
+    """Trials need no confidence, so most need no held-out scores either."""
+    if classifier.needs_offsets:
+        return winners(classifier.fit_balanced(OFFSET_ROWS)[0](vectors))
+    return winners(classifier.fit()(vectors))

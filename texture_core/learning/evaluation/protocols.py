@@ -1,0 +1,136 @@
+"""Evaluation protocols: which rows train, which are scored, and what the user should know."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from texture_core.errors import UsageError
+from texture_core.learning.arrays import Integers, Strings
+from texture_core.learning.evaluation import splits
+from texture_core.learning.evaluation.splits import Split
+from texture_core.learning.examples import Examples
+from texture_core.learning.predictor import encode
+from texture_core.learning.settings import EvaluationSettings, ProtocolName
+from texture_core.settings import unknown
+
+MAX_LEFT_OUT = 1000
+"""``leave-one-out`` trains once for each linked set, and refuses more than this many."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    protocol: ProtocolName
+    description: str
+    splits: list[Split]
+    """Rows of the examples. Empty when there is no fair accuracy to give."""
+    notes: list[str] = field(default_factory=list)
+
+
+def plan(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+    """The held-out splits of the protocol, given the rows that may be trained on."""
+    classes = np.unique(np.asarray(examples.labels, str))
+    if settings.positive is not None and settings.positive not in classes:
+        raise UsageError(
+            f"evaluation.positive: {unknown('class', settings.positive, classes.tolist())}"
+        )
+    if settings.protocol == "none":
+        return Plan("none", "no evaluation", [])
+    draft = _PLANNERS[settings.protocol](examples, rows, settings, seed)
+    tested = np.concatenate([rows[:0], *(split.test for split in draft.splits)])
+    unscored = np.setdiff1d(classes, np.asarray(examples.labels[tested], str))
+    if len(classes) - len(unscored) < 2:
+        note = (
+            "No accuracy is given: it needs two classes with images to test that share no file, "
+            f"pixels, patient or group with the training images, and {_named(unscored)} had none. "
+            "Label images from more groups."
+        )
+        return Plan(draft.protocol, draft.description, [], [note])
+    notes = list(draft.notes)
+    if len(unscored):
+        notes.append(
+            f"The accuracy leaves out {_named(unscored)}: no image could be tested apart from "
+            "the training images' files, patients and groups."
+        )
+    return Plan(draft.protocol, draft.description, draft.splits, notes)
+
+
+def _named(classes: Strings) -> str:
+    names = ", ".join(map(repr, classes[:5].tolist()))
+    rest = f" and {len(classes) - 5} more" if len(classes) > 5 else ""
+    return f"the {'class' if len(classes) == 1 else 'classes'} {names}{rest}"
+
+
+def among(rows: Integers, parts: Iterable[Split]) -> list[Split]:
+    """Splits of positions within ``rows``, as splits of those rows."""
+    return [Split(rows[train], rows[test]) for train, test in parts]
+
+
+def _k_fold(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+    classes, targets = encode(examples, rows)
+    sets = targets.links_per_class
+    folds = int(sets[sets > 1].min(initial=settings.folds))
+    notes = []
+    if folds < settings.folds:
+        notes.append(
+            f"Using {folds} folds instead of {settings.folds}: there are only {folds} independent "
+            f"images or groups in {_named(classes[sets == folds])}."
+        )
+    parts = among(rows, splits.evened(splits.k_fold(targets, folds, seed), targets, seed))
+    return Plan("k-fold", f"{folds}-fold cross-validation", parts, notes)
+
+
+def _leave_one_out(
+    examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
+) -> Plan:
+    _, targets = encode(examples, rows)
+    count = int(targets.links.max()) + 1
+    if count > MAX_LEFT_OUT:
+        raise UsageError(
+            f"leave-one-out would train {count:,} models and the limit is {MAX_LEFT_OUT:,}; "
+            'use protocol = "k-fold"'
+        )
+    unit = "image" if count == len(rows) else "group"
+    parts = among(rows, splits.evened(splits.k_fold(targets, count, seed), targets, seed))
+    return Plan("leave-one-out", f"leaving one {unit} out", parts)
+
+
+def _per_class(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+    classes, targets = encode(examples, rows)
+    parts = splits.per_class(targets, settings.per_class, settings.repeats, seed)
+    short = np.zeros(len(classes), bool)
+    for part in parts:
+        short |= np.bincount(targets.codes[part.train]) < settings.per_class
+    notes = []
+    if short.any():
+        notes.append(
+            f"Fewer than {settings.per_class} images were trained on in {_named(classes[short])}, "
+            "for want of more to spare."
+        )
+    description = f"training on {settings.per_class} images a class, {len(parts)} times"
+    return Plan("per-class", description, among(rows, parts), notes)
+
+
+def _split(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+    test = np.flatnonzero(examples.is_test)
+    if not len(test):
+        raise UsageError(
+            'protocol = "split" needs test images: give the label table a "split" column with '
+            '"train" or "test" in each row'
+        )
+    unseen = np.setdiff1d(np.asarray(examples.labels[test], str), encode(examples, rows)[0])
+    notes = []
+    if len(unseen):
+        notes.append(f"Test images of {_named(unseen)} count as wrong: none was trained on.")
+    return Plan("split", "the label table's split", [Split(rows, test)], notes)
+
+
+_PLANNERS: dict[ProtocolName, Callable[[Examples, Integers, EvaluationSettings, int], Plan]] = {
+    "k-fold": _k_fold,
+    "per-class": _per_class,
+    "split": _split,
+    "leave-one-out": _leave_one_out,
+    "resubstitution": _k_fold,  # the held-out figure that goes beside it
+}

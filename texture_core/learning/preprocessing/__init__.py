@@ -1,0 +1,1 @@
+"""Scaling and PCA, block by block."""

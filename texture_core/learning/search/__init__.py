@@ -1,0 +1,1 @@
+"""Similar images and duplicates."""
