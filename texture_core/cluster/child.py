@@ -18,7 +18,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 from texture_core.errors import TextureError
 
@@ -29,18 +29,27 @@ _QUIET_SECONDS = 1
 Result = TypeVar("Result")
 
 
+@dataclass(frozen=True)
+class Death:
+    """How a unit of work ended the process that was on it."""
+
+    kind: Literal["crash", "timeout", "memory"]
+    cause: str
+    """Words that follow the unit's name, such as "crashed its process"."""
+
+
 @dataclass
 class Watch:
     """How a task tells its parent which of its units of work it is on."""
 
-    report: Callable[[int | None], None]
-    poisoned: dict[int, str]
-    """Units that killed earlier attempts, with the cause. The task must pass over them."""
+    report: Callable[[str | None], None]
+    fatal: dict[str, Death]
+    """Units that killed earlier attempts. The task must pass over them."""
     careful: bool
     """Report every unit, to find a culprit. Otherwise reports are only a sign of life."""
     _last_report: float = float("-inf")
 
-    def begin(self, unit: int) -> None:
+    def begin(self, unit: str) -> None:
         now = time.monotonic()
         if self.careful or now - self._last_report > _QUIET_SECONDS:
             self._last_report = now
@@ -77,7 +86,7 @@ def _portable(error: Exception) -> Exception:
     return RuntimeError("a task failed:\n" + "".join(traceback.format_exception(error)))
 
 
-def _report(replies: IO[bytes], timeout: float, unit: int | None) -> None:
+def _report(replies: IO[bytes], timeout: float, unit: str | None) -> None:
     # The parent enforces the timeout. If it is killed, this ends even a hang that holds the GIL.
     if unit is None:
         faulthandler.cancel_dump_traceback_later()
@@ -94,8 +103,8 @@ def _serve() -> None:
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     try:
         while True:
-            task, poisoned, careful, timeout = requests.get(timeout=_IDLE_SECONDS)
-            watch = Watch(partial(_report, replies, timeout), poisoned, careful)
+            task, fatal, careful, timeout = requests.get(timeout=_IDLE_SECONDS)
+            watch = Watch(partial(_report, replies, timeout), fatal, careful)
             try:
                 reply: tuple[str, object] = "result", pickle.dumps(pickle.loads(task)(watch))
             except Exception as error:

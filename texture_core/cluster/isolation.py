@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -19,22 +20,20 @@ from typing import Any
 
 import psutil
 
-from texture_core.cluster.child import send
+from texture_core.cluster.child import Death, send
 from texture_core.errors import TextureError
 
-_CRASHED, _HUNG, _EXHAUSTED = POISON_CAUSES = (
-    "crashed its process",
-    "took longer than",
-    "needed more than",
-)
+_MEMORY_SETTINGS = "(see cluster.memory and images.max_side)"
 _POLL_SECONDS = 0.25
-_ONE_THREAD = dict.fromkeys(
-    (
-        f"{library}_THREADS"
-        for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM")
-    ),
-    "1",
-)
+# There is a child for each core, so the libraries in it must not start threads of their own.
+_ONE_THREAD = {
+    "MKL_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+}
 # glibc would hand every image's memory back to the kernel and fault it in again: 6% of a run.
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
@@ -52,8 +51,15 @@ class Guard:
 
 
 class _Died(Exception):
-    def __init__(self, cause: str, unit: int | None) -> None:
-        self.cause, self.unit = cause, unit
+    def __init__(self, death: Death, unit: str | None) -> None:
+        self.death, self.unit = death, unit
+
+
+def _death_from(status: int) -> Death:
+    """What an exit status means, when this process did not cause it."""
+    if sys.platform != "win32" and status == -signal.SIGKILL:
+        return Death("memory", f"was killed, probably for want of memory {_MEMORY_SETTINGS}")
+    return Death("crash", f"crashed its process (exit status {status})")
 
 
 class _Child:
@@ -68,17 +74,17 @@ class _Child:
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout
         self._guard = guard
-        self._unit: int | None = None
+        self._unit: str | None = None
         self._since = 0.0
-        self._killed_because: str | None = None
+        self._killed_because: Death | None = None
         self._is_set_up = False
         self._send(guard.setup, {}, False)
 
-    def call(self, task: bytes, poisoned: dict[int, str], careful: bool) -> bytes:
+    def call(self, task: bytes, fatal: dict[str, Death], careful: bool) -> bytes:
         if not self._is_set_up:
             self._receive()
             self._is_set_up = True
-        self._send(task, poisoned, careful)
+        self._send(task, fatal, careful)
         return self._receive()
 
     def close(self) -> None:
@@ -102,8 +108,8 @@ class _Child:
             while (reply := pickle.load(self._replies))[0] == "on":
                 self._since, self._unit = time.monotonic(), reply[1]
         except (EOFError, pickle.UnpicklingError):
-            crash = f"{_CRASHED} (exit status {self.process.wait()})"
-            raise _Died(self._killed_because or crash, self._unit) from None
+            status = self.process.wait()
+            raise _Died(self._killed_because or _death_from(status), self._unit) from None
         finally:
             finished.set()
         kind, value = reply
@@ -118,11 +124,13 @@ class _Child:
             while not self._killed_because and not finished.wait(_POLL_SECONDS):
                 memory = process.memory_info()
                 if self._unit is not None and time.monotonic() - self._since > timeout:
-                    self._killed_because = f"{_HUNG} {timeout:g} s (cluster.timeout)"
+                    self._killed_because = Death(
+                        "timeout", f"took longer than {timeout:g} s (cluster.timeout)"
+                    )
                 elif limit and memory.rss - getattr(memory, "shared", 0) > limit:
-                    self._killed_because = (
-                        f"{_EXHAUSTED} {limit / 1e9:.2g} GB of memory "
-                        "(see cluster.memory and images.max_side)"
+                    self._killed_because = Death(
+                        "memory",
+                        f"needed more than {limit / 1e9:.2g} GB of memory {_MEMORY_SETTINGS}",
                     )
         if self._killed_because:
             self.process.kill()
@@ -142,11 +150,11 @@ class _Pool:
             missing = count - len(self._idle[guard.run]) - len(self._busy[guard.run])
             self._idle[guard.run] += [_Child(guard) for _ in range(missing)]
 
-    def call(self, guard: Guard, task: bytes, poisoned: dict[int, str], careful: bool) -> bytes:
+    def call(self, guard: Guard, task: bytes, fatal: dict[str, Death], careful: bool) -> bytes:
         child = self._take(guard)
         reusable = False
         try:
-            result = child.call(task, poisoned, careful)
+            result = child.call(task, fatal, careful)
             reusable = True
             return result
         finally:
@@ -197,13 +205,15 @@ def run_isolated(guard: Guard, task: bytes) -> bytes:
     A first death blames nobody, since it may have come from outside. The task is run again,
     reporting each unit before it starts it, and a unit that kills it then is passed over.
     """
-    poisoned: dict[int, str] = {}
+    fatal: dict[str, Death] = {}
     with suppress(_Died):
-        return _POOL.call(guard, task, poisoned, careful=False)
+        return _POOL.call(guard, task, fatal, careful=False)
     while True:
         try:
-            return _POOL.call(guard, task, poisoned, careful=True)
-        except _Died as death:
-            if death.unit is None:
-                raise TextureError(f"a task {death.cause}, through no image's fault.") from None
-            poisoned[death.unit] = death.cause
+            return _POOL.call(guard, task, fatal, careful=True)
+        except _Died as died:
+            if died.unit is None:
+                raise TextureError(
+                    f"a task {died.death.cause}, through no image's fault."
+                ) from None
+            fatal[died.unit] = died.death

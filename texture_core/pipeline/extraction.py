@@ -102,7 +102,8 @@ def measure(
 class _Batch:
     def __init__(self, terms: Extraction, watch: Watch, names: list[str]) -> None:
         self._terms, self._watch, self._units = terms, watch, len(names)
-        self._poisons = [f"{names[unit]} {cause}" for unit, cause in watch.poisoned.items()]
+        self._poisons = [f"{unit} {death.cause}" for unit, death in watch.fatal.items()]
+        self._names = names
         terms.refuse_many_poisons(self._poisons)
         self._families = {c: Feature.from_table(t).family for c, t in terms.features.items()}
         self._writer = SegmentWriter(terms.files, before_writing=watch.pause)
@@ -115,9 +116,10 @@ class _Batch:
         """A file is read whole or not at all: a cut one keeps none of its planes."""
         blank = _account_of(work._asdict())
         rows: list[Row] = []
-        problem = {"cause": self._watch.poisoned[unit]} if unit in self._watch.poisoned else None
+        death = self._watch.fatal.get(self._names[unit])
+        problem = {"cause": death.cause} if death else None
         while problem is None:
-            self._watch.begin(unit)
+            self._watch.begin(self._names[unit])
             plane = _next_plane(planes)
             if not isinstance(plane, Plane):
                 problem = plane
@@ -137,12 +139,12 @@ class _Batch:
         pixels: NDArray[Any],
         mask: NDArray[np.bool_] | None,
     ) -> None:
-        if cause := self._watch.poisoned.get(unit):
-            self._rows.append(_account_of(stored) | {"status": FAILED, "cause": cause})
+        if death := self._watch.fatal.get(self._names[unit]):
+            self._rows.append(_account_of(stored) | {"status": FAILED, "cause": death.cause})
             return
         # Without a ``file``, the row adds to an item instead of replacing its file's account.
         self._rows.append(row := {"id": stored["id"], "digest": stored["digest"], "status": OK})
-        self._watch.begin(unit)
+        self._watch.begin(self._names[unit])
         self._store(row, held, pixels, mask)
 
     def finish(self) -> Outcome:

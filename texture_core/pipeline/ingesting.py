@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from texture_core.cluster.isolation import POISON_CAUSES
 from texture_core.features import Feature
 from texture_core.pipeline import changes
 from texture_core.pipeline.context import Context
@@ -53,7 +52,19 @@ class Ingest:
             patient_key() if job.images.group_by_patient else None,
             job.images.keep_pixels and not listing.source.stack,
             {items.feature_column(f.family.key): f.to_table() for f in features},
-            int((table["cause"].str.startswith(POISON_CAUSES) & (table["signature"] == 0)).sum()),
+            int(
+                (
+                    table["cause"].str.startswith(
+                        (
+                            "crashed its process",
+                            "took longer than",
+                            "needed more than",
+                            "was killed",
+                        )
+                    )
+                    & (table["signature"] == 0)
+                ).sum()
+            ),
         )
 
         def plan_for(table: pd.DataFrame) -> Plan:
