@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, BinaryIO
+from urllib.parse import unquote_plus
+from xml.etree import ElementTree
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
@@ -66,16 +68,74 @@ def _aws_settings() -> dict[str, Any]:
     return {**settings, "credential_provider": Boto3CredentialProvider(session)}
 
 
+def list_s3(location: str, start_after: str = "") -> Iterator[tuple[str, int, str]]:
+    """The key under the prefix, the size and the ETag of each object, in key order.
+
+    Keys come exactly as they are stored: with doubled slashes or control characters, and with the
+    final slash of the empty objects that consoles make to stand for folders.
+    """
+    return (fields[:3] for fields in list_s3_with_times(location, start_after))
+
+
+def list_s3_with_times(location: str, start_after: str = "") -> Iterator[tuple[str, int, str, str]]:
+    """As ``list_s3``, with the time of each object's last change in ISO 8601."""
+    bucket, prefix = split_s3(location)
+    prefix += "/" if prefix else ""
+    start = {"StartAfter": prefix + start_after} if start_after else {}
+    # obstore's own listing fails as a whole on one odd key, and drops a final slash.
+    with s3_faults():
+        pages = _boto_client().get_paginator("list_objects_v2")
+        for page in pages.paginate(Bucket=bucket, Prefix=prefix, **start):
+            for key, size, tag, modified in page["Objects"]:
+                if key != prefix:
+                    yield key[len(prefix) :], size, tag, modified
+
+
+@cache
+def _boto_client() -> Any:
+    import boto3
+
+    client = boto3.Session().client("s3")
+    client.meta.events.register("before-parse.s3.ListObjectsV2", _take_objects)
+    return client
+
+
+def _take_objects(
+    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
+) -> None:
+    """Parse a page's objects here, since botocore's general parser is ten times slower."""
+    if response_dict["status_code"] != 200:
+        return
+    page = ElementTree.fromstring(response_dict["body"])
+    space = page.tag[: page.tag.find("}") + 1]
+    contents, key, size, tag, modified = (
+        space + name for name in ("Contents", "Key", "Size", "ETag", "LastModified")
+    )
+    decode = unquote_plus if page.findtext(f"{space}EncodingType") == "url" else str
+    customized_response_dict["Objects"] = [
+        (
+            decode(item.findtext(key, "")),
+            int(item.findtext(size, "")),
+            item.findtext(tag, ""),
+            item.findtext(modified, ""),
+        )
+        for item in page.findall(contents)
+    ]
+    page[:] = [child for child in page if child.tag != contents]
+    response_dict["body"] = ElementTree.tostring(page)
+
+
 @contextmanager
 def s3_faults() -> Iterator[None]:
     """Report network and permission faults as ``OSError``, as a disk would."""
+    from botocore.exceptions import BotoCoreError, ClientError
     from obstore.exceptions import BaseError
 
     try:
         yield
     except FileNotFoundError:
         raise FileNotFoundError(errno.ENOENT, "No such object or bucket") from None
-    except BaseError as error:
+    except (BaseError, BotoCoreError, ClientError) as error:
         # The server's own reply is left out: it can repeat the access key.
         summary = re.split(r"<\?xml|<Error>|\n", str(error))[0].rstrip(": ")
         raise OSError(f"{summary}. Check the address, the network and the AWS settings.") from None

@@ -2,11 +2,13 @@ import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import boto3
 import numpy as np
 import pytest
 import zarr
 
 from tests.support.project import cli, counts, spawn, texture
+from texture_core import locations
 from texture_core.store.backend import Files
 
 
@@ -29,6 +31,34 @@ def test_missing_files(files):
     assert not files.exists("a/b") and not list(files.walk("a"))
     with pytest.raises(FileNotFoundError):
         files.read("a/b")
+
+
+def test_ranges_of_a_file(files):
+    content = bytes(range(100))
+    files.write("a/b", content)
+    for ranges in (
+        [],
+        [(5, 5)],
+        [(50, 60), (0, 10), (10, 20), (15, 18), (30, 30), (0, 10)],
+        [(90, 110), (110, 120), (120, 130)],
+        [(3, 4), (100, 101), (200, 300)],
+        [(200, 300)],
+    ):
+        assert files.read_ranges("a/b", ranges) == [content[a:b] for a, b in ranges]
+        with pytest.raises(FileNotFoundError):
+            files.read_ranges("a/missing", ranges)
+    assert files.exists("a/b") and not files.exists("a/b/c")
+
+
+def test_keys_are_listed_as_they_are_stored(bucket):
+    name, prefix = locations.split_s3(bucket)
+    keys = ["a b+%20.png", "bell\x07.png", "empty/", "z/über.png"]
+    for key in ["", *keys]:
+        boto3.client("s3").put_object(Bucket=name, Key=f"{prefix}/{key}", Body=b"")
+    assert [key for key, _, _ in locations.list_s3(bucket)] == keys
+    assert [key for key, _, _ in locations.list_s3(bucket, keys[0])] == keys[1:]
+    assert [entry.path for entry in Files.at(bucket).walk()] == [*keys[:2], keys[3]]
+    assert [entry.path for entry in Files.at(bucket).walk("z")] == keys[3:]
 
 
 def test_a_full_disk_is_a_clear_error_that_leaves_the_last_snapshot(project, monkeypatch):

@@ -7,9 +7,11 @@ import os
 import secrets
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +44,16 @@ class Files(ABC):
         """Raises ``FileNotFoundError`` for a missing file."""
 
     @abstractmethod
+    def read_ranges(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        """The bytes from each start to its stop, or fewer where the file ends.
+
+        Nothing between the ranges is fetched. Raises ``FileNotFoundError`` for a missing file.
+        """
+
+    @abstractmethod
+    def exists(self, path: str) -> bool: ...
+
+    @abstractmethod
     def write(self, path: str, content: bytes) -> None: ...
 
     @abstractmethod
@@ -53,22 +65,32 @@ class Files(ABC):
         """A missing file is no error."""
 
     @abstractmethod
-    def walk(self, folder: str = "") -> Iterator[Entry]: ...
+    def walk(self, folder: str = "") -> Iterator[Entry]:
+        """Every file below the folder, as it is found."""
 
     @abstractmethod
     def free_bytes(self) -> float: ...
-
-    def exists(self, path: str) -> bool:
-        try:
-            self.read(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        return True
 
 
 class LocalFiles(Files):
     def read(self, path: str) -> bytes:
         return Path(self.location, path).read_bytes()
+
+    def read_ranges(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        # A buffer of two bytes is the smallest that still repeats a read that comes back short.
+        with open(os.path.join(self.location, path), "rb", buffering=2) as file:
+            pieces = []
+            for start, stop in ranges:
+                file.seek(start)
+                pieces.append(file.read(max(stop - start, 0)))
+            return pieces
+
+    def exists(self, path: str) -> bool:
+        try:
+            os.stat(os.path.join(self.location, path))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
 
     def write(self, path: str, content: bytes) -> None:
         with self._staged(path, content) as (staged, target):
@@ -150,6 +172,37 @@ class S3Files(Files):
         with locations.s3(self.location) as store:
             return bytes(store.get(path).bytes())
 
+    def read_ranges(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        spans = _join_touching(ranges)
+        try:
+            fetched = self._fetch(path, spans) if spans else []
+        except FileNotFoundError:
+            raise
+        except OSError:
+            # S3 refuses a range that starts past the end.
+            size = self._size(path)
+            if spans[-1][0] < size:
+                raise
+            spans = [span for span in spans if span[0] < size]
+            fetched = self._fetch(path, spans) if spans else []
+        if not spans:
+            self._size(path)  # raises for a missing file
+        starts = [start for start, _ in spans]
+
+        def cut(start: int, stop: int) -> bytes:
+            if (span := bisect_right(starts, start) - 1) < 0 or stop <= start:
+                return b""
+            return bytes(fetched[span][start - starts[span] : stop - starts[span]])
+
+        return [cut(start, stop) for start, stop in ranges]
+
+    def exists(self, path: str) -> bool:
+        try:
+            self._size(path)
+        except FileNotFoundError:
+            return False
+        return True
+
     def write(self, path: str, content: bytes) -> None:
         with locations.s3(self.location) as store:
             store.put(path, content, use_multipart=len(content) > 1 << 28)
@@ -170,10 +223,34 @@ class S3Files(Files):
             store.delete(path)
 
     def walk(self, folder: str = "") -> Iterator[Entry]:
-        with locations.s3(self.location) as store:
-            for page in store.list(folder or None, chunk_size=1000):
-                for item in page:
-                    yield Entry(item["path"], item["size"], item["last_modified"].timestamp())
+        prefix = f"{folder}/" if folder else ""
+        for key, size, _, time in locations.list_s3_with_times(
+            locations.join(self.location, folder)
+        ):
+            if not key.endswith("/"):  # a console's stand-in for a folder
+                yield Entry(prefix + key, size, datetime.fromisoformat(time).timestamp())
 
     def free_bytes(self) -> float:
         return float("inf")
+
+    def _size(self, path: str) -> int:
+        with locations.s3(self.location) as store:
+            return store.head(path)["size"]
+
+    def _fetch(self, path: str, spans: list[tuple[int, int]]) -> list[memoryview]:
+        starts, stops = zip(*spans, strict=True)
+        with locations.s3(self.location) as store:
+            return list(
+                map(memoryview, store.get_ranges(path, starts=starts, ends=stops, coalesce=0))
+            )
+
+
+def _join_touching(ranges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The fewest ranges that cover the same bytes, in order."""
+    spans: list[tuple[int, int]] = []
+    for start, stop in sorted(ranges):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(spans[-1][1], stop)
+        elif start < stop:
+            spans.append((start, stop))
+    return spans
