@@ -14,6 +14,8 @@ READER_VERSION = 1
 MAX_PIXELS = 200_000_000
 
 Channel = Annotated[StrictInt, Field(ge=0)] | str
+_OneMaskValue = StrictInt | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+MaskValue = _OneMaskValue | Annotated[tuple[_OneMaskValue, ...], Field(min_length=1)]
 
 
 class ReadOptions(Settings):
@@ -23,6 +25,8 @@ class ReadOptions(Settings):
     """Larger planes are reduced by area averaging until their longer side has this length."""
     max_pixels: int = Field(default=MAX_PIXELS, ge=1)
     """Larger planes are refused before they are decoded."""
+    mask_value: MaskValue | None = None
+    """The value that is inside a mask, a colour such as `"#ff0000"`, or a list of them."""
 
 
 class LabelColumns(Settings):

@@ -69,6 +69,7 @@ class SourcePlanes:
         for plane in read_images(
             locations.join(source.root, work.file),
             mask=locations.join(source.masks, work.mask) if source.masks and work.mask else None,
+            mask_value=options.mask_value,
             channel=options.channel,
             max_side=options.max_side,
             max_pixels=options.max_pixels,

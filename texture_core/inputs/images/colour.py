@@ -6,7 +6,7 @@ import numpy as np
 
 from texture_core import kernels
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import Array, Frame, Mask
+from texture_core.inputs.images.frames import Array, Frame
 
 _BLOCK_PIXELS = 1 << 15
 
@@ -26,19 +26,27 @@ def is_coloured(frame: Frame) -> bool:
     return frame.stored.ndim == 3 or (frame.palette is not None and not _is_gray(frame.palette))
 
 
-def marked(frame: Frame) -> Mask:
-    """Where a mask's stored value is not zero, in any colour."""
+def rgb(frame: Frame) -> Array | None:
+    """Upright red, green and blue as (3, H, W); None for gray, however it was saved."""
+    if frame.palette is not None and not _is_gray(frame.palette):
+        samples = np.dstack([look_up(shades, frame.stored) for shades in frame.palette.T])
+    elif frame.stored.ndim == 3:
+        samples = frame.tone(frame.stored) if frame.tone else frame.stored
+    else:
+        return None
+    if _is_all_gray(samples):
+        return None
+    return np.moveaxis(upright(samples, frame.orientation), 2, 0)
+
+
+def mask_samples(frame: Frame) -> Array:
+    """A mask's upright stored values, with zero where it is transparent."""
     stored = frame.stored
     if frame.palette is not None and _is_reordered(frame.palette, stored):
         stored = look_up(frame.palette.max(axis=1), stored)
-    inside: Mask = stored != 0
-    if stored.dtype.kind == "f":
-        inside &= ~np.isnan(stored)
-    if inside.ndim == 3:
-        inside = inside[..., 0] | inside[..., 1] | inside[..., 2]
-    if frame.alpha is not None and frame.alpha.any():
-        inside &= frame.alpha != 0  # editors leave any colour under transparency
-    return upright(inside, frame.orientation)
+    if frame.alpha is not None and frame.alpha.any():  # editors leave any colour under it
+        stored = stored * (frame.alpha != 0).reshape(*stored.shape[:2], *[1] * (stored.ndim - 2))
+    return upright(stored, frame.orientation)
 
 
 def upright(values: Array, orientation: int) -> Array:
@@ -92,10 +100,13 @@ def _one_sample(values: Array, colour: int | None) -> Array:
         return values
     if colour is not None:
         return values[..., colour]
-    # Gray saved as colour keeps its exact values and type. A sparse look rules most pictures out.
-    if _is_gray(values[::16, ::16]) and all(_is_gray(values[rows]) for rows in _blocks(values)):
-        return values[..., 0]
-    return kernels.luminance.luminance(values)
+    # Gray saved as colour keeps its exact values and type.
+    return values[..., 0] if _is_all_gray(values) else kernels.luminance.luminance(values)
+
+
+def _is_all_gray(picture: Array) -> bool:
+    """A sparse look comes first, as it rules most pictures out."""
+    return _is_gray(picture[::16, ::16]) and all(_is_gray(picture[k]) for k in _blocks(picture))
 
 
 def _is_gray(rgb: Array) -> bool:

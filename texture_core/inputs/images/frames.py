@@ -7,10 +7,12 @@ import logging
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -29,7 +31,7 @@ for _library in ("imagecodecs", "pydicom", "tifffile"):
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenFile:
     """An open file, and what a reader must know before it decodes anything."""
 
     location: str
@@ -73,7 +75,24 @@ class Series:
     holds: Callable[[int, int], bool] | None = None
     """For a series spread over several files: whether this one has that frame and channel."""
     patient: str | None = field(default=None, repr=False)
+    study: str | None = field(default=None, repr=False)
     label: str | None = field(default=None, repr=False)
+
+
+class FrameIndex:
+    """Numbers the chosen frames of several series from 0, as the planes of one file."""
+
+    def __init__(self, frames: Sequence[Sequence[int]]) -> None:
+        self._frames = frames
+        self._starts = [0, *accumulate(map(len, frames))]
+        self.count = self._starts[-1]
+
+    def find(self, position: int) -> tuple[int, int]:
+        """The number of the series that has this plane, and of the frame in that series."""
+        if not 0 <= position < self.count:
+            raise IndexError(f"no plane {position} among {self.count}")
+        series = bisect_right(self._starts, position) - 1
+        return series, self._frames[series][position - self._starts[series]]
 
 
 def check_size(height: int, width: int, max_pixels: int) -> None:

@@ -38,6 +38,19 @@ def prepare(pixels: Array, mask: Array | None, options: ReadOptions) -> tuple[Ar
     return pixels, mask
 
 
+def prepare_colour(colour: Array, shape: tuple[int, ...]) -> Array:
+    """Contiguous, finite (3, H, W) colours in their own type, reduced to the plane's ``shape``."""
+    dtype = _working_type(colour.dtype)
+    colour = np.ascontiguousarray(colour, dtype)
+    if dtype.kind == "f" and not (finite := np.isfinite(colour)).all():
+        colour = fill_invalid(colour, finite)
+    if colour.shape[1:] == shape:
+        return colour
+    exact = np.result_type(dtype, np.float32)
+    small = np.stack([_average(plane.astype(exact), (shape[1], shape[0])) for plane in colour])
+    return small if dtype.kind == "f" else np.asarray(np.rint(small), dtype)
+
+
 def both(first: Mask | None, second: Mask | None) -> Mask | None:
     if first is None or second is None:
         return second if first is None else first

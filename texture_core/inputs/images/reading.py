@@ -6,22 +6,22 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
 from pydantic import ValidationError
 
 from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images.channels import Pick, pick_channels
-from texture_core.inputs.images.colour import marked, upright
+from texture_core.inputs.images.colour import rgb, upright
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import Array, Mask, Series, check_size
-from texture_core.inputs.images.normalise import both, fill_invalid, prepare
+from texture_core.inputs.images.frames import Array, Frame, FrameIndex, Mask, Series, check_size
+from texture_core.inputs.images.mask_file import MaskFile
+from texture_core.inputs.images.normalise import both, fill_invalid, prepare, prepare_colour
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 from texture_core.settings import explain
 
-__all__ = ["Plane", "prepare", "read_images"]
+__all__ = ["ImageFile", "Plane", "open_image", "prepare", "read_images"]
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,17 @@ class Plane:
     """Who a DICOM image is of, in the clear: hash it before it is kept or shown."""
     label: str | None = None
     """The value of ``dicom_tag``."""
+    study: str | None = field(default=None, repr=False)
+    """A DICOM image's StudyInstanceUID, in the clear like ``patient``."""
+    colour: Array | None = field(default=None, repr=False)
+    """(3, H, W) red, green and blue, for a coloured picture that is read without ``channel``."""
 
 
 def read_images(
     source: str | os.PathLike[str],
     *,
     mask: str | os.PathLike[str] | None = None,
+    mask_value: int | str | Sequence[int | str] | None = None,
     channel: int | str | Sequence[int | str] | None = None,
     max_side: int | None = None,
     max_pixels: int = MAX_PIXELS,
@@ -54,11 +59,17 @@ def read_images(
 
     What is not an image yields nothing. Bad content raises ``ImageError``; a fault that may pass
     (disk, permissions, network) raises ``OSError``. ``mask`` is an image of the same size, with
-    one plane for all or one for each, whose non-zero values are inside.
+    one plane for all or one for each, which is inside where it has ``mask_value``, or by default
+    where it is not zero.
     """
     try:
         options = ReadOptions.model_validate(
-            {"channel": channel, "max_side": max_side, "max_pixels": max_pixels}
+            {
+                "channel": channel,
+                "max_side": max_side,
+                "max_pixels": max_pixels,
+                "mask_value": mask_value,
+            }
         )
     except ValidationError as error:
         raise UsageError(explain(error)) from None
@@ -68,38 +79,79 @@ def read_images(
 
 
 def _planes(
-    location: str, mask_location: str | None, options: ReadOptions, dicom_tag: str | None
+    location: str, mask: str | None, options: ReadOptions, dicom_tag: str | None
 ) -> Iterator[Plane]:
+    with open_image(location, options, mask=mask, dicom_tag=dicom_tag) as image:
+        for position in range(image.count):
+            yield image.read(position)
+
+
+@contextmanager
+def open_image(
+    location: str, options: ReadOptions, *, mask: str | None = None, dicom_tag: str | None = None
+) -> Iterator[ImageFile]:
+    """Find a file's planes without decoding them. Errors are those of ``read_images``."""
     with ExitStack() as opened:
-        format, all_series = open_series(location, opened, options.max_pixels, dicom_tag)
-        plan = [_plan(series, options) for series in all_series]
-        count = sum(len(frames) for _, _, frames in plan)
-        if not count:
-            return
-        masks = _masks(mask_location, count, opened, options.max_pixels)
-        work = ((series, picks, frame) for series, picks, frames in plan for frame in frames)
-        for index, (series, picks, frame) in enumerate(work):
-            layers, valid = _decode(series, frame, picks)
-            pixels = np.stack(layers) if isinstance(options.channel, tuple) else layers[0]
-            mask = next(masks)
-            if mask is None or mask.shape == layers[0].shape:  # else `prepare` refuses it
+        yield ImageFile(location, options, mask, dicom_tag, opened)
+
+
+class ImageFile:
+    """The planes of an open file, which one thread may read in any order."""
+
+    format: str
+    """Blank where the content is in no known format."""
+    count: int
+    """The number of planes: 0 for what is not an image, such as a DICOM report."""
+
+    def __init__(
+        self,
+        location: str,
+        options: ReadOptions,
+        mask: str | None,
+        dicom_tag: str | None,
+        opened: ExitStack,
+    ) -> None:
+        self._options = options
+        self.format, self._series = open_series(location, opened, options.max_pixels, dicom_tag)
+        self._index = FrameIndex([_readable_frames(series, options) for series in self._series])
+        self.count = self._index.count
+        self._masks = None
+        if mask is not None and self.count:
+            self._masks = MaskFile(mask, opened, options, self.count)
+
+    def read(self, position: int) -> Plane:
+        """Decode the plane at ``position``, counted from 0, and its mask."""
+        number, frame = self._index.find(position)
+        series, options = self._series[number], self._options
+        layers, first = _decode(series, frame, pick_channels(options.channel, series.channels))
+        mask = self._masks.read(position) if self._masks else None
+        if first.valid is not None:
+            valid = upright(first.valid, first.orientation)
+            layers = [fill_invalid(layer, valid) for layer in layers]
+            if mask is None or mask.shape == valid.shape:  # else `prepare` refuses it
                 mask = both(mask, valid)
-            yield Plane(
-                *prepare(pixels, mask, options),
-                index=index if count > 1 else None,
-                format=format,
-                source_shape=(pixels.shape[-2], pixels.shape[-1]),
-                patient=series.patient,
-                label=series.label,
-            )
+        stored = np.stack(layers) if isinstance(options.channel, tuple) else layers[0]
+        pixels, mask = prepare(stored, mask, options)
+        colour = rgb(first) if options.channel is None else None
+        return Plane(
+            pixels,
+            mask,
+            index=position if self.count > 1 else None,
+            format=self.format,
+            source_shape=(stored.shape[-2], stored.shape[-1]),
+            patient=series.patient,
+            label=series.label,
+            study=series.study,
+            colour=None if colour is None else prepare_colour(colour, pixels.shape),
+        )
 
 
-def _plan(series: Series, options: ReadOptions) -> tuple[Series, list[Pick], Sequence[int]]:
-    """Everything that can be refused without decoding is refused here."""
+def _readable_frames(series: Series, options: ReadOptions) -> Sequence[int]:
+    """The frames that have the wanted channels. What needs no decoding is refused here."""
     check_size(*series.shape, options.max_pixels)
     picks = pick_channels(options.channel, series.channels)
     if series.holds is None:
-        return series, picks, range(series.count)
+        return range(series.count)
     frames = []
     for frame in range(series.count):
         here = [series.holds(frame, pick.channel) for pick in picks]
@@ -110,52 +162,13 @@ def _plan(series: Series, options: ReadOptions) -> tuple[Series, list[Pick], Seq
                 "the listed channels are spread over several files; choose one channel, "
                 "or convert the set to a single OME-TIFF or OME-Zarr"
             )
-    return series, picks, frames
+    return frames
 
 
-def _decode(series: Series, number: int, picks: list[Pick]) -> tuple[list[Array], Mask | None]:
+def _decode(series: Series, number: int, picks: list[Pick]) -> tuple[list[Array], Frame]:
+    """The gray values of each pick, and the frame that the first came from."""
     frames = {channel: series.read(number, channel) for channel in {pick.channel for pick in picks}}
     layers = [pick.values(frames[pick.channel]) for pick in picks]
     if any(layer.shape != layers[0].shape for layer in layers):
         raise ImageError("the listed channels differ in size; choose one channel")
-    first = frames[picks[0].channel]
-    if first.valid is None:
-        return layers, None
-    valid = upright(first.valid, first.orientation)
-    return [fill_invalid(layer, valid) for layer in layers], valid
-
-
-def _masks(
-    location: str | None, count: int, opened: ExitStack, max_pixels: int
-) -> Iterator[Mask | None]:
-    """A mask for each of ``count`` planes."""
-    if location is None:
-        yield from (None for _ in range(count))
-        return
-    with _blaming_the_mask():
-        _, all_series = open_series(location, opened, max_pixels, None)
-        planes = sum(series.count for series in all_series)
-        if not planes:
-            raise ImageError("it is not an image")
-        if planes not in (1, count):
-            raise ImageError(
-                f"it has {planes} planes and the image has {count}; give one, or one for each"
-            )
-        for series in all_series:
-            check_size(*series.shape, max_pixels)
-            for frame in range(series.count):
-                inside = _inside(series, frame)
-                yield from (inside.copy() for _ in range(count // planes))
-
-
-def _inside(series: Series, frame: int) -> Mask:
-    held = (c for c in range(len(series.channels)) if not series.holds or series.holds(frame, c))
-    return reduce(np.logical_or, (marked(series.read(frame, channel)) for channel in held))
-
-
-@contextmanager
-def _blaming_the_mask() -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        raise ImageError(f"cannot use the mask: {error}") from None
+    return layers, frames[picks[0].channel]

@@ -9,8 +9,8 @@ import numpy as np
 
 from texture_core.inputs.images.frames import (
     Frame,
+    OpenFile,
     Series,
-    Source,
     cut_short,
     damaged,
     decoding,
@@ -23,7 +23,7 @@ _OS2_HEADER = struct.Struct("<18xHH")
 _BYTE = np.dtype(np.uint8)
 
 
-def read(source: Source) -> list[Series]:
+def read(source: OpenFile) -> list[Series]:
     head = source.file.read(_HEADER.size)
     if len(head) < _HEADER.size:
         raise cut_short("BMP")
@@ -48,7 +48,7 @@ def read(source: Source) -> list[Series]:
     return [Series(shape, decode)]
 
 
-def _through_pillow(source: Source, shape: tuple[int, int]) -> Frame:
+def _through_pillow(source: OpenFile, shape: tuple[int, int]) -> Frame:
     from PIL.BmpImagePlugin import BmpImageFile
 
     source.file.seek(0)

@@ -14,8 +14,8 @@ from texture_core.inputs.images.formats import exif
 from texture_core.inputs.images.frames import (
     Array,
     Frame,
+    OpenFile,
     Series,
-    Source,
     cut_short,
     damaged,
     decoding,
@@ -47,7 +47,7 @@ class Header:
         return self.marker & 3 == 3
 
 
-def read(source: Source) -> list[Series]:
+def read(source: OpenFile) -> list[Series]:
     """Only the first picture: those after it in an MPO file are previews or second views."""
     content = source.file.read(source.size())
     header = read_header(content, "JPEG")

@@ -15,8 +15,8 @@ from texture_core.inputs.images.formats.axes import (
 )
 from texture_core.inputs.images.frames import (
     Array,
+    OpenFile,
     Series,
-    Source,
     check_dtype,
     cut_short,
     damaged,
@@ -27,7 +27,7 @@ from texture_core.inputs.images.frames import (
 _LONGEST_HEADER = 1 << 16
 
 
-def read(source: Source) -> list[Series]:
+def read(source: OpenFile) -> list[Series]:
     file = source.file
     start = file.read(12)
     is_first_version = start[6:7] == b"\1"

@@ -13,8 +13,8 @@ from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import exif
 from texture_core.inputs.images.frames import (
     Frame,
+    OpenFile,
     Series,
-    Source,
     check_size,
     cut_short,
     damaged,
@@ -26,7 +26,7 @@ _HEADER = struct.Struct(">12x4sIIxB")
 _PALETTE = 3
 
 
-def read(source: Source) -> list[Series]:
+def read(source: OpenFile) -> list[Series]:
     head = source.file.read(_HEADER.size)
     if len(head) < _HEADER.size:
         raise cut_short("PNG")

@@ -6,10 +6,10 @@ from texture_core.inputs.images.formats.dicom.codecs import frame_reader
 from texture_core.inputs.images.formats.dicom.header import read_header
 from texture_core.inputs.images.formats.dicom.layout import Layout
 from texture_core.inputs.images.formats.dicom.values import Meaning
-from texture_core.inputs.images.frames import Series, Source, check_size, quietly
+from texture_core.inputs.images.frames import OpenFile, Series, check_size, quietly
 
 
-def read(source: Source) -> list[Series]:
+def read(source: OpenFile) -> list[Series]:
     with quietly():
         header = read_header(source)
         if header is None:
@@ -19,6 +19,7 @@ def read(source: Source) -> list[Series]:
         read_words = frame_reader(header, layout)
         meaning = Meaning(header, layout)
         patient = header.tags.text("PatientID") or None
+        study = header.tags.text("StudyInstanceUID") or None
         label = (header.tags.text(source.dicom_tag) or None) if source.dicom_tag else None
     return [
         Series(
@@ -26,6 +27,7 @@ def read(source: Source) -> list[Series]:
             lambda frame, channel: meaning.frame(frame, *read_words(frame)),
             layout.frames,
             patient=patient,
+            study=study,
             label=label,
         )
     ]

@@ -14,13 +14,21 @@ from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
 from pydicom.tag import BaseTag, Tag
 
-from texture_core.inputs.images.frames import Source, cut_short, damaged, decoding
+from texture_core.inputs.images.frames import OpenFile, cut_short, damaged, decoding
 
 FLOAT_PIXELS, DOUBLE_PIXELS, INTEGER_PIXELS = 0x7FE00008, 0x7FE00009, 0x7FE00010
 _WANTED = {
     Tag(keyword)
     for keyword in (
-        *("SOPClassUID", "PatientID", "Rows", "Columns", "NumberOfFrames", "SamplesPerPixel"),
+        *(
+            "SOPClassUID",
+            "PatientID",
+            "StudyInstanceUID",
+            "Rows",
+            "Columns",
+            "NumberOfFrames",
+            "SamplesPerPixel",
+        ),
         *("PhotometricInterpretation", "PlanarConfiguration", "PresentationLUTShape"),
         *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation"),
         *("RescaleSlope", "RescaleIntercept", "ModalityLUTSequence"),
@@ -100,7 +108,7 @@ class Header:
     pixel_length: int
 
 
-def read_header(source: Source) -> Header | None:
+def read_header(source: OpenFile) -> Header | None:
     """None for an object that has no pixels by nature, such as a report or a plan."""
     file, size = source.file, source.size()
     head = file.read(132)

@@ -9,13 +9,13 @@ from typing import Any
 from tifffile import TiffFile, TiffPage
 
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import Series, Source, cut_short, damaged, decoding
+from texture_core.inputs.images.frames import OpenFile, Series, cut_short, damaged, decoding
 
 _SLIDE_EXTRAS = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
 _UNDESCRIBED = ("generic", "uniform")
 
 
-def read(source: Source) -> list[Series]:
+def read(source: OpenFile) -> list[Series]:
     with decoding("TIFF"):
         # tifffile would follow these dialects into other files, which are items of their own.
         tiff = TiffFile(source.file, name="image", is_ome=False, is_mmstack=False, is_ndtiff=False)

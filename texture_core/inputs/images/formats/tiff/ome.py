@@ -11,11 +11,11 @@ from tifffile import TiffFile
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import Frame, Series, Source, cut_short, damaged, decoding
+from texture_core.inputs.images.frames import Frame, OpenFile, Series, cut_short, damaged, decoding
 from texture_core.locations import open_binary
 
 
-def read(source: Source, pages: Pages, description: str) -> list[tuple[str, Series]] | None:
+def read(source: OpenFile, pages: Pages, description: str) -> list[tuple[str, Series]] | None:
     """Each image's name and planes; None when the metadata maps no plane to any page."""
     with decoding("OME-TIFF"):
         root = fromstring(description)

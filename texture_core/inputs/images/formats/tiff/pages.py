@@ -17,8 +17,8 @@ from texture_core.inputs.images.formats.axes import Shape, gather, series_along
 from texture_core.inputs.images.frames import (
     Array,
     Frame,
+    OpenFile,
     Series,
-    Source,
     check_block,
     check_dtype,
     check_size,
@@ -45,7 +45,7 @@ AnyPage = TiffPage | TiffFrame
 class Pages:
     """One file's pages. Only the last one decoded stays in memory."""
 
-    def __init__(self, source: Source, tiff: TiffFile, count: int) -> None:
+    def __init__(self, source: OpenFile, tiff: TiffFile, count: int) -> None:
         self._source, self._tiff, self.count = source, tiff, count
         self._last: tuple[AnyPage, Array] | None = None
 
