@@ -42,7 +42,14 @@ def load(folder: Path, recipe: str = "default") -> Examples:
         [np.concatenate(extract(families, p.pixels, p.mask)) for p in planes_of(folder)]
     )
     blocks = tuple(
-        Block(feature.family.kind, width, feature.pca, feature.weight, feature.family.standardize)
+        Block(
+            feature.family.kind,
+            width,
+            feature.pca,
+            feature.weight,
+            feature.family.standardize,
+            feature.family.signature_axes,
+        )
         for feature in features
         for width in feature.family.blocks
     )

@@ -15,8 +15,8 @@ from texture_core.learning.settings import EvaluationSettings, ModelSettings
 CANDIDATES = tuple(Block(name, 3) for name in ("one", "two", "rest", "three", "rest", "blank"))
 
 
-def compared(examples, run_all=None, **evaluation):
-    return compare(examples, ModelSettings(), EvaluationSettings(**evaluation), run_all)
+def compared(examples, start_folds=None, **evaluation):
+    return compare(examples, ModelSettings(), EvaluationSettings(**evaluation), start_folds)
 
 
 def test_forward_selection_finds_the_informative_candidates():
@@ -50,13 +50,13 @@ def test_tasks_travel_and_never_select_on_what_scores_them(protocol):
     examples = replace(examples, is_test=examples.links % 4 == 0)
     sent = []
 
-    def run_all(function, tasks):
+    def start_folds(function, tasks):
         function, tasks = pickle.loads(pickle.dumps((function, tasks)))
         sent.extend(tasks)
-        return [function(examples, task) for task in tasks]
+        return lambda: [function(examples, task) for task in tasks]
 
     options = {"protocol": protocol, "folds": 2, "repeats": 2}
-    assert compared(examples, run_all, **options) == compared(examples, **options)
+    assert compared(examples, start_folds, **options) == compared(examples, **options)
     assert len(sent) == (2 if protocol == "split" else 3)
     for task in sent:
         forbidden = task.outer.test if task.outer else np.flatnonzero(examples.is_test)

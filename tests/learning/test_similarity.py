@@ -79,10 +79,10 @@ def test_copies_are_found_even_where_a_narrow_block_is_upset():
     assert [group.tolist() for group in groups] == [[0, 1]]
 
 
-def test_a_match_in_the_layout_or_in_the_widest_block_makes_a_copy():
+def test_a_match_in_a_signature_block_or_in_the_widest_block_makes_a_copy():
     features = features_of(200)
     features[1, :100], features[3, 100:] = features[0, :100], features[2, 100:]
-    fitted = Projection.fit(features, (Block("4.layout", 100), Block("wide", 330)))
+    fitted = Projection.fit(features, (Block("coarse", 100, signature=48), Block("wide", 330)))
     projection = Projection.from_bytes(fitted.to_bytes())
     groups = near_duplicates(projection.embed(features), projection.signatures)
     assert [group.tolist() for group in groups] == [[0, 1], [2, 3]]

@@ -34,6 +34,8 @@ class Family(Settings):
     """Raise it when the same parameters start to give other values."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
+    signature_axes: ClassVar[int] = 0
+    """Search axes of its own, up to 96, for a family that tells copies from look-alikes well."""
 
     def __init__(self, /, **parameters: Any) -> None:
         try:

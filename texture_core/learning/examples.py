@@ -21,6 +21,11 @@ class Block:
     pca: int | None = None
     weight: float = 1.0
     standardize: bool = True
+    signature: int = 0
+    """Leading search axes to give this block, in which near duplicates are sought.
+
+    The widest block always has some. Of the others, only the first that asks gets them.
+    """
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Training a model and measuring it, in one call."""
+"""Training a model and measuring it, or measuring one that was trained elsewhere."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
+from texture_core.learning.evaluation.folds import Fold, StartFolds, in_this_process, train_and_test
 from texture_core.learning.evaluation.metrics import Outcomes, summarise
-from texture_core.learning.evaluation.protocols import plan
+from texture_core.learning.evaluation.protocols import check_positive, name_classes, plan
 from texture_core.learning.evaluation.results import Evaluation
 from texture_core.learning.examples import Examples, training_rows
 from texture_core.learning.model import DECIMALS, Model
@@ -35,24 +36,35 @@ class Fitted:
 
 
 def fit(
-    examples: Examples, model_settings: ModelSettings, evaluation_settings: EvaluationSettings
+    examples: Examples,
+    model_settings: ModelSettings,
+    evaluation_settings: EvaluationSettings,
+    start_folds: StartFolds | None = None,
 ) -> Fitted:
-    """Train on the training rows. The evaluation settings never change the model."""
+    """Train on the training rows. The evaluation settings never change the model.
+
+    The folds are started first, and the model is trained while they run. ``start_folds`` is not
+    called if there are none.
+    """
     in_training = training_rows(examples)
     rows = np.flatnonzero(in_training)
     _, targets = encode(examples, rows)
     planned = plan(examples, rows, evaluation_settings, model_settings.seed)
+    # A split that trains on every row needs no model of its own.
+    folds = [
+        Fold(split, model_settings) for split in planned.splits if len(split.train) < len(rows)
+    ]
+    start_folds = start_folds or in_this_process(examples)
+    wait_for_folds = start_folds(train_and_test, folds) if folds else list
 
     final = Predictor.train(examples, rows, model_settings, enough=len(rows))
     novelty = Novelty.fit(examples.features, rows, targets, final.reduction, model_settings.seed)
     model = Model(final.classes, final.reduction, final.scorer, final.calibration, novelty)
 
     tested = [
-        (
-            final if len(train) == len(rows) else Predictor.train(examples, train, model_settings)
-        ).test(examples, test)
-        for train, test in planned.splits
+        final.test(examples, test) for train, test in planned.splits if len(train) == len(rows)
     ]
+    tested += wait_for_folds()
     evaluation = None
     if tested:
         positive = evaluation_settings.positive
@@ -81,6 +93,46 @@ def fit(
         label_probability=audited.label_probability,
         suggested_label=audited.prediction,
         notes=[*_notes(examples, in_training, evaluation, calibrated=bool(inner)), *planned.notes],
+    )
+
+
+def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fitted:
+    """Test a model that was trained elsewhere on all the examples, whatever their split.
+
+    The caller leaves out the images that the model has seen.
+    """
+    rows, labels = np.arange(len(examples.labels)), np.asarray(examples.labels, str)
+    check_positive(settings, np.union1d(labels, model.classes))
+    no_scores = np.empty((0, len(model.classes)))
+    predictor = Predictor(
+        model.classes, model.reduction, model.scorer, model.calibration, no_scores
+    )
+    tested = [predictor.test(examples, rows)] if len(rows) else []
+    evaluation, notes = None, []
+    if tested and settings.protocol != "none":
+        description = "an external test of a model trained elsewhere"
+        evaluation = summarise(
+            tested[0], examples, "external", description, settings.positive, model.classes.tolist()
+        )
+        if len(unknown := np.setdiff1d(labels, model.classes)):
+            notes.append(
+                f"Images of {name_classes(unknown)} count as wrong: the model knows only "
+                f"{name_classes(model.classes)}."
+            )
+        if len(untested := np.setdiff1d(model.classes, labels)):
+            notes.append(
+                f"The accuracy leaves out {name_classes(untested)}: there was no image to test."
+            )
+    outcomes = _by_row(tested, len(rows))
+    return Fitted(
+        model=model,
+        evaluation=evaluation,
+        in_training=np.zeros(len(rows), bool),
+        heldout_prediction=outcomes.prediction,
+        heldout_confidence=outcomes.confidence,
+        label_probability=outcomes.label_probability,
+        suggested_label=outcomes.prediction,
+        notes=notes,
     )
 
 

@@ -74,7 +74,9 @@ def compare(context: Context, draft: Draft, chosen: Mapping[str, Feature]) -> Dr
         return [results[k] for k in range(len(arguments))]
 
     evaluation = training.evaluation(context.job.evaluation)
-    comparison = compare(examples, context.method.model, evaluation, run_all)
+    comparison = compare(
+        examples, context.method.model, evaluation, lambda *job: partial(run_all, *job)
+    )
     context.summary.comparison = comparison
     assert draft.snapshot.model is not None
     winner = [chosen[name].to_table() for name in comparison.features]

@@ -37,7 +37,9 @@ def start_projection(context: Context, draft: Draft) -> Callable[[Draft], Draft]
     _, lowest = np.unique(_as_numbers(draft.table["digest"].iloc[candidates]), return_index=True)
     chosen = candidates[lowest[:SAMPLE_ROWS]]
     sample = draft.table["digest"].iloc[chosen].tolist()
-    key = key_of(method.columns, [vars(block) for block in method.blocks()])
+    # A block's signature follows from its family, which the columns name already.
+    scaling = [{k: v for k, v in vars(b).items() if k != "signature"} for b in method.blocks()]
+    key = key_of(method.columns, scaling)
     if not sample or (old and old.key == key and _still_serves(files, old, sample)):
         return lambda later: later
 

@@ -70,7 +70,14 @@ class Method:
     def blocks(self, named: Mapping[str, Feature] | None = None) -> tuple[Block, ...]:
         named = named or {f"{k}.{f.family.kind}": f for k, f in enumerate(self.features)}
         return tuple(
-            Block(name, width, feature.pca, feature.weight, feature.family.standardize)
+            Block(
+                name,
+                width,
+                feature.pca,
+                feature.weight,
+                feature.family.standardize,
+                feature.family.signature_axes,
+            )
             for name, feature in named.items()
             for _ in self.channels
             for width in feature.family.blocks

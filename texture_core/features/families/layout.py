@@ -23,6 +23,7 @@ class Layout(Family):
     """
 
     standardize: ClassVar[bool] = False
+    signature_axes: ClassVar[int] = 48  # it is too coarse to notice re-saving
 
     def names(self) -> list[str]:
         places = product(range(_SIDE), range(_SIDE), range(0, 360, 45))

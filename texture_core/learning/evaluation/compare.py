@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from texture_core.errors import UsageError
 from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.evaluation.folds import StartFolds, in_this_process
 from texture_core.learning.evaluation.metrics import Outcomes, balanced_accuracy, summarise
 from texture_core.learning.evaluation.protocols import among, plan
 from texture_core.learning.evaluation.results import Comparison, Trial
@@ -29,8 +29,6 @@ OFFSET_ROWS = 100
 """Held-out rows that a trial corrects its lean to common classes on."""
 MAX_TRAINING_ROWS = 2000
 """A larger training side is sampled, evenly by class."""
-
-RunAll: TypeAlias = Callable[[Callable[[Examples, Any], Any], Sequence[Any]], Sequence[Any]]
 
 
 class Selection(NamedTuple):
@@ -50,12 +48,9 @@ def compare(
     examples: Examples,
     model_settings: ModelSettings,
     evaluation_settings: EvaluationSettings,
-    run_all: RunAll | None = None,
+    start_folds: StartFolds | None = None,
 ) -> Comparison:
-    """The candidates are the distinct block names.
-
-    ``run_all(function, tasks)`` must give ``[function(examples, task) for task in tasks]``.
-    """
+    """The candidates are the distinct block names."""
     rows, seed = np.flatnonzero(training_rows(examples)), model_settings.seed
     as_k_fold = evaluation_settings.model_copy(update={"protocol": "k-fold"})
     usable = evaluation_settings.protocol in ("per-class", "split")
@@ -74,7 +69,8 @@ def compare(
     for split in map(limited, outer.splits):
         inner = k_fold(encode(examples, split.train)[1], SELECTION_FOLDS, seed)
         tasks.append(Selection(among(split.train, inner), model_settings, split))
-    results = run_all(select, tasks) if run_all else [select(examples, task) for task in tasks]
+    start_folds = start_folds or in_this_process(examples)
+    results: list[Selected] = start_folds(select, tasks)()
 
     notes = list(dict.fromkeys(outer.notes + tabled.notes))
     if any(len(split.train) > MAX_TRAINING_ROWS for split in outer.splits):

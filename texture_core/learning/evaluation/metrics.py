@@ -11,11 +11,11 @@ from texture_core.learning.arrays import Flags, Floats, Integers, Strings
 from texture_core.learning.evaluation.results import (
     BinaryResult,
     ClassResult,
+    EvaluatedBy,
     Evaluation,
     GroupResult,
 )
 from texture_core.learning.examples import Examples
-from texture_core.learning.settings import ProtocolName
 
 Z = 1.959964  # two-sided 95%
 
@@ -39,12 +39,16 @@ class Outcomes:
 def summarise(
     outcomes: Outcomes,
     examples: Examples,
-    protocol: ProtocolName,
+    protocol: EvaluatedBy,
     description: str,
     positive: str | None,
+    model_classes: Sequence[str] = (),
 ) -> Evaluation:
+    """``model_classes`` are needed where the model can predict a class that no example has."""
     rows = outcomes.rows
-    classes, codes = np.unique(np.asarray(examples.labels, str), return_inverse=True)
+    labels = np.asarray(examples.labels, str)
+    classes = np.union1d(labels, np.asarray(model_classes, str))
+    codes = np.searchsorted(classes, labels)
     truth, predicted = codes[rows], np.searchsorted(classes, outcomes.prediction)
     right, links = truth == predicted, examples.links[rows]
     confusion = _cross_table(truth, predicted, len(classes), len(classes))
@@ -52,7 +56,7 @@ def summarise(
     images = np.bincount(codes[np.unique(rows)], minlength=len(classes))
     recalls = [_ratio(confusion[code, code], tested[code]) for code in range(len(classes))]
     binary = None
-    if len(classes) == 2:
+    if len(classes) == 2 and tested.all():
         code = int(positive != classes[0])
         binary = BinaryResult(
             positive=classes[code],

@@ -32,10 +32,7 @@ class Plan:
 def plan(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
     """The held-out splits of the protocol, given the rows that may be trained on."""
     classes = np.unique(np.asarray(examples.labels, str))
-    if settings.positive is not None and settings.positive not in classes:
-        raise UsageError(
-            f"evaluation.positive: {unknown('class', settings.positive, classes.tolist())}"
-        )
+    check_positive(settings, classes)
     if settings.protocol == "none":
         return Plan("none", "no evaluation", [])
     draft = _PLANNERS[settings.protocol](examples, rows, settings, seed)
@@ -44,20 +41,28 @@ def plan(examples: Examples, rows: Integers, settings: EvaluationSettings, seed:
     if len(classes) - len(unscored) < 2:
         note = (
             "No accuracy is given: it needs two classes with images to test that share no file, "
-            f"pixels, patient or group with the training images, and {_named(unscored)} had none. "
-            "Label images from more groups."
+            f"pixels, patient or group with the training images, and {name_classes(unscored)} "
+            "had none. Label images from more groups."
         )
         return Plan(draft.protocol, draft.description, [], [note])
     notes = list(draft.notes)
     if len(unscored):
         notes.append(
-            f"The accuracy leaves out {_named(unscored)}: no image could be tested apart from "
-            "the training images' files, patients and groups."
+            f"The accuracy leaves out {name_classes(unscored)}: no image could be tested apart "
+            "from the training images' files, patients and groups."
         )
     return Plan(draft.protocol, draft.description, draft.splits, notes)
 
 
-def _named(classes: Strings) -> str:
+def check_positive(settings: EvaluationSettings, classes: Strings) -> None:
+    if settings.positive is not None and settings.positive not in classes:
+        raise UsageError(
+            f"evaluation.positive: {unknown('class', settings.positive, classes.tolist())}"
+        )
+
+
+def name_classes(classes: Strings) -> str:
+    """A phrase for a note, such as "the classes 'a', 'b'"."""
     names = ", ".join(map(repr, classes[:5].tolist()))
     rest = f" and {len(classes) - 5} more" if len(classes) > 5 else ""
     return f"the {'class' if len(classes) == 1 else 'classes'} {names}{rest}"
@@ -76,7 +81,7 @@ def _k_fold(examples: Examples, rows: Integers, settings: EvaluationSettings, se
     if folds < settings.folds:
         notes.append(
             f"Using {folds} folds instead of {settings.folds}: there are only {folds} independent "
-            f"images or groups in {_named(classes[sets == folds])}."
+            f"images or groups in {name_classes(classes[sets == folds])}."
         )
     parts = among(rows, splits.evened(splits.k_fold(targets, folds, seed), targets, seed))
     return Plan("k-fold", f"{folds}-fold cross-validation", parts, notes)
@@ -106,8 +111,8 @@ def _per_class(examples: Examples, rows: Integers, settings: EvaluationSettings,
     notes = []
     if short.any():
         notes.append(
-            f"Fewer than {settings.per_class} images were trained on in {_named(classes[short])}, "
-            "for want of more to spare."
+            f"Fewer than {settings.per_class} images were trained on in "
+            f"{name_classes(classes[short])}, for want of more to spare."
         )
     description = f"training on {settings.per_class} images a class, {len(parts)} times"
     return Plan("per-class", description, among(rows, parts), notes)
@@ -123,7 +128,7 @@ def _split(examples: Examples, rows: Integers, settings: EvaluationSettings, see
     unseen = np.setdiff1d(np.asarray(examples.labels[test], str), encode(examples, rows)[0])
     notes = []
     if len(unseen):
-        notes.append(f"Test images of {_named(unseen)} count as wrong: none was trained on.")
+        notes.append(f"Test images of {name_classes(unseen)} count as wrong: none was trained on.")
     return Plan("split", "the label table's split", [Split(rows, test)], notes)
 
 

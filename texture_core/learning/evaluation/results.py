@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal, TypeAlias
+
 from pydantic import BaseModel, ConfigDict
 
 from texture_core.learning.settings import ClassifierName, ProtocolName
+
+EvaluatedBy: TypeAlias = ProtocolName | Literal["external"]
+"""A job's protocol, or the test of a model that was trained elsewhere."""
 
 
 class Result(BaseModel):
@@ -38,7 +43,7 @@ class BinaryResult(Result):
 
 
 class Evaluation(Result):
-    protocol: ProtocolName
+    protocol: EvaluatedBy
     description: str
     """The protocol as it was run, such as "5-fold cross-validation"."""
     classes: list[str]

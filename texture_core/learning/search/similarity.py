@@ -18,8 +18,6 @@ __all__ = ["SAMPLE_ROWS", "Projection", "near_duplicates", "nearest"]
 SAMPLE_ROWS = 2048
 """Rows enough to fit a projection on. One fitted on fewer improves when it is fitted again."""
 DIMENSIONS = 256
-LAYOUT_WIDTH = 48
-"""Axes for the block of the ``layout`` family, which is too coarse to notice re-saving."""
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -28,8 +26,8 @@ class Projection(Stored):
     """Block scaling, then the leading principal axes. It needs no labels.
 
     The sample has unit total variance, so unrelated images are about 1.4 apart. The first axes lie
-    in the widest block alone, and the next in any ``layout`` block: they are the signatures that
-    ``near_duplicates`` compares.
+    in the widest block alone, and the next in a block that asks for a ``signature``: they are
+    the signatures that ``near_duplicates`` compares.
     """
 
     scaling: Reduction
@@ -45,10 +43,9 @@ class Projection(Stored):
         if sample.shape[1] <= DIMENSIONS:
             return cls(scaling, None, np.array([SIGNATURE_WIDTH]))
         scaled = scaling(sample)
-        kinds = [block.name.rpartition(".")[2] for block in blocks]  # a job puts a number in front
         widths = {int(np.argmax(scaling.widths)): SIGNATURE_WIDTH}
-        if "layout" in kinds:
-            widths.setdefault(kinds.index("layout"), LAYOUT_WIDTH)
+        if asking := [k for k, block in enumerate(blocks) if block.signature]:
+            widths.setdefault(asking[0], min(blocks[asking[0]].signature, SIGNATURE_WIDTH))
         leading = np.hstack(
             [_axes_within(scaled, scaling.maps[k].columns, width) for k, width in widths.items()]
         )

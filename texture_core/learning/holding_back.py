@@ -1,0 +1,62 @@
+"""Whether a new model is so much poorer than the standing one that it should not replace it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from typing import TypeVar
+
+from texture_core.learning.evaluation.results import Evaluation
+
+MIN_LABELS = 5
+"""A class with fewer labels than this may go."""
+RENAMED_SHARE = 0.75
+"""Of the remaining images of a renamed class, at least this share have its new name."""
+MAX_DROP = 0.10
+"""Of balanced accuracy."""
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def lost_classes(before: Mapping[Key, str], after: Mapping[Key, str]) -> list[str]:
+    """The classes of five or more labels that the new model lacks, in sorted order.
+
+    The arguments are the training labels of the standing and the new model, by each image's
+    content. A class was only renamed if most of its images remain, nearly all of those have one
+    label, and no other class went to that label too.
+    """
+    sizes, remaining = Counter(before.values()), set(after.values())
+    moves: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, label in before.items():
+        if key in after:
+            moves[label][after[key]] += 1
+    # A class with no image left keeps its claim to its name, so taking that name is a merge.
+    new_names = {old: max(moves[old], key=moves[old].__getitem__, default=old) for old in sizes}
+    claims = Counter(new_names.values())
+
+    def was_renamed(old: str) -> bool:
+        new, kept = new_names[old], moves[old].total()
+        return (
+            2 * kept > sizes[old] and moves[old][new] >= RENAMED_SHARE * kept and claims[new] == 1
+        )
+
+    return sorted(
+        old
+        for old, size in sizes.items()
+        if size >= MIN_LABELS and old not in remaining and not was_renamed(old)
+    )
+
+
+def is_much_worse(standing: Evaluation | None, new: Evaluation | None) -> bool:
+    """Whether held-out balanced accuracy fell by over 10 points, and below the old interval.
+
+    A new model without a figure has too few labels or groups to be tested. It is taken to be at
+    chance, so it does not replace one that is known to be good.
+    """
+    if standing is None:
+        return False
+    old = standing.held_out or standing
+    chance = 1 / len(old.classes)
+    figure = (new.held_out or new).balanced_accuracy if new else chance
+    drop = round(old.balanced_accuracy - figure, 9)
+    return drop > MAX_DROP and figure < old.balanced_accuracy_interval[0]
