@@ -7,7 +7,8 @@ import pytest
 import zarr
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import folder_labels, match_labels
+from texture_core.inputs.labels.folders import folder_labels
+from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
 
 IDS = ["001.png", "1.png", "a/café.png", "a/z.ome.tif#0", "a/z.ome.tif#1", "b/x.png"]
@@ -28,9 +29,9 @@ def match(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         ids = pd.Series(ids, index=range(5, 5 + len(ids)), dtype="str")
         files = ids.str.replace(r"#\d+$", "", regex=True)
-        found = match_labels(
-            str(path), ids, files, source="/mnt/scans", columns=LabelColumns(**columns)
-        )
+        labels = open_labels(str(path), LabelColumns(**columns), source="/mnt/scans")
+        length = len(ids) if ids.str.isdigit().all() else None
+        found = labels.match(ids, files, examples=[], stack_length=length)
         assert found.table.index.equals(ids.index)
         assert found.table.dtypes.to_dict() == dict.fromkeys(["label", "group", "split"], "str")
         return found

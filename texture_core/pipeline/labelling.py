@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import Labels, folder_labels, match_labels
+from texture_core.inputs.labels.folders import folder_labels
+from texture_core.inputs.labels.opening import open_labels
+from texture_core.inputs.labels.result import Labels
 from texture_core.pipeline.context import Context
 from texture_core.store import items
 
@@ -25,9 +27,14 @@ def check_label_table(context: Context) -> None:
     """Meet a missing or malformed table before hours of extraction, not after them."""
     settings, source = context.job.labels, context.listing.source
     if settings and settings.file and not (source.stack and context.listing.unreadable):
-        # Only a stack's ids are known before its images are read.
-        ids = context.listing.files["file"].iloc[: None if source.stack else 0]
-        match_labels(settings.file, ids, ids, source=source.root, columns=settings)
+        files = context.listing.files["file"]
+        open_labels(settings.file, settings, source=source.root).check(
+            files, examples=files[:_SHOWN].tolist(), stack_length=_stack_length(context)
+        )
+
+
+def _stack_length(context: Context) -> int | None:
+    return len(context.listing.files) if context.listing.source.stack else None
 
 
 def attach_labels(context: Context, table: pd.DataFrame) -> Labelled:
@@ -42,8 +49,8 @@ def attach_labels(context: Context, table: pd.DataFrame) -> Labelled:
     rows = table[["id", "file", "tag_label"]].iloc[considered].reset_index(drop=True)
     if settings.file:
         source = context.listing.source.root
-        found = match_labels(
-            settings.file, rows["id"], rows["file"], source=source, columns=settings
+        found = open_labels(settings.file, settings, source=source).match(
+            rows["id"], rows["file"], examples=[], stack_length=_stack_length(context)
         )
     elif settings.folders:
         found = folder_labels(rows["file"])

@@ -1,10 +1,11 @@
-"""Labels for items: from a table, from an array, or from folder names."""
+"""Give each item its row of a label table, or its value of a label array."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,180 +14,220 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels import arrays, values
+from texture_core.inputs.labels import values
 from texture_core.inputs.labels.matching import as_paths, locate
-from texture_core.inputs.labels.reading import Table, read_table
-from texture_core.inputs.labels.text import Positions, Texts, encode, flags, one_array, places, tidy
-from texture_core.inputs.options import LabelColumns
-from texture_core.locations import is_s3, open_binary
+from texture_core.inputs.labels.reading import Table
+from texture_core.inputs.labels.result import Labels, as_frame, spread
+from texture_core.inputs.labels.selector import PathSelector, Selector, select_all
+from texture_core.inputs.labels.text import Positions, encode, flags, tidy
+from texture_core.texts import Texts, one_array, positions
 
-_PARTS = ("label", "group", "split")
 _PLANE = r"^(?P<file>.*)(?P<plane>#\d+)$"
+_IMAGE_NAME = r"(?i)\.(png|jpe?g|tiff?|bmp|dcm|dicom|ima|npy|zarr)$"
+_ANY_SUFFIX = r"(?i)\.[a-z][a-z0-9]*$"
 
 
-@dataclass(frozen=True)
-class Labels:
-    table: pd.DataFrame
-    """A row for each item: ``label``, ``group`` and ``split`` (train or test), or missing."""
-    unmatched: list[str]
-    """The paths in the table that name no item."""
-    unused_columns: list[str]
-
-
-def match_labels(
-    location: str, ids: pd.Series, files: pd.Series, *, source: str, columns: LabelColumns
-) -> Labels:
-    """Give each item its row of the table, or its value of the array, at ``location``.
-
-    ``files`` are the ``ids`` without ``#k``; a file's row covers all its planes. Whatever is
-    ambiguous or contradictory raises ``UsageError``.
-    """
+@contextmanager
+def naming(location: str) -> Iterator[None]:
+    """Say which file a refusal is about."""
     try:
-        found = _read(location, len(ids), columns)
-        if isinstance(found, Table):
-            return _from_table(found, ids, files, source)
-        numbers = one_array(ids)
-        if compute.ascii_is_decimal(numbers).false_count:
-            raise UsageError("an array can only label a Zarr stack; use a table of path and label")
-        codes, distinct = encode(tidy(found))
-        values.refuse_twins("label", distinct)
-        labels = _spread(distinct, codes[np.asarray(numbers.cast(pa.int64()))])
-        return Labels(_frame({"label": labels}, ids), [], [])
+        yield
     except UsageError as error:
         raise UsageError(f"labels in {location}: {error}") from None
 
 
-def folder_labels(files: pd.Series) -> Labels:
-    """The first folder that tells images apart is the class; folders under it do not matter.
+class LabelFile(ABC):
+    """A table or an array that has been read, and not yet matched to images.
 
-    ``train/CLASS/...`` with ``test/CLASS/...``, or ``CLASS/train/...``, also gives the split.
+    ``examples`` are a few of the source's ids, for messages. ``stack_length`` is the number of
+    images where the source is a stack. Whatever is ambiguous or contradictory is a UsageError.
     """
-    paths = one_array(files)
-    codes, distinct = encode(compute.replace_substring_regex(paths, r"/?[^/]*$", ""))
-    folders: list[list[str]] = [
-        folder.split("/") if folder else [] for folder in distinct.to_pylist()
-    ]
-    while _is_wrapped(folders):
-        folders = [parts[1:] for parts in folders]
-    levels = [[parts[k] if len(parts) > k else "" for parts in folders] for k in (0, 1)]
-    if _are_splits(levels[0]) and any(levels[1]):
-        levels.reverse()
-        levels[0] = [
-            name if split.lower() in values.SPLITS else ""
-            for name, split in zip(*levels, strict=True)
-        ]
-    columns = {"label": tidy(one_array(levels[0]))}
-    values.refuse_twins("folder", columns["label"].unique())
-    if _are_splits(levels[1]):
-        splits = [name if name.lower() in values.SPLITS else "" for name in levels[1]]
-        columns["split"] = values.as_splits(splits)
-    return Labels(
-        _frame({part: _spread(texts, codes) for part, texts in columns.items()}, files), [], []
-    )
+
+    def __init__(self, location: str, digest: str) -> None:
+        self.location = location
+        self.digest = digest
+        """Changes with the content, and with the settings that it was read under."""
+
+    @property
+    @abstractmethod
+    def selector(self) -> Selector:
+        """Small and picklable. The items that it leaves out have no bearing on `match`."""
+
+    @abstractmethod
+    def match(
+        self, ids: pd.Series, files: pd.Series, *, examples: Sequence[str], stack_length: int | None
+    ) -> Labels:
+        """Label the selected items. A file's row covers all its planes."""
+
+    @abstractmethod
+    def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
+        """Refuse now what `match` will refuse, given the selected names of files not yet read."""
 
 
-def _is_wrapped(folders: list[list[str]]) -> bool:
-    """Whether one folder holds everything, as after unpacking an archive."""
-    tops = {parts[0] for parts in folders if parts}
-    below = [parts[1] for parts in folders if len(parts) > 1]
-    return len(tops) == 1 and bool(below) and not _are_splits(list(tops))
+class LabelArray(LabelFile):
+    def __init__(self, location: str, digest: str, labels: Texts) -> None:
+        super().__init__(location, digest)
+        self._codes, self._distinct = encode(tidy(labels))
+        values.refuse_twins("label", self._distinct)
+
+    @property
+    def selector(self) -> Selector:
+        return select_all
+
+    def match(
+        self, ids: pd.Series, files: pd.Series, *, examples: Sequence[str], stack_length: int | None
+    ) -> Labels:
+        self.check(files, examples=examples, stack_length=stack_length)
+        labels = spread(self._distinct, self._codes[np.asarray(one_array(ids).cast(pa.int64()))])
+        return Labels(as_frame({"label": labels}, ids), blank=labels.null_count)
+
+    def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
+        with naming(self.location):
+            if stack_length is None:
+                raise UsageError(
+                    "an array can only label a Zarr stack; use a table of path and label"
+                )
+            if stack_length != len(self._codes):
+                raise UsageError(
+                    f"it has {len(self._codes):,} labels, "
+                    f"but the stack needs {stack_length:,} labels, one an image"
+                )
 
 
-def _are_splits(names: list[str]) -> bool:
-    """A lone class that is called train, among cars and boats, is not a split."""
-    found = {name.lower() for name in names if name}
-    return bool(found & values.TRAIN) and (found <= values.SPLITS or len(found & values.SPLITS) > 1)
+class LabelTable(LabelFile):
+    def __init__(self, location: str, digest: str, table: Table, source: str) -> None:
+        super().__init__(location, digest)
+        self._table, self._source = table, source
+        # Each column is let go as soon as its tidy form exists.
+        self._paths = tidy(table.columns.pop("path"))
+        self._cells = {part: encode(tidy(table.columns.pop(part))) for part in list(table.columns)}
+        self._keys = as_paths(self._paths)
+        if not compute.not_equal(self._keys, "").true_count:
+            raise UsageError("no row names an image: the table has no rows with a path")
 
+    @cached_property
+    def selector(self) -> Selector:
+        _, names, _ = _planes(self._keys, np.ones(len(self._keys), bool))
+        return PathSelector.of(pa.concat_arrays([self._keys, names]))
 
-def _read(location: str, count: int, columns: LabelColumns) -> Table | Texts:
-    try:
-        with open_binary(location) as file:
-            content = file.read()
-    except OSError as error:
-        is_absent = isinstance(error, FileNotFoundError)
-        if os.path.isdir(location) or (is_absent and is_s3(location)):
-            if (labels := arrays.from_zarr(location, count)) is not None:
-                return labels
-        elif not is_absent:
-            raise
-        raise UsageError("there is no such file or Zarr array; correct labels.file") from None
-    if content.startswith(b"\x93NUMPY"):
-        return arrays.from_npy(content, count)
-    return read_table(content, columns)
-
-
-def _from_table(table: Table, ids: pd.Series, files: pd.Series, source: str) -> Labels:
-    paths = tidy(table.columns.pop("path"))
-    cells = {part: encode(tidy(table.columns.pop(part))) for part in list(table.columns)}
-    items = _Items(ids, files)
-    file_of_row, item_of_row = items.locate(as_paths(paths), source)
-    matched = (file_of_row >= 0) | (item_of_row >= 0)
-    unmatched = _unmatched(table, paths, ~matched, cells["label"])
-    if len(ids) and not matched.any():
-        example = f"the table has {unmatched[0]!r}" if unmatched else "the table has no rows"
-        raise UsageError(
-            f"no row names an image: {example}, and images are named like {ids.iloc[0]!r}"
+    def match(
+        self, ids: pd.Series, files: pd.Series, *, examples: Sequence[str], stack_length: int | None
+    ) -> Labels:
+        with naming(self.location):
+            items = _Items(ids, files)
+            file_of_row, item_of_row = items.locate(self._keys, self._source)
+            matched = (file_of_row >= 0) | (item_of_row >= 0)
+            if not matched.any():
+                self._refuse_as_unrelated([*examples, *ids[:1]])
+            columns = self._assign(items, file_of_row, item_of_row)
+        return Labels(
+            as_frame(columns, ids),
+            self._unmatched(~matched),
+            self._table.header.unused,
+            blank=int((matched & ~self._filled("label")).sum()),
         )
-    columns = {}
-    for part, (codes, distinct) in cells.items():
-        filled = matched & flags(compute.not_equal(distinct, ""))[codes]
-        in_use = np.zeros(len(distinct), bool)
-        in_use[codes[filled]] = True
-        if part == "split":
-            distinct = values.as_splits(compute.if_else(in_use, distinct, "").to_pylist())
-            merged, distinct = encode(distinct)
-            codes = merged[codes]
-        else:
-            values.refuse_twins(part, distinct.filter(in_use))
-        rows, clashes = items.assign(file_of_row, item_of_row, filled, codes)
-        if len(clashes):
-            first, second = (
-                f"row {table.row_number(row)} gives {paths[row].as_py()!r} "
-                f"the {part} {distinct[codes[row]].as_py()!r}"
-                for row in sorted(clashes[0])
+
+    def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
+        if stack_length is not None:  # Its items are known already.
+            self.match(files, files, examples=examples, stack_length=stack_length)
+            return
+        names = one_array(files)
+        is_image = _seem_images(names)
+        with naming(self.location):
+            found = locate(self._keys, names, self._source, is_image)
+            _, of_planes, _ = _planes(self._keys, found < 0)
+            with_planes = locate(of_planes, names, self._source, is_image)
+            if (found < 0).all() and (with_planes < 0).all():
+                self._refuse_as_unrelated([*examples, *files[:1]])
+            # A row about a plane, or about another kind of file, may yet name nothing.
+            found[~np.append(is_image, False)[found]] = -1
+            self._assign(_Items(files, files), found, np.full_like(found, -1))
+
+    def _refuse_as_unrelated(self, examples: Sequence[str]) -> None:
+        """An empty source is not the table's fault."""
+        if examples:
+            path = self._paths.filter(compute.not_equal(self._paths, ""))[0].as_py()
+            raise UsageError(
+                f"no row names an image: the table has {path!r}, "
+                f"and images are named like {examples[0]!r}"
             )
-            more = f" ({len(clashes):,} such conflicts)" if len(clashes) > 1 else ""
-            raise UsageError(f"{first}, but {second}{more}; keep one")
-        columns[part] = _spread(distinct, pa.array(codes[rows], mask=rows < 0))
-    return Labels(_frame(columns, ids), unmatched, table.header.unused)
+
+    def _filled(self, part: str) -> NDArray[np.bool_]:
+        codes, distinct = self._cells[part]
+        return flags(compute.not_equal(distinct, ""))[codes]
+
+    def _assign(
+        self, items: _Items, file_of_row: Positions, item_of_row: Positions
+    ) -> dict[str, Texts]:
+        matched = (file_of_row >= 0) | (item_of_row >= 0)
+        columns = {}
+        for part, (codes, distinct) in self._cells.items():
+            filled = matched & self._filled(part)
+            in_use = np.zeros(len(distinct), bool)
+            in_use[codes[filled]] = True
+            if part == "split":
+                distinct = values.as_splits(compute.if_else(in_use, distinct, "").to_pylist())
+                merged, distinct = encode(distinct)
+                codes = merged[codes]
+            else:
+                values.refuse_twins(part, distinct.filter(in_use))
+            rows, clashes = items.assign(file_of_row, item_of_row, filled, codes)
+            if len(clashes):
+                first, second = (
+                    f"row {self._table.row_number(row)} gives {self._paths[row].as_py()!r} "
+                    f"the {part} {distinct[codes[row]].as_py()!r}"
+                    for row in sorted(clashes[0])
+                )
+                more = f" ({len(clashes):,} such conflicts)" if len(clashes) > 1 else ""
+                raise UsageError(f"{first}, but {second}{more}; keep one")
+            columns[part] = spread(distinct, pa.array(codes[rows], mask=rows < 0))
+        return columns
+
+    def _unmatched(self, left: NDArray[np.bool_]) -> list[str]:
+        """Empty rows, and the header repeated where tables were joined, are not worth a mention."""
+        rows = np.flatnonzero(left)
+        header = self._table.header
+        heading = header.names[header.positions["path"]]
+        paths, has_label = self._paths.take(rows).to_pylist(), self._filled("label")[rows]
+        return [
+            path or f"(row {self._table.row_number(row)} has no path)"
+            for row, path, labelled in zip(rows.tolist(), paths, has_label, strict=True)
+            if (path or labelled) and path != heading
+        ]
 
 
-def _unmatched(
-    table: Table, paths: Texts, left: NDArray[np.bool_], labels: tuple[Positions, Texts]
-) -> list[str]:
-    """Empty rows, and the header repeated where tables were joined, are not worth a mention."""
-    rows = np.flatnonzero(left)
-    codes, distinct = labels
-    has_label = flags(compute.not_equal(distinct, ""))[codes[rows]]
-    heading = table.header.names[table.header.positions["path"]]
-    return [
-        path or f"(row {table.row_number(row)} has no path)"
-        for row, path, labelled in zip(
-            rows.tolist(), paths.take(rows).to_pylist(), has_label, strict=True
-        )
-        if (path or labelled) and path != heading
-    ]
+def _seem_images(files: Texts) -> NDArray[np.bool_]:
+    """The files that are named as images or, if none is, those without a suffix, as in DICOM."""
+    named = flags(compute.match_substring_regex(files, _IMAGE_NAME))
+    return named if named.any() else ~flags(compute.match_substring_regex(files, _ANY_SUFFIX))
+
+
+def _planes(keys: Texts, wanted: NDArray[np.bool_]) -> tuple[Positions, Texts, Texts]:
+    """The wanted rows that end in ``#k``, what precedes that, and the endings."""
+    rows = np.flatnonzero(wanted & flags(compute.match_substring(keys, "#")))
+    rows = rows[flags(compute.match_substring_regex(keys.take(rows), _PLANE))]
+    names, planes = compute.extract_regex(keys.take(rows), _PLANE).flatten()
+    return rows, names, planes
 
 
 class _Items:
     def __init__(self, ids: pd.Series, files: pd.Series) -> None:
         self._ids, self._files = one_array(ids), one_array(files)
-        self._file_of_item = np.arange(len(ids), dtype=np.int32)
+        self._file_of_item: Positions = np.arange(len(ids), dtype=np.int32)
         if not self._ids.equals(self._files):
             self._file_of_item, self._files = encode(self._files)
 
     def locate(self, keys: Texts, source: str) -> tuple[Positions, Positions]:
         """The whole file that each row names, or else the one plane; -1 for neither."""
-        file_of_row = locate(keys, self._files, source)
+        is_image = np.ones(len(self._files), bool)
+        file_of_row = locate(keys, self._files, source, is_image)
         item_of_row = np.full(len(keys), -1, np.int32)
-        rows = np.flatnonzero(file_of_row < 0)
-        rows = rows[flags(compute.match_substring_regex(keys.take(rows), _PLANE))]
+        rows, names, planes = _planes(keys, file_of_row < 0)
         if len(rows):
-            names, planes = compute.extract_regex(keys.take(rows), _PLANE).flatten()
-            found = locate(names, self._files, source)
+            found = locate(names, self._files, source, is_image)
             files = self._files.take(pa.array(found, mask=found < 0))
             ids = compute.binary_join_element_wise(files, planes, pa.scalar("", files.type))
-            item_of_row[rows] = places(ids, self._ids)
+            item_of_row[rows] = positions(ids, self._ids)
         return file_of_row, item_of_row
 
     def assign(
@@ -210,15 +251,3 @@ class _Items:
         )
         differ = codes[rows] != codes[winners]
         return row_of_item, np.column_stack([rows[differ], winners[differ]])
-
-
-def _spread(distinct: Texts, codes: Positions) -> Texts:
-    return compute.if_else(compute.equal(distinct, ""), None, distinct).take(codes)
-
-
-def _frame(columns: Mapping[str, Texts], like: pd.Series) -> pd.DataFrame:
-    def column(part: str) -> pd.Series:
-        texts = columns.get(part, pa.nulls(len(like), pa.large_string()))
-        return pd.Series(texts, index=like.index, dtype="str")
-
-    return pd.DataFrame({part: column(part) for part in _PARTS})

@@ -29,7 +29,7 @@ _REQUIRED = ("path", "label")
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     row: int
     """From 0."""
     names: list[str]
@@ -42,13 +42,13 @@ class Header:
         return [name for k, name in enumerate(self.names) if name and k not in used]
 
 
-def find_header(rows: Sequence[Sequence[str]], columns: LabelColumns) -> Header | None:
+def find_header(rows: Sequence[Sequence[str]], columns: LabelColumns) -> HeaderRow | None:
     """The first row that names both a path and a label column."""
     for number, cells in enumerate(rows):
         names = [cell.strip() for cell in cells]
         found = _candidates(names, columns)
         if all(found[part] for part in _REQUIRED):
-            return Header(number, names, _settle(names, found, columns))
+            return HeaderRow(number, names, _settle(names, found, columns))
     return None
 
 

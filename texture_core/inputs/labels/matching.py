@@ -5,14 +5,17 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.text import Positions, Texts, composed, flags, places
+from texture_core.inputs.labels.text import Positions, composed, flags
+from texture_core.texts import Texts, positions
 
 _SPLIT_AT_ONCE = 50_000
 _UNTIDY = r"//|(^|/)\./|/$"
@@ -30,24 +33,37 @@ def as_paths(texts: Texts) -> Texts:
     return texts
 
 
-def locate(keys: Texts, files: Texts, source: str) -> Positions:
-    """For each key its position in ``files``, or -1. A key that fits several is a UsageError.
+def without_case(paths: Texts) -> Texts:
+    return compute.utf8_lower(composed(paths))
 
-    Closer spellings are tried first, and each step sees only the keys that are left.
+
+def without_zeros(paths: Texts) -> Texts:
+    return compute.replace_substring_regex(paths, r"(^|/)0+(\d)", r"\1\2")
+
+
+def without_suffix(paths: Texts) -> Texts:
+    return compute.replace_substring_regex(paths, _SUFFIX, "")
+
+
+def locate(keys: Texts, files: Texts, source: str, is_image: NDArray[np.bool_]) -> Positions:
+    """For each key its position in ``files``, or -1. A key that fits two images is a UsageError.
+
+    Closer spellings are tried first, and each step sees only the keys that are left. A file that
+    fits no key has no bearing on the result, so it may be left out.
     """
-    found = places(keys, files)
-    folder = posixpath.basename(source.replace("\\", "/").rstrip("/")).lower()
+    found = positions(keys, files)
     pending = flags(compute.not_equal(keys, ""))
+    prefixes = _Prefixes(posixpath.basename(source.replace("\\", "/").rstrip("/")).lower())
     for fold, is_loose in _folds(keys, files):
         claimed = np.zeros(len(files) + 1, bool)
         claimed[found] = is_loose  # a file with a row of its own is not another row's near miss
-        spellings = _Spellings(files, fold)
+        spellings = _Spellings(files, is_image, fold, prefixes)
         for step in (spellings.by_tail, spellings.by_head):
             rows = np.flatnonzero(pending & (found < 0))
             if not len(rows):
                 return found
-            left = fold(keys if len(rows) == len(keys) else keys.take(rows))
-            hits = step(left, folder, bool((found >= 0).any()))
+            prefixes.others_fit = bool((found >= 0).any())
+            hits = step(fold(keys if len(rows) == len(keys) else keys.take(rows)))
             found[rows] = np.where(claimed[hits], -1, hits)
     return found
 
@@ -55,25 +71,41 @@ def locate(keys: Texts, files: Texts, source: str) -> Positions:
 def _folds(keys: Texts, files: Texts) -> Iterator[tuple[Callable[[Texts], Texts], bool]]:
     yield composed, False
     if not all(compute.utf8_lower(texts).equals(texts) for texts in (keys, files)):
-        yield lambda texts: compute.utf8_lower(composed(texts)), True
+        yield without_case, True
     # A spreadsheet strips every leading zero or none.
     if compute.ascii_is_decimal(keys).true_count and not _has_zeros(keys) and _has_zeros(files):
-        yield lambda texts: compute.replace_substring_regex(texts, r"(^|/)0+(\d)", r"\1\2"), True
+        yield without_zeros, True
 
 
 def _has_zeros(texts: Texts) -> bool:
     return bool(compute.match_substring_regex(texts, r"(^|/)0\d").true_count)
 
 
+@dataclass
+class _Prefixes:
+    """What the rows that fit so far tell about the folders in front of a path."""
+
+    source: str
+    """The name of the source's own folder."""
+    name_source: bool = False
+    others_fit: bool = False
+
+
 class _Spellings:
     """The files' paths under one folding, with and without their suffixes."""
 
-    def __init__(self, files: Texts, fold: Callable[[Texts], Texts]) -> None:
-        self._files = files
+    def __init__(
+        self,
+        files: Texts,
+        is_image: NDArray[np.bool_],
+        fold: Callable[[Texts], Texts],
+        prefixes: _Prefixes,
+    ) -> None:
+        self._files, self._is_image, self._prefixes = files, is_image, prefixes
         self._full = cache(lambda: fold(files))
-        self._stems = cache(lambda: compute.replace_substring_regex(self._full(), _SUFFIX, ""))
+        self._stems = cache(lambda: without_suffix(self._full()))
 
-    def by_tail(self, keys: Texts, folder: str, others_fit: bool) -> Positions:
+    def by_tail(self, keys: Texts) -> Positions:
         """Keys that are a file's path, or its last parts, such as the bare name."""
         found = np.full(len(keys), -1, np.int32)
         depths = _depths(keys)
@@ -86,41 +118,45 @@ class _Spellings:
                     found[rows] = self._unique(keys.take(rows), tails)
         return found
 
-    def by_head(self, keys: Texts, folder: str, others_fit: bool) -> Positions:
+    def by_head(self, keys: Texts) -> Positions:
         """Keys with folders in front: absolute, or relative to somewhere above the source."""
         found = np.full(len(keys), -1, np.int32)
         in_source = np.zeros(len(keys), bool)
+        prefixes = self._prefixes
         depths = _depths(keys)
         for names in (self._full, self._stems):
             for depth in np.unique(_depths(self._files))[::-1]:
                 if len(rows := np.flatnonzero((found < 0) & (depths > depth))):
                     some = keys if len(rows) == len(keys) else keys.take(rows)
-                    ending = f"(?i)(^|/){re.escape(folder)}(/[^/]*){{{depth + 1}}}$"
+                    ending = f"(?i)(^|/){re.escape(prefixes.source)}(/[^/]*){{{depth + 1}}}$"
                     in_source[rows] = flags(compute.match_substring_regex(some, ending))
                     found[rows] = self._unique(_tails(some, depth), names())
         # Where rows say which folder is the source, those that name another mean other files.
-        if (in_source & (found >= 0)).any():
+        prefixes.name_source |= bool((in_source & (found >= 0)).any())
+        if prefixes.name_source:
             found[~in_source] = -1
-        elif others_fit:
+        elif prefixes.others_fit:
             found[~flags(compute.match_substring_regex(keys, _ABSOLUTE))] = -1
         return found
 
     def _unique(self, keys: Texts, names: Texts) -> Positions:
-        key_of_name = places(names, keys)
+        key_of_name = positions(names, keys)
         named = np.flatnonzero(key_of_name >= 0)
         if not len(named):
             return np.full(len(keys), -1, np.int32)
-        counts = np.bincount(key_of_name[named])
+        images = named[self._is_image[named]]
+        counts = np.bincount(key_of_name[images], minlength=1)
         if counts.max() > 1:
             key = int(counts.argmax())
-            rivals = self._files.take(np.flatnonzero(key_of_name == key)[:3]).to_pylist()
+            rivals = self._files.take(images[key_of_name[images] == key][:3]).to_pylist()
             raise UsageError(
                 f"{keys[key].as_py()!r} fits {counts[key]} images, such as "
                 f"{' and '.join(map(repr, rivals))}; give each image's path under the source"
             )
         found = np.full(len(keys), -1, np.int32)
         found[key_of_name[named]] = named
-        return found if len(named) == len(keys) else found[places(keys, keys)]  # repeated keys
+        found[key_of_name[images]] = images
+        return found if found.min() >= 0 else found[positions(keys, keys)]  # repeated keys
 
 
 def _depths(paths: Texts) -> Positions:

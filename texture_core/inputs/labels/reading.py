@@ -17,9 +17,9 @@ from pyarrow import compute
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.header import Header, find_header, no_header
-from texture_core.inputs.labels.text import Texts
+from texture_core.inputs.labels.header import HeaderRow, find_header, no_header
 from texture_core.inputs.options import LabelColumns
+from texture_core.texts import Texts
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
@@ -32,7 +32,7 @@ _SPARE_COLUMNS = 2  # for stray separators at the end of a row
 
 @dataclass(frozen=True)
 class Table:
-    header: Header
+    header: HeaderRow
     columns: dict[str, Texts]
     """By part, with one value for each row under the header."""
 
@@ -171,7 +171,7 @@ def _delimited(content: bytes, columns: LabelColumns) -> Table:
     raise no_header(seen, columns)
 
 
-def _csv_columns(content: bytes, separator: str, header: Header) -> dict[str, Texts]:
+def _csv_columns(content: bytes, separator: str, header: HeaderRow) -> dict[str, Texts]:
     width = len(header.names)
     parts: dict[str, list[Texts]] = {part: [] for part in header.positions}
     with parsing("CSV"):

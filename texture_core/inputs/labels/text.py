@@ -10,18 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
 
-Texts = Any  # pyarrow's large_string arrays; it ships no types
-Positions = NDArray[np.int32]
+from texture_core.texts import Texts, one_array, release_memory
 
-_HASHED_AT_ONCE = 250_000  # a hash table takes thrice the room of its texts
-
-
-def one_array(values: Any) -> Texts:
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        values = pa.array(values, pa.large_string())
-    if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    return values
+Positions = NDArray[np.signedinteger[Any]]
 
 
 def tidy(texts: Texts) -> Texts:
@@ -31,11 +22,6 @@ def tidy(texts: Texts) -> Texts:
     texts = compute.utf8_trim_whitespace(texts)
     release_memory()
     return composed(texts)
-
-
-def release_memory() -> None:
-    """Arrow's allocator would keep each freed column, and a few of them double the peak."""
-    pa.default_memory_pool().release_unused()
 
 
 def composed(texts: Texts) -> Texts:
@@ -51,17 +37,6 @@ def composed(texts: Texts) -> Texts:
 
 def flags(booleans: Any) -> NDArray[np.bool_]:
     return np.array(booleans, bool)
-
-
-def places(texts: Texts, among: Texts) -> Positions:
-    """Where each text first occurs in ``among``, or -1."""
-    found = np.full(len(texts), -1, np.int32)
-    for start in reversed(range(0, len(among), _HASHED_AT_ONCE)):
-        some = compute.index_in(texts, value_set=among[start : start + _HASHED_AT_ONCE])
-        within = np.asarray(some.fill_null(-1))
-        np.add(within, start, out=found, where=within >= 0)
-        release_memory()
-    return found
 
 
 def encode(texts: Texts) -> tuple[Positions, Texts]:

@@ -8,7 +8,8 @@ import numpy as np
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.text import Texts, encode, one_array
+from texture_core.inputs.labels.text import encode
+from texture_core.texts import Texts, one_array
 
 TRAIN = frozenset({"train", "training"})
 TEST = frozenset({"test", "testing"})

@@ -1,0 +1,106 @@
+"""Pick out the few items that a label table may be about, without holding the table.
+
+However a row spells a file's path, one of the two is the other's last parts, once case, accents,
+leading zeros and the suffix are set aside. So the hashes of the rows' paths, and of their last
+parts, find every file that `matching` would consider.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pyarrow import compute
+
+from texture_core.inputs.labels.matching import without_case, without_suffix, without_zeros
+from texture_core.texts import Texts, one_array
+
+Selector = Callable[[Texts, Texts], NDArray[np.bool_]]
+"""From items' ids and files to whether each item matters to the labels."""
+Hashes = NDArray[np.uint64]
+
+_AT_ONCE = 2048  # paths, so that their running sums stay in the processor's cache
+_BASE = 0x9E3779B97F4A7C15  # odd, so that it has an inverse modulo 2 ** 64
+
+
+def select_all(ids: Texts, files: Texts) -> NDArray[np.bool_]:
+    """An array has a value for every image."""
+    return np.ones(len(ids), bool)
+
+
+@dataclass(frozen=True, eq=False)
+class PathSelector:
+    paths: Hashes
+    """Of the rows' paths, sorted."""
+    tails: Hashes
+    """Of what follows each slash in them, sorted."""
+    has_numbers: bool
+    """Whether some row's path is a bare number, which may have lost its leading zeros."""
+
+    @classmethod
+    def of(cls, paths: Texts) -> PathSelector:
+        has_numbers = bool(compute.ascii_is_decimal(paths).true_count)
+        wholes, tails = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
+        for start in range(0, len(paths), _AT_ONCE):
+            whole, tail, _ = _hashes(_plain(paths[start : start + _AT_ONCE], has_numbers))
+            wholes.append(whole)
+            tails.append(_sorted_once(tail))
+        return cls(
+            _sorted_once(np.concatenate(wholes)), _sorted_once(np.concatenate(tails)), has_numbers
+        )
+
+    def __call__(self, ids: Texts, files: Texts) -> NDArray[np.bool_]:
+        """A file's planes are selected together, so its name alone decides."""
+        files = one_array(files)
+        selected = np.zeros(len(files), bool)
+        for start in range(0, len(files), _AT_ONCE):
+            plain = _plain(files[start : start + _AT_ONCE], self.has_numbers)
+            some = selected[start : start + _AT_ONCE]
+            for names in (plain, without_suffix(plain)):
+                whole, tail, owner = _hashes(names)
+                some |= _is_in(whole, self.paths) | _is_in(whole, self.tails)
+                some[owner[_is_in(tail, self.paths)]] = True
+        return selected
+
+
+def _plain(paths: Texts, has_numbers: bool) -> Texts:
+    return without_case(without_zeros(paths) if has_numbers else paths)
+
+
+def _hashes(paths: Texts) -> tuple[Hashes, Hashes, NDArray[np.intp]]:
+    """The hashes of the paths, those of what follows each slash, and the path of each slash.
+
+    A polynomial hash gives any part of a text from two running sums. Texts that collide only
+    select an item too many.
+    """
+    _, offsets, data = paths.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(paths) + 1, 8 * paths.offset)
+    letters = np.frombuffer(data, np.uint8, bounds[-1] - bounds[0], bounds[0])
+    bounds = bounds - bounds[0]
+    powers = np.full(len(letters) + 1, _BASE, np.uint64).cumprod()
+    sums = np.zeros_like(powers)
+    np.cumsum(letters * powers[:-1], out=sums[1:])
+    inverse = np.uint64(pow(_BASE, -len(letters), 2**64))
+
+    def between(starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Hashes:
+        shifted: Hashes = (sums[ends] - sums[starts]) * powers[len(letters) - starts]
+        return shifted * inverse
+
+    slashes = np.flatnonzero(letters == ord("/"))
+    owner = np.searchsorted(bounds, slashes, "right") - 1
+    return between(bounds[:-1], bounds[1:]), between(slashes + 1, bounds[owner + 1]), owner
+
+
+def _sorted_once(hashes: Hashes) -> Hashes:
+    """Sorting is many times quicker here than the hash table of `numpy.unique`."""
+    hashes.sort()
+    return np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
+
+
+def _is_in(hashes: Hashes, known: Hashes) -> NDArray[np.bool_]:
+    if not len(known):
+        return np.zeros(len(hashes), bool)
+    found: NDArray[np.bool_] = known.take(np.searchsorted(known, hashes), mode="clip") == hashes
+    return found
