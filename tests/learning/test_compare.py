@@ -65,6 +65,10 @@ def test_tasks_travel_and_never_select_on_what_scores_them(protocol):
             assert not train & test and not (train | test) & scored
 
 
+def test_a_class_of_two_leaves_the_others_their_folds():
+    assert compared(blobs((15, 15, 2))).description == "5-fold cross-validation"
+
+
 def test_too_few_groups_are_refused():
     with pytest.raises(UsageError, match="more groups"):
         compared(blobs((10, 10), group_size=10))

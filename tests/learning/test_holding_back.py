@@ -56,6 +56,15 @@ def test_resubstitution_is_judged_by_its_held_out_figure(figure):
     assert not is_much_worse(standing, figure(0.85, held_out=figure(0.8)))
 
 
+def test_the_first_labels_of_a_further_class_do_not_hold_a_model_back():
+    standing = trained(blobs((60, 60), gap=8), "mahalanobis").evaluation
+    examples = blobs((60, 60), gap=8)
+    examples.labels[[0, 119]] = "c"
+    new = trained(examples, "mahalanobis").evaluation
+    assert new.balanced_accuracy < 0.7 and not is_much_worse(standing, new)
+    assert is_much_worse(standing, trained(blobs((60, 60, 2), gap=0), "mahalanobis").evaluation)
+
+
 def test_a_model_without_a_figure_does_not_replace_one_that_beat_chance(figure):
     assert is_much_worse(figure(0.9, low=0.8), None)
     assert not is_much_worse(figure(0.65, low=0.4), None)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -40,6 +42,13 @@ def test_each_group_has_a_result():
         assert result.images == 5 and result.label == examples.labels[members][0]
         assert result.accuracy == np.mean(fitted.heldout_prediction[members] == result.label)
         assert (result.prediction == result.label) == (result.accuracy > 0.5)
+
+
+def test_a_tie_within_a_group_is_shown():
+    groups = np.array(["mixed"] + [""] * 18 + ["mixed"])
+    examples = replace(blobs((10, 10), gap=9), groups=groups, links=np.arange(20) % 19)
+    (result,) = trained(examples, "nearest-mean").evaluation.per_group
+    assert result.label == result.prediction == "a / b (tie)"
 
 
 def test_auc_matches_scikit_learn_with_ties():

@@ -5,7 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.learning.synthetic import blobs
-from texture_core.learning.evaluation.splits import Targets, evened, k_fold, per_class
+from texture_core.learning.evaluation.splits import (
+    Targets,
+    equalise_training_sides,
+    k_fold,
+    per_class,
+)
 from texture_core.learning.examples import link, training_rows
 
 
@@ -38,7 +43,7 @@ def test_no_split_parts_a_link_or_loses_a_class(rows, count):
         assert len(test) and not set(links[train]) & set(links[test])
         assert set(labels[train]) == set(labels)
     whole = k_fold(targets, count, 0)
-    trimmed = evened(whole, targets, 0)
+    trimmed = equalise_training_sides(whole, targets, 0)
     assert len({tuple(np.bincount(labels[train])) for train, _ in trimmed}) <= 1
     for before, after in zip(whole, trimmed, strict=True):
         assert set(after.train) <= set(before.train) and set(after.test) == set(before.test)
@@ -48,7 +53,7 @@ def test_no_split_parts_a_link_or_loses_a_class(rows, count):
 def test_leaving_one_group_out_drops_one_whole_group_of_every_class():
     codes, links = np.repeat([0, 1, 2], [12, 9, 6]), np.arange(27) // 3
     targets = Targets.of(codes, links)
-    for train, _ in evened(k_fold(targets, 9, 0), targets, 0):
+    for train, _ in equalise_training_sides(k_fold(targets, 9, 0), targets, 0):
         assert np.bincount(codes[train]).tolist() == [9, 6, 3] and len(set(links[train])) == 6
 
 

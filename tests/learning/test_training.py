@@ -8,6 +8,7 @@ from tests.learning.synthetic import NAMES, blobs, telltale_groups, trained
 from texture_core.errors import UsageError
 from texture_core.learning.examples import Block, Examples
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
+from texture_core.learning.training import fit
 
 
 def with_test_split(examples):
@@ -88,10 +89,46 @@ def test_the_model_depends_on_the_training_rows_alone(name):
     assert trained(examples, name, folds=3).model.to_bytes() == expected
 
 
-def test_a_small_class_gives_fewer_folds():
-    fitted = trained(blobs((40, 12), group_size=4))
+@pytest.mark.parametrize("protocol", ["k-fold", "resubstitution"])
+@pytest.mark.parametrize("group_size", [1, 4])
+def test_a_class_of_two_leaves_the_others_their_folds(protocol, group_size):
+    examples, sides = blobs((40, 40, 2 * group_size), group_size=group_size), []
+
+    def start_folds(function, folds):
+        sides.extend(examples.labels[fold.split.train] for fold in folds)
+        return lambda: [function(examples, fold) for fold in folds]
+
+    fitted = fit(examples, ModelSettings(), EvaluationSettings(protocol=protocol), start_folds)
+    sizes = [np.unique(side, return_counts=True)[1].tolist() for side in sides]
+    assert sizes == [[32, 32, group_size]] * 5 and (fitted.heldout_prediction != "").all()
+
+
+def test_a_tiny_class_comes_with_the_figure_of_the_rest():
+    fitted = trained(blobs((40, 40, 2)))
+    rest = np.mean([each.recall for each in fitted.evaluation.per_class[:2]])
+    assert "the class 'c'" in fitted.notes[0] and f"the rest is {rest:.1%}" in fitted.notes[0]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_noise_with_a_class_of_two_averages_chance(name):
+    results = [trained(blobs((10, 10, 2), gap=0, seed=k), name).evaluation for k in range(20)]
+    assert np.mean([each.balanced_accuracy for each in results]) == pytest.approx(1 / 3, abs=0.07)
+
+
+@pytest.mark.parametrize("protocol", ["k-fold", "per-class", "leave-one-out", "resubstitution"])
+def test_an_image_has_one_held_out_result(protocol):
+    examples = blobs((20, 20), gap=1.5)
+    fitted = trained(examples, "nearest-mean", protocol=protocol, per_class=3)
+    right, confidence = fitted.heldout_prediction == examples.labels, fitted.heldout_confidence
+    assert not right.all() and (fitted.suggested_label == fitted.heldout_prediction).all()
+    expected = np.where(right, confidence, 1 - confidence)
+    np.testing.assert_allclose(fitted.label_probability, expected, atol=1e-6)
+
+
+def test_there_are_fewer_folds_only_if_every_class_is_small():
+    fitted = trained(blobs((8, 12), group_size=4))
     assert fitted.evaluation.description == "3-fold cross-validation"
-    assert "3 folds instead of 5" in fitted.notes[0] and "'b'" in fitted.notes[0]
+    assert "3 folds instead of 5" in fitted.notes[0]
 
 
 @pytest.mark.parametrize("protocol", ["k-fold", "per-class", "leave-one-out"])

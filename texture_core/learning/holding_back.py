@@ -6,10 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
-from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.evaluation.results import FEW_IMAGES, Evaluation
 
-MIN_LABELS = 5
-"""A class with fewer labels than this may go."""
 RENAMED_SHARE = 0.75
 """Of the remaining images of a renamed class, at least this share have its new name."""
 MAX_DROP = 0.10
@@ -43,20 +41,27 @@ def lost_classes(before: Mapping[Key, str], after: Mapping[Key, str]) -> list[st
     return sorted(
         old
         for old, size in sizes.items()
-        if size >= MIN_LABELS and old not in remaining and not was_renamed(old)
+        if size >= FEW_IMAGES and old not in remaining and not was_renamed(old)
     )
 
 
 def is_much_worse(standing: Evaluation | None, new: Evaluation | None) -> bool:
     """Whether held-out balanced accuracy fell by over 10 points, and below the old interval.
 
-    A new model without a figure has too few labels or groups to be tested. It is taken to be at
-    chance, so it does not replace one that is known to be good.
+    The first few labels of a further class do not count against the new model. A new model without
+    a figure has too few labels or groups to be tested. It is taken to be at chance, so it does not
+    replace one that is known to be good.
     """
     if standing is None:
         return False
     old = standing.held_out or standing
-    chance = 1 / len(old.classes)
-    figure = (new.held_out or new).balanced_accuracy if new else chance
+    figure = _comparable(new.held_out or new, old) if new else 1 / len(old.classes)
     drop = round(old.balanced_accuracy - figure, 9)
     return drop > MAX_DROP and figure < old.balanced_accuracy_interval[0]
+
+
+def _comparable(new: Evaluation, old: Evaluation) -> float:
+    scored_before = {each.label for each in old.per_class if each.images}
+    begun = set(new.tiny_classes) - scored_before
+    others = new.mean_recall(without=begun) if begun else None
+    return max(new.balanced_accuracy, others or 0.0)

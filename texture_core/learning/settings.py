@@ -10,6 +10,8 @@ from texture_core.settings import Settings, unknown
 
 MODEL_VERSION = 1
 """Raised whenever the same examples and settings would give another model."""
+EVALUATION_VERSION = 2
+"""Raised whenever the same model would get other figures, held-out predictions or notes."""
 
 ClassifierName = Literal["nearest-mean", "mahalanobis", "pnn", "svm", "kernel-ridge"]
 ProtocolName = Literal["k-fold", "per-class", "split", "leave-one-out", "resubstitution", "none"]

@@ -10,7 +10,7 @@ from texture_core.learning.arrays import Flags, Floats, Integers, Strings
 from texture_core.learning.evaluation.folds import Fold, StartFolds, in_this_process, train_and_test
 from texture_core.learning.evaluation.metrics import Outcomes, summarise
 from texture_core.learning.evaluation.protocols import check_positive, name_classes, plan
-from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.evaluation.results import FEW_IMAGES, Evaluation
 from texture_core.learning.examples import Examples, training_rows
 from texture_core.learning.model import DECIMALS, Model
 from texture_core.learning.novelty import Novelty
@@ -31,7 +31,10 @@ class Fitted:
     label_probability: Floats
     """The held-out probability of the given label, under any protocol; NaN where there is none."""
     suggested_label: Strings
-    """The prediction that goes with ``label_probability``; "" where that is NaN."""
+    """The prediction that goes with ``label_probability``; "" where that is NaN.
+
+    It equals ``heldout_prediction`` wherever there is one.
+    """
     notes: list[str]
 
 
@@ -80,18 +83,20 @@ def fit(
     aside = np.flatnonzero(examples.is_test)
     if len(aside) and planned.protocol != "split":
         tested.append(final.test(examples, aside))
-    held_out = _by_row(tested, len(in_training))
-    # A few-label protocol's models are too weak to audit with, so the inner scores come first.
+    # An image has one outcome, for the mistakes and the audit alike. The inner scores fill the
+    # gaps, and come first where the protocol's models have too few labels to audit with.
     inner = _inner_outcomes(final, examples, rows)
-    audited = _by_row([*inner, *tested], len(in_training))
+    parts = [*inner, *tested] if planned.protocol == "per-class" else [*tested, *inner]
+    outcomes = _by_row(parts, len(in_training))
+    was_tested = _by_row(tested, len(in_training)).prediction != ""
     return Fitted(
         model=model,
         evaluation=evaluation,
         in_training=in_training,
-        heldout_prediction=held_out.prediction,
-        heldout_confidence=held_out.confidence,
-        label_probability=audited.label_probability,
-        suggested_label=audited.prediction,
+        heldout_prediction=np.where(was_tested, outcomes.prediction, ""),
+        heldout_confidence=np.where(was_tested, outcomes.confidence, np.nan),
+        label_probability=outcomes.label_probability,
+        suggested_label=outcomes.prediction,
         notes=[*_notes(examples, in_training, evaluation, calibrated=bool(inner)), *planned.notes],
     )
 
@@ -123,6 +128,7 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
             notes.append(
                 f"The accuracy leaves out {name_classes(untested)}: there was no image to test."
             )
+        notes += _tiny_class_notes(evaluation)
     outcomes = _by_row(tested, len(rows))
     return Fitted(
         model=model,
@@ -157,6 +163,17 @@ def _by_row(parts: list[Outcomes], count: int) -> Outcomes:
     )
 
 
+def _tiny_class_notes(evaluation: Evaluation) -> list[str]:
+    tiny = evaluation.tiny_classes
+    others = evaluation.mean_recall(without=tiny)
+    if not tiny or others is None:
+        return []
+    return [
+        f"Fewer than {FEW_IMAGES} images were scored in {name_classes(np.array(tiny))}, but every "
+        f"class counts alike in the balanced accuracy. The mean recall of the rest is {others:.1%}."
+    ]
+
+
 def _notes(
     examples: Examples, in_training: Flags, evaluation: Evaluation | None, *, calibrated: bool
 ) -> list[str]:
@@ -171,6 +188,8 @@ def _notes(
             'The test images are neither trained on nor in this accuracy; protocol = "split" '
             "scores them."
         )
+    if evaluation:
+        notes += _tiny_class_notes(evaluation.held_out or evaluation)
     if not calibrated:
         notes.append(
             "Confidence is a cautious guess, not a calibrated probability: no image can be held "

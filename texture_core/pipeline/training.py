@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from texture_core.cluster.child import Watch
 from texture_core.learning.evaluation.results import Evaluation
 from texture_core.learning.examples import Block, Examples, link
-from texture_core.learning.settings import MODEL_VERSION, EvaluationSettings
+from texture_core.learning.settings import EVALUATION_VERSION, MODEL_VERSION, EvaluationSettings
 from texture_core.pipeline.changes import has_current_pseudonym
 from texture_core.pipeline.context import Context, Draft
 from texture_core.pipeline.method import key_of
@@ -114,7 +114,9 @@ def train(context: Context, draft: Draft, unused_columns: list[str]) -> Draft:
     evaluation = training.evaluation(context.job.evaluation)
     key = model_key(context, training)
     named_in_results = unused_columns, str(training.rows["patient"].max())
-    evaluation_key = key_of(key, evaluation.model_dump(mode="json"), named_in_results)
+    evaluation_key = key_of(
+        key, evaluation.model_dump(mode="json"), named_in_results, EVALUATION_VERSION
+    )
     if old and old.evaluation_key == evaluation_key:
         return draft
 

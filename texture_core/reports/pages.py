@@ -103,11 +103,11 @@ class _Top:
 
 
 def _mistakes(archive: Archive) -> pd.DataFrame:
-    """Wrong held-out predictions, the most confident first."""
+    """Wrong held-out predictions, the least likely label first."""
     rows = archive.images
     wrong = rows[(rows["heldout_prediction"] != "") & (rows["heldout_prediction"] != rows["label"])]
-    ranked = wrong.sort_values("heldout_confidence", ascending=False, kind="stable")
-    return ranked[["id", "label", "heldout_prediction", "heldout_confidence"]]
+    ranked = wrong.sort_values("label_probability", kind="stable")
+    return ranked[["id", "label", "heldout_prediction", "label_probability"]]
 
 
 def _flags(archive: Archive) -> dict[str, int]:

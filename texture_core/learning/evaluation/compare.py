@@ -12,7 +12,7 @@ from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
 from texture_core.learning.evaluation.folds import StartFolds, in_this_process
-from texture_core.learning.evaluation.metrics import Outcomes, balanced_accuracy, summarise
+from texture_core.learning.evaluation.metrics import Outcomes, summarise
 from texture_core.learning.evaluation.protocols import among, plan
 from texture_core.learning.evaluation.results import Comparison, Trial
 from texture_core.learning.evaluation.splits import Split, k_fold
@@ -151,14 +151,18 @@ class _Fold:
 
 
 def _try(names: list[str], folds: list[_Fold], settings: ModelSettings) -> Trial:
+    from sklearn.metrics import recall_score  # only a process that runs trials needs it
+
     if not folds:
         return Trial(features=names, balanced_accuracy=dict.fromkeys(CLASSIFIERS, 0.0))
     folds = [fold.restricted(names) for fold in folds]
     truth = np.concatenate([fold.truth for fold in folds])
+    scored = np.unique(truth)
     accuracies: dict[ClassifierName, float] = {}
     for name, classifier in CLASSIFIERS.items():
         predicted = [_predict(classifier(fold.train, settings), fold.test) for fold in folds]
-        accuracies[name] = round(balanced_accuracy(truth, np.concatenate(predicted)), 9)
+        recall = recall_score(truth, np.concatenate(predicted), labels=scored, average="macro")
+        accuracies[name] = round(float(recall), 9)
     return Trial(features=names, balanced_accuracy=accuracies)
 
 

@@ -72,7 +72,7 @@ def summarise(
         independent_groups=len(np.unique(links)),
         assumed_independent=not (examples.groups != "").any(),
         ungrouped=int((examples.groups == "").sum()),
-        balanced_accuracy=balanced_accuracy(truth, predicted),
+        balanced_accuracy=float(np.mean([recall for recall in recalls if recall is not None])),
         balanced_accuracy_interval=interval(right, 1 / tested[truth], links),
         accuracy=right.mean(),
         accuracy_interval=interval(right, np.ones(len(rows)), links),
@@ -90,11 +90,6 @@ def summarise(
         per_group=_per_group(examples, rows, classes, truth, predicted),
         binary=binary,
     )
-
-
-def balanced_accuracy(truth: Integers, predicted: Integers) -> float:
-    """The mean recall of the classes that occur in ``truth``."""
-    return float(np.average(truth == predicted, weights=1 / np.bincount(truth)[truth]))
 
 
 def interval(right: Flags, weights: Floats, links: Integers) -> tuple[float, float]:
@@ -121,7 +116,10 @@ def calibration_error(confidence: Floats, right: Flags) -> float:
 
 
 def area_under_curve(scores: Floats, positive: Flags) -> float:
-    """The chance that a positive outscores a negative; a tie counts half."""
+    """The chance that a positive outscores a negative; a tie counts half.
+
+    Importing scikit-learn or ``scipy.stats`` for this would add 0.2 to 0.6 s to a small job.
+    """
     negatives = np.sort(scores[~positive])
     below = np.searchsorted(negatives, scores[positive], "left")
     not_above = np.searchsorted(negatives, scores[positive], "right")
@@ -136,12 +134,18 @@ def _cross_table(down: Integers, across: Integers, height: int, width: int) -> I
     return np.bincount(down * width + across, minlength=height * width).reshape(height, width)
 
 
+def _commonest(counts: Integers, classes: Strings) -> list[str]:
+    """The class with the highest count in each row, or all that share it."""
+    leaders = (classes[row].tolist() for row in counts == counts.max(axis=1, keepdims=True))
+    return [names[0] if len(names) == 1 else f"{' / '.join(names)} (tie)" for names in leaders]
+
+
 def _per_group(
     examples: Examples, rows: Integers, classes: Strings, truth: Integers, predicted: Integers
 ) -> list[GroupResult]:
     names, groups = np.unique(np.asarray(examples.groups[rows], str), return_inverse=True)
     labels, calls = (
-        classes[_cross_table(groups, codes, len(names), len(classes)).argmax(axis=1)].tolist()
+        _commonest(_cross_table(groups, codes, len(names), len(classes)), classes)
         for codes in (truth, predicted)
     )
     images = np.bincount(groups[np.unique(rows, return_index=True)[1]]).tolist()

@@ -21,7 +21,7 @@ MAX_LEFT_OUT = 1000
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvaluationPlan:
     protocol: ProtocolName
     description: str
     splits: list[Split]
@@ -29,12 +29,14 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def plan(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+def plan(
+    examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
+) -> EvaluationPlan:
     """The held-out splits of the protocol, given the rows that may be trained on."""
     classes = np.unique(np.asarray(examples.labels, str))
     check_positive(settings, classes)
     if settings.protocol == "none":
-        return Plan("none", "no evaluation", [])
+        return EvaluationPlan("none", "no evaluation", [])
     draft = _PLANNERS[settings.protocol](examples, rows, settings, seed)
     tested = np.concatenate([rows[:0], *(split.test for split in draft.splits)])
     unscored = np.setdiff1d(classes, np.asarray(examples.labels[tested], str))
@@ -44,14 +46,14 @@ def plan(examples: Examples, rows: Integers, settings: EvaluationSettings, seed:
             f"pixels, patient or group with the training images, and {name_classes(unscored)} "
             "had none. Label images from more groups."
         )
-        return Plan(draft.protocol, draft.description, [], [note])
+        return EvaluationPlan(draft.protocol, draft.description, [], [note])
     notes = list(draft.notes)
     if len(unscored):
         notes.append(
             f"The accuracy leaves out {name_classes(unscored)}: no image could be tested apart "
             "from the training images' files, patients and groups."
         )
-    return Plan(draft.protocol, draft.description, draft.splits, notes)
+    return EvaluationPlan(draft.protocol, draft.description, draft.splits, notes)
 
 
 def check_positive(settings: EvaluationSettings, classes: Strings) -> None:
@@ -73,23 +75,28 @@ def among(rows: Integers, parts: Iterable[Split]) -> list[Split]:
     return [Split(rows[train], rows[test]) for train, test in parts]
 
 
-def _k_fold(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
-    classes, targets = encode(examples, rows)
+def _k_fold(
+    examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
+) -> EvaluationPlan:
+    _, targets = encode(examples, rows)
     sets = targets.links_per_class
-    folds = int(sets[sets > 1].min(initial=settings.folds))
+    # A smaller class is tested in as many of the folds as it has sets.
+    folds = int(np.clip(sets.max(), 2, settings.folds))
     notes = []
     if folds < settings.folds:
         notes.append(
-            f"Using {folds} folds instead of {settings.folds}: there are only {folds} independent "
-            f"images or groups in {name_classes(classes[sets == folds])}."
+            f"Using {folds} folds instead of {settings.folds}: no class has more than {folds} "
+            "independent images or groups."
         )
-    parts = among(rows, splits.evened(splits.k_fold(targets, folds, seed), targets, seed))
-    return Plan("k-fold", f"{folds}-fold cross-validation", parts, notes)
+    parts = among(
+        rows, splits.equalise_training_sides(splits.k_fold(targets, folds, seed), targets, seed)
+    )
+    return EvaluationPlan("k-fold", f"{folds}-fold cross-validation", parts, notes)
 
 
 def _leave_one_out(
     examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
-) -> Plan:
+) -> EvaluationPlan:
     _, targets = encode(examples, rows)
     count = int(targets.links.max()) + 1
     if count > MAX_LEFT_OUT:
@@ -98,11 +105,15 @@ def _leave_one_out(
             'use protocol = "k-fold"'
         )
     unit = "image" if count == len(rows) else "group"
-    parts = among(rows, splits.evened(splits.k_fold(targets, count, seed), targets, seed))
-    return Plan("leave-one-out", f"leaving one {unit} out", parts)
+    parts = among(
+        rows, splits.equalise_training_sides(splits.k_fold(targets, count, seed), targets, seed)
+    )
+    return EvaluationPlan("leave-one-out", f"leaving one {unit} out", parts)
 
 
-def _per_class(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+def _per_class(
+    examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
+) -> EvaluationPlan:
     classes, targets = encode(examples, rows)
     parts = splits.per_class(targets, settings.per_class, settings.repeats, seed)
     short = np.zeros(len(classes), bool)
@@ -115,10 +126,12 @@ def _per_class(examples: Examples, rows: Integers, settings: EvaluationSettings,
             f"{name_classes(classes[short])}, for want of more to spare."
         )
     description = f"training on {settings.per_class} images a class, {len(parts)} times"
-    return Plan("per-class", description, among(rows, parts), notes)
+    return EvaluationPlan("per-class", description, among(rows, parts), notes)
 
 
-def _split(examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int) -> Plan:
+def _split(
+    examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
+) -> EvaluationPlan:
     test = np.flatnonzero(examples.is_test)
     if not len(test):
         raise UsageError(
@@ -129,10 +142,12 @@ def _split(examples: Examples, rows: Integers, settings: EvaluationSettings, see
     notes = []
     if len(unseen):
         notes.append(f"Test images of {name_classes(unseen)} count as wrong: none was trained on.")
-    return Plan("split", "the label table's split", [Split(rows, test)], notes)
+    return EvaluationPlan("split", "the label table's split", [Split(rows, test)], notes)
 
 
-_PLANNERS: dict[ProtocolName, Callable[[Examples, Integers, EvaluationSettings, int], Plan]] = {
+_PLANNERS: dict[
+    ProtocolName, Callable[[Examples, Integers, EvaluationSettings, int], EvaluationPlan]
+] = {
     "k-fold": _k_fold,
     "per-class": _per_class,
     "split": _split,

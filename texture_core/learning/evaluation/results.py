@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
 from texture_core.learning.settings import ClassifierName, ProtocolName
+
+FEW_IMAGES = 5
+"""A class with fewer images than this says little about a model."""
 
 EvaluatedBy: TypeAlias = ProtocolName | Literal["external"]
 """A job's protocol, or the test of a model that was trained elsewhere."""
@@ -29,9 +33,9 @@ class GroupResult(Result):
     group: str
     images: int
     label: str
-    """The commonest label among the group's images."""
+    """The commonest label among the group's images. A tie reads "a / b (tie)"."""
     prediction: str
-    """The commonest prediction."""
+    """The commonest prediction, with a tie written in the same way."""
     accuracy: float
 
 
@@ -68,6 +72,18 @@ class Evaluation(Result):
     binary: BinaryResult | None
     held_out: Evaluation | None = None
     """The fair figure that goes with a resubstitution."""
+
+    def mean_recall(self, without: Container[str]) -> float | None:
+        """The balanced accuracy of the other classes, if any of them was scored."""
+        recalls = [
+            c.recall for c in self.per_class if c.recall is not None and c.label not in without
+        ]
+        return sum(recalls) / len(recalls) if recalls else None
+
+    @property
+    def tiny_classes(self) -> list[str]:
+        """The scored classes with so few images that their recalls are mostly luck."""
+        return [each.label for each in self.per_class if 0 < each.images < FEW_IMAGES]
 
     def headline(self) -> str:
         low, high = self.balanced_accuracy_interval

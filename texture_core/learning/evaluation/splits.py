@@ -107,7 +107,7 @@ def k_fold(targets: Targets, count: int, seed: int) -> list[Split]:
     ]
 
 
-def evened(splits: list[Split], targets: Targets, seed: int) -> list[Split]:
+def equalise_training_sides(splits: list[Split], targets: Targets, seed: int) -> list[Split]:
     """Trim the training sides until a class has as many linked sets, then rows, in each of them.
 
     Otherwise the classes that a split tests most are those that it trains on least, and any lean
