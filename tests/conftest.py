@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.project import Project
+from tests.support.proxy import proxying
 from tests.support.services import minio
 
 os.environ["TEXTURE_CORE_PATIENT_KEY"] = "only for tests"
@@ -27,3 +28,11 @@ def bucket(s3_server, monkeypatch):
     for name, value in s3_server.environment.items():
         monkeypatch.setenv(name, value)
     return s3_server.new_prefix()
+
+
+@pytest.fixture
+def proxy(s3_server, bucket, monkeypatch):
+    """Stands between this test, with the processes that it starts, and its `bucket`."""
+    with proxying(s3_server.environment["AWS_ENDPOINT_URL"]) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        yield proxy

@@ -54,7 +54,7 @@ def test_keys_are_listed_as_they_are_stored(bucket):
     name, prefix = locations.split_s3(bucket)
     keys = ["a b+%20.png", "bell\x07.png", "empty/", "z/über.png"]
     for key in ["", *keys]:
-        boto3.client("s3").put_object(Bucket=name, Key=f"{prefix}/{key}", Body=b"")
+        boto3.Session().client("s3").put_object(Bucket=name, Key=f"{prefix}/{key}", Body=b"")
     assert [key for key, _, _ in locations.list_s3(bucket)] == keys
     assert [key for key, _, _ in locations.list_s3(bucket, keys[0])] == keys[1:]
     assert [entry.path for entry in Files.at(bucket).walk()] == [*keys[:2], keys[3]]

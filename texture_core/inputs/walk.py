@@ -55,10 +55,8 @@ def walk(root: str, pass_over: Callable[[str], bool] = lambda folder: False) -> 
 def stamp_file(location: str) -> tuple[int, str]:
     """The size and stamp that a walk would give this file."""
     if locations.is_s3(location):
-        bucket, key = locations.split_s3(location)
-        with locations.s3_faults():
-            item = locations.s3_store(bucket).head(key)
-        return item["size"], f"{item['size']} {item['e_tag']}"
+        size, tag = locations.stat_s3(location)
+        return size, f"{size} {tag}"
     status = os.stat(location)
     return status.st_size, _stamp(status)
 
@@ -120,24 +118,10 @@ def _printable(path: str) -> str:
 
 
 def _walk_s3(root: str, found: Walk) -> None:
-    with locations.s3(root) as store:
-        objects = [
-            (item["path"], item["size"], item["e_tag"])
-            for page in store.list(chunk_size=1000)
-            for item in page
-        ]
+    objects = list(locations.list_s3(root))
     marker = f"/{locations.STORE_MARKER}"
     stores = tuple(path.removesuffix(marker) + "/" for path, *_ in objects if path.endswith(marker))
     for path, size, tag in objects:
         hidden = path.startswith(stores) or any(map(is_side_file, path.split("/")))
-        if not hidden and (size or (path and _is_object(locations.join(root, path)))):
+        if not hidden and not path.endswith("/"):
             found.files.append(Found(path, size, f"{size} {tag}"))
-
-
-def _is_object(location: str) -> bool:
-    """Consoles make empty objects to stand for folders, which are listed without their slash."""
-    try:
-        stamp_file(location)
-    except FileNotFoundError:
-        return False
-    return True

@@ -9,6 +9,7 @@ import shutil
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,8 +18,10 @@ from typing import NamedTuple
 
 from texture_core import locations
 from texture_core.errors import DiskFullError
+from texture_core.locations import s3
 
 PARTIAL = ".partial"
+_REQUESTS_AT_ONCE = 10
 
 
 class Entry(NamedTuple):
@@ -169,80 +172,49 @@ def _sync_folder(folder: Path) -> None:
 
 class S3Files(Files):
     def read(self, path: str) -> bytes:
-        with locations.s3(self.location) as store:
-            return bytes(store.get(path).bytes())
+        return s3.read(self._address(path))
 
     def read_ranges(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
-        spans = _join_touching(ranges)
-        try:
-            fetched = self._fetch(path, spans) if spans else []
-        except FileNotFoundError:
-            raise
-        except OSError:
-            # S3 refuses a range that starts past the end.
-            size = self._size(path)
-            if spans[-1][0] < size:
-                raise
-            spans = [span for span in spans if span[0] < size]
-            fetched = self._fetch(path, spans) if spans else []
+        address, spans = self._address(path), _join_touching(ranges)
         if not spans:
-            self._size(path)  # raises for a missing file
+            s3.stat_s3(address)  # raises for a missing file
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            fetched = list(pool.map(lambda span: s3.read_part(address, *span)[0], spans))
         starts = [start for start, _ in spans]
 
         def cut(start: int, stop: int) -> bytes:
-            if (span := bisect_right(starts, start) - 1) < 0 or stop <= start:
-                return b""
-            return bytes(fetched[span][start - starts[span] : stop - starts[span]])
+            span = bisect_right(starts, start) - 1
+            return fetched[span][start - starts[span] : stop - starts[span]]
 
-        return [cut(start, stop) for start, stop in ranges]
+        return [cut(start, stop) if start < stop else b"" for start, stop in ranges]
 
     def exists(self, path: str) -> bool:
         try:
-            self._size(path)
+            s3.stat_s3(self._address(path))
         except FileNotFoundError:
             return False
         return True
 
     def write(self, path: str, content: bytes) -> None:
-        with locations.s3(self.location) as store:
-            store.put(path, content, use_multipart=len(content) > 1 << 28)
+        s3.write(self._address(path), content)
 
     def create(self, path: str, content: bytes) -> bool:
-        try:
-            with locations.s3(self.location) as store:
-                store.put(path, content, mode="create")
-        except OSError:
-            # Servers refuse a loser in various ways, and a winner's reply can be lost.
-            if not self.exists(path):
-                raise
-            return self.read(path) == content
-        return True
+        return s3.create(self._address(path), content)
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError), locations.s3(self.location) as store:
-            store.delete(path)
+        s3.delete(self._address(path))
 
     def walk(self, folder: str = "") -> Iterator[Entry]:
         prefix = f"{folder}/" if folder else ""
-        for key, size, _, time in locations.list_s3_with_times(
-            locations.join(self.location, folder)
-        ):
+        for key, size, _, modified in s3.list_with_times(self._address(folder)):
             if not key.endswith("/"):  # a console's stand-in for a folder
-                yield Entry(prefix + key, size, datetime.fromisoformat(time).timestamp())
+                yield Entry(prefix + key, size, datetime.fromisoformat(modified).timestamp())
 
     def free_bytes(self) -> float:
         return float("inf")
 
-    def _size(self, path: str) -> int:
-        with locations.s3(self.location) as store:
-            return store.head(path)["size"]
-
-    def _fetch(self, path: str, spans: list[tuple[int, int]]) -> list[memoryview]:
-        starts, stops = zip(*spans, strict=True)
-        with locations.s3(self.location) as store:
-            return list(
-                map(memoryview, store.get_ranges(path, starts=starts, ends=stops, coalesce=0))
-            )
+    def _address(self, path: str) -> str:
+        return locations.join(self.location, path)
 
 
 def _join_touching(ranges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:

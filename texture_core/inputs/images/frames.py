@@ -160,7 +160,7 @@ def _is_passing(error: BaseException | None) -> bool:
         return False
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
         return True
-    return type(error).__module__.startswith("obstore") or _is_passing(error.__cause__)
+    return _is_passing(error.__cause__)
 
 
 def read_array(file: BinaryIO, offset: int, count: int, dtype: np.dtype[Any], format: str) -> Array:

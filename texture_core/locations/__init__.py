@@ -1,0 +1,51 @@
+"""A location is a local path or an ``s3://bucket/key`` address, held as text.
+
+A fault of S3 is raised as an ``OSError`` with an error number, as a fault of a disk is.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, BinaryIO
+
+from texture_core.locations.s3 import is_s3, list_s3, split_s3, stat_s3
+from texture_core.locations.s3_client import s3_faults
+from texture_core.locations.s3_file import open_s3
+
+if TYPE_CHECKING:
+    from zarr.abc.store import Store
+
+__all__ = [
+    "STORE_MARKER",
+    "is_s3",
+    "join",
+    "list_s3",
+    "open_binary",
+    "s3_faults",
+    "split_s3",
+    "stat_s3",
+    "zarr_store",
+]
+
+STORE_MARKER = "texture-core.json"
+"""The file that makes a folder a store, and keeps it from being taken for images."""
+
+
+def join(location: str, relative: str) -> str:
+    if is_s3(location):
+        return f"{location.rstrip('/')}/{relative}"
+    return os.path.join(location, relative)
+
+
+def open_binary(location: str) -> BinaryIO:
+    """A seekable file. A large object on S3 is fetched as it is read, not all at once."""
+    return open_s3(location) if is_s3(location) else open(location, "rb")
+
+
+def zarr_store(location: str) -> Store:
+    """A read-only view, so that a source is never written to."""
+    from zarr.storage import LocalStore
+
+    from texture_core.locations.s3_zarr import S3Store
+
+    return S3Store(location) if is_s3(location) else LocalStore(location, read_only=True)
