@@ -47,6 +47,17 @@ class Listing:
     rest: str | None = None
     """Where to go on, if the listing stopped at its limit before the end of its range."""
 
+    def fault_over(self, name: str) -> str | None:
+        """Why this file, or a folder above it, is unreadable.
+
+        A link to nothing may have been a file or a folder, so the final slash does not count.
+        """
+        while name and self.unreadable:
+            if cause := self.unreadable.get(name) or self.unreadable.get(f"{name}/"):
+                return cause
+            name = name.rpartition("/")[0]
+        return None
+
 
 class OpenFile(Protocol):
     """A file whose items have been found, and none of them decoded."""

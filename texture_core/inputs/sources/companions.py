@@ -1,0 +1,111 @@
+"""Recognise the masks and thumbnails that lie among the images, by their names alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from texture_core.inputs.sources import naming
+from texture_core.inputs.sources.tree import Tree, split
+
+_OWN_MASKS = re.compile(r"(.+)[-_ ]masks/", re.IGNORECASE)
+
+
+class Companions:
+    """A file is a companion only where its image is there, and ``is_included`` accepts that.
+
+    So ``include = ["*_mask.png"]`` measures the masks themselves, while an excluded image's mask
+    stays a mask.
+    """
+
+    def __init__(self, tree: Tree, is_included: Callable[[str], bool]) -> None:
+        self._tree = tree
+        self._is_included = is_included
+        self._twins = lru_cache(maxsize=64)(self._find_twins)
+
+    def role(self, path: str) -> str:
+        """Either "mask" or "thumbnail", or blank for any other file."""
+        if not naming.MAY_BE_COMPANION.search(path.lower()):
+            return ""
+        folder, name = split(path)
+        if not naming.may_be_image(name):
+            return ""
+        if self._is_mask(folder, name):
+            return "mask"
+        return "thumbnail" if self._is_thumbnail(folder, name) else ""
+
+    def mask_folders(self, folder: str) -> list[str]:
+        """Where the masks of this folder's images may be, apart from beside them."""
+        own = [f"{folder}masks/", f"{folder}Masks/"]
+        own += [f"{folder[:-1]}{gap}masks/" for gap in "_- " if folder]
+        twins = self._twins(folder, naming.IMAGE_FOLDERS, naming.MASK_FOLDERS)
+        return [*twins, *(place for place in own if self._has(place))]
+
+    def _is_mask(self, folder: str, name: str) -> bool:
+        twins = self._twins(folder, naming.MASK_FOLDERS, naming.IMAGE_FOLDERS)
+        if any(self._is_included(twin + name) for twin in twins):
+            return True
+        stem = naming.masked_stem(name)
+        if stem is not None:
+            stems = (stem, naming.partly_masked_stem(name), *naming.with_image_words(stem))
+            if any(one and self._has_image(folder, one) for one in stems):
+                return True
+        above, own_name = split(folder)
+        if match := _OWN_MASKS.fullmatch(own_name):
+            above += f"{match[1]}/"
+        elif own_name.lower() != "masks/":
+            return False
+        return self._has_image(above, stem or naming.stem_of(name))
+
+    def _is_thumbnail(self, folder: str, name: str) -> bool:
+        marked = naming.thumbnailed_stem(name)
+        if marked and self._has_image(folder, marked[0], len(marked[1])):
+            return True
+        places = list(self._twins(folder, naming.THUMBNAIL_FOLDERS, naming.IMAGE_FOLDERS))
+        above, own_name = split(folder)
+        if own_name[:-1].lower() in naming.THUMBNAIL_FOLDERS:
+            places.append(above)
+        stem = marked[0] if marked else naming.stem_of(name)
+        return any(self._has_image(place, stem) for place in places)
+
+    def _has_image(self, folder: str, stem: str, id_length: int = 0) -> bool:
+        """Whether an image has this stem, followed by a hexadecimal id of the given length."""
+        with suppress(OSError):
+            for entry in self._names_with_stem(folder, stem, id_length):
+                name = entry.rstrip("/")
+                if (
+                    naming.may_be_image(name)
+                    and self._is_included(folder + name)
+                    and (name == entry or self._tree.is_zarr(folder + entry))
+                ):
+                    return True
+        return False
+
+    def _names_with_stem(self, folder: str, stem: str, id_length: int) -> Iterator[str]:
+        if id_length:
+            with_id = re.compile(f"[-0-9a-fA-F]{{{id_length}}}")
+            for name in self._tree.starting_with(folder, stem):
+                if with_id.fullmatch(naming.stem_of(name), len(stem)):
+                    yield name
+        if self._tree.has(folder, stem):
+            yield stem
+        for name in self._tree.starting_with(folder, f"{stem}."):
+            if naming.stem_of(name.rstrip("/")) == stem:
+                yield name
+
+    def _find_twins(self, folder: str, old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
+        """This path, where a folder on it has a sibling with a ``new`` word for an ``old`` one."""
+        if not folder:
+            return []
+        above, name = split(folder)
+        siblings = (above + twin for twin in naming.swap_word(name, old, new))
+        inherited = (twin + name for twin in self._twins(above, old, new))
+        return [*filter(self._has, siblings), *inherited]
+
+    def _has(self, folder: str) -> bool:
+        try:
+            return self._tree.has(*split(folder))
+        except OSError:
+            return False

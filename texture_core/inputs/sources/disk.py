@@ -1,0 +1,149 @@
+"""The files under a folder on a disk."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from texture_core.inputs.side_files import is_side_file
+from texture_core.inputs.sources.sorted_names import LargeFolders, SortedNames
+from texture_core.inputs.sources.tree import BadEntry, Tree, cause_of, split
+
+_LARGE_FOLDERS = LargeFolders()
+
+
+def stat_on_disk(location: str) -> tuple[int, str]:
+    # A replaced file can keep its size and mtime, but not its ctime. Files that were unpacked
+    # together can share all three, so only the inode shows that their folders were swapped.
+    status = os.stat(location)
+    size = status.st_size
+    return size, f"{size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+class _Place(NamedTuple):
+    """Where a folder really is."""
+
+    real: str
+    links: tuple[str, ...]
+    """The targets of the links that led here."""
+    device: int
+    mount_point: str
+    """Tells a bind mount from its parent, which can be on the same device."""
+
+
+class DiskTree(Tree):
+    def __init__(self, root: str, setting: str, token: str) -> None:
+        """Trees with the same ``token`` share what this process knows of large folders."""
+        super().__init__(root, setting)
+        self._prefix = os.path.join(root, "")
+        self._token = token
+        self._folder = lru_cache(maxsize=64)(self._read_folder)
+        self._place = lru_cache(maxsize=64)(self._find_place)
+
+    def names(self, folder: str, start: str = "") -> Iterator[str]:
+        return self._folder(folder).since(start)
+
+    def stat(self, path: str) -> tuple[int, str]:
+        return stat_on_disk(self._prefix + path)
+
+    def holds_files(self, folder: str) -> bool:
+        try:
+            with os.scandir(self._prefix + folder) as entries:
+                return any(
+                    not entry.is_dir(follow_symlinks=False)
+                    or self.holds_files(f"{folder}{entry.name}/")
+                    for entry in entries
+                    if not is_side_file(entry.name)
+                )
+        except OSError as error:
+            if not folder:
+                raise self.cannot_list(error) from error
+            return not isinstance(error, FileNotFoundError | NotADirectoryError)
+
+    def is_loop(self, folder: str) -> bool:
+        parent, place = self._place(split(folder)[0]), self._place(folder)
+        if place.links == parent.links:
+            return False
+        target = Path(place.real)
+        leads_back = any(Path(way).is_relative_to(target) for way in (parent.real, *parent.links))
+        return leads_back or target.is_relative_to(self._place("").real)
+
+    def is_mount(self, folder: str) -> bool:
+        parent, place = self._place(split(folder)[0]), self._place(folder)
+        return (place.device, place.mount_point) != (parent.device, parent.mount_point)
+
+    def _read_folder(self, folder: str) -> SortedNames:
+        location = self._prefix + folder
+        if names := _LARGE_FOLDERS.get(self._token, location):
+            return names
+        try:
+            names = _scan(location)
+        except OSError as error:
+            if not folder:
+                raise self.cannot_list(error) from error
+            self._check_entry(folder)
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                raise
+            return SortedNames([], {})
+        _LARGE_FOLDERS.offer(self._token, location, names)
+        return names
+
+    def _check_entry(self, folder: str) -> None:
+        parent, name = split(folder)
+        if fault := self._folder(parent).faults.get(name):
+            raise BadEntry(fault)
+
+    def _find_place(self, folder: str) -> _Place:
+        location = self.root
+        links: tuple[str, ...] = ()
+        if folder:
+            self._check_entry(folder)
+            above, name = split(folder)
+            parent = self._place(above)
+            location, links = os.path.join(parent.real, name[:-1]), parent.links
+            if not os.path.islink(location):
+                mount_point = location if location in self._mount_points else parent.mount_point
+                return _Place(location, links, os.stat(location).st_dev, mount_point)
+        real = os.path.realpath(location)
+        ways_up = (real, *map(str, Path(real).parents))
+        mount_point = next((way for way in ways_up if way in self._mount_points), "")
+        return _Place(real, (*links, real), os.stat(real).st_dev, mount_point)
+
+    @cached_property
+    def _mount_points(self) -> set[str]:
+        import psutil
+
+        return {mount.mountpoint for mount in psutil.disk_partitions(all=True)}
+
+
+def _scan(location: str) -> SortedNames:
+    """An entry that cannot be followed is named as a folder, since it may have been one."""
+    names: list[str] = []
+    faults: dict[str, str] = {}
+    with os.scandir(location) as entries:
+        for entry in entries:
+            name = entry.name
+            if is_side_file(name):
+                continue
+            try:
+                if not name.isascii() and (name := _printable(name)) != entry.name:
+                    raise BadEntry("its name is not valid UTF-8; rename it")
+                if entry.is_file():
+                    names.append(name)
+                elif entry.is_dir():
+                    names.append(f"{name}/")
+                elif entry.is_symlink() and not os.path.exists(entry):
+                    raise BadEntry("a symbolic link whose target is missing")
+            except OSError as error:
+                if error.errno != errno.ELOOP:
+                    faults[f"{name}/"] = cause_of(error)
+    names.extend(faults)
+    return SortedNames(names, faults)
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()

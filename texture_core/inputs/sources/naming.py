@@ -1,0 +1,103 @@
+"""How people and programs name an image's mask and its thumbnail."""
+
+from __future__ import annotations
+
+import re
+
+SEPARATORS = "_-. "
+
+MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".npy", ".dcm", ".zarr")
+_IMAGE_SUFFIXES = (
+    *MASK_SUFFIXES,
+    *(".jpe", ".jfif", ".mpo", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".dicom", ".ima"),
+    *(".gif", ".webp", ".jp2", ".pgm", ".ppm", ".nii", ".nii.gz", ".nrrd", ".czi", ".nd2"),
+)
+
+MASK_FOLDERS = ("masks", "mask", "labels", "label", "segmentations", "annotations", "gt")
+IMAGE_FOLDERS = ("images", "image", "imgs", "img")
+THUMBNAIL_FOLDERS = ("thumbnails", "thumbs")
+
+MAY_BE_COMPANION = re.compile("mask|seg|label|gt|thumb|annotations")
+"""Found in the lower-case path of every mask and thumbnail, which spares most files the rest."""
+
+_MASK_WORD = r"(?:cp_)?masks?|seg|(?:simple )?segmentations?|labels?|gt"
+_MASK_AFTER = re.compile(rf"(.+?)[-_. ](?:{_MASK_WORD})(?:[-_ ]?\d{{1,2}})?", re.IGNORECASE)
+_MASK_BEFORE = re.compile(r"mask[-_](.+)", re.IGNORECASE)
+_MASK_OF_A_PART = re.compile(
+    r"(.+)[-_](?!(?:no|non|with|without)[-_])[a-z]+[-_]masks?", re.IGNORECASE
+)
+_IMAGE_WORD = re.compile(r"^(?:image|img)[-_]|[-_](?:image|img)$", re.IGNORECASE)
+# MetaXpress ends both names with a GUID, and not with the same one.
+_THUMBNAIL_AFTER = re.compile(r"(.+)[-_. ]thumb(?:nail)?([0-9a-f][-0-9a-f]{3,})?", re.IGNORECASE)
+_THUMBNAIL_BEFORE = re.compile(r"thumb(?:nail)?[-_](.+)()", re.IGNORECASE)
+
+
+def stem_of(name: str) -> str:
+    """
+    >>> stem_of("a.png"), stem_of("a.ome.tif"), stem_of("a.nii.gz"), stem_of("IM0001")
+    ('a', 'a', 'a', 'IM0001')
+    """
+    stem = name.rpartition(".")[0] or name
+    return stem[:-4] if stem[-4:].lower() in (".ome", ".nii") else stem
+
+
+def stems_of(name: str) -> tuple[str, ...]:
+    """A DICOM name such as 1.2.840.17 has no suffix to take off, so the whole name goes first."""
+    stem = stem_of(name)
+    return (name,) if stem == name else (name, stem)
+
+
+def may_be_mask(name: str) -> bool:
+    return name.lower().endswith(MASK_SUFFIXES) or "." not in name[1:]
+
+
+def may_be_image(name: str) -> bool:
+    suffix = name[1:].rpartition(".")[2]
+    return name.lower().endswith(_IMAGE_SUFFIXES) or suffix == name[1:] or suffix.isdigit()
+
+
+def masked_stem(name: str) -> str | None:
+    """The stem that this name marks as a mask.
+
+    >>> [masked_stem(name) for name in ("a_mask.png", "a_cp_masks.tif", "mask_a.png", "a.png")]
+    ['a', 'a', 'a', None]
+    """
+    stem = stem_of(name)
+    match = _MASK_AFTER.fullmatch(stem) or _MASK_BEFORE.fullmatch(stem)
+    return match[1] if match else None
+
+
+def partly_masked_stem(name: str) -> str | None:
+    """The ``a`` of ``a_nuclei_mask.png``."""
+    match = _MASK_OF_A_PART.fullmatch(stem_of(name))
+    return match[1] if match else None
+
+
+def without_image_word(stem: str) -> str:
+    """``7_image`` and ``img_7`` go with ``7_mask`` and ``mask_7``."""
+    return _IMAGE_WORD.sub("", stem)
+
+
+def with_image_words(stem: str) -> list[str]:
+    marks = [(word, separator) for word in ("image", "img") for separator in "_-"]
+    return [form for word, gap in marks for form in (stem + gap + word, word + gap + stem)]
+
+
+def thumbnailed_stem(name: str) -> tuple[str, str] | None:
+    """The stem that this name marks as a thumbnail, and the unique id that follows the mark."""
+    stem = stem_of(name)
+    match = _THUMBNAIL_AFTER.fullmatch(stem) or _THUMBNAIL_BEFORE.fullmatch(stem)
+    return (match[1], match[2] or "") if match else None
+
+
+def swap_word(name: str, old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
+    """A folder's name with one of the ``old`` words replaced by each new one, in the usual cases.
+
+    >>> swap_word("train_Masks", ("masks",), ("images",))
+    ['train_images', 'train_Images', 'train_IMAGES']
+    """
+    match = re.search(f"(?<![A-Za-z])(?i:{'|'.join(old)})(?![a-z])", name)
+    if match is None:
+        return []
+    words = (form for word in new for form in (word, word.title(), word.upper()))
+    return [name[: match.start()] + word + name[match.end() :] for word in words]

@@ -1,0 +1,124 @@
+"""Find out what kind of source a job names, and check its settings, without listing it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Literal
+
+from texture_core import locations
+from texture_core.errors import TextureError, UsageError
+from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.folder import FolderSource
+from texture_core.inputs.sources.patterns import matcher
+from texture_core.inputs.sources.source import Source
+from texture_core.inputs.sources.tree import ZARR_MARKERS
+from texture_core.inputs.sources.trees import open_tree, stat_file
+
+_Kind = Literal["file", "zarr", "folder", "empty"]
+
+
+def open_source(
+    location: str,
+    *,
+    masks: str | None,
+    include: Sequence[str],
+    exclude: Sequence[str],
+    options: ReadOptions,
+    dicom_tag: str | None,
+    salt: str,
+) -> Source:
+    """Open a source for one attempt: a large folder's names are read once, and then remembered.
+
+    ``salt`` stands for the settings that decide what reading a file gives.
+    """
+    token = secrets.token_hex(8)
+    include, exclude = tuple(include), tuple(exclude)
+    matcher(include + exclude, if_none=False)  # refuses a bad pattern
+    kind = _kind(location, "images.source")
+    masks_inside = _relative(masks, location)
+    if masks_inside == "./":
+        if kind in ("file", "zarr"):
+            raise UsageError("images.masks must be another file than images.source")
+        masks, masks_inside = location, ""
+
+    if kind == "zarr":
+        from texture_core.inputs.sources.stack_array import is_stack
+
+        if is_stack(location, token):
+            if include or exclude:
+                raise UsageError("images.include and images.exclude do not apply to a Zarr stack")
+            return _open_stack(location, masks, options, salt, token)
+
+    root, only = _split_off_image(location, kind)
+    only_mask = ""
+    if masks is not None:
+        kind_of_masks = _kind(masks, "images.masks")
+        if kind_of_masks == "empty":
+            raise TextureError(
+                f"there are no files in images.masks ({masks}). Nothing was changed."
+            )
+        masks, only_mask = _split_off_image(masks, kind_of_masks)
+    return FolderSource(
+        root,
+        masks,
+        options=options,
+        dicom_tag=dicom_tag,
+        salt=salt,
+        token=token,
+        include=include,
+        exclude=exclude,
+        masks_inside="" if only else masks_inside,
+        only=only,
+        only_mask=only_mask,
+    )
+
+
+def _open_stack(
+    location: str, masks: str | None, options: ReadOptions, salt: str, token: str
+) -> Source:
+    from texture_core.inputs.sources.stack import StackSource
+    from texture_core.inputs.sources.stack_array import open_stack
+
+    shape = open_stack(location, token).array.shape
+    if masks is not None and (other := open_stack(masks, token).array.shape) != shape:
+        raise UsageError(f"images.masks has shape {other}, but the stack has {shape}")
+    return StackSource(location, masks, options, salt, token, shape[0])
+
+
+def _kind(location: str, setting: str) -> _Kind:
+    if os.path.isfile(location):
+        return "file"
+    tree, on_s3 = open_tree(location, setting, ""), locations.is_s3(location)
+    if not tree.holds_files(""):
+        return "file" if on_s3 and _is_object(location) else "empty"
+    # On a disk the tree would scan the whole folder to answer.
+    markers = (locations.join(location, marker) for marker in ZARR_MARKERS)
+    is_zarr = tree.is_zarr("") if on_s3 else any(map(os.path.isfile, markers))
+    return "zarr" if is_zarr else "folder"
+
+
+def _is_object(location: str) -> bool:
+    try:
+        stat_file(location)
+    except OSError:
+        return False
+    return True
+
+
+def _split_off_image(location: str, kind: _Kind) -> tuple[str, str]:
+    """One image is listed as if it were alone in its folder."""
+    if kind not in ("file", "zarr"):
+        return location, ""
+    folder, name = os.path.split(location.rstrip("/"))
+    return folder, f"{name}/" if kind == "zarr" else name
+
+
+def _relative(masks: str | None, source: str) -> str:
+    """The masks' path under the source, with a final slash, or "" if they lie elsewhere."""
+    if masks is None:
+        return ""
+    inner, outer = (PurePosixPath(path.replace(os.sep, "/")) for path in (masks, source))
+    return f"{inner.relative_to(outer)}/" if inner.is_relative_to(outer) else ""

@@ -1,0 +1,90 @@
+"""Find each image's mask: by its relative path, whatever the suffix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from texture_core.inputs.sources import naming
+from texture_core.inputs.sources.companions import Companions
+from texture_core.inputs.sources.tree import BadEntry, Tree, split
+from texture_core.inputs.sources.walk import Found, fold_zarr
+
+_CELLPOSE_STATE = "_seg.npy"
+"""A pickle that Cellpose leaves beside the masks that it exports."""
+
+
+class Pairing(NamedTuple):
+    mask: str = ""
+    found: Found = Found(0, "")
+    problem: str = ""
+    """Why there is no mask."""
+
+
+class MaskFinder:
+    def __init__(self, tree: Tree, companions: Companions | None) -> None:
+        """``companions`` is given where the tree is the source itself."""
+        self._tree = tree
+        self._among_images = companions is not None
+        self._folders = lru_cache(maxsize=64)(
+            companions.mask_folders if companions else lambda folder: [folder]
+        )
+
+    def pair(self, image: str) -> Pairing:
+        """Raises ``OSError`` where the mask, or a folder that may hold it, cannot be read."""
+        folder, name = split(image)
+        entries = self._candidates(folder, name)
+        paths = [entry.rstrip("/") for entry in entries]
+        if not paths:
+            stem = folder + naming.stem_of(name)
+            wanted = f"{stem}_mask.*" if self._among_images else f"{stem}.*"
+            return Pairing(problem=f"has no mask named {wanted} under images.masks")
+        if len(paths) > 1:
+            return Pairing(problem=f"has several masks: {', '.join(sorted(paths))}")
+        if entries != paths:
+            return Pairing(paths[0], fold_zarr(self._tree, entries[0]))
+        return Pairing(paths[0], Found(*self._tree.stat(paths[0])))
+
+    def _candidates(self, folder: str, name: str) -> list[str]:
+        """The entries that fit best: by the same name, the same stem, or a mark such as _mask."""
+        places = self._folders(folder)
+        if same := [place + name for place in places if self._tree.has(place, name)]:
+            return same
+        stems = naming.stems_of(name)
+        for stem in stems:
+            if found := [path for place in places for path in self._with_stem(place, stem)]:
+                return found
+        if self._among_images:
+            places = [folder, *places]
+        for stem in dict.fromkeys((*stems, naming.without_image_word(stems[-1]))):
+            if found := [path for place in places for path in self._with_mark(place, stem)]:
+                return [path for path in found if not path.endswith(_CELLPOSE_STATE)] or found
+        return []
+
+    def _with_stem(self, folder: str, stem: str) -> Iterator[str]:
+        for entry in self._tree.names(folder, stem):
+            if entry > f"{stem}/":
+                return
+            name = entry.rstrip("/")
+            if stem in (name, naming.stem_of(name)) and self._is_mask(folder, entry):
+                yield folder + entry
+
+    def _with_mark(self, folder: str, stem: str) -> Iterator[str]:
+        after = (stem + separator for separator in naming.SEPARATORS)
+        entries = {
+            entry
+            for prefix in (*after, f"mask_{stem}.", f"mask-{stem}.")
+            for entry in self._tree.starting_with(folder, prefix)
+            if naming.masked_stem(entry.rstrip("/")) == stem
+        }
+        return (folder + entry for entry in entries if self._is_mask(folder, entry))
+
+    def _is_mask(self, folder: str, entry: str) -> bool:
+        if not naming.may_be_mask(entry.rstrip("/")):
+            return False
+        try:
+            return not entry.endswith("/") or self._tree.is_zarr(folder + entry)
+        except OSError as error:
+            # It may be the mask, so it is an error if it is the only one that fits.
+            return isinstance(error, BadEntry) or "." in entry

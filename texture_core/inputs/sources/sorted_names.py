@@ -1,0 +1,62 @@
+"""A folder's names in order, packed small, and remembered while the folder is listed in ranges."""
+
+from __future__ import annotations
+
+import threading
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+
+_BLOCK = 128
+_WORTH_KEEPING = 4096
+_MOST_KEPT = 4_000_000
+
+
+class SortedNames:
+    """Blocks of names are joined into one string, which takes a third of a list's memory."""
+
+    def __init__(self, names: list[str], faults: dict[str, str]) -> None:
+        names.sort()
+        self.count = len(names)
+        self.faults = faults
+        """Causes, for the names that cannot be followed."""
+        self._firsts = names[::_BLOCK]
+        self._blocks = ["\0".join(names[k : k + _BLOCK]) for k in range(0, len(names), _BLOCK)]
+
+    def since(self, start: str) -> Iterator[str]:
+        for number in range(max(bisect_right(self._firsts, start) - 1, 0), len(self._blocks)):
+            block = _unpack(self._blocks[number])
+            for position in range(bisect_left(block, start), len(block)):
+                yield block[position]
+
+
+@lru_cache(maxsize=32)
+def _unpack(block: str) -> list[str]:
+    return block.split("\0")
+
+
+class LargeFolders:
+    """The large folders that this process has scanned for the latest attempt, up to a total."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._token = ""
+        self._folders: dict[str, SortedNames] = {}
+
+    def get(self, token: str, location: str) -> SortedNames | None:
+        with self._lock:
+            if token != self._token:
+                self._token, self._folders = token, {}
+            return self._folders.get(location)
+
+    def offer(self, token: str, location: str, names: SortedNames) -> None:
+        with self._lock:
+            if token != self._token or names.count < _WORTH_KEEPING:
+                return
+            self._folders[location] = names
+            # Two always stay, so that a folder and its masks cannot push each other out.
+            while len(self._folders) > 2 and self._total() > _MOST_KEPT:
+                del self._folders[next(iter(self._folders))]
+
+    def _total(self) -> int:
+        return sum(names.count for names in self._folders.values())

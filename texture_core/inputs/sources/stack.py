@@ -1,0 +1,100 @@
+"""A Zarr array of shape (N, H, W) as the source, read in place and signed chunk by chunk."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+from texture_core.inputs.item import Item
+from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.signatures import sign, sign_layout
+from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
+from texture_core.inputs.sources.stack_array import StackArray, open_stack
+from texture_core.inputs.sources.tree import ZARR_MARKERS
+from texture_core.inputs.sources.trees import open_tree, portable_stamps
+
+_RUN_LENGTH = 1024
+
+
+@dataclass(frozen=True)
+class StackSource(Source):
+    options: ReadOptions
+    salt: str
+    token: str
+    """Stands for one attempt, during which each process opens the arrays once."""
+    length: int
+    """When the attempt began, so that all workers agree while images are being appended."""
+
+    is_stack = True
+
+    def list(self, start: str, stop: str | None, limit: int) -> Listing:
+        stacks = self._stacks()
+        signers = [self._slab_signer(stack) for stack in stacks]
+        layout = f"{self.masks} ".join(stack.layout for stack in stacks)
+        files, items = [], 0
+        for first, end in self._runs(stacks[0].depth, start, stop):
+            name, count = _name(first), end - first
+            if items >= max(limit, 1):
+                return Listing(files, rest=name)
+            slabs = [
+                signer(slab)
+                for stack, signer in zip(stacks, signers, strict=True)
+                for slab in stack.slabs(first, end)
+            ]
+            # A run that is cut short can span fewer chunks of the masks without having lost any.
+            spanned = f" {len(slabs)}" if len(slabs) > len(stacks) else ""
+            signature = sign(f"{name} {count} {layout} {slabs}", self.salt)
+            size, chunks = count * stacks[0].image_bytes, sum(found for found, _ in slabs)
+            files.append(File(name, size, signature, count, chunks, sign_layout(layout + spanned)))
+            items += count
+        return Listing(files)
+
+    def open(self, file: File) -> AbstractContextManager[OpenFile]:
+        from texture_core.inputs.sources.stack_run import OpenRun
+
+        return nullcontext(OpenRun(file, self._stacks(), self.options))
+
+    def expected(self, file: File) -> tuple[Item, ...]:
+        first = int(file.name)
+        return tuple(map(Item, range(first, first + file.items)))
+
+    def is_empty(self, folder: str) -> bool:
+        return bool(folder) or not self.length
+
+    def landmarks(self) -> dict[str, object]:
+        first_chunk = islice(open_stack(self.root, self.token).keys(0), 1)
+        return portable_stamps(self.root, [*ZARR_MARKERS, *first_chunk])
+
+    def _stacks(self) -> tuple[StackArray, ...]:
+        return tuple(open_stack(place, self.token) for place in (self.root, self.masks) if place)
+
+    def _slab_signer(self, stack: StackArray) -> Callable[[int], tuple[int, int]]:
+        """Gives the number of a slab's chunks and their hash. Neighbouring runs share a slab."""
+        tree = open_tree(stack.location, "the stack", self.token)
+
+        @lru_cache(maxsize=1)
+        def sign_slab(slab: int) -> tuple[int, int]:
+            stamps = stack.stamps(tree, slab)
+            return len(stamps), sign(str(stamps), "")
+
+        return sign_slab
+
+    def _runs(self, depth: int, start: str, stop: str | None) -> Iterator[tuple[int, int]]:
+        """The first index and the end of each run whose name is in the range."""
+        indices = range(self.length)
+        lowest = bisect_left(indices, start, key=_name)
+        beyond = self.length if stop is None else bisect_left(indices, stop, key=_name)
+        first = lowest - lowest % depth % _RUN_LENGTH
+        while first < beyond:
+            end = min(first + _RUN_LENGTH, first - first % depth + depth, self.length)
+            if first >= lowest:
+                yield first, end
+            first = end
+
+
+def _name(index: int) -> str:
+    return f"{index:012}"

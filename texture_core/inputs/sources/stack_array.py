@@ -1,0 +1,73 @@
+"""A Zarr array of shape (N, H, W), and the stored chunks behind its images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import zarr
+
+from texture_core import locations
+from texture_core.errors import TextureError, UsageError
+from texture_core.inputs.sources.tree import Tree, cause_of
+
+
+class StackArray:
+    """A slab is the stored chunks (or shards) that lie side by side and hold the same images."""
+
+    def __init__(self, location: str, array: zarr.Array[Any]) -> None:
+        self.location, self.array = location, array
+        self.length, self.height, self.width = array.shape
+        self.image_bytes = self.height * self.width * array.dtype.itemsize
+        self.depth, rows, columns = array.shards or array.chunks
+        self._grid = range(-(-self.height // rows)), range(-(-self.width // columns))
+        # Without N, so that appending images does not change the others.
+        self.layout = (
+            f"{array.shape[1:]} {array.dtype} {array.fill_value} {array.chunks} {array.shards}"
+        )
+
+    def slabs(self, first: int, end: int) -> range:
+        return range(first // self.depth, (end - 1) // self.depth + 1)
+
+    def keys(self, slab: int) -> Iterator[str]:
+        encode = self.array.metadata.encode_chunk_key
+        return (encode((slab, row, column)) for row, column in product(*self._grid))
+
+    def stamps(self, tree: Tree, slab: int) -> dict[str, str]:
+        """By key, for the chunks that exist. Zarr does not store a blank one."""
+        stamps = {}
+        for key in self.keys(slab):
+            try:
+                stamps[key] = tree.stat(key)[1]
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                raise TextureError(
+                    f"cannot list {key} in the stack: {cause_of(error)}. Nothing was changed."
+                ) from error
+        return stamps
+
+
+def is_stack(location: str, token: str) -> bool:
+    node = _open(location, token)
+    return isinstance(node, zarr.Array) and node.ndim == 3
+
+
+@lru_cache(maxsize=4)
+def open_stack(location: str, token: str) -> StackArray:
+    """Each process opens it once for each ``token``, which stands for an attempt."""
+    array = _open(location, token)
+    if not isinstance(array, zarr.Array) or array.ndim != 3 or array.dtype.kind not in "biuf":
+        raise UsageError(f"{location} must be a Zarr array of real numbers with shape (N, H, W)")
+    return StackArray(location, array)
+
+
+@lru_cache(maxsize=1)
+def _open(location: str, token: str) -> zarr.Array[Any] | zarr.Group:
+    try:
+        with locations.s3_faults():
+            return zarr.open(store=locations.zarr_store(location), mode="r")
+    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        raise TextureError(f"cannot open {location} as Zarr: {error}") from error

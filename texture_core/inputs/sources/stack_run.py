@@ -1,0 +1,87 @@
+"""Read a run of neighbouring images from a stack, many at a time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texture_core import locations
+from texture_core.errors import ImageError
+from texture_core.inputs.images.formats.zarr import checking_chunks
+from texture_core.inputs.images.mask_values import inside
+from texture_core.inputs.images.reading import Plane, prepare
+from texture_core.inputs.item import Item
+from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.source import File
+from texture_core.inputs.sources.stack_array import StackArray
+from texture_core.inputs.sources.trees import open_tree
+
+_BLOCK_BYTES = 64 << 20
+
+
+class OpenRun:
+    format = "zarr"
+
+    def __init__(self, file: File, stacks: tuple[StackArray, ...], options: ReadOptions) -> None:
+        """``stacks`` holds the images, and then the masks if there are any."""
+        self.count = file.items
+        self._first, self._listed_chunks = int(file.name), file.chunks
+        self._stacks, self._options = stacks, options
+        self._shape = stacks[0].height, stacks[0].width
+        self._absent: list[set[str]] = [set() for _ in stacks]
+        self._arrays = [
+            checking_chunks(stack.array, on_absent=absent.add)
+            for stack, absent in zip(stacks, self._absent, strict=True)
+        ]
+        self._longest = _BLOCK_BYTES // max(sum(stack.image_bytes for stack in stacks), 1)
+        self._blocks: list[NDArray[Any]] = []
+        self._start = self._stop = self._one_by_one_until = 0
+
+    def item(self, position: int) -> Item:
+        return Item(self._first + position)
+
+    def read(self, position: int, until: int = 0) -> Plane:
+        if not self._start <= position < self._stop:
+            self._load(position, until)
+        blocks, row, options = self._blocks, position - self._start, self._options
+        mask = inside(blocks[1][row], options.mask_value) if len(blocks) > 1 else None
+        pixels, mask = prepare(blocks[0][row], mask, options)
+        return Plane(pixels, mask, None, "zarr", self._shape)
+
+    def _load(self, start: int, until: int) -> None:
+        height, width = self._shape
+        if height * width > self._options.max_pixels:
+            raise ImageError(f"has {height} x {width} pixels, over images.max_pixels")
+        longest = 1 if start < self._one_by_one_until else self._longest
+        stop = max(start + 1, min(until, start + longest, self.count))
+        if any(self._first + stop > stack.length for stack in self._stacks):
+            raise OSError("the stack shrank during the run")
+        self._blocks, self._stop = [], 0
+        try:
+            with locations.s3_faults():
+                images = slice(self._first + start, self._first + stop)
+                blocks = [np.asarray(array[images]) for array in self._arrays]
+        except (OSError, MemoryError):
+            raise
+        except Exception as error:  # each codec has its own exceptions
+            if stop == start + 1:
+                raise ImageError(f"a chunk of the stack is damaged: {error}") from error
+            self._one_by_one_until = stop  # so that only the damaged chunk's images are lost
+            self._load(start, until)
+        else:
+            if self._has_lost_chunks():
+                raise OSError("a chunk of the stack vanished during the run")
+            self._blocks, self._start, self._stop = blocks, start, stop
+
+    def _has_lost_chunks(self) -> bool:
+        """Zarr reads a missing chunk as blank, which is right only if it was missing before."""
+        if not self._listed_chunks or not any(self._absent):
+            return False
+        found = 0
+        for stack, absent in zip(self._stacks, self._absent, strict=True):
+            tree = open_tree(stack.location, "the stack", "")
+            for slab in stack.slabs(self._first, self._first + self.count):
+                found += len(stack.stamps(tree, slab).keys() - absent)
+        return found < self._listed_chunks

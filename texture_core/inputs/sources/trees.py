@@ -1,0 +1,34 @@
+"""Choose between a disk and S3."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from texture_core import locations
+from texture_core.inputs.sources.bucket import BucketTree, stat_on_s3
+from texture_core.inputs.sources.disk import DiskTree, stat_on_disk
+from texture_core.inputs.sources.tree import Tree
+
+
+def open_tree(root: str, setting: str, token: str) -> Tree:
+    """``setting`` names the root in messages, and ``token`` stands for the attempt."""
+    return BucketTree(root, setting) if locations.is_s3(root) else DiskTree(root, setting, token)
+
+
+def stat_file(location: str) -> tuple[int, str]:
+    """What a tree would say of this file, without listing its folder."""
+    return stat_on_s3(location) if locations.is_s3(location) else stat_on_disk(location)
+
+
+def portable_stamps(root: str, paths: Iterable[str]) -> dict[str, object]:
+    """Stamps by location, which are equal on a faithful copy. Missing files are left out."""
+    stamps: dict[str, object] = {}
+    for path in paths:
+        location = locations.join(root, path)
+        with suppress(OSError):
+            size, stamp = stat_file(location)
+            on_s3 = locations.is_s3(location)
+            stamps[location] = stamp if on_s3 else f"{size} {int(os.path.getmtime(location))}"
+    return stamps

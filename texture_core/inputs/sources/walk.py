@@ -1,0 +1,139 @@
+"""The files of a tree whose names fall in a range. A Zarr folder counts as one file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xxhash import xxh3_64
+
+from texture_core.inputs.sources.tree import ZARR_MARKERS, BadEntry, Tree, cause_of, split
+from texture_core.locations import STORE_MARKER
+
+
+class Found(NamedTuple):
+    size: int
+    stamp: str
+    chunks: int = 0
+    """Of a Zarr folder: the files in it."""
+    layout: str = ""
+    """While this stays the same, fewer ``chunks`` means that some were lost."""
+
+
+@dataclass
+class Walk:
+    """Call ``visit("")``, then read the results. Nested stores and loops are left out."""
+
+    tree: Tree
+    start: str
+    stop: str | None
+    limit: int
+    is_included: Callable[[str], bool] = lambda path: True
+    is_excluded: Callable[[str], bool] = lambda path: False
+
+    files: dict[str, Found] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    mounts: set[str] = field(default_factory=set)
+    rest: str | None = None
+    """Where the limit cut the range short."""
+
+    def visit(self, folder: str) -> None:
+        for name in self.tree.names(folder, _part_in(folder, self.start)):
+            if len(self.files) > self.limit and self.rest is None:
+                self._cut()
+            path = folder + name
+            if self.stop is not None and path >= self.stop:
+                self._enter_late_folders(folder, self.stop)
+                return
+            if name[-1] == "/":
+                self._enter(path)
+            elif self.is_wanted(path):
+                try:
+                    self.files[path] = Found(*self.tree.stat(path))
+                except OSError as error:
+                    self._note(path, error)
+
+    def holds(self, name: str) -> bool:
+        return self.start <= name and (self.stop is None or name < self.stop)
+
+    def is_wanted(self, name: str) -> bool:
+        return self.is_included(name) and not self.is_excluded(name)
+
+    def _cut(self) -> None:
+        self.stop = self.rest = rest = max(self.files)
+        del self.files[rest]
+        self.unreadable = {k: why for k, why in self.unreadable.items() if k.rstrip("/") < rest}
+
+    def _enter_late_folders(self, folder: str, stop: str) -> None:
+        """The file ``a`` comes before ``a.png``, but its folder ``a/`` comes after it."""
+        last = _part_in(folder, stop)
+        for length, character in enumerate(last):
+            if character < "/" and self.tree.has(folder, f"{last[:length]}/"):
+                self._enter(f"{folder}{last[:length]}/")
+
+    def _enter(self, folder: str) -> None:
+        name = folder[:-1]
+        has_name = self.holds(name)
+        has_content = self.stop is None or folder < self.stop
+        if self.is_excluded(folder) or not (has_name or has_content):
+            return
+        try:
+            if _is_passed_over(self.tree, folder):
+                return
+            if self.tree.is_mount(folder):
+                self.mounts.add(folder)
+            if not self.tree.is_zarr(folder):
+                if has_content:
+                    self.visit(folder)
+            elif has_name:
+                self._take_zarr(name)
+        except OSError as error:
+            self._note(name if isinstance(error, BadEntry) else folder, error)
+
+    def _take_zarr(self, name: str) -> None:
+        if self.is_wanted(name):
+            try:
+                self.files[name] = fold_zarr(self.tree, f"{name}/")
+            except OSError as error:
+                self._note(name, error)
+
+    def _note(self, path: str, error: OSError) -> None:
+        # What is not found was deleted while we looked.
+        if not isinstance(error, FileNotFoundError) and not self.is_excluded(path):
+            self.unreadable[path] = cause_of(error)
+
+
+def _part_in(folder: str, bound: str) -> str:
+    """The name in ``folder`` that a bound lies at or under, or "" if it lies elsewhere."""
+    if not bound.startswith(folder):
+        return ""
+    name, slash, _ = bound[len(folder) :].partition("/")
+    return name + slash
+
+
+def _is_passed_over(tree: Tree, folder: str) -> bool:
+    return tree.is_loop(folder) or tree.has(folder, STORE_MARKER)
+
+
+def fold_zarr(tree: Tree, folder: str) -> Found:
+    """A Zarr folder as one file, whose stamp covers everything in it."""
+    total, count, stamps, markers = 0, 0, xxh3_64(), []
+    for path in _paths_under(tree, folder):
+        with suppress(FileNotFoundError):
+            size, stamp = tree.stat(path)
+            total, count = total + size, count + 1
+            stamps.update(f"{path} {stamp} ".encode())
+            if split(path)[1] in ZARR_MARKERS:
+                # Only size and mtime or ETag, as a chmod or a restore changes the rest.
+                markers.append(stamp.split()[:2])
+    return Found(total, stamps.hexdigest(), count, str(markers))
+
+
+def _paths_under(tree: Tree, folder: str) -> Iterator[str]:
+    for name in tree.names(folder):
+        if not name.endswith("/"):
+            yield folder + name
+        elif not _is_passed_over(tree, folder + name):
+            yield from _paths_under(tree, folder + name)
