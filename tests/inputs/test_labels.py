@@ -7,7 +7,6 @@ import pytest
 import zarr
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.folders import folder_labels
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
 
@@ -92,6 +91,17 @@ def test_a_few_western_accents_are_not_taken_for_another_script(match, label):
 def test_other_code_pages_are_refused_rather_than_guessed(match, label, encoding):
     with pytest.raises(UsageError, match="save it as CSV UTF-8"):
         match(f"path,label\n1.png,{label}".encode(encoding))
+    found = match(f"path,label\n1.png,{label}".encode(encoding), encoding=encoding)
+    assert found.table.label.iloc[1] == label
+
+
+def test_a_named_code_page_is_not_second_guessed(match):
+    text = "path,label\n1.png,střední".encode("cp1250")
+    assert match(text, encoding="cp1250").table.label.iloc[1] == "střední"
+    with pytest.raises(UsageError, match=r"labels\.encoding = 'utf-8'"):
+        match(text, encoding="utf-8")
+    with pytest.raises(ValueError, match="unknown encoding"):
+        LabelColumns(encoding="Czech")
 
 
 def test_decomposed_file_names(match):
@@ -213,29 +223,55 @@ def test_pickled_labels_are_never_loaded(match, tmp_path):
         match(tmp_path / "a.npy", ["0"])
 
 
+def labelled(*labels):
+    rows = "".join(f'{k}.png,"{label}"\n' for k, label in enumerate(labels))
+    return f"path,label\n{rows}", [f"{k}.png" for k in range(len(labels))]
+
+
 @pytest.mark.parametrize(
-    ("files", "labels", "splits"),
+    "labels",
     [
-        ("cat/1 cat/p7/2 dog/3 4", "cat cat dog -", "- - - -"),
-        ("set/v2/cat/1 set/v2/dog/2 3", "cat dog -", "- - -"),
-        (
-            "Train/cat/1 val/dog/p/2 test/cat/3 test/4 new/x/5",
-            "cat dog cat - -",
-            "train train test test -",
+        *(
+            ["Mass", "Edema", f"Edema{mark}Mass"]
+            for mark in ("|", " | ", ";", ",", ", ", "/", "+", " & ", " and ", " ", "\n")
         ),
-        ("train/cat/1 val/dog/2", "cat dog", "train test"),
-        ("train/cat/1 train/dog/2 test/3", "cat dog -", "train train test"),
-        ("cat/train/1 dog/test/2", "cat dog", "train test"),
-        ("train/red/1 car/red/2", "train car", "- -"),
-        ("cat/1 cat/2", "cat cat", "- -"),
-        ("", "", ""),
+        ["Mass", "No Finding", "mass|Hernia|no finding"],
+        ["Mass, large", "Edema", "Edema;Mass, large"],
+        ["['a']", "['b']", "['a', 'b']"],
+        ["0", "16", "16 0"],
     ],
 )
-def test_folder_layouts(files, labels, splits):
-    table = folder_labels(pd.Series(files.split(), dtype="str")).table.fillna("-")
-    assert (" ".join(table.label), " ".join(table.split)) == (labels, splits)
+def test_combinations_of_labels_are_classes_only_on_request(match, labels):
+    with pytest.raises(UsageError, match=r"also occur alone.*labels\.separator"):
+        match(*labelled(*labels))
+    assert values(match(*labelled(*labels), separator="").table.label) == labels
 
 
-def test_folders_that_differ_only_in_case():
-    with pytest.raises(UsageError, match="'Cat' and 'cat'"):
-        folder_labels(pd.Series(["train/Cat/1", "test/cat/2"]))
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["carcinoma", "carcinoma, invasive", "N/A"],
+        ["lung|benign", "lung|malignant", "colon|benign"],
+        ["red", "oak", "northern red oak"],
+        ["1", "2", "1-2", "1.2"],
+    ],
+)
+def test_punctuation_alone_is_no_combination(match, labels):
+    assert values(match(*labelled(*labels)).table.label) == labels
+
+
+def test_the_parts_of_a_combination_may_be_in_rows_about_other_images(match):
+    text, ids = labelled("a", "b", "a|b")
+    with pytest.raises(UsageError, match="also occur alone"):
+        match(text, ids[2:])
+    assert values(match(text, ids[:2]).table.label) == ["a", "b"]
+
+
+def test_labels_cannot_be_split():
+    with pytest.raises(ValueError, match="only one class"):
+        LabelColumns(separator="|")
+
+
+def test_a_split_column_takes_the_names_that_folders_do(match):
+    found = match("path,label,split\n001.png,a,training_set\n1.png,a,Holdout\n")
+    assert values(found.table.split)[:2] == ["train", "test"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictInt, field_validator
 
 from texture_core.settings import Settings
 
@@ -38,3 +38,26 @@ class LabelColumns(Settings):
     """The column of patients, specimens or dishes: a group is never split in an evaluation."""
     split_column: str | None = None
     """The column that says `train` or `test`."""
+    separator: str | None = None
+    """`""` makes a label such as `a|b` a class of its own, beside `a` and `b`."""
+    encoding: str | None = None
+    """A CSV's code page, such as `cp1250`, where it is neither Unicode nor Windows-1252."""
+
+    @field_validator("separator")
+    @classmethod
+    def _keep_labels_whole(cls, separator: str | None) -> str | None:
+        if separator:
+            raise ValueError(
+                "an image can have only one class, so labels cannot be split; "
+                'give each image one label, or set "" to make each combination a class'
+            )
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _know_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode("utf-8" if encoding is None else encoding)
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}; give one such as 'cp1250'") from None
+        return encoding

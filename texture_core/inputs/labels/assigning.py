@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels import values
+from texture_core.inputs.labels import split_names, values
 from texture_core.inputs.labels.matching import as_paths, locate
 from texture_core.inputs.labels.reading import Table
 from texture_core.inputs.labels.result import Labels, as_frame, spread
 from texture_core.inputs.labels.selector import PathSelector, Selector, select_all
 from texture_core.inputs.labels.text import Positions, encode, flags, tidy
+from texture_core.inputs.options import LabelColumns
 from texture_core.texts import Texts, one_array, positions
 
 _PLANE = r"^(?P<file>.*)(?P<plane>#\d+)$"
@@ -43,8 +44,8 @@ class LabelFile(ABC):
     images where the source is a stack. Whatever is ambiguous or contradictory is a UsageError.
     """
 
-    def __init__(self, location: str, digest: str) -> None:
-        self.location = location
+    def __init__(self, location: str, digest: str, columns: LabelColumns) -> None:
+        self.location, self._columns = location, columns
         self.digest = digest
         """Changes with the content, and with the settings that it was read under."""
 
@@ -63,12 +64,21 @@ class LabelFile(ABC):
     def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
         """Refuse now what `match` will refuse, given the selected names of files not yet read."""
 
+    @abstractmethod
+    def classes(self, files: pd.Series | None = None) -> dict[str, int]:
+        """How many rows give each label, or the empty one: all rows, or those about ``files``."""
+
+    def _refuse_combinations(self, labels: Texts, among: Texts) -> None:
+        if self._columns.separator is None:
+            values.refuse_combinations(labels.to_pylist(), among.to_pylist())
+
 
 class LabelArray(LabelFile):
-    def __init__(self, location: str, digest: str, labels: Texts) -> None:
-        super().__init__(location, digest)
+    def __init__(self, location: str, digest: str, columns: LabelColumns, labels: Texts) -> None:
+        super().__init__(location, digest, columns)
         self._codes, self._distinct = encode(tidy(labels))
         values.refuse_twins("label", self._distinct)
+        self._refuse_combinations(self._distinct, self._distinct)
 
     @property
     def selector(self) -> Selector:
@@ -93,10 +103,15 @@ class LabelArray(LabelFile):
                     f"but the stack needs {stack_length:,} labels, one an image"
                 )
 
+    def classes(self, files: pd.Series | None = None) -> dict[str, int]:
+        return _counts(self._codes, self._distinct)
+
 
 class LabelTable(LabelFile):
-    def __init__(self, location: str, digest: str, table: Table, source: str) -> None:
-        super().__init__(location, digest)
+    def __init__(
+        self, location: str, digest: str, columns: LabelColumns, table: Table, source: str
+    ) -> None:
+        super().__init__(location, digest, columns)
         self._table, self._source = table, source
         # Each column is let go as soon as its tidy form exists.
         self._paths = tidy(table.columns.pop("path"))
@@ -134,14 +149,30 @@ class LabelTable(LabelFile):
         names = one_array(files)
         is_image = _seem_images(names)
         with naming(self.location):
-            found = locate(self._keys, names, self._source, is_image)
-            _, of_planes, _ = _planes(self._keys, found < 0)
-            with_planes = locate(of_planes, names, self._source, is_image)
-            if (found < 0).all() and (with_planes < 0).all():
+            found, matched = self._locate_files(names, is_image)
+            if not matched.any():
                 self._refuse_as_unrelated([*examples, *files[:1]])
             # A row about a plane, or about another kind of file, may yet name nothing.
             found[~np.append(is_image, False)[found]] = -1
             self._assign(_Items(files, files), found, np.full_like(found, -1))
+
+    def classes(self, files: pd.Series | None = None) -> dict[str, int]:
+        codes, distinct = self._cells["label"]
+        if files is None:
+            return _counts(codes[flags(compute.not_equal(self._keys, ""))], distinct)
+        names = one_array(files)
+        with naming(self.location):
+            return _counts(codes[self._locate_files(names, _seem_images(names))[1]], distinct)
+
+    def _locate_files(
+        self, files: Texts, is_image: NDArray[np.bool_]
+    ) -> tuple[Positions, NDArray[np.bool_]]:
+        """The whole file that each row names, and whether it names a file or a plane of one."""
+        found = locate(self._keys, files, self._source, is_image)
+        matched = found >= 0
+        rows, names, _ = _planes(self._keys, ~matched)
+        matched[rows] = locate(names, files, self._source, is_image) >= 0
+        return found, matched
 
     def _refuse_as_unrelated(self, examples: Sequence[str]) -> None:
         """An empty source is not the table's fault."""
@@ -166,11 +197,14 @@ class LabelTable(LabelFile):
             in_use = np.zeros(len(distinct), bool)
             in_use[codes[filled]] = True
             if part == "split":
-                distinct = values.as_splits(compute.if_else(in_use, distinct, "").to_pylist())
+                names = compute.if_else(in_use, distinct, "").to_pylist()
+                distinct = split_names.as_splits(list(map(split_names.role_of_cell, names)))
                 merged, distinct = encode(distinct)
                 codes = merged[codes]
             else:
                 values.refuse_twins(part, distinct.filter(in_use))
+            if part == "label":
+                self._refuse_combinations(distinct.filter(in_use), distinct)
             rows, clashes = items.assign(file_of_row, item_of_row, filled, codes)
             if len(clashes):
                 first, second = (
@@ -194,6 +228,11 @@ class LabelTable(LabelFile):
             for row, path, labelled in zip(rows.tolist(), paths, has_label, strict=True)
             if (path or labelled) and path != heading
         ]
+
+
+def _counts(codes: Positions, distinct: Texts) -> dict[str, int]:
+    counts = np.bincount(codes, minlength=len(distinct)).tolist()
+    return {name: count for name, count in zip(distinct.to_pylist(), counts, strict=True) if count}
 
 
 def _seem_images(files: Texts) -> NDArray[np.bool_]:

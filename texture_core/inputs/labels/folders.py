@@ -2,50 +2,144 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
 import pandas as pd
 from pyarrow import compute
 
-from texture_core.inputs.labels import values
+from texture_core.errors import UsageError
+from texture_core.inputs.labels import split_names, values
 from texture_core.inputs.labels.result import Labels, as_frame, spread
+from texture_core.inputs.labels.split_names import FOLD, TEST, TRAIN, UNLABELLED, VALIDATION
 from texture_core.inputs.labels.text import encode, tidy
 from texture_core.texts import one_array
 
 
+@dataclass(slots=True)
+class _Folder:
+    """A folder that holds images, as it is read from the top down."""
+
+    parts: list[str]
+    """The names that are still to be read."""
+    role: str = ""
+    is_in_fold: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.parts[0] if self.parts else ""
+
+
 def folder_labels(files: pd.Series) -> Labels:
-    """The first folder that tells images apart is the class; folders under it do not matter.
+    """The class is the first folder that tells images apart, and is neither a split nor a fold.
 
-    ``train/CLASS/...`` with ``test/CLASS/...``, or ``CLASS/train/...``, also gives the split.
+    Splits above the classes, or just below them, give the split. Folds give nothing: as groups,
+    a few copied images would link them all, and leave nothing to test on.
     """
-    paths = one_array(files)
-    codes, distinct = encode(compute.replace_substring_regex(paths, r"/?[^/]*$", ""))
-    folders: list[list[str]] = [
-        folder.split("/") if folder else [] for folder in distinct.to_pylist()
-    ]
+    codes, distinct = encode(compute.replace_substring_regex(one_array(files), r"/?[^/]*$", ""))
+    folders = [_Folder(path.split("/") if path else []) for path in distinct.to_pylist()]
+    passed = _pass_splits(folders)
     while _is_wrapped(folders):
-        folders = [parts[1:] for parts in folders]
-    levels = [[parts[k] if len(parts) > k else "" for parts in folders] for k in (0, 1)]
-    if _are_splits(levels[0]) and any(levels[1]):
-        levels.reverse()
-        levels[0] = [
-            name if split.lower() in values.SPLITS else ""
-            for name, split in zip(*levels, strict=True)
-        ]
-    columns = {"label": tidy(one_array(levels[0]))}
-    values.refuse_twins("folder", columns["label"].unique())
-    if _are_splits(levels[1]):
-        splits = [name if name.lower() in values.SPLITS else "" for name in levels[1]]
-        columns["split"] = values.as_splits(splits)
-    return Labels(as_frame({part: spread(texts, codes) for part, texts in columns.items()}, files))
+        _descend(folders)
+        passed += _pass_splits(folders)
+    labels = tidy(one_array([folder.name for folder in folders]))
+    if passed and not any(folder.name for folder in folders):
+        raise UsageError(
+            f"labels.folders: folders such as {' and '.join(map(repr, passed[:2]))} are splits or "
+            "folds, and have no subfolder for each class; give the classes in labels.file"
+        )
+    values.refuse_twins("folder", labels.unique())
+
+    _descend(folders)
+    _pass_splits([folder for folder in folders if not folder.role])
+    columns = {"label": spread(labels, codes)}
+    roles = [folder.role for folder in folders]
+    if TRAIN in roles:
+        columns["split"] = spread(split_names.as_splits(roles), codes)
+    return Labels(as_frame(columns, files))
 
 
-def _is_wrapped(folders: list[list[str]]) -> bool:
+def _descend(folders: list[_Folder]) -> None:
+    for folder in folders:
+        del folder.parts[:1]
+
+
+def _is_wrapped(folders: list[_Folder]) -> bool:
     """Whether one folder holds everything, as after unpacking an archive."""
-    tops = {parts[0] for parts in folders if parts}
-    below = [parts[1] for parts in folders if len(parts) > 1]
-    return len(tops) == 1 and bool(below) and not _are_splits(list(tops))
+    names = {folder.name for folder in folders if folder.parts}
+    return len(names) == 1 and any(len(folder.parts) > 1 for folder in folders)
 
 
-def _are_splits(names: list[str]) -> bool:
-    """A lone class that is called train, among cars and boats, is not a split."""
-    found = {name.lower() for name in names if name}
-    return bool(found & values.TRAIN) and (found <= values.SPLITS or len(found & values.SPLITS) > 1)
+def _pass_splits(folders: list[_Folder], above: str = "") -> list[str]:
+    """Go down through the splits and folds at the top of ``folders``, and return their names.
+
+    ``above`` is the role of the folder that they are in. Whatever lies beside a split is left
+    with no name, and so without a label.
+    """
+    by_name = defaultdict(list)
+    for folder in folders:
+        if folder.parts:
+            by_name[folder.name].append(folder)
+    roles = _roles(by_name, above)
+    if not roles:
+        return []
+    has_folds = sum(role == FOLD for role in roles.values()) > 1
+    for name, members in by_name.items():
+        role = roles.get(name, UNLABELLED)
+        _descend(members)
+        for folder in members:
+            if role == UNLABELLED:
+                folder.parts, folder.role = [], ""
+            elif role == FOLD:
+                folder.is_in_fold |= has_folds
+                if {TEST, VALIDATION} & {*roles.values()}:
+                    folder.role = TRAIN
+            elif not folder.is_in_fold:  # One fold's test images are another's training images.
+                folder.role = role
+        _pass_splits(members, role)
+    return list(roles)
+
+
+def _roles(by_name: dict[str, list[_Folder]], above: str) -> dict[str, str]:
+    """The roles of neighbouring folders, or nothing where they are classes that look like splits.
+
+    `train` among cars and boats is a class, and so are `train_station` and `test_tube`.
+    """
+    found = {name: parsed for name in by_name if (parsed := split_names.parse(name))}
+
+    def below(names: Collection[str]) -> set[str]:
+        return {f.parts[1] for name in names for f in by_name[name] if len(f.parts) > 1}
+
+    def classes(names: Collection[str]) -> set[str]:
+        return {name for name in below(names) if not split_names.parse(name)}
+
+    if above and len(by_name) == 1:  # as in seg_train/seg_train/, or train/images/cat/
+        (name,) = by_name
+        repeats = name in found and found[name].role == above
+        if repeats or (below([name]) and split_names.is_filler(name)):
+            return {name: above}
+    if not found:
+        return {}
+
+    roles = {name: parsed.role for name, parsed in found.items()}
+    trains, folds = ([name for name in found if roles[name] == role] for role in (TRAIN, FOLD))
+    held = [name for name in found if roles[name] not in (TRAIN, FOLD)]
+    others = by_name.keys() - found.keys()
+    plain = [name for name in found if not found[name].rest]
+    are_splits = (
+        # Nothing else is here.
+        (len(plain) == len(by_name) and (trains or folds or below(plain)))
+        # A training set has a counterpart, by its name or by its classes.
+        or {found[name].rest for name in trains} & {found[name].rest for name in held}
+        or below(trains) & below(held)
+        # Several folds hold the same classes.
+        or (len(classes(folds)) > 1 and classes(folds[:1]) & classes(folds[1:]))
+        # A training set holds classes, and its name or its neighbours show that it is not one.
+        or any(
+            len(below([name])) > 1 and not (found[name].is_everyday and below(others))
+            for name in trains
+            if name in plain
+        )
+    )
+    return roles if are_splits else {}

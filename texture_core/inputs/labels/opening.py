@@ -26,13 +26,14 @@ def open_labels(location: str, columns: LabelColumns, *, source: str) -> LabelFi
             labels = arrays.from_zarr(location)
             if labels is None:
                 raise _missing()
-            return LabelArray(location, _digest(str(labels.to_pylist()).encode(), columns), labels)
+            digest = _digest(str(labels.to_pylist()).encode(), columns)
+            return LabelArray(location, digest, columns, labels)
         digest = _digest(content, columns)
         if content.startswith(b"\x93NUMPY"):
-            return LabelArray(location, digest, arrays.from_npy(content))
+            return LabelArray(location, digest, columns, arrays.from_npy(content))
         table = read_table(content, columns)
         del content
-        return LabelTable(location, digest, table, source)
+        return LabelTable(location, digest, columns, table, source)
 
 
 def _content(location: str) -> bytes | None:

@@ -46,6 +46,9 @@ def read_table(content: bytes, columns: LabelColumns) -> Table:
         return _parquet(content, columns)
     if content.startswith(_WORKBOOKS):
         return _workbook(content, columns)
+    if columns.encoding:
+        with parsing(f"labels.encoding = {columns.encoding!r}"):
+            return _delimited(content.decode(columns.encoding).encode(), columns)
     return _delimited(_as_utf8(content), columns)
 
 
@@ -144,7 +147,10 @@ def _as_utf8(content: bytes) -> bytes:
         return content
     if not _NOT_WESTERN.search(text := content.decode("cp1252", "replace")):
         return text.encode()
-    raise UsageError("its encoding is neither Unicode nor Windows-1252; save it as CSV UTF-8")
+    raise UsageError(
+        "its encoding is neither Unicode nor Windows-1252; "
+        "save it as CSV UTF-8, or name its code page with labels.encoding"
+    )
 
 
 def _is_utf8(content: bytes) -> bool:

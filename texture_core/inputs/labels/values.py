@@ -1,20 +1,20 @@
-"""What labels, groups and splits may be, wherever they come from."""
+"""What labels and groups may be, wherever they come from."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import re
+from collections.abc import Iterable
 
 import numpy as np
 from pyarrow import compute
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.text import encode
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Texts
 
-TRAIN = frozenset({"train", "training"})
-TEST = frozenset({"test", "testing"})
-VALIDATION = frozenset({"val", "valid", "validation"})
-SPLITS = TRAIN | TEST | VALIDATION
+_LIST_MARKS = " []{}()'\""
+# From the surest to the least sure, since a part may itself hold a comma or a space.
+_SEPARATORS = (r"[|;\n]", ",", r"[/\\+&]| and ")
 
 
 def refuse_twins(part: str, distinct: Texts) -> None:
@@ -32,11 +32,27 @@ def _refuse_equal(part: str, distinct: Texts, plain: Texts, difference: str) -> 
         raise UsageError(f"the {part}s {named} differ only in {difference}; spell them alike")
 
 
-def as_splits(names: Collection[str]) -> Texts:
-    """Validation images are the test set where there is no other, else part of the training."""
-    lowered = [name.lower() for name in names]
-    for name in names:
-        if name and name.lower() not in SPLITS:
-            raise UsageError(f"the split {name!r} is neither train nor test; correct or blank it")
-    held_out = TEST if TEST.intersection(lowered) else VALIDATION
-    return one_array([name and ("test" if name in held_out else "train") for name in lowered])
+def refuse_combinations(labels: Iterable[str], among: Iterable[str]) -> None:
+    """Refuse a label that lists several of the labels ``among``: `a|b` beside `a` and `b`."""
+    alone = {_bare(label): label for label in among if label}
+    for label in labels:
+        if parts := _listed(label, alone):
+            raise UsageError(
+                f"the label {label!r} joins {' and '.join(map(repr, parts))}, which also occur "
+                "alone, and an image can have only one class; give each image one label, or set "
+                'labels.separator = "" to make each combination a class of its own'
+            )
+
+
+def _listed(label: str, alone: dict[str, str]) -> list[str]:
+    for separator in (*_SEPARATORS, " "):
+        parts = dict.fromkeys(filter(None, map(_bare, re.split(separator, label))))
+        known = [alone[part] for part in parts if part in alone]
+        # Many a name has several words, so a space counts only where every word is a label.
+        if len(known) > 1 and (separator != " " or len(known) == len(parts)):
+            return known
+    return []
+
+
+def _bare(label: str) -> str:
+    return label.strip(_LIST_MARKS).casefold()
