@@ -1,5 +1,6 @@
 """NumPy files, Zarr and OME-Zarr."""
 
+import json
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from pydicom import uid
 from tests.inputs.samples import GRAY, LUMINANCE, RGB, WORDS, dicom, only, planes, stack
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import axes
+from texture_core.inputs.images.formats.zarr import open_zarr
 from texture_core.inputs.images.reading import read_images
 
 
@@ -148,3 +150,46 @@ def test_a_stack_is_never_held_whole(tmp_path, name, write):
         tracemalloc.stop()
     assert count == 64
     assert peak < data.nbytes / 6
+
+
+def test_nested_chunks_that_the_metadata_does_not_declare(tmp_path):
+    nested = {"name": "v2", "separator": "/"}
+    path = tmp_path / "a.zarr"
+    zarr.create_array(
+        path, data=stack(2), chunks=(1, 20, 28), zarr_format=2, chunk_key_encoding=nested
+    )
+    metadata = json.loads((path / ".zarray").read_text())
+    del metadata["dimension_separator"]
+    (path / ".zarray").write_text(json.dumps(metadata))
+    assert_array_equal(planes(path), stack(2))
+    absent = []
+    assert_array_equal(open_zarr(str(path), absent.append)[...], stack(2))
+    assert not absent
+
+
+def pyramid(group, values, axes, **more):
+    group.create_array("0", data=values)
+    group.attrs["multiscales"] = [{"axes": axes, "datasets": [{"path": "0"}], **more}]
+
+
+@pytest.mark.parametrize("named_in", ["attributes", "XML"])
+def test_a_slides_label_and_macro_are_left_out(tmp_path, named_in):
+    root = zarr.create_group(tmp_path / "a.zarr", attributes={"bioformats2raw.layout": 3})
+    names = ["macro image", "", "label image"]
+    for k, name in enumerate(names):
+        more = {"name": name} if named_in == "attributes" else {}
+        pyramid(root.create_group(str(k)), stack(3)[k], ["y", "x"], **more)
+    if named_in == "XML":
+        root.create_group("OME")
+        images = "".join(f'<Image Name="{name}"/>' for name in names)
+        (tmp_path / "a.zarr/OME/METADATA.ome.xml").write_text(f"<OME>{images}</OME>")
+    assert_array_equal(planes(tmp_path / "a.zarr"), stack(3)[1:2])
+
+
+@pytest.mark.parametrize("names", ["abcde", "tczij", "cszxw"])
+def test_axes_go_by_their_types(tmp_path, names):
+    kinds = ["time", "channel", "space", "space", "space"]
+    described = [{"name": name, "type": kind} for name, kind in zip(names, kinds, strict=True)]
+    values = stack(12).reshape(2, 3, 2, 40, 56)
+    pyramid(zarr.create_group(tmp_path / "a.zarr"), values, described)
+    assert_array_equal(planes(tmp_path / "a.zarr", channel=1), values[:, 1].reshape(4, 40, 56))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+from pydicom import dcmread
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.reading import read_images
@@ -16,6 +18,7 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("TEXTURE_CORE_SHARED"), reason="TEXTURE_CORE_SHARED is not set"
 )
 FORMATS = Path(os.environ.get("TEXTURE_CORE_SHARED", ""), "formats")
+OBLONG = {"dicom/color-pl.dcm": 4 / 3}  # a pixel's height over its width
 
 
 def test_public_files_have_their_planes_and_shapes():
@@ -24,9 +27,19 @@ def test_public_files_have_their_planes_and_shapes():
     for name, facts in expected.items():
         axes = facts.get("axes", "").lower()
         channels = list(range(facts["shape"][axes.index("c")])) if "c" in axes else None
-        shapes = [p.pixels.shape for p in read_images(FORMATS / "public" / name, channel=channels)]
-        assert len(shapes) * len(channels or [0]) == facts["frames"], name
-        assert all(shape[-2:] == (facts["height"], facts["width"]) for shape in shapes), name
+        planes = list(read_images(FORMATS / "public" / name, channel=channels))
+        is_mask = facts.get("note", "").startswith("SEG ")
+        assert len(planes) * len(channels or [0]) == (0 if is_mask else facts["frames"]), name
+        for plane in planes:
+            assert plane.source_shape == (facts["height"], facts["width"]), name
+            rows = facts["height"] * OBLONG.get(name, 1)
+            assert plane.pixels.shape[-2:] == (round(rows), facts["width"]), name
+
+
+def test_a_public_segmentation_is_a_mask(tmp_path):
+    np.save(tmp_path / "slice.npy", np.ones((512, 512)))
+    (plane,) = read_images(tmp_path / "slice.npy", mask=FORMATS / "public/dicom/liver_1frame.dcm")
+    assert_array_equal(plane.mask, dcmread(FORMATS / "public/dicom/liver_1frame.dcm").pixel_array)
 
 
 def test_one_picture_in_many_forms(tmp_path):

@@ -1,5 +1,6 @@
 import struct
 
+import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
@@ -217,3 +218,19 @@ def test_a_large_page_is_refused_by_its_header(path):
             tiff.pages.first.tags[side].overwrite(60_000)
     with pytest.raises(ImageError, match="max_pixels"):
         planes(path)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "colormap": np.random.default_rng(0).integers(0, 65536, (3, 256), "u2")},
+        {"ome": True, "colormap": np.random.default_rng(0).integers(0, 65536, (3, 256), "u2")},
+        {"description": "ImageJ=1.54f\n", "photometric": "miniswhite", "metadata": None},
+    ],
+    ids=["ImageJ", "OME", "inverting"],
+)
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_display_table_is_not_applied(tmp_path, options, count):
+    tifffile.imwrite(tmp_path / "a.tif", stack(count, GRAY).squeeze(), **options)
+    found = list(read_images(tmp_path / "a.tif", channel=0))
+    assert_array_equal(found[0].pixels, GRAY, strict=True)

@@ -8,7 +8,7 @@ from pydantic import Field, StrictInt, field_validator
 
 from texture_core.settings import Settings
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raised whenever some file would give other pixels than before, so that it is read again."""
 
 MAX_PIXELS = 200_000_000
@@ -16,6 +16,13 @@ MAX_PIXELS = 200_000_000
 Channel = Annotated[StrictInt, Field(ge=0)] | str
 _OneMaskValue = StrictInt | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 MaskValue = _OneMaskValue | Annotated[tuple[_OneMaskValue, ...], Field(min_length=1)]
+
+
+def wanted_values(mask_value: MaskValue | None) -> tuple[int | str, ...]:
+    """``mask_value`` as a list, however it was given."""
+    if mask_value is None:
+        return ()
+    return mask_value if isinstance(mask_value, tuple) else (mask_value,)
 
 
 class ReadOptions(Settings):

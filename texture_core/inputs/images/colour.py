@@ -7,6 +7,8 @@ import numpy as np
 from texture_core import kernels
 from texture_core.errors import ImageError
 from texture_core.inputs.images.frames import Array, Frame
+from texture_core.inputs.images.mask_values import above_zero
+from texture_core.inputs.options import MaskValue, wanted_values
 
 _BLOCK_PIXELS = 1 << 15
 
@@ -29,7 +31,7 @@ def is_coloured(frame: Frame) -> bool:
 def rgb(frame: Frame) -> Array | None:
     """Upright red, green and blue as (3, H, W); None for gray, however it was saved."""
     if frame.palette is not None and not _is_gray(frame.palette):
-        samples = np.dstack([look_up(shades, frame.stored) for shades in frame.palette.T])
+        samples = _painted(frame.palette, frame.stored)
     elif frame.stored.ndim == 3:
         samples = frame.tone(frame.stored) if frame.tone else frame.stored
     else:
@@ -39,13 +41,20 @@ def rgb(frame: Frame) -> Array | None:
     return np.moveaxis(upright(samples, frame.orientation), 2, 0)
 
 
-def mask_samples(frame: Frame) -> Array:
-    """A mask's upright stored values, with zero where it is transparent."""
-    stored = frame.stored
-    if frame.palette is not None and _is_reordered(frame.palette, stored):
-        stored = look_up(frame.palette.max(axis=1), stored)
+def mask_samples(frame: Frame, mask_value: MaskValue | None) -> Array:
+    """A mask's upright stored values, with zero where it is transparent.
+
+    A palette's indices are its labels, unless ``mask_value`` is a colour or they were reordered.
+    """
+    stored, palette = frame.stored, frame.palette
+    if palette is not None:
+        if any(isinstance(value, str) for value in wanted_values(mask_value)):
+            stored = _painted(palette, stored)
+        elif mask_value is None and (_is_reordered(palette, stored) or _is_shading(palette)):
+            stored = look_up(palette.max(axis=1), stored)
     if frame.alpha is not None and frame.alpha.any():  # editors leave any colour under it
-        stored = stored * (frame.alpha != 0).reshape(*stored.shape[:2], *[1] * (stored.ndim - 2))
+        opaque = above_zero(frame.alpha)
+        stored = stored * (opaque if stored.ndim == 2 else opaque[..., np.newaxis])
     return upright(stored, frame.orientation)
 
 
@@ -95,6 +104,10 @@ def look_up(table: Array, indices: Array) -> Array:
     return values
 
 
+def _painted(palette: Array, indices: Array) -> Array:
+    return np.dstack([look_up(shades, indices) for shades in palette.T])
+
+
 def _one_sample(values: Array, colour: int | None) -> Array:
     if values.ndim == 2:
         return values
@@ -118,6 +131,11 @@ def _blocks(values: Array) -> list[slice]:
     """Runs of rows whose temporaries stay in the processor's cache."""
     step = max(1, _BLOCK_PIXELS // values.shape[1])
     return [slice(top, top + step) for top in range(0, len(values), step)]
+
+
+def _is_shading(palette: Array) -> bool:
+    """Whether only index 0 is black and the rest are grays, so that shades can stand for them."""
+    return _is_gray(palette) and not palette[0].any() and bool(palette[1:].all())
 
 
 def _is_reordered(palette: Array, indices: Array) -> bool:

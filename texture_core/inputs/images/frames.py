@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import logging
 import os
 import threading
@@ -13,21 +14,25 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from texture_core.errors import ImageError, TextureError
+from texture_core.inputs.images.placement import Placement
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+Content = Literal["picture", "segments", "label map", "dose"]
+"""Only a picture is an image to measure. The others are DICOM objects that describe one."""
 
 _warnings_lock = threading.RLock()
-_decoding = ContextVar("decoding", default=False)
+# While a decoder is at work, this holds the faults that its file has met.
+_read_faults: ContextVar[list[OSError] | None] = ContextVar("read_faults", default=None)
 # These libraries log their complaints, header text included. Other callers keep their logs.
 for _library in ("imagecodecs", "pydicom", "tifffile"):
-    logging.getLogger(_library).addFilter(lambda record: not _decoding.get())
+    logging.getLogger(_library).addFilter(lambda record: _read_faults.get() is None)
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,10 @@ class Frame:
     valid: Mask | None = None
     orientation: int = 1
     """As TIFF and EXIF number it."""
+    aspect: float = 1.0
+    """A pixel's height over its width."""
+    lossy: bool = False
+    """Whether the codec is one that changes values."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,11 @@ class Series:
     """Names, blank where the file gives none. Red, green and blue samples are one channel."""
     holds: Callable[[int, int], bool] | None = None
     """For a series spread over several files: whether this one has that frame and channel."""
-    patient: str | None = field(default=None, repr=False)
+    content: Content = "picture"
+    placements: Callable[[], list[Placement]] = list
+    """Where each frame lies, for DICOM."""
+    patient_id: str | None = field(default=None, repr=False)
+    issuer: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
     label: str | None = field(default=None, repr=False)
 
@@ -93,6 +106,12 @@ class FrameIndex:
             raise IndexError(f"no plane {position} among {self.count}")
         series = bisect_right(self._starts, position) - 1
         return series, self._frames[series][position - self._starts[series]]
+
+
+def both(first: Mask | None, second: Mask | None) -> Mask | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
 
 
 def check_size(height: int, width: int, max_pixels: int) -> None:
@@ -132,19 +151,56 @@ def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
     """Blame the file for what a decoder raises. Wrap library calls only, so our bugs stay bugs.
 
     ``quote=False`` withholds the library's words, which may repeat a confidential header.
+    A fault that may pass is raised as itself, even if the decoder swallows or rewraps it.
     """
-    token = _decoding.set(True)
+    outer = _read_faults.get()
+    faults = [] if outer is None else outer
+    token = _read_faults.set(faults)
     try:
         yield
-    except (TextureError, MemoryError, ImportError):
-        raise
     except Exception as error:
-        if _is_passing(error):
+        if fault := faults[0] if faults else _passing_cause(error):
+            raise fault from None
+        if isinstance(error, TextureError | ImportError):
             raise
         words = str(error).partition("\n")[0][:200] if quote else ""
         raise damaged(format, words or f"the decoder raised {type(error).__name__}") from None
     finally:
-        _decoding.reset(token)
+        _read_faults.reset(token)
+    if faults:
+        raise faults[0]
+
+
+def watched(file: BinaryIO) -> BinaryIO:
+    """The same file, whose faults ``decoding`` hears of whatever a decoder does with them."""
+    return cast(BinaryIO, _WatchedFile(file))
+
+
+class _WatchedFile(io.BufferedIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def read(self, size: int | None = -1) -> bytes:
+        return cast(bytes, self._noting(self._file.read, size))
+
+    def readinto(self, buffer: Any) -> int:
+        return cast(int, self._noting(self._file.readinto, buffer))  # type: ignore[attr-defined]
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return cast(int, self._noting(self._file.seek, offset, whence))
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    @staticmethod
+    def _noting(call: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            faults = _read_faults.get()
+            if faults is not None and error.errno != errno.EINVAL:
+                faults.append(error)
+            raise
 
 
 @contextmanager
@@ -154,13 +210,13 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def _is_passing(error: BaseException | None) -> bool:
+def _passing_cause(error: BaseException | None) -> BaseException | None:
     """Decoders raise OSError too: without a number, or by seeking to an absurd offset."""
-    if error is None:
-        return False
+    if error is None or isinstance(error, MemoryError):
+        return error
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-        return True
-    return _is_passing(error.__cause__)
+        return error
+    return _passing_cause(error.__cause__)
 
 
 def read_array(file: BinaryIO, offset: int, count: int, dtype: np.dtype[Any], format: str) -> Array:

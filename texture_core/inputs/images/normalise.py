@@ -5,21 +5,25 @@ from __future__ import annotations
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import Array, Mask, check_dtype, check_size
+from texture_core.inputs.images.frames import Array, Mask, both, check_dtype, check_size
 from texture_core.inputs.options import ReadOptions
 
 _LEVELS = 4096  # a reduced plane's grid: rounding noise must not give flat regions a texture
 
 
-def prepare(pixels: Array, mask: Array | None, options: ReadOptions) -> tuple[Array, Mask | None]:
+def prepare(
+    pixels: Array, mask: Array | None, options: ReadOptions, aspect: float = 1.0
+) -> tuple[Array, Mask | None]:
     """Contiguous, finite pixels in native byte order, within ``max_side``, and their mask.
 
     ``pixels`` is (H, W) or (C, H, W); any non-zero value of ``mask`` is inside. NaN and infinities
     leave the mask and become the lowest finite value. The mask is None when it covers everything.
+    Pixels whose height is ``aspect`` times their width are made square, and the mask with them.
     """
     check_dtype(pixels.dtype)
     height, width = pixels.shape[-2:]
-    check_size(height, width, options.max_pixels)
+    shape = _square_shape(pixels.shape, aspect)
+    check_size(*shape, options.max_pixels)
     pixels = np.ascontiguousarray(pixels, _working_type(pixels.dtype))
     if mask is not None:
         if mask.shape != (height, width):
@@ -33,17 +37,19 @@ def prepare(pixels: Array, mask: Array | None, options: ReadOptions) -> tuple[Ar
         mask = both(mask, np.asarray(finite.reshape(-1, height, width).all(axis=0)))
     if mask is not None and mask.all():
         mask = None
-    if options.max_side and max(height, width) > options.max_side:
+    pixels, mask = _stretch(pixels, mask, shape)
+    if options.max_side and max(shape) > options.max_side:
         return _reduce(pixels, mask, options.max_side)
     return pixels, mask
 
 
-def prepare_colour(colour: Array, shape: tuple[int, ...]) -> Array:
-    """Contiguous, finite (3, H, W) colours in their own type, reduced to the plane's ``shape``."""
+def prepare_colour(colour: Array, shape: tuple[int, ...], aspect: float) -> Array:
+    """Contiguous, finite (3, H, W) colours in their own type, brought to the plane's ``shape``."""
     dtype = _working_type(colour.dtype)
     colour = np.ascontiguousarray(colour, dtype)
     if dtype.kind == "f" and not (finite := np.isfinite(colour)).all():
         colour = fill_invalid(colour, finite)
+    colour, _ = _stretch(colour, None, _square_shape(colour.shape, aspect))
     if colour.shape[1:] == shape:
         return colour
     exact = np.result_type(dtype, np.float32)
@@ -51,10 +57,30 @@ def prepare_colour(colour: Array, shape: tuple[int, ...]) -> Array:
     return small if dtype.kind == "f" else np.asarray(np.rint(small), dtype)
 
 
-def both(first: Mask | None, second: Mask | None) -> Mask | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return first & second
+def _square_shape(shape: tuple[int, ...], aspect: float) -> tuple[int, int]:
+    """The size of a plane once the longer side of its pixels is cut to the shorter."""
+    height, width = shape[-2:]
+    scale = min(max(aspect, 1 / aspect), 1e9)
+    return (round(height * scale), width) if aspect > 1 else (height, round(width * scale))
+
+
+def _stretch(pixels: Array, mask: Mask | None, shape: tuple[int, int]) -> tuple[Array, Mask | None]:
+    """Interpolate linearly along the one axis that grows, but never across the mask's edge."""
+    if shape == pixels.shape[-2:]:
+        return pixels, mask
+    axis = -1 if shape[0] == pixels.shape[-2] else -2
+    old, new = pixels.shape[axis], shape[axis]
+    places = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)
+    before, after = np.floor(places).astype(int), np.ceil(places).astype(int)
+    share = (places - before).astype(np.result_type(pixels.dtype, np.float32))
+    share = share if axis == -1 else share[:, np.newaxis]
+    if mask is not None:
+        first, second = mask.take(before, axis), mask.take(after, axis)
+        mask = np.where(share < 0.5, first, second)
+        share = np.where(first == second, share, share >= 0.5)
+    start = pixels.take(before, axis).astype(share.dtype)
+    values = start + share * (pixels.take(after, axis) - start)
+    return (values if pixels.dtype.kind == "f" else np.rint(values)).astype(pixels.dtype), mask
 
 
 def fill_invalid(pixels: Array, valid: Mask) -> Array:

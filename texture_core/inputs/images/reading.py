@@ -15,9 +15,17 @@ from texture_core.inputs.images.channels import Pick, pick_channels
 from texture_core.inputs.images.colour import rgb, upright
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import Array, Frame, FrameIndex, Mask, Series, check_size
+from texture_core.inputs.images.frames import (
+    Array,
+    Frame,
+    FrameIndex,
+    Mask,
+    Series,
+    both,
+    check_size,
+)
 from texture_core.inputs.images.mask_file import MaskFile
-from texture_core.inputs.images.normalise import both, fill_invalid, prepare, prepare_colour
+from texture_core.inputs.images.normalise import fill_invalid, prepare, prepare_colour
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 from texture_core.settings import explain
 
@@ -34,15 +42,17 @@ class Plane:
     """k for plane k of a file with several."""
     format: str
     source_shape: tuple[int, int]
-    """Before ``max_side``."""
+    """As stored: before pixels are made square, and before ``max_side``."""
     patient: str | None = field(default=None, repr=False)
-    """Who a DICOM image is of, in the clear: hash it before it is kept or shown."""
+    """A DICOM PatientID and its issuer, in the clear: hash it before it is kept or shown."""
     label: str | None = None
     """The value of ``dicom_tag``."""
     study: str | None = field(default=None, repr=False)
     """A DICOM image's StudyInstanceUID, in the clear like ``patient``."""
     colour: Array | None = field(default=None, repr=False)
     """(3, H, W) red, green and blue, for a coloured picture that is read without ``channel``."""
+    patient_id: str | None = field(default=None, repr=False)
+    """``patient`` without the issuer, which is what the patient's files that name none have."""
 
 
 def read_images(
@@ -112,15 +122,29 @@ class ImageFile:
         opened: ExitStack,
     ) -> None:
         self._options = options
-        self.format, self._series = open_series(location, opened, options.max_pixels, dicom_tag)
+        self._fault: OSError | None = None
+        self.format, found = open_series(location, opened, options.max_pixels, dicom_tag)
+        self._series = [series for series in found if series.content == "picture"]
         self._index = FrameIndex([_readable_frames(series, options) for series in self._series])
         self.count = self._index.count
         self._masks = None
         if mask is not None and self.count:
-            self._masks = MaskFile(mask, opened, options, self.count)
+            self._masks = MaskFile(mask, opened, options, self._series[0], self.count)
 
     def read(self, position: int) -> Plane:
-        """Decode the plane at ``position``, counted from 0, and its mask."""
+        """Decode the plane at ``position``, counted from 0, and its mask.
+
+        After an ``OSError`` the file must be opened again, as a decoder may have lost its place.
+        """
+        if self._fault is not None:
+            raise self._fault
+        try:
+            return self._plane(position)
+        except OSError as fault:
+            self._fault = fault
+            raise
+
+    def _plane(self, position: int) -> Plane:
         number, frame = self._index.find(position)
         series, options = self._series[number], self._options
         layers, first = _decode(series, frame, pick_channels(options.channel, series.channels))
@@ -131,18 +155,22 @@ class ImageFile:
             if mask is None or mask.shape == valid.shape:  # else `prepare` refuses it
                 mask = both(mask, valid)
         stored = np.stack(layers) if isinstance(options.channel, tuple) else layers[0]
-        pixels, mask = prepare(stored, mask, options)
+        pixels, mask = prepare(stored, mask, options, first.aspect)
         colour = rgb(first) if options.channel is None else None
+        if colour is not None:
+            colour = prepare_colour(colour, pixels.shape, first.aspect)
+        patient = series.patient_id
         return Plane(
             pixels,
             mask,
             index=position if self.count > 1 else None,
             format=self.format,
             source_shape=(stored.shape[-2], stored.shape[-1]),
-            patient=series.patient,
+            patient=f"{patient}\\{series.issuer}" if patient and series.issuer else patient,
             label=series.label,
             study=series.study,
-            colour=None if colour is None else prepare_colour(colour, pixels.shape),
+            colour=colour,
+            patient_id=patient,
         )
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from importlib import import_module
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import OpenFile, Series
+from texture_core.inputs.images.frames import OpenFile, Series, watched
 from texture_core.inputs.side_files import is_side_file
 from texture_core.locations import is_s3, open_binary
 
@@ -85,7 +85,7 @@ def open_series(
     file.seek(0)
     for format, signature in _READABLE.items():
         if signature.match(head):
-            source = OpenFile(location, file, max_pixels, dicom_tag)
+            source = OpenFile(location, watched(file), max_pixels, dicom_tag)
             return format, import_module(f"{__name__}.{format}").read(source)
     _refuse_if_a_picture(name.lower(), head)
     return "", []

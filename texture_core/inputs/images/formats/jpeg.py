@@ -29,7 +29,9 @@ _SCAN, _APP0, _APP1, _APP14 = 0xDA, 0xE0, 0xE1, 0xEE
 
 
 @dataclass(frozen=True)
-class Header:
+class StreamInfo:
+    """What a JPEG stream says of itself before its first scan."""
+
     marker: int
     shape: tuple[int, int]
     components: int
@@ -50,30 +52,30 @@ class Header:
 def read(source: OpenFile) -> list[Series]:
     """Only the first picture: those after it in an MPO file are previews or second views."""
     content = source.file.read(source.size())
-    header = read_header(content, "JPEG")
-    if header.components not in (1, 3, 4):
-        raise ImageError(f"a JPEG of {header.components} components cannot be read; save a TIFF")
+    stream = stream_info(content, "JPEG")
+    if stream.components not in (1, 3, 4):
+        raise ImageError(f"a JPEG of {stream.components} components cannot be read; save a TIFF")
 
     def decode(frame: int, channel: int) -> Frame:
-        if header.is_jpeg_ls:
-            return interleaved(decode_jpeg_ls(content, header, "JPEG"), header.orientation)
+        if stream.is_jpeg_ls:
+            return interleaved(decode_jpeg_ls(content, stream, "JPEG"), stream.orientation)
         with decoding("JPEG"):
-            inks = "CMYK" if header.components == 4 else None
+            inks = "CMYK" if stream.components == 4 else None
             samples = imagecodecs.jpeg8_decode(content, outcolorspace=inks)
-        if header.components == 4:
+        if stream.components == 4:
             samples = from_inverted_inks(samples)  # as Photoshop writes them, and all others since
-        return Frame(samples, orientation=header.orientation)
+        return Frame(samples, orientation=stream.orientation, lossy=not stream.is_lossless)
 
-    return [Series(header.shape, decode)]
+    return [Series(stream.shape, decode)]
 
 
-def decode_jpeg_ls(content: bytes, header: Header, format: str) -> Array:
+def decode_jpeg_ls(content: bytes, stream: StreamInfo, format: str) -> Array:
     with decoding(format):
         samples: Array = imagecodecs.jpegls_decode(content)
-    return samples if samples.shape[:2] == header.shape else samples.transpose(1, 2, 0)
+    return samples if samples.shape[:2] == stream.shape else samples.transpose(1, 2, 0)
 
 
-def read_header(content: bytes, format: str) -> Header:
+def stream_info(content: bytes, format: str) -> StreamInfo:
     """Also refuses a stream without an end, whose missing rows the decoder would invent."""
     segments: dict[int, bytes] = {}
     position = 2
@@ -93,4 +95,4 @@ def read_header(content: bytes, format: str) -> Header:
     orientation = exif.orientation(segments.get(_APP1, b""))
     subsampled = len(set(segments[marker][7::3])) > 1
     implied = subsampled or _APP0 in segments or _APP14 in segments
-    return Header(marker, (height, width), components, orientation, bits, implied)
+    return StreamInfo(marker, (height, width), components, orientation, bits, implied)

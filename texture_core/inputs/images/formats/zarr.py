@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
+from xml.etree.ElementTree import ParseError, fromstring
 
 import numpy as np
 import zarr
@@ -16,6 +17,7 @@ from zarr.errors import NodeNotFoundError
 from zarr.storage import StorePath, WrapperStore
 
 from texture_core.inputs.images.formats.axes import Index, guess_axes, in_slabs, series_along
+from texture_core.inputs.images.formats.slides import without_extras
 from texture_core.inputs.images.frames import (
     Array,
     Series,
@@ -25,7 +27,7 @@ from texture_core.inputs.images.frames import (
     decoding,
     quietly,
 )
-from texture_core.locations import s3_faults, zarr_store
+from texture_core.locations import join, open_binary, s3_faults, zarr_store
 
 _LETTERS = {
     **dict.fromkeys(("y", "row", "rows", "height"), "Y"),
@@ -33,6 +35,7 @@ _LETTERS = {
     **dict.fromkeys(("c", "ch", "channel", "channels", "band"), "C"),
     **dict.fromkeys(("s", "rgb", "rgba"), "S"),
 }
+_TYPES: dict[str | None, str] = {"channel": "C", "time": "Q"}
 _NOT_IMAGES = ("labels", "masks", "tables", "OME")
 _DEEPEST = 8
 
@@ -40,45 +43,72 @@ _DEEPEST = 8
 @dataclass(frozen=True)
 class _Image:
     array: zarr.Array[Any]
-    axes: list[str]
+    axes: str
     channels: list[str]
 
 
 def read(location: str, max_pixels: int) -> list[Series] | None:
     """None when there is no Zarr array or group at ``location``."""
+    root = open_zarr(location)
+    if root is None:
+        return None
+    # Inside the guard: attributes are free-form JSON, and any shape of it can be wrong.
+    with decoding("Zarr"), s3_faults():
+        images = without_extras(list(_images(root, location, "", _DEEPEST)))
+    return [_series(image, max_pixels) for image in images if image.array.ndim >= 2]
+
+
+def open_zarr(
+    location: str, on_absent: Callable[[str], None] | None = None
+) -> zarr.Array[Any] | zarr.Group | None:
+    """The node at ``location``, if there is one. An array is as ``checking_chunks`` gives it."""
     with decoding("Zarr"), s3_faults():
         try:
-            root = zarr.open(zarr_store(location), mode="r", use_consolidated=False)
+            node = zarr.open(zarr_store(location), mode="r", use_consolidated=False)
         except NodeNotFoundError:
             return None
-        # Inside the guard: attributes are free-form JSON, and any shape of it can be wrong.
-        images = list(_images(root, _DEEPEST))
-    return [_series(image, max_pixels) for image in images if image.array.ndim >= 2]
+        return checking_chunks(node, on_absent) if isinstance(node, zarr.Array) else node
 
 
 def checking_chunks(
     array: zarr.Array[Any], on_absent: Callable[[str], None] | None = None
 ) -> zarr.Array[Any]:
-    """The same array, but an emptied or cut chunk raises instead of reading as fill or noise."""
+    """The same array, but a cut, emptied or misplaced chunk never reads as fill or noise.
+
+    ``on_absent`` is given the key of each chunk that is looked for and not found.
+    """
     last = array.compressors[-1] if array.compressors and not array.shards else None
     store = _ChunkChecker(
-        array.store, is_blosc="blosc" in type(last).__name__.lower(), on_absent=on_absent
+        array.store,
+        is_blosc="blosc" in type(last).__name__.lower(),
+        on_absent=on_absent,
+        is_flat=getattr(array.metadata, "dimension_separator", "") == "." and array.ndim > 1,
     )
     return zarr.Array(zarr.AsyncArray(array.metadata, StorePath(store, array.path)))
 
 
 class _ChunkChecker(WrapperStore[Store]):
     def __init__(
-        self, store: Store, is_blosc: bool = False, on_absent: Callable[[str], None] | None = None
+        self,
+        store: Store,
+        is_blosc: bool = False,
+        on_absent: Callable[[str], None] | None = None,
+        is_flat: bool = False,
     ) -> None:
         super().__init__(store)
         self._on_absent = on_absent
         self._is_blosc = is_blosc
+        self._is_flat = is_flat
 
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
         chunk = await self._store.get(key, prototype, byte_range)
+        if chunk is None and self._is_flat:
+            # Older writers of Zarr 2 nest chunks in folders, and do not say so in the metadata.
+            folder, slash, name = key.rpartition("/")
+            nested = folder + slash + name.replace(".", "/")
+            chunk = await self._store.get(nested, prototype, byte_range)
         if chunk is not None:
             # Blosc trusts the length in its header, and would read past a shorter buffer.
             stated = int.from_bytes(chunk[12:16].to_bytes(), "little") if self._is_blosc else 1
@@ -89,18 +119,52 @@ class _ChunkChecker(WrapperStore[Store]):
         return chunk
 
 
-def _images(node: zarr.Array[Any] | zarr.Group, depth: int) -> Iterator[_Image]:
+def _images(
+    node: zarr.Array[Any] | zarr.Group, location: str, name: str, depth: int
+) -> Iterator[tuple[str, _Image]]:
+    """Each image with its name, which is ``name`` if a collection gave one."""
     attributes: dict[str, Any] = dict(node.attrs)
     if isinstance(node, zarr.Array):
         names = getattr(node.metadata, "dimension_names", None)
-        yield _Image(node, [str(n) for n in names or attributes.get("_ARRAY_DIMENSIONS", ())], [])
+        axes = _letters([str(axis) for axis in names or attributes.get("_ARRAY_DIMENSIONS", ())])
+        yield name, _Image(node, axes, [])
         return
     ome = attributes.get("ome", attributes)
     if "multiscales" in ome:
-        yield _full_resolution(node, ome)
+        own = "label" if "image-label" in ome else ome["multiscales"][0].get("name", "")
+        yield name or own, _full_resolution(node, ome)
     elif depth:
+        named = _series_names(location) if "bioformats2raw.layout" in ome else {}
         for path in _children(node, ome):
-            yield from _images(_member(node, path), depth - 1)
+            child = _member(node, path)
+            yield from _images(child, join(location, path), named.get(path, ""), depth - 1)
+
+
+def _series_names(location: str) -> dict[str, str]:
+    """The names of a bioformats2raw collection's images, by the folder that holds each."""
+    try:
+        with open_binary(join(location, "OME/METADATA.ome.xml")) as file:
+            images = fromstring(file.read()).iterfind("{*}Image")
+    except (FileNotFoundError, ParseError):  # the pixels can be read without it
+        return {}
+    return {str(number): image.get("Name", "") for number, image in enumerate(images)}
+
+
+def _letters(axes: Sequence[str | dict[str, Any]]) -> str:
+    """A letter for each axis, by its OME type if it has one, and otherwise by its name."""
+    described = [{"name": axis} if isinstance(axis, str) else axis for axis in axes]
+    kinds = [axis.get("type") for axis in described]
+    letters = [
+        _TYPES.get(kind) or _LETTERS.get(str(axis["name"]).lower(), "Q")
+        for kind, axis in zip(kinds, described, strict=True)
+    ]
+    spaces = [k for k, kind in enumerate(kinds) if kind == "space"]
+    if len(spaces) < 2 and "C" in letters[:-2]:
+        spaces = [len(letters) - 2, len(letters) - 1]
+    if len(spaces) >= 2 and not {"Y", "X"} <= set(letters):  # the last two span the plane
+        for k, letter in zip(spaces, "YX".rjust(len(spaces), "Q"), strict=True):
+            letters[k] = letter
+    return "".join(letters)
 
 
 def _children(group: zarr.Group, ome: dict[str, Any]) -> list[str]:
@@ -118,25 +182,23 @@ def _full_resolution(group: zarr.Group, ome: dict[str, Any]) -> _Image:
     array = _member(group, pyramid["datasets"][0]["path"])
     if not isinstance(array, zarr.Array):
         raise damaged("Zarr", "its full resolution is not an array")
-    axes = [
-        axis if isinstance(axis, str) else "c" if axis.get("type") == "channel" else axis["name"]
-        for axis in pyramid.get("axes", "tczyx"[-array.ndim :])
-    ]
+    axes = _letters(pyramid.get("axes", "tczyx"[-array.ndim :]))
     if len(axes) != array.ndim:
         raise damaged("Zarr", "its axes do not match its array")
     channels = [str(one.get("label") or "") for one in ome.get("omero", {}).get("channels", ())]
-    return _Image(array, [str(axis) for axis in axes], channels)
+    return _Image(array, axes, channels)
 
 
 def _member(group: zarr.Group, path: str) -> zarr.Array[Any] | zarr.Group:
     try:
-        return group[path]
+        node = group[path]
     except KeyError:
         raise damaged("Zarr", f"its part {path!r} is missing") from None
+    return checking_chunks(node) if isinstance(node, zarr.Array) else node
 
 
 def _series(image: _Image, max_pixels: int) -> Series:
-    array = checking_chunks(image.array)
+    array = image.array
     check_dtype(array.dtype)
     check_block(prod(array.chunks), max_pixels)
 
@@ -144,7 +206,7 @@ def _series(image: _Image, max_pixels: int) -> Series:
         with decoding("Zarr"), s3_faults():
             return np.asarray(array[index])
 
-    axes = "".join(_LETTERS.get(name.lower(), "Q") for name in image.axes)
+    axes = image.axes
     if len(axes) != array.ndim or "Y" not in axes or "X" not in axes:
         axes = guess_axes(array.shape, take, max_pixels)
     elif "S" in axes and array.shape[axes.index("S")] not in (3, 4):

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from texture_core.inputs.images.formats.dicom.codecs import frame_reader
-from texture_core.inputs.images.formats.dicom.header import read_header
+from texture_core.inputs.images.formats.dicom.geometry import pixel_aspect, placement
+from texture_core.inputs.images.formats.dicom.header import Tags, read_header
 from texture_core.inputs.images.formats.dicom.layout import Layout
+from texture_core.inputs.images.formats.dicom.shutters import opening
 from texture_core.inputs.images.formats.dicom.values import Meaning
-from texture_core.inputs.images.frames import OpenFile, Series, check_size, quietly
+from texture_core.inputs.images.frames import Frame, OpenFile, Series, both, check_size, quietly
+from texture_core.inputs.images.placement import Placement
 
 
 def read(source: OpenFile) -> list[Series]:
@@ -14,20 +19,39 @@ def read(source: OpenFile) -> list[Series]:
         header = read_header(source)
         if header is None:
             return []
-        layout = Layout.of(header)
+        tags, layout = header.tags, Layout.of(header)
         check_size(*layout.shape, source.max_pixels)
         read_words = frame_reader(header, layout)
         meaning = Meaning(header, layout)
-        patient = header.tags.text("PatientID") or None
-        study = header.tags.text("StudyInstanceUID") or None
-        label = (header.tags.text(source.dicom_tag) or None) if source.dicom_tag else None
-    return [
-        Series(
+
+        def read_frame(number: int, channel: int) -> Frame:
+            words = read_words(number)
+            with quietly():
+                frame = meaning.frame(number, *words)
+                aspect = pixel_aspect(header, number)
+                shutters = header.group("FrameDisplayShutterSequence", number)
+                valid = both(frame.valid, opening(shutters, layout.shape, aspect))
+            return replace(frame, valid=valid, aspect=aspect)
+
+        def placements() -> list[Placement]:
+            with quietly():
+                return [placement(header, number) for number in range(layout.frames)]
+
+        series = Series(
             layout.shape,
-            lambda frame, channel: meaning.frame(frame, *read_words(frame)),
+            read_frame,
             layout.frames,
-            patient=patient,
-            study=study,
-            label=label,
+            content=header.content,
+            placements=placements,
+            patient_id=tags.text("PatientID") or None,
+            issuer=_issuer(tags) or None,
+            study=tags.text("StudyInstanceUID") or None,
+            label=(tags.text(source.dicom_tag) or None) if source.dicom_tag else None,
         )
-    ]
+    return [series]
+
+
+def _issuer(tags: Tags) -> str:
+    qualifiers = tags.items("IssuerOfPatientIDQualifiersSequence")
+    universal = qualifiers[0].text("UniversalEntityID") if qualifiers else ""
+    return (tags.text("IssuerOfPatientID") or universal).casefold()

@@ -13,7 +13,7 @@ from pydicom import uid
 from texture_core.errors import ImageError
 from texture_core.inputs.images.colour import from_ycbcr
 from texture_core.inputs.images.formats import jpeg
-from texture_core.inputs.images.formats.dicom.header import Header, guarded
+from texture_core.inputs.images.formats.dicom.header import DicomHeader, guarded
 from texture_core.inputs.images.formats.dicom.layout import Layout
 from texture_core.inputs.images.frames import Array, cut_short, damaged, read_array
 
@@ -35,7 +35,7 @@ _UNCOMPRESSED_FRAMES, _DEFLATED_FRAMES = "1.2.840.10008.1.2.1.98", "1.2.840.1000
 _BYTE = np.dtype(np.uint8)
 
 
-def frame_reader(header: Header, layout: Layout) -> Callable[[int], Words]:
+def frame_reader(header: DicomHeader, layout: Layout) -> Callable[[int], Words]:
     """Checks first that all frames are there, so that a cut file gives none."""
     if header.pixel_length != _UNDEFINED_LENGTH:
         return _native_reader(header, layout)
@@ -47,7 +47,7 @@ def frame_reader(header: Header, layout: Layout) -> Callable[[int], Words]:
     )
 
 
-def _native_reader(header: Header, layout: Layout) -> Callable[[int], Words]:
+def _native_reader(header: DicomHeader, layout: Layout) -> Callable[[int], Words]:
     count = layout.pixels * layout.samples
     whole = header.pixel_length * 8 >= layout.frames * count * layout.bits_allocated
     halved_chroma = layout.is_ycbcr and layout.photometric.endswith("422") and not whole
@@ -97,12 +97,12 @@ def _rgb(samples: Array, layout: Layout) -> Array:
     return from_ycbcr(samples, layout.bits_stored) if layout.is_ycbcr else samples
 
 
-def _content(header: Header, fragment: _Fragment) -> bytes:
+def _content(header: DicomHeader, fragment: _Fragment) -> bytes:
     header.file.seek(fragment[0])
     return header.file.read(fragment[1])
 
 
-def _frames(header: Header, count: int) -> list[list[_Fragment]]:
+def _frames(header: DicomHeader, count: int) -> list[list[_Fragment]]:
     items: list[_Fragment] = []
     position = header.pixel_offset
     while (item := _content(header, (position, 8)))[:4] != _END_OF_ITEMS:
@@ -129,7 +129,7 @@ def _frames(header: Header, count: int) -> list[list[_Fragment]]:
     return [fragments[start:stop] for start, stop in pairwise([*starts, len(fragments)])]
 
 
-def _decode(content: bytes, header: Header, layout: Layout) -> Words:
+def _decode(content: bytes, header: DicomHeader, layout: Layout) -> Words:
     if header.syntax == uid.RLELossless:
         return _arrange(_run_lengths(content, layout), layout, planar=True)
     if header.syntax in (_UNCOMPRESSED_FRAMES, _DEFLATED_FRAMES):
@@ -148,7 +148,7 @@ def _decode(content: bytes, header: Header, layout: Layout) -> Words:
     return samples, bits if header.syntax in _LOSSY else min(bits, layout.bits_stored)
 
 
-def _plain(content: bytes, header: Header, layout: Layout) -> Array:
+def _plain(content: bytes, header: DicomHeader, layout: Layout) -> Array:
     size = layout.pixels * layout.samples * layout.dtype.itemsize
     with guarded():
         if header.syntax == _DEFLATED_FRAMES:
@@ -176,7 +176,7 @@ def _run_lengths(content: bytes, layout: Layout) -> Array:
 
 
 def _jpeg(content: bytes, layout: Layout) -> Words:
-    stream = jpeg.read_header(content, "DICOM")
+    stream = jpeg.stream_info(content, "DICOM")
     _check_stream(stream.shape, stream.components, layout)
     if stream.is_jpeg_ls:
         return _rgb(jpeg.decode_jpeg_ls(content, stream, "DICOM"), layout), stream.bits

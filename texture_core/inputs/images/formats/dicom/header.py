@@ -7,6 +7,7 @@ import zlib
 from collections.abc import MutableSequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache, cached_property
 from math import isfinite
 from typing import Any, BinaryIO, cast
 
@@ -14,7 +15,8 @@ from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
 from pydicom.tag import BaseTag, Tag
 
-from texture_core.inputs.images.frames import OpenFile, cut_short, damaged, decoding
+from texture_core.errors import ImageError
+from texture_core.inputs.images.frames import Content, OpenFile, cut_short, damaged, decoding
 
 FLOAT_PIXELS, DOUBLE_PIXELS, INTEGER_PIXELS = 0x7FE00008, 0x7FE00009, 0x7FE00010
 _WANTED = {
@@ -31,6 +33,14 @@ _WANTED = {
         ),
         *("PhotometricInterpretation", "PlanarConfiguration", "PresentationLUTShape"),
         *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation"),
+        *("Modality", "IssuerOfPatientID", "IssuerOfPatientIDQualifiersSequence"),
+        *("SOPInstanceUID", "FrameOfReferenceUID", "SourceImageSequence"),
+        *("ImagePositionPatient", "ImageOrientationPatient", "PixelAspectRatio"),
+        *("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"),
+        *("SegmentationType", "MaximumFractionalValue"),
+        *("ShutterShape", "ShutterLeftVerticalEdge", "ShutterRightVerticalEdge"),
+        *("ShutterUpperHorizontalEdge", "ShutterLowerHorizontalEdge", "ShutterOverlayGroup"),
+        *("CenterOfCircularShutter", "RadiusOfCircularShutter", "VerticesOfThePolygonalShutter"),
         *("RescaleSlope", "RescaleIntercept", "ModalityLUTSequence"),
         *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
         *(
@@ -49,8 +59,16 @@ _WANTED = {
         ),
     )
 }
-_WITH_PIXELS = (uid.SegmentationStorage, uid.ParametricMapStorage, uid.EnhancedUSVolumeStorage)
+# A bitmap shutter is kept as an overlay: its rows, columns, depth and data.
+_WANTED |= {
+    Tag(group, element)
+    for group in range(0x6000, 0x6020, 2)
+    for element in (0x10, 0x11, 0x100, 0x3000)
+}
+_SEGMENTATIONS = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7")  # and label maps
+_WITH_PIXELS = (*_SEGMENTATIONS, uid.ParametricMapStorage, uid.EnhancedUSVolumeStorage)
 _MOST_INFLATION = 1032  # the best that deflate can do
+_tag = cache(Tag)  # looking a keyword up costs more than finding its element
 
 
 def guarded() -> AbstractContextManager[None]:
@@ -64,10 +82,10 @@ class Tags:
     dataset: Dataset
 
     def values(self, keyword: str) -> list[Any]:
-        if Tag(keyword) not in self.dataset:
+        if (tag := _tag(keyword)) not in self.dataset:
             return []
         with guarded():
-            value = self.dataset[keyword].value
+            value = self.dataset[tag].value
             if isinstance(value, MutableSequence):
                 return list(value)
             return [] if value is None or value == "" else [value]
@@ -85,6 +103,14 @@ class Tags:
         except (TypeError, ValueError):
             raise damaged("DICOM", f"its {keyword} is not a number") from None
 
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        """Empty unless all are finite numbers, for elements that an image can be read without."""
+        try:
+            numbers = tuple(map(float, self.values(keyword)))
+        except (ImageError, TypeError, ValueError):
+            return ()
+        return numbers if all(map(isfinite, numbers)) else ()
+
     def integer(self, keyword: str, default: int = 0) -> int:
         number = self.number(keyword)
         return int(number) if number is not None and isfinite(number) else default
@@ -94,7 +120,7 @@ class Tags:
 
 
 @dataclass(frozen=True, repr=False)
-class Header:
+class DicomHeader:
     tags: Tags
     syntax: str
     little_endian: bool
@@ -107,8 +133,34 @@ class Header:
     pixel_offset: int
     pixel_length: int
 
+    @cached_property
+    def content(self) -> Content:
+        kind, modality = self.tags.text("SOPClassUID"), self.tags.text("Modality")
+        if kind in _SEGMENTATIONS or modality == "SEG":
+            return "label map" if self.tags.text("SegmentationType") == "LABELMAP" else "segments"
+        return "dose" if kind == uid.RTDoseStorage or modality == "RTDOSE" else "picture"
 
-def read_header(source: OpenFile) -> Header | None:
+    @property
+    def is_segmentation(self) -> bool:
+        return self.content in ("segments", "label map")
+
+    def group(self, keyword: str, frame: int) -> Tags:
+        """A frame's own functional group, or else the shared one, or else the top level."""
+        per_frame, shared = self._groups
+        for groups in (*per_frame[frame : frame + 1], *shared):
+            if found := groups.items(keyword):
+                return found[0]
+        return self.tags
+
+    @cached_property
+    def _groups(self) -> tuple[list[Tags], list[Tags]]:
+        return (
+            self.tags.items("PerFrameFunctionalGroupsSequence"),
+            self.tags.items("SharedFunctionalGroupsSequence")[:1],
+        )
+
+
+def read_header(source: OpenFile) -> DicomHeader | None:
     """None for an object that has no pixels by nature, such as a report or a plan."""
     file, size = source.file, source.size()
     head = file.read(132)
@@ -146,7 +198,7 @@ def read_header(source: OpenFile) -> Header | None:
     if found:
         tag, vr, length = found[-1]
         offset = file.tell() + (12 if vr else 8)
-        return Header(tags, syntax, little_endian, file, size, tag, vr, offset, length)
+        return DicomHeader(tags, syntax, little_endian, file, size, tag, vr, offset, length)
     kind = meta.text("MediaStorageSOPClassUID") or tags.text("SOPClassUID")
     claims_dicom = bool(start) or source.location.lower().endswith(".dcm")
     if _has_pixels(kind, tags) if kind else claims_dicom:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.formats.dicom.header import DOUBLE_PIXELS, FLOAT_PIXELS, Header
+from texture_core.inputs.images.formats.dicom.header import DOUBLE_PIXELS, FLOAT_PIXELS, DicomHeader
 from texture_core.inputs.images.frames import damaged
 
 _FLOAT_BITS = {FLOAT_PIXELS: 32, DOUBLE_PIXELS: 64}
@@ -27,7 +27,7 @@ class Layout:
     high_bit: int
 
     @classmethod
-    def of(cls, header: Header) -> Layout:
+    def of(cls, header: DicomHeader) -> Layout:
         tags = header.tags
         allocated = _FLOAT_BITS.get(header.pixel_tag) or tags.integer("BitsAllocated")
         stored = min(tags.integer("BitsStored") or allocated, allocated)

@@ -7,50 +7,51 @@ from functools import partial
 from math import isfinite
 
 import numpy as np
+from pydicom import uid
 from pydicom.pixels.processing import apply_color_lut
 
 from texture_core.inputs.images.colour import inverted, look_up
-from texture_core.inputs.images.formats.dicom.header import Header, Tags, guarded
+from texture_core.inputs.images.formats.dicom.header import DicomHeader, Tags, guarded
 from texture_core.inputs.images.formats.dicom.layout import Layout
 from texture_core.inputs.images.frames import Array, Frame, Mask, damaged
 
 _Transform = Callable[[Array], Array]
+_DCT = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 
 class Meaning:
     """Windows (VOI) are left out: they are a viewer's choice, and they clip."""
 
-    def __init__(self, header: Header, layout: Layout) -> None:
+    def __init__(self, header: DicomHeader, layout: Layout) -> None:
         tags = header.tags
-        self._layout = layout
+        self._header, self._layout = header, layout
         self._palette = _palette(header, layout) if layout.photometric == "PALETTE COLOR" else None
         self._padding = _padding(tags, layout)
         # A MONOCHROME1 image states INVERSE too; that is one inversion, not two.
         self._is_negative = (
             layout.photometric == "MONOCHROME1" or tags.text("PresentationLUTShape") == "INVERSE"
         )
-        shared = _functional(tags.items("SharedFunctionalGroupsSequence")) or tags
-        self._shared = _modality(shared, header, layout)
-        self._per_frame = {
-            frame: _modality(own, header, layout)
-            for frame, group in enumerate(tags.items("PerFrameFunctionalGroupsSequence"))
-            if (own := _functional([group]))
-        }
+        is_fractional = tags.text("SegmentationType") == "FRACTIONAL"
+        self._certain = tags.integer("MaximumFractionalValue", 255) if is_fractional else 0
 
     def frame(self, number: int, words: Array, bits: int) -> Frame:
+        lossy = self._header.syntax in _DCT
         if words.ndim == 3:
-            return Frame(words)
+            return Frame(words, lossy=lossy)
         stored, valid = self._stored(words, bits)
         if self._palette is not None:
             return Frame(stored, palette=self._palette, valid=valid)
-        transform = self._per_frame.get(number, self._shared)
+        if self._certain:  # a segmentation's probabilities count from one half
+            return Frame(stored >= self._certain / 2)
+        group = self._header.group("PixelValueTransformationSequence", number)
+        transform = _modality(group, self._header, self._layout)
 
         def tone(values: Array) -> Array:
             if transform:
                 values = transform(values)
             return inverted(values, None if transform else bits) if self._is_negative else values
 
-        return Frame(stored, tone, valid=valid)
+        return Frame(stored, tone, valid=valid, lossy=lossy)
 
     def _stored(self, words: Array, bits: int) -> tuple[Array, Mask | None]:
         """Unused high bits may hold overlays, or lack the sign."""
@@ -96,12 +97,7 @@ def _as_pixel(word: int, layout: Layout) -> int:
     return word - (1 << 16) if layout.dtype.kind == "i" and word >> 15 else word
 
 
-def _functional(groups: list[Tags]) -> Tags | None:
-    found = groups[0].items("PixelValueTransformationSequence") if groups else []
-    return found[0] if found else None
-
-
-def _modality(tags: Tags, header: Header, layout: Layout) -> _Transform | None:
+def _modality(tags: Tags, header: DicomHeader, layout: Layout) -> _Transform | None:
     if (tables := tags.items("ModalityLUTSequence")) and layout.dtype.kind != "f":
         return _modality_table(tables[0], header, layout)
     slope, intercept = tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0
@@ -129,7 +125,7 @@ def _rescale(slope: float, intercept: float, stored: Array) -> Array:
     return values
 
 
-def _modality_table(item: Tags, header: Header, layout: Layout) -> _Transform:
+def _modality_table(item: Tags, header: DicomHeader, layout: Layout) -> _Transform:
     descriptor, content = item.values("LUTDescriptor"), item.values("LUTData")
     with guarded():
         entries, first = descriptor[0] % (1 << 16) or 1 << 16, int(descriptor[1])
@@ -145,7 +141,7 @@ def _modality_table(item: Tags, header: Header, layout: Layout) -> _Transform:
     return lambda stored: look_up(table, stored.astype(np.int32) - first)
 
 
-def _palette(header: Header, layout: Layout) -> Array:
+def _palette(header: DicomHeader, layout: Layout) -> Array:
     indices = np.arange(1 << min(layout.bits_allocated, 16))
     with guarded():
         colours: Array = apply_color_lut(indices, header.tags.dataset)[:, :3]

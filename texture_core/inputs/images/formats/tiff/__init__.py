@@ -2,61 +2,88 @@
 
 from __future__ import annotations
 
-import re
-import struct
+import json
+from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
-from tifffile import TiffFile, TiffPage
+from tifffile import TIFF, TiffFile, TiffPage
 
+from texture_core.inputs.images.formats.slides import without_extras
+from texture_core.inputs.images.formats.tiff.chain import Link, follow_chain
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import OpenFile, Series, cut_short, damaged, decoding
+from texture_core.inputs.images.frames import Frame, OpenFile, Series, cut_short, decoding
 
-_SLIDE_EXTRAS = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
 _UNDESCRIBED = ("generic", "uniform")
+_DIALECTS = TIFF.FILE_FLAGS - {"uniform", "multipage", "geotiff", "gdal", "metaseries"}
 
 
 def read(source: OpenFile) -> list[Series]:
     with decoding("TIFF"):
         # tifffile would follow these dialects into other files, which are items of their own.
         tiff = TiffFile(source.file, name="image", is_ome=False, is_mmstack=False, is_ndtiff=False)
-        count = _count_pages(tiff)
+        links = follow_chain(tiff, source.file)
         first = tiff.pages.first
         is_ome = first.is_ome
-    pages = Pages(source, tiff, count)
+        pages = Pages(source, tiff, [link.offset for link in links])
     if is_ome:
         from texture_core.inputs.images.formats.tiff import ome
 
         if (images := ome.read(source, pages, first.description)) is not None:
-            return _without_extras(images)
+            return without_extras(images)
     with decoding("TIFF"):
-        is_plain = count == 1 and not first.description and not first.is_stk
-        described = [] if is_plain else [s for s in tiff.series if s.kind not in _UNDESCRIBED]
+        series = [] if _is_plain(tiff, links) else tiff.series
+        described = [one for one in series if one.kind not in _UNDESCRIBED]
         names = _channel_names(tiff) if described else []
-        is_cut = not described and tiff.is_imagej and _is_cut_hyperstack(tiff, count)
-        full = [series for series in described if not series.keyframe.is_reduced] or described[:1]
+        is_cut = not described and tiff.is_imagej and _is_cut_hyperstack(tiff, len(links))
+        full = [one for one in described if not one.keyframe.is_reduced] or described[:1]
     if is_cut:
         raise cut_short("TIFF")
     if full:
-        return _without_extras([(series.name, pages.series(series, names)) for series in full])
-    return [pages.single(page) for page in _full_pages([pages[k] for k in range(count)])]
+        return without_extras([(one.name, pages.series(one, names)) for one in full])
+    return _plain_series(pages, links)
 
 
-def _count_pages(tiff: TiffFile) -> int:
-    """Follow the chain of directories. At a break tifffile would quietly drop the rest."""
-    file, layout = tiff.filehandle, tiff.tiff
-    offset, seen = tiff.pages.first.offset if tiff.pages else file.size, set()
-    while offset:
-        if offset in seen:
-            raise damaged("TIFF", "its pages form a loop")
-        seen.add(offset)
-        try:
-            file.seek(min(offset, file.size))
-            (tags,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
-            file.seek(min(offset + layout.tagnosize + tags * layout.tagsize, file.size))
-            (offset,) = struct.unpack(layout.offsetformat, file.read(layout.offsetsize))
-        except struct.error:
-            raise cut_short("TIFF") from None
-    return len(seen)
+def _is_plain(tiff: TiffFile, links: list[Link]) -> bool:
+    """Whether nothing arranges the pages, so that tifffile need not parse each to find out."""
+    first = tiff.pages.first
+    if len(links) == 1 and not first.description and not first.is_stk:
+        return True
+    if first.shaped_description == json.dumps({"shape": first.shape}):  # written page by page
+        return not first.subifds and len({link[1:] for link in links}) == 1
+    return len(links) > 1 and not any(getattr(tiff, f"is_{name}") for name in _DIALECTS)
+
+
+def _plain_series(pages: Pages, links: list[Link]) -> list[Series]:
+    """A series for each run of like pages, less thumbnails, masks and the levels of pyramids."""
+    samples: dict[bytes, TiffPage] = {}
+    runs: list[tuple[TiffPage, list[int]]] = []
+    for layout, run in groupby(range(len(links)), lambda number: links[number].layout):
+        numbers = list(run)
+        if layout not in samples:
+            samples[layout] = pages[numbers[0]]
+        page = samples[layout]
+        if not page.subfiletype & 0b101 and not (runs and _is_level(page, runs[-1][0])):
+            runs.append((page, numbers))
+    if runs and runs[-1][1][-1]:
+        pages.single(pages[runs[-1][1][-1]])  # a file that is cut in its last page gives no plane
+    return [_run_of_pages(pages, *run) for run in runs or [(pages[0], [0])]]
+
+
+def _run_of_pages(pages: Pages, page: TiffPage, numbers: list[int]) -> Series:
+    sample = pages.single(page)
+    if numbers == [page.index]:
+        return sample
+    shape, depth, channels = sample.shape, sample.count, sample.channels
+
+    @lru_cache(1)
+    def parsed(number: int) -> Series:
+        return pages.single(pages[number])
+
+    def read_frame(frame: int, channel: int) -> Frame:
+        return parsed(numbers[frame // depth]).read(frame % depth, channel)
+
+    return Series(shape, read_frame, depth * len(numbers), channels)
 
 
 def _is_cut_hyperstack(tiff: TiffFile, count: int) -> bool:
@@ -75,21 +102,6 @@ def _channel_names(tiff: TiffFile) -> list[str]:
     elif tiff.is_imagej and (imagej := tiff.imagej_metadata):
         labels = imagej.get("Labels", ())[: imagej.get("channels", 0)]
     return [] if isinstance(labels, str) else [str(label).partition("\n")[0] for label in labels]
-
-
-def _without_extras(named: list[tuple[str, Series]]) -> list[Series]:
-    """A slide scanner adds photographs of the slide and of its label."""
-    wanted = [series for name, series in named if not _SLIDE_EXTRAS.fullmatch(str(name))]
-    return wanted or [series for _, series in named]
-
-
-def _full_pages(pages: list[TiffPage]) -> list[TiffPage]:
-    """Without thumbnails, transparency masks and the lower levels of pyramids."""
-    kept: list[TiffPage] = []
-    for page in [page for page in pages if not page.subfiletype & 0b101] or pages[:1]:
-        if not (kept and _is_level(page, kept[-1])):
-            kept.append(page)
-    return kept
 
 
 def _is_level(page: TiffPage, base: TiffPage) -> bool:

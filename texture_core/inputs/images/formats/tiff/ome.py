@@ -11,7 +11,15 @@ from tifffile import TiffFile
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import Frame, OpenFile, Series, cut_short, damaged, decoding
+from texture_core.inputs.images.frames import (
+    Frame,
+    OpenFile,
+    Series,
+    cut_short,
+    damaged,
+    decoding,
+    watched,
+)
 from texture_core.locations import open_binary
 
 
@@ -42,7 +50,8 @@ def read(source: OpenFile, pages: Pages, description: str) -> list[tuple[str, Se
 
 
 def _companion(location: str) -> Element:
-    with open_binary(location) as file, decoding("OME companion"):
+    with open_binary(location) as opened, decoding("OME companion"):
+        file = watched(opened)
         is_tiff = file.read(2) in (b"II", b"MM")
         file.seek(0)
         return fromstring(TiffFile(file).pages.first.description if is_tiff else file.read())

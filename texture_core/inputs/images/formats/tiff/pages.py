@@ -45,15 +45,24 @@ AnyPage = TiffPage | TiffFrame
 class Pages:
     """One file's pages. Only the last one decoded stays in memory."""
 
-    def __init__(self, source: OpenFile, tiff: TiffFile, count: int) -> None:
-        self._source, self._tiff, self.count = source, tiff, count
+    def __init__(self, source: OpenFile, tiff: TiffFile, offsets: Sequence[int]) -> None:
+        self._source, self._tiff, self._offsets = source, tiff, offsets
+        self.count = len(offsets)
+        # Microscopy programs save the table that they display with, an inverting one included.
+        first = tiff.pages.first
+        self._for_display: tuple[int, ...] = ()
+        if first.is_imagej:
+            self._for_display = PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE
+        elif first.is_ome or first.is_lsm:
+            self._for_display = (PHOTOMETRIC.PALETTE,)
         self._last: tuple[AnyPage, Array] | None = None
 
     def __getitem__(self, number: int) -> TiffPage:
         if not 0 <= number < self.count:
             raise cut_short("TIFF")
         with decoding("TIFF"):
-            page = self._tiff.pages.get(number, cache=False).aspage()
+            self._tiff.filehandle.seek(self._offsets[number])
+            page = TiffPage(self._tiff, number) if number else self._tiff.pages.first
         _check_tags(page)
         return page
 
@@ -99,7 +108,12 @@ class Pages:
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
         axes = _name_samples(axes, shape, key)
-        to_frame = partial(_frame, key, is_channel="C" in axes and shape[axes.index("C")] > 1)
+        is_channel = "C" in axes and shape[axes.index("C")] > 1
+        is_gray = key.photometric in self._for_display or _PHOTOMETRIC_TAG not in key.tags
+        if is_gray or (is_channel and key.photometric == PHOTOMETRIC.PALETTE):
+            to_frame = partial(_frame, key, PHOTOMETRIC.MINISBLACK)
+        else:
+            to_frame = partial(_frame, key, key.photometric)
         return series_along(axes, shape, partial(gather, values, shape), names, to_frame)
 
     def _decode(self, page: AnyPage | None, key: TiffPage) -> Array:
@@ -154,17 +168,16 @@ def _name_samples(axes: str, shape: Shape, key: TiffPage) -> str:
     return axes.replace("S", "C")
 
 
-def _frame(key: TiffPage, samples: Array, is_channel: bool) -> Frame:
-    photometric = key.photometric if _PHOTOMETRIC_TAG in key.tags else PHOTOMETRIC.MINISBLACK
+def _frame(key: TiffPage, photometric: int, samples: Array) -> Frame:
     if photometric not in _COLOUR_SAMPLES:
         raise ImageError(
             f"TIFF photometric interpretation {int(photometric)} cannot be read; save gray or RGB"
         )
     with decoding("TIFF"):
         orientation = int(key.tags.valueof(_ORIENTATION_TAG, 1))
-        colours = key.colormap if photometric == PHOTOMETRIC.PALETTE and not is_channel else None
+        colours = key.colormap if photometric == PHOTOMETRIC.PALETTE else None
     bits = key.bitspersample if isinstance(key.bitspersample, int) else 8
-    frame = Frame(samples, orientation=orientation)
+    frame = Frame(samples, orientation=orientation, lossy=key.compression in _JPEG)
     if samples.ndim == 3:
         has_alpha = key.extrasamples in ((1,), (2,))
         colour = _colour(samples, photometric, key, bits)
