@@ -158,6 +158,7 @@ def test_other_numbers_are_other_labels(match, other):
         ("path,label\n1.png,cat, big\n", "row 2 has more cells"),
         ("file,filename,label\n", "'file' .* and 'filename' .* labels.path_column"),
         ("path,finding\n1.png,a\n", "no label column among 'path', 'finding'"),
+        ("Image Index,Finding Labels\n1.png,a\n", "no label column among 'Image Index', 'Find"),
         ("1.png,a\n", "add a header row"),
         ("path,label\nq.png,a\n", "no row names an image"),
         ('path,label\n1.png,"a\n', "cannot be read as CSV"),

@@ -6,10 +6,14 @@ import json
 import os
 from pathlib import Path
 
+import pandas as pd
+
 from texture_core import locations
-from texture_core.errors import UsageError
+from texture_core.errors import TextureError, UsageError
 from texture_core.features import RECIPES
-from texture_core.inputs.side_files import is_side_file
+from texture_core.inputs.labels.opening import open_labels
+from texture_core.inputs.labels.preview import Preview, name_classes
+from texture_core.inputs.options import LabelColumns
 from texture_core.settings import unknown
 
 _TABLE_NAMES = ("labels.csv", "labels.xlsx", "labels.tsv", "labels.parquet")
@@ -31,7 +35,10 @@ source = {source}
 # Without [labels], the job stores features and a search index, and trains nothing.
 {labels}
 # A table has the columns path and label. Add `group` (patient, specimen, dish) so that
-# related images are never split between training and testing.
+# related images are never split between training and testing. For other headers:
+# path_column = "Image"
+# label_column = "Diagnosis"
+# group_column = "Patient"
 
 # [model]
 # classifier = "svm"     # kernel-ridge, svm, mahalanobis, nearest-mean or pnn
@@ -51,7 +58,7 @@ _LABEL_CHOICES = {
 
 
 def write_job(job: Path, images: str, labels: str | None, recipe: str = "default") -> str:
-    """Returns a sentence that says where the labels will come from."""
+    """Returns sentences that name the classes. Nothing is written if ``labels`` cannot work."""
     if job.exists():
         raise UsageError(f"{job} exists already; edit it, or choose another name")
     if recipe not in RECIPES:
@@ -60,16 +67,7 @@ def write_job(job: Path, images: str, labels: str | None, recipe: str = "default
         if not locations.is_s3(place) and not os.path.exists(place):
             raise UsageError(f"{place} does not exist")
 
-    chosen: dict[str, str] = {}
-    labels = labels or _table_near(Path(images))
-    if labels:
-        chosen, found = {"file": _quoted(labels, job)}, f"The labels come from {labels}."
-    elif 2 <= (classes := _subfolders(Path(images))) <= _MOST_CLASS_FOLDERS:
-        chosen = {"folders": _LABEL_CHOICES["folders"]}
-        found = f"Its {classes} subfolders are taken for classes; if they are not, edit [labels]."
-    else:
-        found = "No labels were found, so it stores features only. To classify, edit [labels]."
-
+    chosen, found = _find_labels(job, images, labels)
     label_lines = [
         f"{key} = {chosen[key]}" if key in chosen else f"# {key} = {example}"
         for key, example in _LABEL_CHOICES.items()
@@ -90,6 +88,64 @@ def write_job(job: Path, images: str, labels: str | None, recipe: str = "default
     return found
 
 
+def _find_labels(job: Path, images: str, labels: str | None) -> tuple[dict[str, str], str]:
+    """The line for [labels], if any, and what to tell the user."""
+    try:
+        preview, unlisted = Preview.of(images), ""
+    except UsageError:
+        raise
+    except (TextureError, OSError) as error:  # The job may be meant for another machine.
+        preview = Preview(pd.Series([], dtype="str"), is_whole=False)
+        unlisted = f" The images could not be listed: {error}"
+
+    table = labels or _table_near(Path(images))
+    if not table:
+        chosen, found = _from_folders(preview)
+        return chosen, found + unlisted
+    try:
+        found = _from_table(preview, table, images)
+    except UsageError as error:
+        if labels:
+            raise UsageError(
+                f"{error}. No job file was written; to change a setting, run init without "
+                "--labels and edit [labels]"
+            ) from None
+        found = f"Before you run it, edit [labels] or correct the {error}."
+    return {"file": _quoted(table, job)}, found + unlisted
+
+
+def _from_table(preview: Preview, table: str, images: str) -> str:
+    labels = open_labels(table, LabelColumns(), source=os.path.abspath(images))
+    classes = preview.table_classes(labels)
+    unmatched = sum(labels.classes().values()) - sum(classes.values())
+    blank = classes.pop("", 0)
+    found = f"The labels come from {table}.\nClasses: {name_classes(classes)}."
+    if blank:
+        found += f" Rows with a blank label: {blank:,}."
+    if unmatched:
+        found += f" Rows that match no image: {unmatched:,}."
+    if not preview.is_whole:
+        found += " `run` will match the rows to the images."
+    return found
+
+
+def _from_folders(preview: Preview) -> tuple[dict[str, str], str]:
+    nothing = "No labels were found, so it stores features only. To classify, edit [labels]."
+    try:
+        classes = preview.folder_classes()
+    except UsageError as error:
+        return {}, f"{nothing}\nThe subfolders give none: {error}."
+    if len(classes) > _MOST_CLASS_FOLDERS:
+        return {}, f"{nothing}\nIts {len(classes):,} subfolders seem too many to be classes."
+    if len(classes) < 2:
+        return {}, nothing
+    seen = "" if preview.is_whole else f" among {len(preview.files):,} of the files"
+    return {"folders": _LABEL_CHOICES["folders"]}, (
+        f"Its {len(classes)} subfolders are taken for classes; if they are not, edit [labels].\n"
+        f"Classes{seen}: {name_classes(classes)}."
+    )
+
+
 def _quoted(place: str, job: Path) -> str:
     """Relative to the job file for what lies beneath it, so that the two can move together."""
     if not locations.is_s3(place):
@@ -101,12 +157,3 @@ def _quoted(place: str, job: Path) -> str:
 def _table_near(images: Path) -> str | None:
     candidates = (folder / name for folder in (images, images.parent) for name in _TABLE_NAMES)
     return next((str(path) for path in candidates if images.exists() and path.is_file()), None)
-
-
-def _subfolders(images: Path) -> int:
-    if not images.is_dir() or images.suffix == ".zarr":
-        return 0
-    return sum(
-        path.is_dir() and path.suffix != ".zarr" and not is_side_file(path.name)
-        for path in images.iterdir()
-    )

@@ -46,7 +46,7 @@ def folder_labels(files: pd.Series) -> Labels:
     labels = tidy(one_array([folder.name for folder in folders]))
     if passed and not any(folder.name for folder in folders):
         raise UsageError(
-            f"labels.folders: folders such as {' and '.join(map(repr, passed[:2]))} are splits or "
+            f"folders such as {' and '.join(map(repr, passed[:2]))} are splits or "
             "folds, and have no subfolder for each class; give the classes in labels.file"
         )
     values.refuse_twins("folder", labels.unique())

@@ -26,6 +26,7 @@ _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # What other code pages look like as Windows-1252: runs of accents, or signs inside words.
 _NOT_WESTERN = re.compile(r"\ufffd|[\xa1-\uffff]{4}|[a-z][¹³¿¾Ÿ][a-z]|[a-z][ŽŠ]|[ƒ†‡‰][^\0-\x7f]")
 _SEPARATORS = ",;\t| "
+_HAS_SEPARATOR = re.compile(r"[^\r\n]*[,;\t|]")
 _HEADER_WITHIN = 100  # rows
 _SPARE_COLUMNS = 2  # for stray separators at the end of a row
 
@@ -171,6 +172,8 @@ def _delimited(content: bytes, columns: LabelColumns) -> Table:
         )
         with parsing("CSV"):
             rows = list(islice(reader, 1 if separator == " " else _HEADER_WITHIN))
+        if separator == " " and _HAS_SEPARATOR.match(top):
+            break  # The spaces are inside the headers, as in `Image Index,Finding Labels`.
         if header := find_header(rows, columns):
             return Table(header, _csv_columns(content, separator, header))
         seen += rows if separator != " " else []
