@@ -1,5 +1,6 @@
 """Listing and opening folders, S3 prefixes and stacks, a range at a time."""
 
+import json
 import os
 import pickle
 import random
@@ -22,6 +23,7 @@ from texture_core.inputs.sources import bucket as bucket_module
 from texture_core.inputs.sources import disk
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import File
+from texture_core.locations import s3
 
 GUIDS = "0A1B2C3D-1111-2222-3333-444455556666", "F9E8D7C6-AAAA-BBBB-CCCC-DDDDEEEEFFFF"
 
@@ -219,10 +221,12 @@ def test_names_that_only_resemble_masks_and_thumbnails_are_images(tmp_path):
     assert asides(tmp_path) == {}
 
 
-def test_masks_are_images_where_include_takes_only_them(tmp_path):
+def test_masks_are_images_where_include_names_them(tmp_path):
     make(tmp_path, "a.png", "a_mask.png", "images/b.png", "masks/b.png")
-    assert asides(tmp_path, include=["*_mask.png", "masks/"]) == {}
-    assert list(asides(tmp_path, exclude=["a.png"])) == ["a_mask.png", "masks/b.png"]
+    both = ["a_mask.png", "masks/b.png"]
+    assert asides(tmp_path, include=["*.png", "*_mask.png", "masks/"]) == {}
+    assert list(asides(tmp_path, include=["*.png"], exclude=["a.png"])) == both
+    assert list(asides(tmp_path, tmp_path, include=["a*", "images/", "masks/"])) == both
 
 
 def test_a_marked_mask_is_paired_only_where_that_is_unambiguous(tmp_path):
@@ -512,15 +516,42 @@ def test_a_damaged_or_vanished_chunk_of_a_stack_is_never_read_as_blank(tmp_path)
     assert (now.chunks, now.layout) == (lost.chunks - 1, lost.layout)
 
 
+def test_a_chunk_behind_a_broken_link_is_not_taken_for_a_blank_one(tmp_path):
+    zarr.create_array(tmp_path, data=stack_of(4), chunks=(2, 4, 4))
+    shutil.rmtree(tmp_path / "c/1")
+    (tmp_path / "c/1").symlink_to(tmp_path / "absent")
+    with pytest.raises(TextureError, match="c/1/0/0 in the stack: a symbolic link"):
+        listing(tmp_path)
+
+
+def test_a_stack_whose_chunks_are_nested_without_saying_so(tmp_path):
+    planes, nested = stack_of(4), {"name": "v2", "separator": "/"}
+    array = zarr.create_array(
+        tmp_path, data=planes, chunks=(2, 4, 4), zarr_format=2, chunk_key_encoding=nested
+    )
+    metadata = json.loads((tmp_path / ".zarray").read_text())
+    del metadata["dimension_separator"]
+    (tmp_path / ".zarray").write_text(json.dumps(metadata))
+    first, second = listing(tmp_path).files
+    read = [plane.pixels for plane in read_all(opened(tmp_path), second)]
+    np.testing.assert_array_equal(read, planes[2:])
+    array[0] = 9
+    assert [run in (first, second) for run in listing(tmp_path).files] == [False, True]
+
+
+def test_layouts_keep_the_values_that_released_stores_hold(tmp_path):
+    zarr.create_array(tmp_path, data=stack_of(4), chunks=(2, 2, 4))
+    assert [(run.chunks, run.layout) for run in listing(tmp_path).files] == [(2, 874389195)] * 2
+
+
 @pytest.mark.slow
 def test_a_stack_a_zarr_image_and_one_file_on_s3(tmp_path, bucket):
     planes = stack_of(24)
     zarr.create_array(tmp_path / "stack.zarr", data=planes, chunks=(2, 4, 4))
     zarr.create_array(tmp_path / "one.zarr", data=planes[0])
     tifffile.imwrite(tmp_path / "one.tif", planes[0])
-    store = locations.s3_store(*locations.split_s3(bucket))
     for path in filter(os.path.isfile, tmp_path.rglob("*")):
-        store.put(path.relative_to(tmp_path).as_posix(), path.read_bytes())
+        s3.write(f"{bucket}/{path.relative_to(tmp_path)}", path.read_bytes())
     for name, count in {"stack.zarr": 24, "one.zarr": 1, "one.tif": 1}.items():
         source = opened(f"{bucket}/{name}")
         found = [file for part in chain(source, "", None, 5) for file in part.files]

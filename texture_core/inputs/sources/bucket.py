@@ -12,19 +12,20 @@ from typing import NamedTuple
 
 from texture_core import locations
 from texture_core.inputs.side_files import is_side_file
-from texture_core.inputs.sources.tree import Tree
+from texture_core.inputs.sources.tree import Found, Tree
 
 _PAGE_KEYS = 1000
 """As many as one request returns."""
 _PAGES_KEPT = 32
-_UNFETCHABLE = re.compile(r"(?:^|/)\.{0,2}/|[\x00-\x1f\x7f]")
+_NOT_A_PATH = re.compile(r"(?:^|/)\.{0,2}/|[\x00-\x1f\x7f]")
 
 
-def stat_on_s3(location: str) -> tuple[int, str]:
-    bucket, key = locations.split_s3(location)
-    with locations.s3_faults():
-        item = locations.s3_store(bucket).head(key)
-    return item["size"], f"{item['size']} {item['e_tag']}"
+def stat_on_s3(location: str) -> Found:
+    return _found(*locations.stat_s3(location))
+
+
+def _found(size: int, tag: str) -> Found:
+    return size, f"{size} {tag}", 0, ""
 
 
 class _Page(NamedTuple):
@@ -53,14 +54,13 @@ class BucketTree(Tree):
             # "0" comes right after "/", so this skips the whole of a subfolder.
             key = self._first_since(f"{folder}{name}0" if slash else f"{key}\0")
 
-    def stat(self, path: str) -> tuple[int, str]:
+    def stat(self, path: str) -> Found:
         found = self._page_with(path).objects.get(path)
         if found is None:
             raise FileNotFoundError(errno.ENOENT, "No such object")
-        if _UNFETCHABLE.search(path):
+        if _NOT_A_PATH.search(path):
             raise OSError("its key has //, a part of dots alone or a control character; rename it")
-        size, tag = found
-        return size, f"{size} {tag}"
+        return _found(*found)
 
     def holds_files(self, folder: str) -> bool:
         return any(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -14,27 +14,25 @@ _OWN_MASKS = re.compile(r"(.+)[-_ ]masks/", re.IGNORECASE)
 
 
 class Companions:
-    """A file is a companion only where its image is there, and ``is_included`` accepts that.
+    """A file is a companion only where its image is there, even if that is excluded."""
 
-    So ``include = ["*_mask.png"]`` measures the masks themselves, while an excluded image's mask
-    stays a mask.
-    """
-
-    def __init__(self, tree: Tree, is_included: Callable[[str], bool]) -> None:
+    def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._is_included = is_included
         self._twins = lru_cache(maxsize=64)(self._find_twins)
 
-    def role(self, path: str) -> str:
-        """Either "mask" or "thumbnail", or blank for any other file."""
-        if not naming.MAY_BE_COMPANION.search(path.lower()):
-            return ""
-        folder, name = split(path)
-        if not naming.may_be_image(name):
-            return ""
-        if self._is_mask(folder, name):
-            return "mask"
-        return "thumbnail" if self._is_thumbnail(folder, name) else ""
+    def among(self, paths: list[str]) -> dict[str, str]:
+        """Says "mask" or "thumbnail" for each of these files that is one."""
+        roles: dict[str, str] = {}
+        if naming.may_be_companion("/".join(paths)):
+            for path in filter(naming.may_be_companion, paths):
+                folder, name = split(path)
+                if not naming.may_be_image(name):
+                    continue
+                if self._is_mask(folder, name):
+                    roles[path] = "mask"
+                elif self._is_thumbnail(folder, name):
+                    roles[path] = "thumbnail"
+        return roles
 
     def mask_folders(self, folder: str) -> list[str]:
         """Where the masks of this folder's images may be, apart from beside them."""
@@ -44,12 +42,13 @@ class Companions:
         return [*twins, *(place for place in own if self._has(place))]
 
     def _is_mask(self, folder: str, name: str) -> bool:
-        twins = self._twins(folder, naming.MASK_FOLDERS, naming.IMAGE_FOLDERS)
-        if any(self._is_included(twin + name) for twin in twins):
+        if self._twins(folder, naming.MASK_FOLDERS, naming.IMAGE_FOLDERS):
             return True
         stem = naming.masked_stem(name)
         if stem is not None:
-            stems = (stem, naming.partly_masked_stem(name), *naming.with_image_words(stem))
+            if self._has_image(folder, stem):
+                return True
+            stems = (naming.partly_masked_stem(name), *naming.with_image_words(stem))
             if any(one and self._has_image(folder, one) for one in stems):
                 return True
         above, own_name = split(folder)
@@ -75,10 +74,8 @@ class Companions:
         with suppress(OSError):
             for entry in self._names_with_stem(folder, stem, id_length):
                 name = entry.rstrip("/")
-                if (
-                    naming.may_be_image(name)
-                    and self._is_included(folder + name)
-                    and (name == entry or self._tree.is_zarr(folder + entry))
+                if naming.may_be_image(name) and (
+                    name == entry or self._tree.is_zarr(folder + entry)
                 ):
                     return True
         return False
@@ -89,11 +86,11 @@ class Companions:
             for name in self._tree.starting_with(folder, stem):
                 if with_id.fullmatch(naming.stem_of(name), len(stem)):
                     yield name
-        if self._tree.has(folder, stem):
-            yield stem
         for name in self._tree.starting_with(folder, f"{stem}."):
             if naming.stem_of(name.rstrip("/")) == stem:
                 yield name
+        if self._tree.has(folder, stem):
+            yield stem
 
     def _find_twins(self, folder: str, old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
         """This path, where a folder on it has a sibling with a ``new`` word for an ``old`` one."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
+import stat
+import sys
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,17 +13,23 @@ from typing import NamedTuple
 
 from texture_core.inputs.side_files import is_side_file
 from texture_core.inputs.sources.sorted_names import LargeFolders, SortedNames
-from texture_core.inputs.sources.tree import BadEntry, Tree, cause_of, split
+from texture_core.inputs.sources.tree import BadEntry, Found, Tree, cause_of, split
+
+if sys.platform == "win32":
+    from texture_core.inputs.sources.windows import change_time
 
 _LARGE_FOLDERS = LargeFolders()
+_DANGLING = "a symbolic link whose target is missing"
 
 
-def stat_on_disk(location: str) -> tuple[int, str]:
+def stat_on_disk(location: str) -> Found:
     # A replaced file can keep its size and mtime, but not its ctime. Files that were unpacked
     # together can share all three, so only the inode shows that their folders were swapped.
     status = os.stat(location)
-    size = status.st_size
-    return size, f"{size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    size, changed = status.st_size, status.st_ctime_ns
+    if sys.platform == "win32":
+        changed = change_time(location)
+    return size, f"{size} {status.st_mtime_ns} {changed} {status.st_ino}", 0, ""
 
 
 class _Place(NamedTuple):
@@ -33,6 +41,8 @@ class _Place(NamedTuple):
     device: int
     mount_point: str
     """Tells a bind mount from its parent, which can be on the same device."""
+    is_mount: bool = False
+    is_loop: bool = False
 
 
 class DiskTree(Tree):
@@ -47,8 +57,19 @@ class DiskTree(Tree):
     def names(self, folder: str, start: str = "") -> Iterator[str]:
         return self._folder(folder).since(start)
 
-    def stat(self, path: str) -> tuple[int, str]:
-        return stat_on_disk(self._prefix + path)
+    def has(self, folder: str, name: str) -> bool:
+        return name in self._folder(folder)
+
+    def stat(self, path: str) -> Found:
+        try:
+            return stat_on_disk(self._prefix + path)
+        except FileNotFoundError as error:
+            # Zarr would take a chunk behind a broken link for a blank one.
+            while path and not os.path.lexists(self._prefix + path):
+                path = path.rpartition("/")[0]
+            if os.path.exists(self._prefix + path):
+                raise
+            raise (BadEntry(_DANGLING) if path else self.cannot_list(error)) from error
 
     def holds_files(self, folder: str) -> bool:
         try:
@@ -65,16 +86,10 @@ class DiskTree(Tree):
             return not isinstance(error, FileNotFoundError | NotADirectoryError)
 
     def is_loop(self, folder: str) -> bool:
-        parent, place = self._place(split(folder)[0]), self._place(folder)
-        if place.links == parent.links:
-            return False
-        target = Path(place.real)
-        leads_back = any(Path(way).is_relative_to(target) for way in (parent.real, *parent.links))
-        return leads_back or target.is_relative_to(self._place("").real)
+        return self._place(folder).is_loop
 
     def is_mount(self, folder: str) -> bool:
-        parent, place = self._place(split(folder)[0]), self._place(folder)
-        return (place.device, place.mount_point) != (parent.device, parent.mount_point)
+        return self._place(folder).is_mount
 
     def _read_folder(self, folder: str) -> SortedNames:
         location = self._prefix + folder
@@ -98,16 +113,24 @@ class DiskTree(Tree):
             raise BadEntry(fault)
 
     def _find_place(self, folder: str) -> _Place:
-        location = self.root
-        links: tuple[str, ...] = ()
-        if folder:
-            self._check_entry(folder)
-            above, name = split(folder)
-            parent = self._place(above)
-            location, links = os.path.join(parent.real, name[:-1]), parent.links
-            if not os.path.islink(location):
-                mount_point = location if location in self._mount_points else parent.mount_point
-                return _Place(location, links, os.stat(location).st_dev, mount_point)
+        if not folder:
+            return self._follow(self.root, ())
+        self._check_entry(folder)
+        above, name = split(folder)
+        parent = self._place(above)
+        location = parent.real.rstrip(os.sep) + os.sep + name[:-1]
+        status = os.lstat(location)
+        if stat.S_ISLNK(status.st_mode):
+            real, links, device, mount_point, _, _ = self._follow(location, parent.links)
+            leads_back = any(Path(way).is_relative_to(real) for way in (parent.real, *parent.links))
+            is_loop = leads_back or Path(real).is_relative_to(self._place("").real)
+        else:
+            real, links, device, is_loop = location, parent.links, status.st_dev, False
+            mount_point = real if real in self._mount_points else parent.mount_point
+        is_mount = device != parent.device or mount_point != parent.mount_point
+        return _Place(real, links, device, mount_point, is_mount, is_loop)
+
+    def _follow(self, location: str, links: tuple[str, ...]) -> _Place:
         real = os.path.realpath(location)
         ways_up = (real, *map(str, Path(real).parents))
         mount_point = next((way for way in ways_up if way in self._mount_points), "")
@@ -137,7 +160,7 @@ def _scan(location: str) -> SortedNames:
                 elif entry.is_dir():
                     names.append(f"{name}/")
                 elif entry.is_symlink() and not os.path.exists(entry):
-                    raise BadEntry("a symbolic link whose target is missing")
+                    raise BadEntry(_DANGLING)
             except OSError as error:
                 if error.errno != errno.ELOOP:
                     faults[f"{name}/"] = cause_of(error)

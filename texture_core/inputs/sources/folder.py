@@ -13,13 +13,14 @@ from texture_core.errors import ImageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.companions import Companions
+from texture_core.inputs.sources.naming import names_companions
 from texture_core.inputs.sources.pairing import MaskFinder, Pairing
 from texture_core.inputs.sources.patterns import matcher
-from texture_core.inputs.sources.signatures import sign, sign_layout
+from texture_core.inputs.sources.signatures import sign_layout, signer
 from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
-from texture_core.inputs.sources.tree import ZARR_MARKERS, Tree, cause_of
+from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of
 from texture_core.inputs.sources.trees import open_tree, portable_stamps, stat_file
-from texture_core.inputs.sources.walk import Found, Walk, fold_zarr
+from texture_core.inputs.sources.walk import Walk, fold_zarr
 
 if TYPE_CHECKING:
     from texture_core.inputs.images.reading import ImageFile, Plane
@@ -45,24 +46,29 @@ class FolderSource(Source):
 
     def list(self, start: str, stop: str | None, limit: int) -> Listing:
         walk = self._walk(start, stop, limit)
-        companions = Companions(walk.tree, walk.is_included)
-        pair = self._pairer(walk.tree, companions)
+        companions = Companions(walk.tree)
+        names = sorted(walk.files)
+        asides = {} if self.only else companions.among(names)
+        is_asked_for = matcher(tuple(filter(names_companions, self.include)))
+        if is_asked_for and self.masks != self.root:
+            asides = {name: role for name, role in asides.items() if not is_asked_for(name)}
+        pair, sign = self._pairer(walk.tree, companions), signer(self.salt)
         files = []
-        for name, (size, stamp, chunks, layout) in sorted(walk.files.items()):
-            aside = "" if self.only else companions.role(name)
+        for name in names:
+            size, stamp, chunks, layout = walk.files[name]
+            aside = asides.get(name, "")
             mask = problem = ""
             if pair and not aside:
                 try:
-                    mask, found, problem = pair(name)
+                    mask, (_, mask_stamp, mask_chunks, mask_layout), problem = pair(name)
                 except OSError as error:
                     walk.unreadable[name] = f"cannot read its mask: {cause_of(error)}"
-                else:
-                    chunks, layout = chunks + found.chunks, layout + found.layout
-                    stamp = f"{stamp} {mask} {found.stamp} {problem}"
-            signature = sign(f"{name}\0{stamp}{aside}", self.salt)
-            files.append(
-                File(name, size, signature, 1, chunks, sign_layout(layout), mask, problem, aside)
-            )
+                    continue
+                chunks, layout = chunks + mask_chunks, layout + mask_layout
+                stamp = f"{stamp} {mask} {mask_stamp} {problem}"
+            signature = sign(f"{name}\0{stamp}{aside}")
+            fields = name, size, signature, 1, chunks, sign_layout(layout), mask, problem, aside
+            files.append(tuple.__new__(File, fields))  # twice as fast as File(*fields)
         return Listing(files, walk.unreadable, sorted(walk.mounts), walk.rest)
 
     @contextmanager
@@ -90,21 +96,22 @@ class FolderSource(Source):
         walk = Walk(tree, "", None, _LANDMARKS, is_excluded=self._excluder())
         walk.visit("")
         paths: list[str] = []
-        for name, found in walk.files.items():
+        for name, (_, _, chunks, _) in walk.files.items():
             # A folder has no stamp of its own, so a Zarr image is known by its metadata.
-            paths += [f"{name}/{marker}" for marker in ZARR_MARKERS] if found.chunks else [name]
+            paths += [f"{name}/{marker}" for marker in ZARR_MARKERS] if chunks else [name]
         return portable_stamps(root, paths)
 
     def _tree(self) -> Tree:
         return open_tree(self.root, "images.source", self.token)
 
-    def _excluder(self) -> Callable[[str], bool]:
-        is_excluded, masks = matcher(self.exclude, if_none=False), self.masks_inside
-        return (lambda path: path.startswith(masks) or is_excluded(path)) if masks else is_excluded
+    def _excluder(self) -> Callable[[str], bool] | None:
+        matches, masks = matcher(self.exclude), self.masks_inside
+        if not masks:
+            return matches
+        return lambda path: path.startswith(masks) or bool(matches and matches(path))
 
     def _walk(self, start: str, stop: str | None, limit: int) -> Walk:
-        is_included = matcher(self.include, if_none=True)
-        walk = Walk(self._tree(), start, stop, limit, is_included, self._excluder())
+        walk = Walk(self._tree(), start, stop, limit, matcher(self.include), self._excluder())
         name = self.only.rstrip("/")
         if not name:
             walk.visit("")
@@ -131,7 +138,7 @@ class FolderSource(Source):
         location = locations.join(folder, entry.rstrip("/"))
         if entry.endswith("/"):
             return fold_zarr(open_tree(location, setting, self.token), "")
-        return Found(*stat_file(location))
+        return stat_file(location)
 
 
 class _OpenImage:

@@ -17,8 +17,9 @@ MASK_FOLDERS = ("masks", "mask", "labels", "label", "segmentations", "annotation
 IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 THUMBNAIL_FOLDERS = ("thumbnails", "thumbs")
 
-MAY_BE_COMPANION = re.compile("mask|seg|label|gt|thumb|annotations")
-"""Found in the lower-case path of every mask and thumbnail, which spares most files the rest."""
+_HINTS = ("mask", "seg", "label", "gt", "thumb", "annotations")
+"""One of these is in the path of every mask and thumbnail, which spares most files the rest."""
+_WORDS = {"seg", "segmentation", "thumb", "thumbnail", *MASK_FOLDERS, *THUMBNAIL_FOLDERS}
 
 _MASK_WORD = r"(?:cp_)?masks?|seg|(?:simple )?segmentations?|labels?|gt"
 _MASK_AFTER = re.compile(rf"(.+?)[-_. ](?:{_MASK_WORD})(?:[-_ ]?\d{{1,2}})?", re.IGNORECASE)
@@ -54,6 +55,18 @@ def may_be_mask(name: str) -> bool:
 def may_be_image(name: str) -> bool:
     suffix = name[1:].rpartition(".")[2]
     return name.lower().endswith(_IMAGE_SUFFIXES) or suffix == name[1:] or suffix.isdigit()
+
+
+def may_be_companion(path: str) -> bool:
+    return any(map(path.lower().__contains__, _HINTS))
+
+
+def names_companions(pattern: str) -> bool:
+    """
+    >>> names_companions("*_mask.png"), names_companions("labelled/")
+    (True, False)
+    """
+    return not _WORDS.isdisjoint(re.findall("[a-z]+", pattern.lower()))
 
 
 def masked_stem(name: str) -> str | None:

@@ -36,7 +36,7 @@ def open_source(
     """
     token = secrets.token_hex(8)
     include, exclude = tuple(include), tuple(exclude)
-    matcher(include + exclude, if_none=False)  # refuses a bad pattern
+    matcher(include + exclude)  # refuses a bad pattern
     kind = _kind(location, "images.source")
     masks_inside = _relative(masks, location)
     if masks_inside == "./":

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.companions import Companions
-from texture_core.inputs.sources.tree import BadEntry, Tree, split
-from texture_core.inputs.sources.walk import Found, fold_zarr
+from texture_core.inputs.sources.tree import BadEntry, Found, Tree, split
+from texture_core.inputs.sources.walk import fold_zarr
 
 _CELLPOSE_STATE = "_seg.npy"
 """A pickle that Cellpose leaves beside the masks that it exports."""
@@ -17,7 +17,7 @@ _CELLPOSE_STATE = "_seg.npy"
 
 class Pairing(NamedTuple):
     mask: str = ""
-    found: Found = Found(0, "")
+    found: Found = (0, "", 0, "")
     problem: str = ""
     """Why there is no mask."""
 
@@ -44,7 +44,7 @@ class MaskFinder:
             return Pairing(problem=f"has several masks: {', '.join(sorted(paths))}")
         if entries != paths:
             return Pairing(paths[0], fold_zarr(self._tree, entries[0]))
-        return Pairing(paths[0], Found(*self._tree.stat(paths[0])))
+        return Pairing(paths[0], self._tree.stat(paths[0]))
 
     def _candidates(self, folder: str, name: str) -> list[str]:
         """The entries that fit best: by the same name, the same stem, or a mark such as _mask."""

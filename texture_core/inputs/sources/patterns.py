@@ -9,10 +9,10 @@ from texture_core.errors import UsageError
 
 
 @lru_cache(maxsize=8)
-def matcher(patterns: tuple[str, ...], *, if_none: bool) -> Callable[[str], bool]:
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool] | None:
     """Patterns as in .gitignore, but blind to case, so that ``*.png`` takes ``A.PNG``."""
     if not patterns:
-        return lambda path: if_none
+        return None
     from pathspec import GitIgnoreSpec
 
     lines = [pattern.lower().replace("\\", "/").removeprefix("./") for pattern in patterns]

@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 
-_BLOCK = 128
+_BLOCK = 32
 _WORTH_KEEPING = 4096
 _MOST_KEPT = 4_000_000
 
@@ -21,18 +21,23 @@ class SortedNames:
         self.faults = faults
         """Causes, for the names that cannot be followed."""
         self._firsts = names[::_BLOCK]
-        self._blocks = ["\0".join(names[k : k + _BLOCK]) for k in range(0, len(names), _BLOCK)]
+        self._blocks = [
+            "\0".join(["", *names[k : k + _BLOCK], ""]) for k in range(0, len(names), _BLOCK)
+        ]
+
+    def __contains__(self, name: str) -> bool:
+        number = bisect_right(self._firsts, name) - 1
+        return number >= 0 and f"\0{name}\0" in self._blocks[number]
 
     def since(self, start: str) -> Iterator[str]:
         for number in range(max(bisect_right(self._firsts, start) - 1, 0), len(self._blocks)):
             block = _unpack(self._blocks[number])
-            for position in range(bisect_left(block, start), len(block)):
-                yield block[position]
+            yield from block[bisect_left(block, start) :]
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _unpack(block: str) -> list[str]:
-    return block.split("\0")
+    return block[1:-1].split("\0")
 
 
 class LargeFolders:

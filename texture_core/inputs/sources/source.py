@@ -41,9 +41,15 @@ class Listing:
     files: list[File]
     """In order of name."""
     unreadable: dict[str, str] = field(default_factory=dict)
-    """Causes, by file or folder. A folder's name ends in a slash, and may precede the range."""
+    """Causes, by file or folder. A folder's name ends in a slash, and may precede the range.
+
+    None of these is in ``files``. Ask ``fault_over`` about a file that is no longer listed.
+    """
     mounts: list[str] = field(default_factory=list)
-    """The folders over or in the range that are on another file system than their parent."""
+    """The folders over or in the range that are on another file system than their parent.
+
+    Each ends in a slash.
+    """
     rest: str | None = None
     """Where to go on, if the listing stopped at its limit before the end of its range."""
 

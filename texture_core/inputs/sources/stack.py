@@ -11,7 +11,7 @@ from itertools import islice
 
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.signatures import sign, sign_layout
+from texture_core.inputs.sources.signatures import sign_layout, signer
 from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
 from texture_core.inputs.sources.stack_array import StackArray, open_stack
 from texture_core.inputs.sources.tree import ZARR_MARKERS
@@ -33,21 +33,22 @@ class StackSource(Source):
 
     def list(self, start: str, stop: str | None, limit: int) -> Listing:
         stacks = self._stacks()
-        signers = [self._slab_signer(stack) for stack in stacks]
+        slab_signers = [self._slab_signer(stack) for stack in stacks]
         layout = f"{self.masks} ".join(stack.layout for stack in stacks)
-        files, items = [], 0
+        files: list[File] = []
+        items, sign = 0, signer(self.salt)
         for first, end in self._runs(stacks[0].depth, start, stop):
             name, count = _name(first), end - first
             if items >= max(limit, 1):
                 return Listing(files, rest=name)
             slabs = [
-                signer(slab)
-                for stack, signer in zip(stacks, signers, strict=True)
+                sign_slab(slab)
+                for stack, sign_slab in zip(stacks, slab_signers, strict=True)
                 for slab in stack.slabs(first, end)
             ]
             # A run that is cut short can span fewer chunks of the masks without having lost any.
             spanned = f" {len(slabs)}" if len(slabs) > len(stacks) else ""
-            signature = sign(f"{name} {count} {layout} {slabs}", self.salt)
+            signature = sign(f"{name} {count} {layout} {slabs}")
             size, chunks = count * stacks[0].image_bytes, sum(found for found, _ in slabs)
             files.append(File(name, size, signature, count, chunks, sign_layout(layout + spanned)))
             items += count
@@ -75,11 +76,12 @@ class StackSource(Source):
     def _slab_signer(self, stack: StackArray) -> Callable[[int], tuple[int, int]]:
         """Gives the number of a slab's chunks and their hash. Neighbouring runs share a slab."""
         tree = open_tree(stack.location, "the stack", self.token)
+        sign = signer("")
 
         @lru_cache(maxsize=1)
         def sign_slab(slab: int) -> tuple[int, int]:
             stamps = stack.stamps(tree, slab)
-            return len(stamps), sign(str(stamps), "")
+            return len(stamps), sign(str(stamps))
 
         return sign_slab
 

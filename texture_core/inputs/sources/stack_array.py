@@ -11,7 +11,7 @@ import zarr
 
 from texture_core import locations
 from texture_core.errors import TextureError, UsageError
-from texture_core.inputs.sources.tree import Tree, cause_of
+from texture_core.inputs.sources.tree import Found, Tree, cause_of
 
 
 class StackArray:
@@ -23,6 +23,7 @@ class StackArray:
         self.image_bytes = self.height * self.width * array.dtype.itemsize
         self.depth, rows, columns = array.shards or array.chunks
         self._grid = range(-(-self.height // rows)), range(-(-self.width // columns))
+        self._may_nest = getattr(array.metadata, "dimension_separator", "") == "."
         # Without N, so that appending images does not change the others.
         self.layout = (
             f"{array.shape[1:]} {array.dtype} {array.fill_value} {array.chunks} {array.shards}"
@@ -40,7 +41,7 @@ class StackArray:
         stamps = {}
         for key in self.keys(slab):
             try:
-                stamps[key] = tree.stat(key)[1]
+                stamps[key] = self._stat(tree, key)[1]
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -48,6 +49,15 @@ class StackArray:
                     f"cannot list {key} in the stack: {cause_of(error)}. Nothing was changed."
                 ) from error
         return stamps
+
+    def _stat(self, tree: Tree, key: str) -> Found:
+        try:
+            return tree.stat(key)
+        except FileNotFoundError:
+            if not self._may_nest:
+                raise
+            # Older writers of Zarr 2 nest chunks in folders, and do not say so in the metadata.
+            return tree.stat(key.replace(".", "/"))
 
 
 def is_stack(location: str, token: str) -> bool:

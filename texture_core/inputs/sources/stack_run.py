@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texture_core import locations
-from texture_core.errors import ImageError
+from texture_core.errors import ImageError, TextureError
 from texture_core.inputs.images.formats.zarr import checking_chunks
 from texture_core.inputs.images.mask_values import inside
 from texture_core.inputs.images.reading import Plane, prepare
@@ -83,5 +83,8 @@ class OpenRun:
         for stack, absent in zip(self._stacks, self._absent, strict=True):
             tree = open_tree(stack.location, "the stack", "")
             for slab in stack.slabs(self._first, self._first + self.count):
-                found += len(stack.stamps(tree, slab).keys() - absent)
+                try:
+                    found += len(stack.stamps(tree, slab).keys() - absent)
+                except TextureError:  # it could be listed a moment ago, so this may pass
+                    return True
         return found < self._listed_chunks

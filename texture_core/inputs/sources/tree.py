@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from itertools import takewhile
 
 from texture_core.errors import TextureError
 
 ZARR_MARKERS = (".zarray", ".zgroup", "zarr.json")
+
+Found = tuple[int, str, int, str]
+"""Size, stamp, and for a Zarr folder its number of files and its layout.
+
+The stamp changes when the file does. While the layout stays the same, fewer files mean a loss.
+This is a plain tuple because one is made for each file on each night.
+"""
 
 
 class BadEntry(OSError):
@@ -31,8 +39,7 @@ class Tree(ABC):
         """In order, from ``start``. A subfolder's ends in a slash. A missing folder has none."""
 
     @abstractmethod
-    def stat(self, path: str) -> tuple[int, str]:
-        """A file's size, and a stamp that changes when the file does."""
+    def stat(self, path: str) -> Found: ...
 
     @abstractmethod
     def holds_files(self, folder: str) -> bool:
@@ -52,7 +59,7 @@ class Tree(ABC):
         return takewhile(lambda name: name.startswith(prefix), self.names(folder, prefix))
 
     def is_zarr(self, folder: str) -> bool:
-        return any(self.has(folder, marker) for marker in ZARR_MARKERS)
+        return any(map(partial(self.has, folder), ZARR_MARKERS))
 
     def cannot_list(self, error: OSError) -> TextureError:
         return TextureError(

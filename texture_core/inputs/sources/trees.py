@@ -9,7 +9,7 @@ from contextlib import suppress
 from texture_core import locations
 from texture_core.inputs.sources.bucket import BucketTree, stat_on_s3
 from texture_core.inputs.sources.disk import DiskTree, stat_on_disk
-from texture_core.inputs.sources.tree import Tree
+from texture_core.inputs.sources.tree import Found, Tree
 
 
 def open_tree(root: str, setting: str, token: str) -> Tree:
@@ -17,7 +17,7 @@ def open_tree(root: str, setting: str, token: str) -> Tree:
     return BucketTree(root, setting) if locations.is_s3(root) else DiskTree(root, setting, token)
 
 
-def stat_file(location: str) -> tuple[int, str]:
+def stat_file(location: str) -> Found:
     """What a tree would say of this file, without listing its folder."""
     return stat_on_s3(location) if locations.is_s3(location) else stat_on_disk(location)
 
@@ -28,7 +28,7 @@ def portable_stamps(root: str, paths: Iterable[str]) -> dict[str, object]:
     for path in paths:
         location = locations.join(root, path)
         with suppress(OSError):
-            size, stamp = stat_file(location)
+            size, stamp, _, _ = stat_file(location)
             on_s3 = locations.is_s3(location)
             stamps[location] = stamp if on_s3 else f"{size} {int(os.path.getmtime(location))}"
     return stamps

@@ -5,21 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from xxhash import xxh3_64
 
-from texture_core.inputs.sources.tree import ZARR_MARKERS, BadEntry, Tree, cause_of, split
+from texture_core.inputs.sources.tree import ZARR_MARKERS, BadEntry, Found, Tree, cause_of, split
 from texture_core.locations import STORE_MARKER
-
-
-class Found(NamedTuple):
-    size: int
-    stamp: str
-    chunks: int = 0
-    """Of a Zarr folder: the files in it."""
-    layout: str = ""
-    """While this stays the same, fewer ``chunks`` means that some were lost."""
 
 
 @dataclass
@@ -30,8 +20,8 @@ class Walk:
     start: str
     stop: str | None
     limit: int
-    is_included: Callable[[str], bool] = lambda path: True
-    is_excluded: Callable[[str], bool] = lambda path: False
+    is_included: Callable[[str], bool] | None = None
+    is_excluded: Callable[[str], bool] | None = None
 
     files: dict[str, Found] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -40,8 +30,13 @@ class Walk:
     """Where the limit cut the range short."""
 
     def visit(self, folder: str) -> None:
+        files, stat, takes_all = (
+            self.files,
+            self.tree.stat,
+            not (self.is_included or self.is_excluded),
+        )
         for name in self.tree.names(folder, _part_in(folder, self.start)):
-            if len(self.files) > self.limit and self.rest is None:
+            if len(files) > self.limit and self.rest is None:
                 self._cut()
             path = folder + name
             if self.stop is not None and path >= self.stop:
@@ -49,9 +44,9 @@ class Walk:
                 return
             if name[-1] == "/":
                 self._enter(path)
-            elif self.is_wanted(path):
+            elif takes_all or self.is_wanted(path):
                 try:
-                    self.files[path] = Found(*self.tree.stat(path))
+                    files[path] = stat(path)
                 except OSError as error:
                     self._note(path, error)
 
@@ -59,7 +54,10 @@ class Walk:
         return self.start <= name and (self.stop is None or name < self.stop)
 
     def is_wanted(self, name: str) -> bool:
-        return self.is_included(name) and not self.is_excluded(name)
+        return (not self.is_included or self.is_included(name)) and not self._leaves_out(name)
+
+    def _leaves_out(self, path: str) -> bool:
+        return self.is_excluded is not None and self.is_excluded(path)
 
     def _cut(self) -> None:
         self.stop = self.rest = rest = max(self.files)
@@ -77,7 +75,7 @@ class Walk:
         name = folder[:-1]
         has_name = self.holds(name)
         has_content = self.stop is None or folder < self.stop
-        if self.is_excluded(folder) or not (has_name or has_content):
+        if self._leaves_out(folder) or not (has_name or has_content):
             return
         try:
             if _is_passed_over(self.tree, folder):
@@ -101,7 +99,7 @@ class Walk:
 
     def _note(self, path: str, error: OSError) -> None:
         # What is not found was deleted while we looked.
-        if not isinstance(error, FileNotFoundError) and not self.is_excluded(path):
+        if not isinstance(error, FileNotFoundError) and not self._leaves_out(path):
             self.unreadable[path] = cause_of(error)
 
 
@@ -122,13 +120,13 @@ def fold_zarr(tree: Tree, folder: str) -> Found:
     total, count, stamps, markers = 0, 0, xxh3_64(), []
     for path in _paths_under(tree, folder):
         with suppress(FileNotFoundError):
-            size, stamp = tree.stat(path)
+            size, stamp, _, _ = tree.stat(path)
             total, count = total + size, count + 1
             stamps.update(f"{path} {stamp} ".encode())
             if split(path)[1] in ZARR_MARKERS:
                 # Only size and mtime or ETag, as a chmod or a restore changes the rest.
                 markers.append(stamp.split()[:2])
-    return Found(total, stamps.hexdigest(), count, str(markers))
+    return total, stamps.hexdigest(), count, str(markers)
 
 
 def _paths_under(tree: Tree, folder: str) -> Iterator[str]:
