@@ -1,5 +1,7 @@
 import errno
+import fcntl
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
@@ -9,6 +11,7 @@ import zarr
 
 from tests.support.project import cli, counts, spawn, texture
 from texture_core import locations
+from texture_core.errors import UsageError
 from texture_core.store.backend import Files
 
 
@@ -59,6 +62,25 @@ def test_keys_are_listed_as_they_are_stored(bucket):
     assert [key for key, _, _ in locations.list_s3(bucket, keys[0])] == keys[1:]
     assert [entry.path for entry in Files.at(bucket).walk()] == [*keys[:2], keys[3]]
     assert [entry.path for entry in Files.at(bucket).walk("z")] == keys[3:]
+
+
+def test_a_disk_without_hard_links_is_refused_with_the_cause(tmp_path, monkeypatch):
+    def link(source, target):
+        raise OSError(errno.EPERM, os.strerror(errno.EPERM))
+
+    monkeypatch.setattr(os, "link", link)
+    with pytest.raises(UsageError, match="hard links"):
+        Files.at(str(tmp_path)).create("a", b"")
+    assert not list(tmp_path.iterdir())
+
+
+def test_macos_is_asked_to_empty_the_drives_cache(tmp_path, monkeypatch):
+    commands = []
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: commands.append(command))
+    Files.at(str(tmp_path)).write("a", b"")
+    assert commands == [51, 51]  # the file and its folder
 
 
 def test_a_full_disk_is_a_clear_error_that_leaves_the_last_snapshot(project, monkeypatch):

@@ -6,22 +6,30 @@ import errno
 import os
 import secrets
 import shutil
+import sys
+import time
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from texture_core import locations
-from texture_core.errors import DiskFullError
+from texture_core.errors import DiskFullError, UsageError
 from texture_core.locations import s3
 
 PARTIAL = ".partial"
 _REQUESTS_AT_ONCE = 10
+_NO_HARD_LINKS = {
+    *(errno.EACCES, errno.EINVAL, errno.EMLINK, errno.ENOSYS),
+    *(errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM, errno.EXDEV),
+}
+
+Result = TypeVar("Result")
 
 
 class Entry(NamedTuple):
@@ -61,7 +69,10 @@ class Files(ABC):
 
     @abstractmethod
     def create(self, path: str, content: bytes) -> bool:
-        """Write only if absent. Of any number of racing writers, exactly one gets ``True``."""
+        """Write only if absent. Of any number of racing writers, exactly one gets ``True``.
+
+        Raises ``UsageError`` on a file system that cannot promise this.
+        """
 
     @abstractmethod
     def delete(self, path: str) -> None:
@@ -77,7 +88,7 @@ class Files(ABC):
 
 class LocalFiles(Files):
     def read(self, path: str) -> bytes:
-        return Path(self.location, path).read_bytes()
+        return _when_free(Path(self.location, path).read_bytes)
 
     def read_ranges(self, path: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
         # A buffer of two bytes is the smallest that still repeats a read that comes back short.
@@ -97,7 +108,7 @@ class LocalFiles(Files):
 
     def write(self, path: str, content: bytes) -> None:
         with self._staged(path, content) as (staged, target):
-            staged.replace(target)
+            _when_free(lambda: staged.replace(target))
 
     def create(self, path: str, content: bytes) -> bool:
         with self._staged(path, content) as (staged, target):
@@ -105,6 +116,14 @@ class LocalFiles(Files):
                 os.link(staged, target)
             except FileExistsError:
                 return staged.samefile(target)  # NFS may report a link that it did make
+            except OSError as error:
+                if error.errno not in _NO_HARD_LINKS:
+                    raise
+                raise UsageError(
+                    f"{self.location} is on a file system without hard links, such as exFAT or "
+                    f"some network shares ({error.strerror}). They keep runs that overlap from "
+                    "losing each other's work. Set `store` to another disk, or to S3."
+                ) from None
         return True
 
     def delete(self, path: str) -> None:
@@ -139,7 +158,7 @@ class LocalFiles(Files):
             with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 file.write(content)
                 file.flush()
-                os.fsync(file.fileno())
+                _sync(file.fileno())
             yield staged, target
             _sync_folder(target.parent)
         except OSError as error:
@@ -161,11 +180,30 @@ class LocalFiles(Files):
             _sync_folder(folder.parent)
 
 
+def _when_free(action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace a file while it is read, and to read it while it is replaced."""
+    for _ in range(100 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.05)
+    return action()
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # where fsync stops at the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # network shares cannot
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def _sync_folder(folder: Path) -> None:
     with suppress(OSError):  # Windows and some network file systems cannot
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 
