@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import pytest
 
 from tests.support import families, slurm
 from tests.support.project import FRAGILE, ROOT, Project, cli, spawn, wait_until
 from tests.support.services import BIN, need, require
+from texture_core.cluster.slurm import live_jobs
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +32,8 @@ class BesideSlurm:
         )
         cluster = {"kind": "slurm", "workers": 2, "interface": "lo", "walltime": "00:10:00"}
         project.configure(features=[FRAGILE], cluster=cluster)
-        submitter = spawn("submit", project.job, env={"SLOW_SECONDS": "0.4"})
+        filters = {"SQUEUE_STATES": "PENDING", "SCANCEL_STATE": "PENDING"}
+        submitter = spawn("submit", project.job, env={"SLOW_SECONDS": "0.4", **filters})
         run_id, said = (text.strip() for text in submitter.communicate(timeout=60))
         assert submitter.returncode == 0, said
 
@@ -63,6 +66,21 @@ class BesideSlurm:
         slurm_says("scancel", f"--name=texture-core-{run_id}")
         assert state_of(project, run_id)["state"] == "dead"
 
+    def test_a_queued_driver_is_found_whatever_the_environment(self, project, monkeypatch):
+        cluster = {"kind": "slurm", "queue": "hidden", "directives": ["--begin=now+1hour"]}
+        run_id = cli("submit", project.configure(cluster=cluster).job).out.strip()
+        (job,) = slurm_says("squeue", "--noheader", "--all", "--format=%i")
+        with monkeypatch.context() as patch:
+            for name in ("SQUEUE_STATES", "SCANCEL_STATE"):
+                patch.setenv(name, "RUNNING")
+            patch.setenv("SQUEUE_PARTITION", "main")
+            assert state_of(project, run_id)["state"] == "queued"
+            with monkeypatch.context() as colleague:
+                colleague.setattr(subprocess, "run", partial(subprocess.run, user="nobody"))
+                assert live_jobs([job, "999"]) == {job} and live_jobs(["999"]) == set()
+            cli("cancel", project.job)
+        assert not slurm_says("squeue", "--noheader", "--all")
+
     def test_the_sbatch_script_succeeds_despite_an_unreadable_file(self, project):
         (project.images / "bad.png").write_bytes(b"")
         script = ROOT / "deploy/texture-core.sbatch"
@@ -84,6 +102,7 @@ else:
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         }
         with tempfile.TemporaryDirectory() as folder:  # short, since it holds a socket
+            os.chmod(folder, 0o755)  # for a second user
             done = subprocess.run(
                 slurm.beside_slurm(folder, sys.executable, "-m", "pytest", "-q", __file__),
                 env={**os.environ, **environment},
@@ -92,4 +111,4 @@ else:
                 text=True,
                 timeout=600,
             )
-        assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout + done.stderr
+        assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout + done.stderr

@@ -9,7 +9,7 @@ import numpy as np
 from texture_core.features import Family
 
 # An image's width tells `Fragile` how to behave.
-CRASH, HANG, EXHAUST, BUG, SLOW = 41, 42, 43, 44, 45
+CRASH, HANG, EXHAUST, BUG, SLOW, LARGE = 41, 42, 43, 44, 45, 46
 
 
 class Roughness(Family):
@@ -36,6 +36,11 @@ class Fragile(Roughness):
             time.sleep(len(hoard))
         if width == BUG:
             raise ZeroDivisionError("a mistake in the family")
+        if width == LARGE:
+            hoard = np.ones(10**8)
+            time.sleep(1)
         if width == SLOW:
+            with open(os.environ.get("SLOW_LOG", os.devnull), "a") as log:
+                print("measuring", file=log)
             time.sleep(float(os.environ.get("SLOW_SECONDS", 0.03)))
         return super().compute(image)

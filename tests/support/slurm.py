@@ -36,6 +36,7 @@ SchedulerParameters=batch_sched_delay=0
 ReturnToService=2
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=64000
 PartitionName=main Nodes=localhost Default=YES State=UP
+PartitionName=hidden Nodes=localhost Hidden=YES State=UP
 """
 
 

@@ -6,7 +6,6 @@ does. Only the standard library is imported here: a task brings what it needs.
 
 from __future__ import annotations
 
-import faulthandler
 import os
 import pickle
 import queue
@@ -16,14 +15,13 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import IO, Any, Literal, TypeVar
 
 from texture_core.errors import TextureError
 
 _IDLE_SECONDS = 300
-_MARGIN_SECONDS = 10
 _QUIET_SECONDS = 1
 
 Result = TypeVar("Result")
@@ -69,12 +67,47 @@ def send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def _listen(requests: queue.SimpleQueue[Any]) -> None:
+def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the parent's pipes away from standard input and output.
+
+    A stray print must not garble a reply. And on Windows, loading a library waits for any thread
+    that is reading standard input.
+    """
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return pipes
+
+
+def _end_with_parent() -> None:
+    """Have the kernel end this process when the parent's spare pipe closes.
+
+    ``_listen`` cannot do so during a hang that holds the GIL, and a timer would take time spent
+    suspended for such a hang.
+    """
+    if sys.platform == "linux":
+        import fcntl
+
+        pipe = int(sys.argv[1])
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(pipe))
     finally:
         os._exit(0)
+
+
+def _next_request(requests: queue.SimpleQueue[Any]) -> Any:
+    """None if the parent has forgotten this process. A suspension counts as one second."""
+    for _ in range(_IDLE_SECONDS):
+        with suppress(queue.Empty):
+            return requests.get(timeout=1)
+    return None
 
 
 def _portable(error: Exception) -> Exception:
@@ -86,30 +119,20 @@ def _portable(error: Exception) -> Exception:
     return RuntimeError("a task failed:\n" + "".join(traceback.format_exception(error)))
 
 
-def _report(replies: IO[bytes], timeout: float, unit: str | None) -> None:
-    # The parent enforces the timeout. If it is killed, this ends even a hang that holds the GIL.
-    if unit is None:
-        faulthandler.cancel_dump_traceback_later()
-    else:
-        faulthandler.dump_traceback_later(timeout + _MARGIN_SECONDS, exit=True)
-    send(replies, ("on", unit))
-
-
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not garble a reply
+    _end_with_parent()
+    pipe, replies = _take_pipes()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     try:
-        while True:
-            task, fatal, careful, timeout = requests.get(timeout=_IDLE_SECONDS)
-            watch = Watch(partial(_report, replies, timeout), fatal, careful)
+        while request := _next_request(requests):
+            task, fatal, careful = request
+            watch = Watch(lambda unit: send(replies, ("on", unit)), fatal, careful)
             try:
                 reply: tuple[str, object] = "result", pickle.dumps(pickle.loads(task)(watch))
             except Exception as error:
                 reply = "error", _portable(error)
-            faulthandler.cancel_dump_traceback_later()
             send(replies, reply)
     finally:
         os._exit(1)

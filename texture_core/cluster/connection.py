@@ -6,14 +6,19 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 import dask
 from distributed import Client, LocalCluster, Security
 
 from texture_core.cluster import isolation
+from texture_core.cluster.forks import revive_dask
 from texture_core.cluster.local import local_memory, local_workers
-from texture_core.cluster.settings import LOOPBACK_DASHBOARD, ClusterSettings, is_scheduler_file
+from texture_core.cluster.settings import (
+    LOOPBACK_DASHBOARD,
+    PATIENT,
+    ClusterSettings,
+    is_scheduler_file,
+)
 from texture_core.cluster.workers import Workers
 from texture_core.errors import TextureError
 
@@ -39,6 +44,7 @@ def connect(
     tend: Callable[[], None],
 ) -> Iterator[Workers]:
     """``client`` is the caller's own, and stays open. ``folder`` is one that all workers see."""
+    revive_dask()
     with ExitStack() as stack:
         patience, chores = settings.wait, [tend]
         if client is None:
@@ -51,14 +57,14 @@ def connect(
             slurm = stack.enter_context(SlurmWorkers.start(settings, folder, guard.run, note))
             client = stack.enter_context(Client(slurm.cluster, set_as_default=False))
             patience = float("inf")  # queues can be long
-            guard = replace(guard, memory=SlurmWorkers.memory(settings))
+            guard = guard.sharing(SlurmWorkers.memory(settings), settings.cores)
             chores.append(slurm.replace_lost)
         elif client is None:
             count = local_workers(settings)
-            guard = replace(guard, memory=local_memory(settings))
+            guard = guard.sharing(local_memory(), count)
             stack.callback(isolation.stop_children, guard.run)
             isolation.start_children(guard, min(count, expected_tasks))
-            stack.enter_context(dask.config.set(_FRUGAL))
+            stack.enter_context(dask.config.set(_FRUGAL | PATIENT))
             cluster = stack.enter_context(_local_cluster(count))
             client = stack.enter_context(Client(cluster, set_as_default=False))
 
@@ -104,6 +110,7 @@ def _quiet_dask() -> Iterator[None]:
 
 def join(scheduler: str) -> Client:
     """TLS keys and timeouts come from Dask's own configuration."""
+    revive_dask()
     is_file = is_scheduler_file(scheduler)
     if is_file and not os.path.exists(scheduler):  # Dask would wait for it forever
         raise TextureError(f"the scheduler file {scheduler} does not exist. Is the scheduler up?")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import importlib.metadata
 import os
 import subprocess
 import sys
 import threading
 from typing import TYPE_CHECKING
 
+from texture_core.cluster.releases import installed_release, release_mismatch
 from texture_core.errors import TextureError
 
 if TYPE_CHECKING:
@@ -50,17 +50,13 @@ def detach_on_scheduler(scheduler: str, arguments: list[str]) -> None:
     """The process gets ``--scheduler ADDRESS`` as well, and keys with which to connect."""
     from texture_core.cluster.connection import join
 
-    ours = importlib.metadata.version("texture-core")
     with join(scheduler) as client:
         try:
-            theirs = client.run_on_scheduler(importlib.metadata.version, "texture-core")
+            theirs = client.run_on_scheduler(installed_release)
         except ImportError:
-            theirs = "none"
-        if theirs != ours:
-            raise TextureError(
-                f"the driver runs on the scheduler's host, which has texture-core {theirs}, not "
-                f"{ours}. Install the same release there."
-            )
+            theirs = None
+        if mismatch := release_mismatch(theirs):
+            raise TextureError(f"the driver runs beside the scheduler, which {mismatch}")
         client.run_on_scheduler(_detach_here, arguments)
 
 

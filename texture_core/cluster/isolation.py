@@ -12,10 +12,10 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import psutil
@@ -48,6 +48,15 @@ class Guard:
     import_path: tuple[str, ...]
     timeout: float
     memory: int | None
+    """Bytes for each child."""
+    memory_alone: int | None = None
+    """Bytes for a task that exceeded ``memory``, and is run again with no other beside it."""
+
+    def sharing(self, total: int, children: int) -> Guard:
+        """These terms with ``total`` bytes shared out, unless they set a limit already."""
+        if self.memory or not total:
+            return self
+        return replace(self, memory=total // children, memory_alone=total)
 
 
 class _Died(Exception):
@@ -65,48 +74,51 @@ def _death_from(status: int) -> Death:
 class _Child:
     def __init__(self, guard: Guard) -> None:
         path = os.pathsep.join([*map(os.path.abspath, sys.path), *guard.import_path])
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "texture_core.cluster.child"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**_REUSE_MEMORY, **os.environ, **_ONE_THREAD, "PYTHONPATH": path},
-        )
+        theirs, ours = os.pipe()  # carries nothing: its closing tells the child that we are gone
+        self._spare_pipe = os.fdopen(ours, "wb")
+        with os.fdopen(theirs, "rb"):
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "texture_core.cluster.child", str(theirs)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[theirs] if sys.platform == "linux" else [],
+                env={**_REUSE_MEMORY, **os.environ, **_ONE_THREAD, "PYTHONPATH": path},
+            )
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout
-        self._guard = guard
         self._unit: str | None = None
-        self._since = 0.0
+        self._seconds_on_unit = 0.0
         self._killed_because: Death | None = None
         self._is_set_up = False
         self._send(guard.setup, {}, False)
 
-    def call(self, task: bytes, fatal: dict[str, Death], careful: bool) -> bytes:
+    def call(self, guard: Guard, task: bytes, fatal: dict[str, Death], careful: bool) -> bytes:
         if not self._is_set_up:
-            self._receive()
+            self._receive(guard)
             self._is_set_up = True
         self._send(task, fatal, careful)
-        return self._receive()
+        return self._receive(guard)
 
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
 
     def close_pipes(self) -> None:
-        for pipe in (self._requests, self._replies):
+        for pipe in (self._requests, self._replies, self._spare_pipe):
             with suppress(OSError):
                 pipe.close()
 
     def _send(self, *request: Any) -> None:
         with suppress(OSError):  # a dead child shows when its reply is read
-            send(self._requests, (*request, self._guard.timeout))
+            send(self._requests, request)
 
-    def _receive(self) -> bytes:
+    def _receive(self, guard: Guard) -> bytes:
         self._unit = None
         finished = threading.Event()
-        threading.Thread(target=self._enforce_limits, args=(finished,), daemon=True).start()
+        threading.Thread(target=self._enforce_limits, args=(guard, finished), daemon=True).start()
         try:
             while (reply := pickle.load(self._replies))[0] == "on":
-                self._since, self._unit = time.monotonic(), reply[1]
+                self._seconds_on_unit, self._unit = 0, reply[1]
         except (EOFError, pickle.UnpicklingError):
             status = self.process.wait()
             raise _Died(self._killed_because or _death_from(status), self._unit) from None
@@ -117,13 +129,16 @@ class _Child:
             raise value
         return bytes(value)
 
-    def _enforce_limits(self, finished: threading.Event) -> None:
-        timeout, limit = self._guard.timeout, self._guard.memory
+    def _enforce_limits(self, guard: Guard, finished: threading.Event) -> None:
+        timeout, limit = guard.timeout, guard.memory
         with suppress(psutil.Error):
             process = psutil.Process(self.process.pid)
             while not self._killed_because and not finished.wait(_POLL_SECONDS):
+                # Counting polls, not reading a clock, leaves out the time spent suspended.
+                if process.status() != psutil.STATUS_STOPPED:
+                    self._seconds_on_unit += _POLL_SECONDS
                 memory = process.memory_info()
-                if self._unit is not None and time.monotonic() - self._since > timeout:
+                if self._unit is not None and self._seconds_on_unit > timeout + _POLL_SECONDS:
                     self._killed_because = Death(
                         "timeout", f"took longer than {timeout:g} s (cluster.timeout)"
                     )
@@ -136,6 +151,33 @@ class _Child:
             self.process.kill()
 
 
+class _Turns:
+    """Tasks run side by side, except one that asks to be alone. That one goes before new ones."""
+
+    def __init__(self) -> None:
+        self._entrance = threading.Lock()
+        self._change = threading.Condition()
+        self._running = 0
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._entrance, self._change:
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._change:
+                self._running -= 1
+                self._change.notify()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._entrance:
+            with self._change:
+                self._change.wait_for(lambda: not self._running)
+            yield
+
+
 class _Pool:
     """This process's children, by run. A child is kept between tasks, with its caches warm."""
 
@@ -144,6 +186,7 @@ class _Pool:
         self._idle: dict[str, list[_Child]] = defaultdict(list)
         self._busy: dict[str, set[_Child]] = defaultdict(set)
         self._stopped: set[str] = set()
+        self.turns = _Turns()
 
     def start(self, guard: Guard, count: int) -> None:
         with self._lock:
@@ -154,7 +197,7 @@ class _Pool:
         child = self._take(guard)
         reusable = False
         try:
-            result = child.call(task, fatal, careful)
+            result = child.call(guard, task, fatal, careful)
             reusable = True
             return result
         finally:
@@ -171,7 +214,14 @@ class _Pool:
             self._stopped.add(run)
             for child in self._busy.pop(run, ()):
                 child.close()
-            for child in self._idle.pop(run, ()):
+        self.close_idle(run)
+
+    def close_idle(self, run: str, keep: int = 0) -> None:
+        with self._lock:
+            idle = self._idle.pop(run, [])
+            if keep:
+                self._idle[run] = idle[:keep]
+            for child in idle[keep:]:
                 child.close()
                 child.close_pipes()
 
@@ -187,33 +237,46 @@ class _Pool:
             return child
 
 
-_POOL = _Pool()
+_POOLS: dict[int, _Pool] = {}
+
+
+def _pool() -> _Pool:
+    """A forked process has no use for its parent's children, and must not wait on its locks."""
+    return _POOLS.setdefault(os.getpid(), _Pool())
 
 
 def start_children(guard: Guard, count: int) -> None:
     """Optional: lets children do their imports while the cluster is still starting."""
-    _POOL.start(guard, count)
+    _pool().start(guard, count)
 
 
 def stop_children(run: str) -> None:
-    _POOL.stop(run)
+    _pool().stop(run)
 
 
 def run_isolated(guard: Guard, task: bytes) -> bytes:
     """The pickled result of a pickled task.
 
     A first death blames nobody, since it may have come from outside. The task is run again,
-    reporting each unit before it starts it, and a unit that kills it then is passed over.
+    reporting each unit before it starts it, and a unit that kills it then is passed over. A unit
+    is blamed for want of memory only once it has had all that there is.
     """
+    pool = _pool()
     fatal: dict[str, Death] = {}
-    with suppress(_Died):
-        return _POOL.call(guard, task, fatal, careful=False)
+    careful = alone = False
     while True:
         try:
-            return _POOL.call(guard, task, fatal, careful=True)
+            with pool.turns.alone() if alone else pool.turns.shared():
+                if alone:
+                    pool.close_idle(guard.run, keep=1)  # they hold memory too
+                return pool.call(guard, task, fatal, careful)
         except _Died as died:
-            if died.unit is None:
+            if died.death.kind == "memory" and guard.memory_alone and not alone:
+                guard, alone = replace(guard, memory=guard.memory_alone), True
+            elif careful and died.unit is None:
                 raise TextureError(
                     f"a task {died.death.cause}, through no image's fault."
                 ) from None
-            fatal[died.unit] = died.death
+            elif careful and died.unit is not None:
+                fatal[died.unit] = died.death
+            careful = True

@@ -16,7 +16,8 @@ def local_workers(settings: ClusterSettings) -> int:
     return settings.workers or max(1, min(int(CPU_COUNT), fitting))
 
 
-def local_memory(settings: ClusterSettings) -> int:
+def local_memory() -> int:
+    """Bytes for all the children together."""
     from distributed.system import MEMORY_LIMIT
 
-    return settings.memory or int(0.9 * MEMORY_LIMIT / local_workers(settings))
+    return int(0.9 * MEMORY_LIMIT)

@@ -10,6 +10,10 @@ from texture_core.settings import Settings
 
 LOOPBACK_DASHBOARD = "127.0.0.1:0"
 """Dask's HTTP servers have no TLS, and bind every interface unless they are told not to."""
+PATIENT = dict.fromkeys(
+    f"distributed.scheduler.{name}" for name in ("worker-ttl", "idle-timeout", "no-workers-timeout")
+)
+"""Dask's settings for a scheduler of our own, which must not take a suspension for silence."""
 
 
 class SlurmSettings(Settings):
@@ -36,7 +40,7 @@ class ClusterSettings(SlurmSettings):
     scheduler: str | None = None
     """An existing Dask scheduler: its address, or its scheduler file."""
     memory: ByteSize | None = None
-    """For each image being measured. By default, a core's share of its worker's memory."""
+    """For each image being measured. By default, as much as its worker has."""
     timeout: float = Field(default=300, gt=0, le=1e6)
     """Seconds that one image may take."""
     wait: float = Field(default=600, gt=0)

@@ -5,20 +5,21 @@ from __future__ import annotations
 import json
 import logging
 import math
+import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from texture_core.cluster.settings import LOOPBACK_DASHBOARD, ClusterSettings
+from texture_core.cluster.settings import LOOPBACK_DASHBOARD, PATIENT, ClusterSettings
 from texture_core.errors import TextureError
 
 if TYPE_CHECKING:
@@ -31,6 +32,10 @@ _MEMORY_PER_CORE = 2 * 10**9
 _WORKER_OVERHEAD = 5 * 10**8
 _ASK_SECONDS = 10
 _FALSE_STARTS = 3
+_ENDED = {
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "DEADLINE", "FAILED"),
+    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+}
 
 
 def log_folder(folder: str) -> Path:
@@ -39,9 +44,17 @@ def log_folder(folder: str) -> Path:
     return logs
 
 
+def _filters() -> list[str]:
+    """The user's variables that would hide a job, even from a command that names its id."""
+    return [name for name in os.environ if name.startswith(("SQUEUE_", "SCANCEL_"))]
+
+
 def _call(*command: str, script: str | None = None) -> str:
+    environment = {name: os.environ[name] for name in os.environ.keys() - _filters()}
     try:
-        done = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            command, input=script, capture_output=True, text=True, check=True, env=environment
+        )
     except FileNotFoundError:
         raise TextureError(
             f"`{command[0]}` was not found. Run this on a Slurm login node."
@@ -51,13 +64,16 @@ def _call(*command: str, script: str | None = None) -> str:
     return done.stdout
 
 
-def live_jobs() -> set[str] | None:
-    """This user's jobs that are queued or running; None where Slurm cannot be asked."""
+def live_jobs(jobs: Collection[str]) -> set[str] | None:
+    """Those of these jobs that have not ended, whoever owns them; None if Slurm cannot be asked."""
+    if not jobs:
+        return set()
+    which = "--all", "--states=all", f"--jobs={','.join(jobs)}"
     try:
-        lines = _call("squeue", "--me", "--noheader", "--format=%i %T").splitlines()
-    except TextureError:
-        return None
-    return {line.split()[0] for line in lines if not line.endswith("COMPLETING")}
+        lines = _call("squeue", *which, "--noheader", "--format=%i %T").splitlines()
+    except TextureError as error:
+        return set() if "Invalid job id" in str(error) else None  # Slurm forgets old jobs
+    return {line.split()[0] for line in lines if line.strip() and line.split()[-1] not in _ENDED}
 
 
 def cancel_job(job: str) -> None:
@@ -99,6 +115,8 @@ def _cluster_class() -> Any:
         ) from None
 
     class Job(SLURMJob):
+        cancel_command = shlex.join(["env", *(f"-u{name}" for name in _filters()), "scancel"])
+
         def __init__(self, *arguments: Any, security: Security, **options: Any) -> None:
             # dask-jobqueue puts the keys' paths into a shell script as they are.
             paths = security.get_tls_config_for_role("worker")
@@ -139,19 +157,23 @@ class SlurmWorkers:
 
     @staticmethod
     def memory(settings: ClusterSettings) -> int:
-        return settings.memory or _MEMORY_PER_CORE
+        """Bytes for all the children of one worker job."""
+        return settings.cores * (settings.memory or _MEMORY_PER_CORE)
 
     @classmethod
     @contextmanager
     def start(
         cls, settings: ClusterSettings, folder: str, run: str, note: Callable[[str], None]
     ) -> Iterator[SlurmWorkers]:
+        import dask
+
         if shutil.which("sbatch") is None:
             raise TextureError("`sbatch` was not found. Run this on a Slurm login node.")
         logs = log_folder(folder)
         # Workers read this run's throwaway TLS keys from a private folder that they share.
         with (
             tempfile.TemporaryDirectory(prefix="keys-", dir=logs) as keys,
+            dask.config.set(PATIENT),
             _cluster_class()(
                 job_name=f"texture-core-{run}-worker",
                 queue=settings.queue,
@@ -159,7 +181,7 @@ class SlurmWorkers:
                 walltime=settings.walltime,
                 cores=settings.cores,
                 processes=1,
-                memory=f"{settings.cores * cls.memory(settings) + _WORKER_OVERHEAD}B",
+                memory=f"{cls.memory(settings) + _WORKER_OVERHEAD}B",
                 nanny=False,
                 interface=settings.interface,
                 security=_throwaway_keys(Path(keys)),
@@ -180,10 +202,11 @@ class SlurmWorkers:
         self._any_worked |= bool(self.cluster.scheduler.workers)
         if time.monotonic() - self._asked < _ASK_SECONDS:
             return
-        if (live := live_jobs()) is None:
+        jobs = {name: job.job_id for name, job in dict(self.cluster.workers).items()}
+        if (live := live_jobs([job for job in jobs.values() if job])) is None:
             self._asked = time.monotonic()
             return
-        lost = [name for name, job in dict(self.cluster.workers).items() if job.job_id not in live]
+        lost = [name for name, job in jobs.items() if job not in live]
         if lost and not self._any_worked:
             self._false_starts += 1
             if self._false_starts >= _FALSE_STARTS:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
 
@@ -27,9 +27,9 @@ _TASKS_AHEAD = 3
 
 
 def _run_on(worker: Worker, guard: Guard, task: bytes) -> bytes:
-    share = (worker.memory_manager.memory_limit or 0) // worker.state.nthreads
+    guard = guard.sharing(worker.memory_manager.memory_limit or 0, worker.state.nthreads)
     try:
-        return run_isolated(replace(guard, memory=guard.memory or share), task)
+        return run_isolated(guard, task)
     except WorkerMismatch as error:
         raise WorkerMismatch(f"worker {worker.address} {error}") from None
 

@@ -45,7 +45,7 @@ def find_run(files: Files, run: str) -> Run | None:
     record = runs.load(files, run)
     if record and record.state == "queued":
         slurm_job = runs.slurm_job(files, run)
-        live = slurm.live_jobs() if slurm_job else None
+        live = slurm.live_jobs([slurm_job]) if slurm_job else None
         is_lost = slurm_job not in live if live is not None else not slurm_job and record.is_silent
         record = runs.load(files, run)  # it may have started meanwhile
         if record and record.state == "queued" and is_lost:
@@ -70,7 +70,7 @@ def cancel(files: Files, run: str | None = None) -> Run:
     (record,) = active
     runs.ask_to_cancel(files, record.id)
     if record.state == "queued":
-        if (slurm_job := runs.slurm_job(files, record.id)) and slurm.live_jobs() is not None:
+        if (slurm_job := runs.slurm_job(files, record.id)) and slurm.live_jobs([slurm_job]):
             slurm.cancel_job(slurm_job)
         runs.save(files, record.model_copy(update={"state": "cancelled"}))
     return record
