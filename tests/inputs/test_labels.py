@@ -163,6 +163,7 @@ def test_other_numbers_are_other_labels(match, other):
         ("path,label\nq.png,a\n", "no row names an image"),
         ('path,label\n1.png,"a\n', "cannot be read as CSV"),
         ("", "empty"),
+        ("path,label\n1.png,ab\0c\n", "NUL bytes"),
         ("PK\x03\x04junk", "cannot be read as a workbook"),
         ("PAR1junk", "cannot be read as Parquet"),
     ],

@@ -29,7 +29,7 @@ def check_label_table(context: Context) -> None:
     if settings and settings.file and not (source.stack and context.listing.unreadable):
         files = context.listing.files["file"]
         open_labels(settings.file, settings, source=source.root).check(
-            files, examples=files[:_SHOWN].tolist(), stack_length=_stack_length(context)
+            files, examples=files.sort_values()[:1].tolist(), stack_length=_stack_length(context)
         )
 
 

@@ -141,8 +141,9 @@ def _as_utf8(content: bytes) -> bytes:
     if b"\0" in content:
         from charset_normalizer import from_bytes
 
-        if best := from_bytes(content, cp_isolation=_WIDE_ENCODINGS, threshold=1).best():
-            return str(best).encode()
+        text = str(from_bytes(content, cp_isolation=_WIDE_ENCODINGS, threshold=1).best() or "")
+        if re.search(r"[\r\n][^\0]", text):  # Bytes that only happen to decode have no second row.
+            return text.encode()
         raise UsageError("it holds NUL bytes, so it is not text; save it as CSV UTF-8")
     if content.isascii() or _is_utf8(content):
         return content

@@ -23,9 +23,9 @@ _ROLES = {
 _ROLE = re.compile(
     "|".join(f"{_FILLER}?(?P<{role}>{words}){_FILLER}?" for role, words in _ROLES.items())
 )
-_ANY_ROLE = re.compile("|".join(_ROLES.values()), re.IGNORECASE)
+_ANY_ROLE = re.compile("|".join(_ROLES.values()))
 # These cut a collection up as folds do, but the parts or batches may also be what is told apart.
-_PIECE = re.compile(r"(.*[\W_])?(part|batch|set|shard|chunk)[\W_]*\d+", re.IGNORECASE)
+_PIECE = re.compile(r"(part|batch|set|shard|chunk)[\W_]*\d+$")
 
 
 class SplitName(NamedTuple):
@@ -42,9 +42,9 @@ def parse(name: str) -> SplitName | None:
     >>> parse("seg_train").role, parse("ValSet").role, parse("cv-2").role, parse("testis")
     ('train', 'validation', 'fold', None)
     """
-    if not _ANY_ROLE.search(name):
-        piece = _PIECE.fullmatch(name)
-        return SplitName(FOLD, (piece[2],), False) if piece else None
+    if not _ANY_ROLE.search(name.lower()):
+        piece = _PIECE.search(name.lower())
+        return SplitName(FOLD, (piece[1],), False) if piece else None
     words = _words(name)
     roles = {word: str(found.lastgroup) for word in words if (found := _ROLE.fullmatch(word))}
     rest = tuple(word for word in words if word not in roles and not is_filler(word))
