@@ -57,7 +57,10 @@ def test_nothing_is_started_where_the_model_itself_is_tested(protocol):
 
 def test_a_fold_needs_neither_scikit_learn_nor_pandas():
     split = Split(np.arange(0, 120, 2), np.arange(1, 120, 2))
-    folds = [Fold(split, ModelSettings(classifier=c)) for c in ("kernel-ridge", "mahalanobis")]
+    folds = [
+        Fold(split, ModelSettings(classifier=c), np.arange(120))
+        for c in ("kernel-ridge", "mahalanobis")
+    ]
     program = (
         "import pickle, sys; function, examples, folds = pickle.load(sys.stdin.buffer);"
         "[function(examples, fold) for fold in folds];"

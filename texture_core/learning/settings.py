@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from texture_core.settings import Settings, unknown
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 """Raised whenever the same examples and settings would give another model."""
 EVALUATION_VERSION = 2
 """Raised whenever the same model would get other figures, held-out predictions or notes."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
+from texture_core.learning.copies import link_copies
 from texture_core.learning.evaluation.folds import Fold, StartFolds, in_this_process, train_and_test
 from texture_core.learning.evaluation.metrics import Outcomes, summarise
 from texture_core.learning.evaluation.protocols import check_positive, name_classes, plan
@@ -49,13 +50,17 @@ def fit(
     The folds are started first, and the model is trained while they run. ``start_folds`` is not
     called if there are none.
     """
+    linked = link_copies(examples, model_settings.seed)
+    examples = replace(examples, links=linked.links)
     in_training = training_rows(examples)
     rows = np.flatnonzero(in_training)
     _, targets = encode(examples, rows)
     planned = plan(examples, rows, evaluation_settings, model_settings.seed)
     # A split that trains on every row needs no model of its own.
     folds = [
-        Fold(split, model_settings) for split in planned.splits if len(split.train) < len(rows)
+        Fold(split, model_settings, linked.links)
+        for split in planned.splits
+        if len(split.train) < len(rows)
     ]
     start_folds = start_folds or in_this_process(examples)
     wait_for_folds = start_folds(train_and_test, folds) if folds else list
@@ -97,7 +102,11 @@ def fit(
         heldout_confidence=np.where(was_tested, outcomes.confidence, np.nan),
         label_probability=outcomes.label_probability,
         suggested_label=outcomes.prediction,
-        notes=[*_notes(examples, in_training, evaluation, calibrated=bool(inner)), *planned.notes],
+        notes=[
+            *_notes(examples, in_training, evaluation, calibrated=bool(inner)),
+            *planned.notes,
+            *linked.notes,
+        ],
     )
 
 

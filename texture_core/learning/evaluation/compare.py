@@ -11,6 +11,7 @@ from texture_core.errors import UsageError
 from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.copies import Linked, can_tell_copies, link_copies
 from texture_core.learning.evaluation.folds import StartFolds, in_this_process
 from texture_core.learning.evaluation.metrics import Outcomes, summarise
 from texture_core.learning.evaluation.protocols import among, plan
@@ -36,6 +37,8 @@ class Selection(NamedTuple):
 
     splits: list[Split]
     settings: ModelSettings
+    links: Integers
+    """They replace those of the examples, which do not join near duplicates."""
     outer: Split | None = None
 
 
@@ -50,8 +53,13 @@ def compare(
     evaluation_settings: EvaluationSettings,
     start_folds: StartFolds | None = None,
 ) -> Comparison:
-    """The candidates are the distinct block names."""
-    rows, seed = np.flatnonzero(training_rows(examples)), model_settings.seed
+    """The candidates are the distinct block names. Only the tasks read the features."""
+    seed, start_folds = model_settings.seed, start_folds or in_this_process(examples)
+    linked = Linked(examples.links, [])
+    if can_tell_copies(examples.blocks):
+        (linked,) = start_folds(link_copies, [seed])()
+    examples = replace(examples, links=linked.links)
+    rows = np.flatnonzero(training_rows(examples))
     as_k_fold = evaluation_settings.model_copy(update={"protocol": "k-fold"})
     usable = evaluation_settings.protocol in ("per-class", "split")
     outer = plan(examples, rows, evaluation_settings if usable else as_k_fold, seed)
@@ -65,14 +73,13 @@ def compare(
         chosen = encode(examples, split.train)[1].spread(MAX_TRAINING_ROWS, seed)
         return Split(split.train[chosen], split.test)
 
-    tasks = [Selection([limited(split) for split in tabled.splits], model_settings)]
+    tasks = [Selection([limited(split) for split in tabled.splits], model_settings, linked.links)]
     for split in map(limited, outer.splits):
         inner = k_fold(encode(examples, split.train)[1], SELECTION_FOLDS, seed)
-        tasks.append(Selection(among(split.train, inner), model_settings, split))
-    start_folds = start_folds or in_this_process(examples)
+        tasks.append(Selection(among(split.train, inner), model_settings, linked.links, split))
     results: list[Selected] = start_folds(select, tasks)()
 
-    notes = list(dict.fromkeys(outer.notes + tabled.notes))
+    notes = list(dict.fromkeys(linked.notes + outer.notes + tabled.notes))
     if any(len(split.train) > MAX_TRAINING_ROWS for split in outer.splits):
         notes.append(f"Each model was trained on a sample of {MAX_TRAINING_ROWS:,} images.")
     if not all(task.splits for task in tasks):
@@ -100,6 +107,7 @@ def compare(
 
 
 def select(examples: Examples, task: Selection) -> Selected:
+    examples = replace(examples, links=task.links)
     candidates = list(dict.fromkeys(block.name for block in examples.blocks))
     folds = [_Fold.of(examples, split, task.settings.seed) for split in task.splits]
     tables: list[list[Trial]] = []

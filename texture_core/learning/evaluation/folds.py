@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
+from texture_core.learning.arrays import Integers
 from texture_core.learning.evaluation.metrics import Outcomes
 from texture_core.learning.evaluation.splits import Split
 from texture_core.learning.examples import Examples
@@ -32,8 +34,10 @@ def in_this_process(examples: Examples) -> StartFolds:
 class Fold(NamedTuple):
     split: Split
     settings: ModelSettings
+    links: Integers
+    """They replace those of the examples, which do not join near duplicates."""
 
 
 def train_and_test(examples: Examples, fold: Fold) -> Outcomes:
-    train, test = fold.split
+    examples, (train, test) = replace(examples, links=fold.links), fold.split
     return Predictor.train(examples, train, fold.settings).test(examples, test)

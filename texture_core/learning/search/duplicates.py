@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from texture_core.learning.arrays import (
     Floats,
@@ -30,7 +29,7 @@ EXHAUSTIVE_ROWS = 4096
 
 
 def near_duplicates(
-    vectors: NDArray[np.float16], signatures: Iterable[int] = (SIGNATURE_WIDTH,)
+    vectors: Floats, signatures: Iterable[int] = (SIGNATURE_WIDTH,)
 ) -> list[Integers]:
     """Groups of rows that seem to be one picture, in order of their first row.
 
@@ -46,7 +45,7 @@ def near_duplicates(
     return sorted(groups, key=lambda group: int(group[0]))
 
 
-def _pictures(signatures: NDArray[np.float16]) -> Integers:
+def _pictures(signatures: Floats) -> Integers:
     """A number for each row, shared by copies."""
     signatures = np.ascontiguousarray(signatures)
     whole_rows = signatures.view(np.dtype((np.void, signatures[0].nbytes))).ravel()

@@ -43,9 +43,7 @@ class Projection(Stored):
         if sample.shape[1] <= DIMENSIONS:
             return cls(scaling, None, np.array([SIGNATURE_WIDTH]))
         scaled = scaling(sample)
-        widths = {int(np.argmax(scaling.widths)): SIGNATURE_WIDTH}
-        if asking := [k for k, block in enumerate(blocks) if block.signature]:
-            widths.setdefault(asking[0], min(blocks[asking[0]].signature, SIGNATURE_WIDTH))
+        widths = signature_widths(blocks)
         leading = np.hstack(
             [_axes_within(scaled, scaling.maps[k].columns, width) for k, width in widths.items()]
         )
@@ -67,6 +65,14 @@ class Projection(Stored):
                 values = values @ self.axes
             vectors[chunk] = values.round(9).clip(-_LARGEST, _LARGEST) + 0.0  # no negative zero
         return vectors
+
+
+def signature_widths(blocks: Sequence[Block]) -> dict[int, int]:
+    """The number of axes in each signature, by the position of its block."""
+    widths = {int(np.argmax([block.width for block in blocks])): SIGNATURE_WIDTH}
+    if asking := [k for k, block in enumerate(blocks) if block.signature]:
+        widths.setdefault(asking[0], min(blocks[asking[0]].signature, SIGNATURE_WIDTH))
+    return widths
 
 
 def _axes_within(scaled: Floats, columns: slice, count: int) -> Floats:
