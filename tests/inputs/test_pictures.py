@@ -38,6 +38,19 @@ def test_colour_and_bilevel_agree_with_pillow(path, format, mode):
     assert_allclose(pixels / pixels.max(), expected / expected.max(), atol=1e-6)
 
 
+def test_an_eight_bit_bitmap_of_two_colours(path):
+    picture = Image.fromarray(GRAY % 2)
+    picture.putpalette([0, 0, 0, 255, 255, 255])
+    picture.save(path, "BMP")
+    assert_array_equal(only(path).pixels, GRAY % 2 * 255)
+
+
+@pytest.mark.parametrize("block", [b"Exif\0\0", b"Exif\0\0II*\0\xff\xff\0\0", b"Exif\0\0notTIFF!"])
+def test_unreadable_exif_changes_nothing(path, block):
+    Image.fromarray(GRAY).save(path, "JPEG", exif=block)
+    assert only(path).pixels.shape == GRAY.shape
+
+
 def test_sixteen_bit_colour_keeps_its_depth(path):
     deep = RGB.astype(np.uint16) + 1000
     path.write_bytes(imagecodecs.png_encode(deep))

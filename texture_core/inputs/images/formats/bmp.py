@@ -35,7 +35,8 @@ def read(source: OpenFile) -> list[Series]:
     def decode(frame: int, channel: int) -> Frame:
         if header_size == 12 or compression or bits not in (8, 24):
             return _through_pillow(source, shape)
-        # What cameras and microscopes write needs no decoding, and Pillow would copy it thrice.
+        # What cameras and microscopes write needs no decoding. Pillow is two to four times
+        # slower on it, and garbles 8-bit files whose palette is only black and white.
         stride = -(-width * bits // 32) * 4
         rows = read_array(source.file, offset, shape[0] * stride, _BYTE, "BMP").reshape(-1, stride)
         rows = rows[:: -1 if height > 0 else 1, : width * bits // 8]

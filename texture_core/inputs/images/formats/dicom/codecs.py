@@ -159,7 +159,10 @@ def _plain(content: bytes, header: DicomHeader, layout: Layout) -> Array:
 
 
 def _run_lengths(content: bytes, layout: Layout) -> Array:
-    """A segment for each byte of each sample, most significant first."""
+    """A segment for each byte of each sample, most significant first.
+
+    imagecodecs' own DICOM decoder refuses the padded segments that some encoders write.
+    """
     width = layout.dtype.itemsize
     if len(content) < 64 or int.from_bytes(content[:4], "little") != layout.samples * width:
         raise damaged("DICOM", "its run-length header is invalid")
