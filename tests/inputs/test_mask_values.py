@@ -9,6 +9,7 @@ from scipy import ndimage
 from skimage.measure import euler_number
 
 from tests.inputs.samples import only
+from tests.support.project import Project
 from texture_core.errors import ImageError
 from texture_core.inputs.images.mask_values import inside
 
@@ -138,3 +139,13 @@ CRISP = {
 @pytest.mark.parametrize("form", CRISP)
 def test_every_label_is_inside_however_low(form):
     assert_array_equal(inside(CRISP[form]), CRISP[form] != 0)
+
+
+def test_a_job_follows_its_mask_value(tmp_path):
+    project = Project(tmp_path).configure(labels={}, model={}, features=[{"kind": "region"}])
+    del project.table["labels"]
+    project.put("a.png", NOISE)
+    project.put("a.png", DISC.astype(np.uint8) + 1, "masks")
+    for value, region in ((2, DISC), (1, ~DISC)):
+        project.configure(images={"source": "images", "masks": "masks", "mask_value": value}).run()
+        assert project.open().features()["region_area"].item() == region.sum()

@@ -34,7 +34,7 @@ from texture_core.version import __version__
 def list_images(job: Job, method: Method) -> Listing:
     images = job.images
     header_use = job.labels and job.labels.dicom_tag, images.group_by_patient
-    salt = key_of(READER_VERSION, method.reading, header_use)
+    salt = key_of(READER_VERSION, method.reading, header_use, images.mask_value)
     listing = list_source(images.source, images.masks, images.include, images.exclude, salt)
     if listing.source.stack and method.options.channel is not None:
         raise UsageError("images.channel does not apply to a Zarr stack of shape (N, H, W)")
