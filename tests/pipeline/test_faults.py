@@ -118,11 +118,12 @@ def test_a_bad_label_table_is_met_before_extraction_and_costs_nothing(project):
     assert not (project.store / "pixels").exists()
 
     assert "'across/0.png'" in project.label("elsewhere/0.jpg,a").run(status=2)
+    assert not (project.store / "pixels").exists()
     project.label(
         *(f"{c}/{k}.png,{c}" for c in ("across", "down") for k in (0, 1)), "gone.png,down"
     )
     summary = project.run()
-    assert counts(summary, "added", "extracted", "unmatched_labels") == (12, 0, 1)
+    assert counts(summary, "added", "extracted", "unmatched_labels") == (12, 12, 1)
     assert "gone.png" in summary["notes"][0]
 
 
