@@ -20,7 +20,7 @@ from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources import bucket as bucket_module
-from texture_core.inputs.sources import disk
+from texture_core.inputs.sources import disk, stack_blocks
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import File
 from texture_core.locations import s3
@@ -198,6 +198,7 @@ def test_an_unreadable_mask_affects_only_its_image(tmp_path):
         ),
         ("1.2.840.17", "1.2.840.17_mask.png"),
         ("x.ome.tif", "x_Simple Segmentation.tif"),
+        ("x.tif", "x_nuclei_mask.tif"),
         ("7_image.png", "7_mask.png"),
         ("img_7.png", "mask_7.png"),
         ("images/cat/1.jpg", "masks/cat/1.png"),
@@ -514,6 +515,18 @@ def test_a_damaged_or_vanished_chunk_of_a_stack_is_never_read_as_blank(tmp_path)
         read_all(source, damaged)
     now = listing(tmp_path).files[1]
     assert (now.chunks, now.layout) == (lost.chunks - 1, lost.layout)
+
+
+def test_a_deep_chunk_is_decoded_once_for_its_runs_unless_it_changes(tmp_path, monkeypatch):
+    planes = stack_of(4000)
+    array = zarr.create_array(tmp_path, data=planes, chunks=planes.shape)
+    source, decoded = opened(tmp_path), counting(monkeypatch, stack_blocks, "checking_chunks")
+    runs = source.list("", None, 9999).files
+    read = [plane.pixels for run in runs for plane in read_all(source, run)]
+    np.testing.assert_array_equal(read, planes)
+    assert len(decoded) == 1
+    array[3999] = 0
+    assert not read_all(source, runs[-1])[-1].pixels.any()
 
 
 def test_a_chunk_behind_a_broken_link_is_not_taken_for_a_blank_one(tmp_path):

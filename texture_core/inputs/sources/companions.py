@@ -46,30 +46,30 @@ class Companions:
             return True
         stem = naming.masked_stem(name)
         if stem is not None:
-            if self._has_image(folder, stem):
+            if self.has_image(folder, stem):
                 return True
             stems = (naming.partly_masked_stem(name), *naming.with_image_words(stem))
-            if any(one and self._has_image(folder, one) for one in stems):
+            if any(one and self.has_image(folder, one) for one in stems):
                 return True
         above, own_name = split(folder)
         if match := _OWN_MASKS.fullmatch(own_name):
             above += f"{match[1]}/"
         elif own_name.lower() != "masks/":
             return False
-        return self._has_image(above, stem or naming.stem_of(name))
+        return self.has_image(above, stem or naming.stem_of(name))
 
     def _is_thumbnail(self, folder: str, name: str) -> bool:
         marked = naming.thumbnailed_stem(name)
-        if marked and self._has_image(folder, marked[0], len(marked[1])):
+        if marked and self.has_image(folder, marked[0], len(marked[1])):
             return True
         places = list(self._twins(folder, naming.THUMBNAIL_FOLDERS, naming.IMAGE_FOLDERS))
         above, own_name = split(folder)
         if own_name[:-1].lower() in naming.THUMBNAIL_FOLDERS:
             places.append(above)
         stem = marked[0] if marked else naming.stem_of(name)
-        return any(self._has_image(place, stem) for place in places)
+        return any(self.has_image(place, stem) for place in places)
 
-    def _has_image(self, folder: str, stem: str, id_length: int = 0) -> bool:
+    def has_image(self, folder: str, stem: str, id_length: int = 0) -> bool:
         """Whether an image has this stem, followed by a hexadecimal id of the given length."""
         with suppress(OSError):
             for entry in self._names_with_stem(folder, stem, id_length):

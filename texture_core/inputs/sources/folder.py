@@ -129,9 +129,9 @@ class FolderSource(Source):
         if self.only_mask:
             found = cache(lambda: self._find(masks, self.only_mask, "images.masks"))
             return lambda image: Pairing(self.only_mask.rstrip("/"), found())
-        if masks == self.root:
-            return MaskFinder(tree, companions).pair
-        return MaskFinder(open_tree(masks, "images.masks", self.token), None).pair
+        among_images = masks == self.root
+        tree = tree if among_images else open_tree(masks, "images.masks", self.token)
+        return MaskFinder(tree, companions, among_images=among_images).pair
 
     def _find(self, folder: str, entry: str, setting: str) -> Found:
         """One file or Zarr folder, whose own folder need not be listable."""

@@ -13,16 +13,19 @@ _IMAGE_SUFFIXES = (
     *(".gif", ".webp", ".jp2", ".pgm", ".ppm", ".nii", ".nii.gz", ".nrrd", ".czi", ".nd2"),
 )
 
-MASK_FOLDERS = ("masks", "mask", "labels", "label", "segmentations", "annotations", "gt")
+MASK_FOLDERS = (
+    *("masks", "mask", "labels", "label", "segmentations", "segmentation", "seg"),
+    *("annotations", "gt", "ground_truth"),
+)
 IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 THUMBNAIL_FOLDERS = ("thumbnails", "thumbs")
 
-_HINTS = ("mask", "seg", "label", "gt", "thumb", "annotations")
+_HINTS = ("mask", "seg", "label", "gt", "thumb", "annotations", "ground_truth")
 """One of these is in the path of every mask and thumbnail, which spares most files the rest."""
-_WORDS = {"seg", "segmentation", "thumb", "thumbnail", *MASK_FOLDERS, *THUMBNAIL_FOLDERS}
+_WORDS = {"truth", "thumb", "thumbnail", *MASK_FOLDERS, *THUMBNAIL_FOLDERS}
 
 _MASK_WORD = r"(?:cp_)?masks?|seg|(?:simple )?segmentations?|labels?|gt"
-_MASK_AFTER = re.compile(rf"(.+?)[-_. ](?:{_MASK_WORD})(?:[-_ ]?\d{{1,2}})?", re.IGNORECASE)
+_MASK_AFTER = re.compile(rf"(.+?)[-_. ](?:{_MASK_WORD})(?:[-_ ]?\d{{1,3}})?", re.IGNORECASE)
 _MASK_BEFORE = re.compile(r"mask[-_](.+)", re.IGNORECASE)
 _MASK_OF_A_PART = re.compile(
     r"(.+)[-_](?!(?:no|non|with|without)[-_])[a-z]+[-_]masks?", re.IGNORECASE

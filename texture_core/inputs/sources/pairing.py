@@ -23,12 +23,11 @@ class Pairing(NamedTuple):
 
 
 class MaskFinder:
-    def __init__(self, tree: Tree, companions: Companions | None) -> None:
-        """``companions`` is given where the tree is the source itself."""
-        self._tree = tree
-        self._among_images = companions is not None
+    def __init__(self, tree: Tree, images: Companions, *, among_images: bool) -> None:
+        """``among_images`` says that the masks' tree is the source itself."""
+        self._tree, self._images, self._among_images = tree, images, among_images
         self._folders = lru_cache(maxsize=64)(
-            companions.mask_folders if companions else lambda folder: [folder]
+            images.mask_folders if among_images else lambda folder: [folder]
         )
 
     def pair(self, image: str) -> Pairing:
@@ -58,7 +57,13 @@ class MaskFinder:
         if self._among_images:
             places = [folder, *places]
         for stem in dict.fromkeys((*stems, naming.without_image_word(stems[-1]))):
-            if found := [path for place in places for path in self._with_mark(place, stem)]:
+            marked = [path for place in places for path in self._with_mark(place, stem)]
+            found = [path for path in marked if _marked_stem(path) == stem]
+            # 5_left_mask.png is the mask of 5.png only if there is no 5_left.png.
+            found = found or [
+                path for path in marked if not self._images.has_image(folder, _marked_stem(path))
+            ]
+            if found:
                 return [path for path in found if not path.endswith(_CELLPOSE_STATE)] or found
         return []
 
@@ -72,11 +77,12 @@ class MaskFinder:
 
     def _with_mark(self, folder: str, stem: str) -> Iterator[str]:
         after = (stem + separator for separator in naming.SEPARATORS)
+        before = (f"{word}{gap}{stem}." for word in ("mask", "Mask") for gap in "_-")
         entries = {
             entry
-            for prefix in (*after, f"mask_{stem}.", f"mask-{stem}.")
+            for prefix in (*after, *before)
             for entry in self._tree.starting_with(folder, prefix)
-            if naming.masked_stem(entry.rstrip("/")) == stem
+            if stem in (_marked_stem(entry), naming.partly_masked_stem(entry.rstrip("/")))
         }
         return (folder + entry for entry in entries if self._is_mask(folder, entry))
 
@@ -88,3 +94,7 @@ class MaskFinder:
         except OSError as error:
             # It may be the mask, so it is an error if it is the only one that fits.
             return isinstance(error, BadEntry) or "." in entry
+
+
+def _marked_stem(entry: str) -> str:
+    return naming.masked_stem(split(entry)[1].rstrip("/")) or ""

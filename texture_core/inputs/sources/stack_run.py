@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from texture_core import locations
-from texture_core.errors import ImageError, TextureError
-from texture_core.inputs.images.formats.zarr import checking_chunks
+from texture_core.errors import ImageError
 from texture_core.inputs.images.mask_values import inside
 from texture_core.inputs.images.reading import Plane, prepare
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.source import File
 from texture_core.inputs.sources.stack_array import StackArray
-from texture_core.inputs.sources.trees import open_tree
+from texture_core.inputs.sources.stack_blocks import Block, block_reader
 
 _BLOCK_BYTES = 64 << 20
 
@@ -30,13 +23,9 @@ class OpenRun:
         self._first, self._listed_chunks = int(file.name), file.chunks
         self._stacks, self._options = stacks, options
         self._shape = stacks[0].height, stacks[0].width
-        self._absent: list[set[str]] = [set() for _ in stacks]
-        self._arrays = [
-            checking_chunks(stack.array, on_absent=absent.add)
-            for stack, absent in zip(stacks, self._absent, strict=True)
-        ]
+        self._readers = [block_reader(stack) for stack in stacks]
         self._longest = _BLOCK_BYTES // max(sum(stack.image_bytes for stack in stacks), 1)
-        self._blocks: list[NDArray[Any]] = []
+        self._blocks: list[Block] = []
         self._start = self._stop = self._one_by_one_until = 0
 
     def item(self, position: int) -> Item:
@@ -45,9 +34,10 @@ class OpenRun:
     def read(self, position: int, until: int = 0) -> Plane:
         if not self._start <= position < self._stop:
             self._load(position, until)
-        blocks, row, options = self._blocks, position - self._start, self._options
-        mask = inside(blocks[1][row], options.mask_value) if len(blocks) > 1 else None
-        pixels, mask = prepare(blocks[0][row], mask, options)
+        index, options = self._first + position, self._options
+        image, *masks = [block.images[index - block.start] for block in self._blocks]
+        mask = inside(masks[0], options.mask_value) if masks else None
+        pixels, mask = prepare(image, mask, options)
         return Plane(pixels, mask, None, "zarr", self._shape)
 
     def _load(self, start: int, until: int) -> None:
@@ -60,9 +50,8 @@ class OpenRun:
             raise OSError("the stack shrank during the run")
         self._blocks, self._stop = [], 0
         try:
-            with locations.s3_faults():
-                images = slice(self._first + start, self._first + stop)
-                blocks = [np.asarray(array[images]) for array in self._arrays]
+            first, end = self._first + start, self._first + stop
+            blocks = [reader.read(first, end, longest) for reader in self._readers]
         except (OSError, MemoryError):
             raise
         except Exception as error:  # each codec has its own exceptions
@@ -71,20 +60,16 @@ class OpenRun:
             self._one_by_one_until = stop  # so that only the damaged chunk's images are lost
             self._load(start, until)
         else:
-            if self._has_lost_chunks():
+            if self._has_lost_chunks(blocks):
                 raise OSError("a chunk of the stack vanished during the run")
             self._blocks, self._start, self._stop = blocks, start, stop
 
-    def _has_lost_chunks(self) -> bool:
+    def _has_lost_chunks(self, blocks: list[Block]) -> bool:
         """Zarr reads a missing chunk as blank, which is right only if it was missing before."""
-        if not self._listed_chunks or not any(self._absent):
+        if not self._listed_chunks or not any(block.absent for block in blocks):
             return False
-        found = 0
-        for stack, absent in zip(self._stacks, self._absent, strict=True):
-            tree = open_tree(stack.location, "the stack", "")
-            for slab in stack.slabs(self._first, self._first + self.count):
-                try:
-                    found += len(stack.stamps(tree, slab).keys() - absent)
-                except TextureError:  # it could be listed a moment ago, so this may pass
-                    return True
+        found = sum(
+            len(reader.stamps(self._first, self._first + self.count).keys() - block.absent)
+            for reader, block in zip(self._readers, blocks, strict=True)
+        )
         return found < self._listed_chunks
