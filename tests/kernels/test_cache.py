@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -61,3 +62,28 @@ def test_kernels_run_with_nowhere_to_write(kernels, tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder inside a file
     assert run(kernels, tmp_path / "file" / "cache") == ["11", "False", "0"]
     assert not list(tmp_path.rglob("*.nb?"))
+
+
+DAMAGE = {
+    "emptied": lambda content: b"",
+    "cut": lambda content: content[: len(content) // 2],
+    # These bytes are machine code, so the file still unpickles, and Numba would run it.
+    "garbled": lambda content: content[:300] + bytes(200) + content[500:],
+}
+
+
+@pytest.mark.parametrize(
+    ("damage", "pattern"), [("emptied", "*"), ("cut", "*.nbi"), ("garbled", "*.nbc")]
+)
+def test_damaged_files_are_compiled_again_by_processes_that_start_together(
+    kernels, tmp_path, damage, pattern
+):
+    cache = tmp_path / "cache"
+    run(kernels, cache)
+    for file in filter(Path.is_file, cache.rglob(pattern)):
+        file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(run, [kernels] * 3, [cache] * 3))
+    assert [total for total, _, _ in results] == ["11"] * 3
+    assert "0" in [hits for _, _, hits in results]
+    assert run(kernels, cache) == ["11", "True", "1"]

@@ -7,6 +7,8 @@ import os
 import platform
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -35,6 +37,45 @@ def folder() -> Path | None:
         return None
     # Whoever owns the folder chooses the code that runs.
     return path if sys.platform == "win32" or path.stat().st_uid == os.getuid() else None
+
+
+@contextmanager
+def entry(name: str) -> Iterator[Path | None]:
+    """The folder in which to load or compile one version of one kernel, with only sound files.
+
+    Numba numbers a function's files as they come, so processes that compile at the same time could
+    swap them. With a folder for each version, there is only ever one.
+
+    Numba also runs whatever it reads. So each file that it writes gets a seal: an empty file named
+    after the content. A file without one is removed, and Numba compiles it again. That needs no
+    lock, because Numba writes files whole and takes a missing one for a miss.
+    """
+    if not (root := folder()):
+        yield None
+        return
+    path = root / _digest(name.encode())
+    sound = set()
+    for file, seal in _seals(path):
+        if seal.exists():
+            sound.add(seal)
+        else:
+            with suppress(FileNotFoundError, PermissionError):  # Windows: open in another process
+                file.unlink()
+    yield path
+    for _, seal in _seals(path):
+        if seal not in sound:
+            seal.touch()
+
+
+def _seals(path: Path) -> Iterator[tuple[Path, Path]]:
+    """Each index and data file of an entry, with the seal that its content should have."""
+    for file in path.glob("*/*.nb[ic]"):
+        with suppress(FileNotFoundError, PermissionError):
+            yield file, file.with_name(f"{_digest(file.read_bytes())}{file.suffix}-seal")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def is_filled() -> bool:

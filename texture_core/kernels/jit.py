@@ -8,13 +8,16 @@ spares every slice its reference counting.
 
 from __future__ import annotations
 
-import zlib
+import functools
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
+from llvmlite import binding
 
 from texture_core.kernels import cache
 from texture_core.kernels.arrays import Mask
@@ -42,6 +45,7 @@ def writes(dtype: str, ndim: int = 2) -> Any:
 INT, FLOAT, DOUBLE = numba.intp, numba.float32, numba.float64
 MASK = reads("boolean")
 _CONFIG: Any = numba.config
+_SETTING_CACHE = threading.Lock()
 _NO_MASK = np.empty((0, 0), bool)
 
 
@@ -58,9 +62,11 @@ def kernel(*signatures: tuple[Any, ...], reorder: bool = False) -> Callable[[Fun
 
     def compile_now(function: Function) -> Function:
         dispatcher = numba.njit(**_OPTIONS, fastmath=reorder and {"reassoc", "contract"})(function)
-        with global_compiler_lock:
-            for number, signature in enumerate(signatures):
-                _use_cache(dispatcher, number)
+        name = f"{function.__module__}.{function.__qualname__}"
+        for number, signature in enumerate(signatures):
+            with cache.entry(f"{name} {number} {_processor()}") as entry:
+                if entry:
+                    _use_cache(dispatcher, entry)
                 dispatcher.compile(signature)
         dispatcher.disable_compile()
         return cast(Function, dispatcher)
@@ -74,16 +80,21 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-def _use_cache(dispatcher: Any, number: int) -> None:
-    """Numba numbers a function's files as they come, so processes that compile at the same time
-    could swap them. With a folder for each CPU and signature, there is only ever one.
-    """
-    if folder := cache.folder():
-        cpu = repr(dispatcher.targetctx.codegen().magic_tuple())
-        own = folder / f"{zlib.crc32(cpu.encode()):08x}-{number}"
-        # The setting is read here only, so other libraries keep their usual folder.
-        usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(own)
+def _use_cache(dispatcher: Any, entry: Path) -> None:
+    # The setting is read here only, so other libraries keep their usual folder.
+    with _SETTING_CACHE:
+        usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(entry)
         try:
             dispatcher.enable_caching()
         finally:
             _CONFIG.CACHE_DIR = usual
+
+
+@functools.cache
+def _processor() -> str:
+    """What the code is compiled for. Unlike machines can share one cache."""
+    features = ""
+    with suppress(RuntimeError):  # LLVM cannot list them on every platform
+        features = binding.get_host_cpu_features().flatten()
+    chosen = (_CONFIG.CPU_NAME, _CONFIG.CPU_FEATURES, _CONFIG.ENABLE_AVX)
+    return f"{binding.get_host_cpu_name()} {features} {chosen}"

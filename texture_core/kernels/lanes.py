@@ -16,7 +16,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from texture_core.kernels.jit import helper
@@ -31,7 +30,6 @@ _intrinsic: Callable[[Any], Any] = extending.intrinsic
 _type_callable: Any = extending.type_callable
 _lower_builtin: Any = extending.lower_builtin
 _tuple_of: Any = types.UniTuple
-_declare: Any = cgutils.get_or_insert_function
 
 
 def whole_vectors(length: int) -> int:
@@ -72,7 +70,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, w
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(_declare(builder.module, signature, f"llvm.{name}"), arguments)
+    return builder.call(builder.module.declare_intrinsic(f"llvm.{name}", fnty=signature), arguments)
 
 
 def _is_set(builder: Any, flags: Any) -> Any:
