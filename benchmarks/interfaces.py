@@ -19,10 +19,10 @@ import cv2
 import numpy as np
 import tifffile
 from commands import command, gigabytes, labels_from, print_table, write_job
-from timing import best_seconds, setting
+from timing import best_seconds, limit_threads, setting
 
 from texture_core import TextureFeatures
-from texture_core.features import RECIPES, extract, limit_threads
+from texture_core.features import RECIPES, extract
 
 COUNTS = {128: 128, 512: 64, 2048: 16}
 
@@ -116,10 +116,7 @@ def main() -> None:
     parser.add_argument("set", type=Path)
     data = parser.parse_args().set.resolve()
     paths = sorted(path for path in (data / "images").rglob("*") if path.is_file())
-    environment = dict(os.environ)
     limit_threads()
-    os.environ.clear()  # the commands get the threads that they would get from a user
-    os.environ.update(environment)
     print(setting(["texture-core"]))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

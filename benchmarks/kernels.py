@@ -18,7 +18,7 @@ from pathlib import Path
 
 import glue
 import numpy as np
-from timing import best_seconds, setting
+from timing import best_seconds, limit_threads, setting
 
 from texture_core import features, kernels
 from texture_core.features import GCM, GLCM, LBP, NSTF, Entropy, Hu, Region, Tamura, Wavelet
@@ -210,7 +210,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only the rows whose work contains this text")
     options = parser.parse_args()
 
-    features.limit_threads()
+    limit_threads()
     images = sample(options.folder, options.images)
     print("Our CPU time an image, and how many times faster that is than the peer.")
     print(setting(PACKAGES.split()))

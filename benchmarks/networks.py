@@ -21,10 +21,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from timing import best_seconds, setting
+from timing import best_seconds, limit_threads, setting
 from transformers import AutoModel
 
-from texture_core.features import RECIPES, extract, limit_threads, warm_up
+from texture_core.features import RECIPES, extract, warm_up
 from texture_core.inputs.images.reading import read_images
 
 NETWORK = "facebook/dinov2-small"

@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
+from timing import limit_threads
 
-from texture_core.features import RECIPES, extract, limit_threads
+from texture_core.features import RECIPES, extract
 from texture_core.inputs.images.reading import Plane, read_images
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.search.similarity import Projection, nearest

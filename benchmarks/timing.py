@@ -11,6 +11,16 @@ from pathlib import Path
 _SHORTEST_SAMPLE = 0.02
 
 
+def limit_threads() -> None:
+    """One thread for OpenCV and BLAS in this process, as a job's workers have."""
+    import cv2
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, and only loaded ones are limited)
+    from threadpoolctl import threadpool_limits
+
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
 def best_seconds(*calls: Callable[[], object], rounds: int = 3) -> list[float]:
     """Each call's least CPU time. The calls take turns, so that all meet the same conditions."""
     samples = [[_seconds(call) for call in calls] for _ in range(rounds)]

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from commands import command, labels_from, print_table, write_job
 from PIL import Image
-from timing import setting
+from timing import limit_threads, setting
 
 
 def write_images(source: Path, labels: pd.DataFrame, folder: Path, count: int) -> list[Path]:
@@ -43,7 +43,7 @@ def glue_job(paths: list[Path], labels: pd.DataFrame) -> float:
     from sklearn.svm import SVC
 
     start = time.perf_counter()
-    with multiprocessing.get_context("spawn").Pool(2, _one_thread) as pool:
+    with multiprocessing.get_context("spawn").Pool(2, limit_threads) as pool:
         features = np.array(pool.map(glue.shape_texture, paths, chunksize=16))
     blocks = {240: slice(0, 2700), 30: slice(2700, 2752), 20: slice(2752, None)}
     reduce = ((make_pipeline(StandardScaler(), PCA(k)), columns) for k, columns in blocks.items())
@@ -52,12 +52,6 @@ def glue_job(paths: list[Path], labels: pd.DataFrame) -> float:
     cross_val_predict(model, *known, groups=labels["group"], cv=StratifiedGroupKFold())
     model.fit(*known).predict(features)
     return time.perf_counter() - start
-
-
-def _one_thread() -> None:
-    from texture_core.features import limit_threads
-
-    limit_threads()
 
 
 def bare_seconds(paths: list[Path]) -> float:
@@ -87,7 +81,7 @@ def main() -> None:
         folder = Path(scratch)
         paths = write_images(arguments.set / "images", labels, folder / "images", count)
         os.sync()
-        with multiprocessing.get_context("spawn").Pool(1, _one_thread) as pool:
+        with multiprocessing.get_context("spawn").Pool(1, limit_threads) as pool:
             bare = pool.apply(bare_seconds, [paths])
 
         def ours(recipe: str, workers: int):

@@ -15,8 +15,9 @@ from importlib.resources import files
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from texture_core.features import Image, limit_threads
+from texture_core.features import Image
 from texture_core.features.families.fisher import GRADIENTS
 from texture_core.features.families.patches import PATCHES
 from texture_core.features.intermediates.codebooks import Vocabulary
@@ -109,7 +110,7 @@ def patch_mirror() -> Array:
 PLANS = ((GRADIENTS, gradient_mirror(), [-1, 1]), (PATCHES, patch_mirror(), [1, 1, 1]))
 
 if __name__ == "__main__":
-    limit_threads()
+    threadpool_limits(1)
     for vocabulary, mirror, context_signs in PLANS:
         np.savez(vocabulary.path, **asdict(fit(vocabulary, mirror, context_signs)))
         print(vocabulary.path)

@@ -21,7 +21,7 @@ from texture_core.features.feature import Feature
 from texture_core.features.image import Image
 from texture_core.features.recipes import COMPARED, RECIPES, Recipe
 from texture_core.features.registry import FAMILIES
-from texture_core.features.runtime import kernels_are_cached, limit_threads, warm_up
+from texture_core.features.runtime import kernels_are_cached, warm_up
 
 __all__ = [
     "COMPARED",
@@ -47,6 +47,5 @@ __all__ = [
     "column_names",
     "extract",
     "kernels_are_cached",
-    "limit_threads",
     "warm_up",
 ]

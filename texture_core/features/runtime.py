@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 import numpy as np
@@ -26,15 +25,3 @@ def warm_up(families: Iterable[Family]) -> None:
 def kernels_are_cached() -> bool:
     """False when ``warm_up`` is about to compile for the first time, which takes a while."""
     return cache.is_filled()
-
-
-def limit_threads() -> None:
-    """One thread for OpenCV and BLAS, in a worker process. Kernels never use more."""
-    import cv2
-    from threadpoolctl import threadpool_limits
-
-    cv2.setNumThreads(1)
-    threadpool_limits(1)
-    # For libraries that are loaded later.
-    for library in ("OMP", "OPENBLAS", "MKL"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"

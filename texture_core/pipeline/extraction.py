@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.child import Watch
 from texture_core.errors import ImageError, TextureError
-from texture_core.features import Family, Feature, extract, limit_threads, warm_up
+from texture_core.features import Family, Feature, extract, warm_up
 from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.listing import Source
 from texture_core.inputs.options import ReadOptions
@@ -109,7 +109,6 @@ class _Batch:
         self._writer = SegmentWriter(terms.files, before_writing=watch.pause)
         self._rows: list[Row] = []
         self._extracted = 0
-        limit_threads()
         warm_up(self._families.values())
 
     def add_file(self, unit: int, work: FileWork, planes: Iterator[Plane]) -> None:
