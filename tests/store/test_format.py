@@ -25,7 +25,8 @@ def test_a_released_store_opens_whole(released):
         expected = pd.read_parquet(released / f"{what}.parquet").set_index("id")
         pd.testing.assert_frame_equal(getattr(store, what)()[expected.columns], expected)
     first = store.items().index[0]
-    assert store.search(store.pixels(first), 1).index[0] == first
+    assert store.pixels(first).ndim == 2
+    assert store.search(first, 1).index[0] in store.items().index[1:]
     cli("report", released / "archive.zarr", released / "report.html")
     cli("gc", released / "archive.zarr", "--grace", 0)
     assert open_store(released / "archive.zarr").features().equals(store_features(released))

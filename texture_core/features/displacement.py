@@ -33,7 +33,7 @@ def chi_square_curve(
     glcm = GLCM(size=size, levels=levels, quantize=quantize)
     totals, counts = np.zeros(max_distance), np.zeros(max_distance)
     for pixels, mask in planes:
-        image = Image.checked(pixels, mask)
+        image = Image.checked(pixels, mask).without_strays()
         for index in range(min(max_distance, size or max(image.shape))):
             for matrix in glcm.matrices(image, index + 1):
                 if matrix.any():

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, ValidationError
 
 from texture_core.errors import TextureError, UsageError
-from texture_core.features.image import IMAGE_VERSION, Image
+from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image
 from texture_core.kernels.arrays import Floats
 from texture_core.settings import Settings, explain
 
@@ -34,6 +34,8 @@ class Family(Settings):
     """Raise it when the same parameters start to give other values."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
+    ignores_strays: ClassVar[bool] = False
+    """True: ``compute`` receives the image with its hot and dead pixels mended."""
     signature_axes: ClassVar[int] = 0
     """Search axes of its own, up to 96, for a family that tells copies from look-alikes well."""
 
@@ -87,6 +89,8 @@ class Family(Settings):
             "depends_on": self.depends_on(),
             "source": _foreign_source(type(self)),
         }
+        if self.ignores_strays:
+            identity["strays"] = STRAYS_VERSION
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
         return f"{self.kind}-{digest.hexdigest()[:12]}"
 
@@ -129,6 +133,8 @@ def column_names(families: Iterable[Family]) -> list[str]:
 
 
 def _checked_values(family: Family, image: Image) -> Floats:
+    if family.ignores_strays:
+        image = image.without_strays()
     values = np.array(family.compute(image), dtype=np.float32)
     if values.shape != (width := len(family.columns),):
         problem = f"an array of shape {values.shape} for its {width} columns"

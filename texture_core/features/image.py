@@ -15,6 +15,8 @@ from texture_core.kernels.arrays import PIXEL_TYPES, Array, Floats, Mask
 
 # Part of every feature key: raise it when scaling, resampling or quantising changes any value.
 IMAGE_VERSION = 1
+# Part of the keys of families that ignore stray pixels: raise it when other pixels count as stray.
+STRAYS_VERSION = 1
 
 _NATIVE_TYPES = frozenset(map(np.dtype, PIXEL_TYPES))
 
@@ -86,6 +88,10 @@ class Image:
         low, scale = self.scaling
         return kernels.intensity.framed(self.pixels, self.mask, low, scale * white, margin)
 
+    def without_strays(self) -> Image:
+        """The image with its hot and dead pixels mended; this image if it has none."""
+        return self.shared(_mended) or self
+
     def resized(self, size: int | None) -> Image:
         """``unit`` resampled to a longer side of ``size``; this image if there is nothing to do."""
         if size is None or size == max(self.shape):
@@ -146,6 +152,15 @@ def _value_range(image: Image) -> tuple[float, float]:
 
 def _unit(image: Image) -> Floats:
     return _read_only(kernels.intensity.rescaled(image.pixels, image.mask, *image.scaling))
+
+
+def _mended(image: Image) -> Image | None:
+    """None stands for the image itself, which would never be freed promptly if it held itself."""
+    pixels = kernels.strays.mended(image.pixels, image.mask, *image.value_range)
+    if pixels is None:
+        return None
+    mended = Image(pixels, image.mask)
+    return mended if _can_be_scaled(mended) else None
 
 
 def _resized(image: Image, size: int) -> Image:

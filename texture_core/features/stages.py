@@ -15,7 +15,7 @@ from texture_core.kernels.arrays import Array
 
 def stages(pixels: ArrayLike, mask: ArrayLike | None = None) -> dict[str, Array]:
     """Title to 2-D array, in the order of the ``shape-texture`` and ``glcm-gcm`` computations."""
-    image = Image.checked(pixels, mask)
+    image = Image.checked(pixels, mask).without_strays()
     shape = NSTF().stages(image)
     gabor = kernels.gabor.magnitudes(shape.shape)
     edges = GCM(size=GLCM_1982.size).edges(image)

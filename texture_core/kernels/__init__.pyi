@@ -14,6 +14,7 @@ from . import patches as patches
 from . import pyramid as pyramid
 from . import region as region
 from . import resample as resample
+from . import strays as strays
 from . import tamura as tamura
 from . import tiles as tiles
 from . import wavelet as wavelet

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from texture_core import kernels
@@ -18,6 +20,8 @@ class Entropy(ResampledFamily):
     The values are first moved to a mean of 100 and a variance of 2000. All three are sums over the
     valid pixels, so they grow with the image.
     """
+
+    ignores_strays: ClassVar[bool] = True
 
     tau: float = Field(100.0, ge=1, le=1000)
     """The threshold of the SURE entropy."""

@@ -32,6 +32,7 @@ class Fisher(Family):
     """
 
     standardize: ClassVar[bool] = False
+    ignores_strays: ClassVar[bool] = True
 
     handed: bool = False
     """False: values that a left-right mirror keeps. True: values whose sign it flips."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -40,6 +40,8 @@ class GCM(ResampledFamily):
     A 5 x 5 operator finds edge points with one of eight headings. Pairs of nearby points are
     counted by their two headings, and the matrix is summarised by four statistics.
     """
+
+    ignores_strays: ClassVar[bool] = True
 
     distance: int = Field(8, ge=2, le=256)
     """The size of a texture element: points pair up within half this city-block distance."""

@@ -123,6 +123,11 @@ class GLCM(ResampledFamily):
                 raise ValueError("intensity_range must be [low, high], with low below high")
         return self
 
+    @property
+    def ignores_strays(self) -> bool:  # type: ignore[override]
+        """Calibrated values are measured as they are, and a stray cannot widen a fixed range."""
+        return self.intensity_range is None
+
     def names(self) -> list[str]:
         return [
             f"d{distance}_{part}_{statistic}"

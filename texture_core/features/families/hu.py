@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from texture_core import kernels
 from texture_core.features.family import Family
 from texture_core.features.image import Image
@@ -13,6 +15,8 @@ class Hu(Family):
 
     They are those of the image scaled to 0..1, in which invalid pixels weigh nothing.
     """
+
+    ignores_strays: ClassVar[bool] = True
 
     def names(self) -> list[str]:
         return [f"m{number}" for number in range(1, 8)]

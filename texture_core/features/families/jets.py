@@ -35,6 +35,7 @@ class Jets(Family):
     """
 
     standardize: ClassVar[bool] = False
+    ignores_strays: ClassVar[bool] = True
 
     def names(self) -> list[str]:
         return [

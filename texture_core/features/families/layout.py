@@ -23,6 +23,7 @@ class Layout(Family):
     """
 
     standardize: ClassVar[bool] = False
+    ignores_strays: ClassVar[bool] = True
     signature_axes: ClassVar[int] = 48  # it is too coarse to notice re-saving
 
     def names(self) -> list[str]:

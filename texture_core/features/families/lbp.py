@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
@@ -17,6 +19,8 @@ class LBP(ResampledFamily):
     Each pixel is compared with bilinear samples on a circle around it. If the samples that are at
     least as bright form one arc, their number is the pixel's code; all other patterns share a code.
     """
+
+    ignores_strays: ClassVar[bool] = True
 
     points: int = Field(24, ge=2, le=256)
     """Samples on the circle."""

@@ -33,6 +33,7 @@ class Patches(Family):
     """
 
     standardize: ClassVar[bool] = False
+    ignores_strays: ClassVar[bool] = True
 
     def names(self) -> list[str]:
         return PATCHES.names()

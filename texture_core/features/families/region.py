@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 from texture_core import kernels
 from texture_core.features.family import Family
@@ -15,6 +16,8 @@ class Region(Family):
 
     That object is the largest 8-connected component above Otsu's threshold. Lengths are in pixels.
     """
+
+    ignores_strays: ClassVar[bool] = True
 
     def names(self) -> tuple[str, ...]:
         return (

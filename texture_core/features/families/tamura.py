@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
 from texture_core import kernels
@@ -23,6 +25,8 @@ class Tamura(ResampledFamily):
     They are measured on the image scaled to 0..255, with windows of 2 to 32 pixels and the
     directions of Prewitt gradients above 12.
     """
+
+    ignores_strays: ClassVar[bool] = True
 
     def names(self) -> tuple[str, ...]:
         return ("coarseness", "contrast", "directionality", "line_likeness")

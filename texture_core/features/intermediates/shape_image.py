@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
@@ -25,6 +25,8 @@ class ShapeStages(NamedTuple):
 
 class ShapeFamily(Family):
     """A family that measures the 25 tiles of the shape image."""
+
+    ignores_strays: ClassVar[bool] = True
 
     size: int = Field(256, ge=32, le=1024, multiple_of=8)
     """The image is resampled to a square of this side, a multiple of 8."""

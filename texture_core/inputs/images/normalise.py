@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from texture_core.errors import ImageError
+from texture_core.features import Image
 from texture_core.inputs.images.frames import Array, Mask, both, check_dtype, check_size
 from texture_core.inputs.options import ReadOptions
 
@@ -126,8 +127,9 @@ def _reduce(pixels: Array, mask: Mask | None, max_side: int) -> tuple[Array, Mas
 
 
 def _reduce_plane(plane: Array, mask: Mask | None, size: tuple[int, int]) -> Array:
-    inside = plane[mask] if mask is not None and mask.any() else plane
-    low, high = float(inside.min()), float(inside.max())
+    # Once averaged into its neighbours, a stray pixel could not be told from a real spot.
+    image = Image.checked(plane, mask if mask is not None and mask.any() else None).without_strays()
+    plane, (low, high) = image.pixels, image.value_range
     step = (high / _LEVELS - low / _LEVELS) or 1.0
     levels = plane.astype(np.result_type(plane.dtype, np.float32))
     np.clip(levels, low, high, out=levels)
