@@ -3,6 +3,7 @@ FROM python:3.11-slim
 
 COPY pyproject.toml requirements.lock README.md /src/
 COPY texture_core /src/texture_core
+COPY deploy/bin /src/deploy/bin
 RUN pip install --no-cache-dir --constraint /src/requirements.lock /src
 
 # Compiled kernels are trusted only by the user who owns them, so build for the one who will run.

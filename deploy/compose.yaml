@@ -39,5 +39,7 @@ services:
   job:
     <<: *common
     # Unreadable files (exit status 3) are listed in the store, and are no reason to fail.
-    command: texture-core run /data/job.toml --scheduler tls://scheduler:8786 --allow-unreadable
+    # Status 4 means that the new model was held back. `gc` follows the run in both cases.
+    command: texture-core-nightly /data/job.toml --scheduler tls://scheduler:8786 --allow-unreadable
+    stop_grace_period: 2m  # to publish finished work after SIGTERM
     depends_on: [worker]

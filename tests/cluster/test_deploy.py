@@ -9,12 +9,11 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from tests.support.project import ROOT
-from tests.support.services import BIN, free_port, make_keys, need, serving
+from tests.support.project import ROOT, wait_until
+from tests.support.services import PATH, free_port, make_keys, need, serving
 from texture_core import load_job
 
 DEPLOY = ROOT / "deploy"
-PATH = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 
 
 def check(*command, **environment):
@@ -56,7 +55,7 @@ def kubernetes_steps():
     for document in documents:
         spec = document.get("spec", {})
         pod = spec.get("jobTemplate", {}).get("spec", spec).get("template", {}).get("spec", {})
-        for container in (*pod.get("initContainers", ()), *pod.get("containers", ())):
+        for container in pod.get("containers", ()):
             steps.append((container["command"], settings if "envFrom" in container else {}))
     return steps
 
@@ -101,7 +100,51 @@ def test_the_systemd_commands_run_a_job(project):
         ).returncode
         for line in re.findall(r"^ExecStart=(.*)", unit, re.M)
     ]
-    assert statuses == [3, 0] and set(statuses) <= fine
+    assert statuses == [3] and set(statuses) <= fine
+
+
+def systemd_command():
+    unit = (DEPLOY / "systemd/texture-core.service").read_text()
+    assert "SuccessExitStatus=3\n" in unit
+    return shlex.split(re.search(r"^ExecStart=(.*)", unit, re.M)[1])
+
+
+def stand_in(folder, script):
+    """An environment in which `texture-core` is this script, and notes its commands in `calls`."""
+    (folder / "texture-core").write_text(f'#!/bin/sh\necho "$1" >> {folder}/calls\n{script}')
+    (folder / "texture-core").chmod(0o755)
+    return {**os.environ, "PATH": f"{folder}{os.pathsep}{PATH}"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        systemd_command,
+        lambda: compose_steps()[-1][0],
+        lambda: kubernetes_steps()[-1][0],
+        lambda: ["bash", DEPLOY / "texture-core.sbatch", "job.toml"],
+    ],
+)
+@pytest.mark.parametrize(
+    ("run", "gc", "calls", "status"),
+    [(4, 0, "run gc", 4), (0, 0, "run gc", 0), (0, 1, "run gc", 1), (1, 0, "run", 1)],
+)
+def test_gc_follows_a_run_that_published_and_the_status_shows(
+    tmp_path, command, run, gc, calls, status
+):
+    environment = stand_in(tmp_path, f'[ "$1" = run ] && exit {run} || exit {gc}')
+    assert subprocess.run(command(), env=environment).returncode == status
+    assert (tmp_path / "calls").read_text().split() == calls.split()
+
+
+def test_a_stopped_night_waits_for_the_run_to_publish(tmp_path):
+    script = (
+        f"trap 'sleep 0.2; exit 130' TERM; touch {tmp_path}/ready; while sleep 0.05; do :; done"
+    )
+    with subprocess.Popen(systemd_command(), env=stand_in(tmp_path, script)) as night:
+        wait_until((tmp_path / "ready").exists)
+        night.terminate()
+    assert night.returncode == 130 and (tmp_path / "calls").read_text() == "run\n"
 
 
 @pytest.mark.slow

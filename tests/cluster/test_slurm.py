@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import families, slurm
 from tests.support.project import FRAGILE, ROOT, Project, cli, spawn, wait_until
-from tests.support.services import BIN, need, require
+from tests.support.services import PATH, need, require
 from texture_core.cluster.slurm import live_jobs
 
 pytestmark = pytest.mark.slow
@@ -99,7 +99,7 @@ else:
         environment = {
             "TEXTURE_CORE_BESIDE_SLURM": "1",
             "PYTHONPATH": str(ROOT),
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "PATH": PATH,
         }
         with tempfile.TemporaryDirectory() as folder:  # short, since it holds a socket
             os.chmod(folder, 0o755)  # for a second user

@@ -17,11 +17,12 @@ import pytest
 from tests.support.project import ROOT, wait_until
 
 BIN = Path(sys.executable).parent
+PATH = os.pathsep.join([str(ROOT / "deploy/bin"), str(BIN), os.environ["PATH"]])
 
 
 def need(*programs):
     """The first program's path. A missing one skips the test, or in CI fails it."""
-    paths = [shutil.which(name, path=f"{BIN}{os.pathsep}{os.environ['PATH']}") for name in programs]
+    paths = [shutil.which(name, path=PATH) for name in programs]
     for name, path in zip(programs, paths, strict=True):
         require(path, f"{name} is not installed")
     return paths[0]
