@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -101,8 +102,8 @@ def test_compare_extracts_what_is_missing_and_prints_lines_that_run(project):
     result = cli("compare", project.job, "--family", "lbp", "--family", "roughness", "--json").json
     assert [len(table) for table in result["tables"]] == [2, 1]
     assert result["nested"]["balanced_accuracy"] > 0.8
-    (lbp,) = project.open().table.filter(regex=r"lbp.*segment").columns
-    assert (project.open().table[lbp] != 0).sum() == 12
+    segments = project.store.glob("features/lbp-*/*/zarr.json")
+    assert sum(json.loads(path.read_text())["shape"][0] for path in segments) == 12
 
     cli("report", project.job, project.folder / "report.html")
     assert "Single families" in (project.folder / "report.html").read_text()

@@ -57,7 +57,7 @@ def test_new_labels_and_settings_train_without_extracting(project):
     assert counts(summary, "trained", "predicted") == (False, 0)
     assert "2-fold" in summary["evaluation"]["description"]
     predictions = project.open().predictions()
-    assert predictions["review"].equals(predictions["confidence"] < 1)
+    assert predictions["review"].equals((predictions["confidence"] < 1) | predictions["unfamiliar"])
     assert predictions["in_training"].sum() == predictions["heldout_prediction"].count() == 8
 
 

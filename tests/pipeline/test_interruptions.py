@@ -10,7 +10,7 @@ from tests.support import families
 from tests.support.kills import survive_kills
 from tests.support.project import FRAGILE, Project, cli, counts, spawn, texture, wait_until
 from texture_core import run
-from texture_core.pipeline.journal import Progress
+from texture_core.pipeline.events import Progress
 
 
 @pytest.fixture

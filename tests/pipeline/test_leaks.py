@@ -12,9 +12,10 @@ from tests.support.project import CLASSES, Project, cli, counts, texture
 from texture_core import load_job
 from texture_core.learning.evaluation.protocols import plan
 from texture_core.learning.settings import EvaluationSettings
-from texture_core.pipeline.driver import register
+from texture_core.pipeline.run import register
+from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
-from texture_core.pipeline.training import TrainingSet
+from texture_core.store.tables.rows import read_table
 
 
 def write_dicom(path, pixels, **tags):
@@ -79,10 +80,10 @@ def test_groups_planes_and_duplicates_never_straddle_a_split(project):
     project.label(*rows, "z.tif,down,", "copy.tif,across,", header="path,label,group").run()
 
     store = project.open()
-    training = TrainingSet.of(store.table, store.feature_columns)
+    training = TrainingSet.of(read_table(store.files, store.snapshot.labels.path), stack=False)
     examples, ids = (
         training.examples(store.features().to_numpy(), ()),
-        training.rows["id"].to_numpy(),
+        training.table["id"].to_numpy(),
     )
     dish = {f"{c}/{k}.png" for c in CLASSES for k in (0, 1)}
     for protocol in ("k-fold", "per-class", "leave-one-out", "resubstitution"):

@@ -8,7 +8,7 @@ from zarr.codecs import Crc32cCodec
 from tests.support.project import CLASSES, Project, counts, texture
 from texture_core import run
 from texture_core.features import GLCM
-from texture_core.pipeline.journal import Progress
+from texture_core.pipeline.events import Progress
 
 LABELS = [CLASSES[k % 2] for k in range(14)]
 PLANES = np.stack([texture(label, k) for k, label in enumerate(LABELS)])

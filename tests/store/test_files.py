@@ -88,7 +88,7 @@ def test_a_full_disk_is_a_clear_error_that_leaves_the_last_snapshot(project, mon
     project.put("new.png", texture("down", 9))
 
     def full(descriptor):
-        if list(project.store.glob("tables/*.partial")):
+        if list(project.store.glob("snapshots/*.partial")):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:

@@ -9,14 +9,15 @@ from typing import Annotated
 
 import typer
 
-from texture_core.cli import exploring, maintaining, running, starting
+from texture_core.cli import exploring, maintaining, running, starting, watching
 from texture_core.cli.terminal import tell
 from texture_core.errors import TextureError, UsageError
 from texture_core.version import __version__
 
 app = typer.Typer(
     help="Classify and index grayscale images by texture and shape. Start with `demo` or `init`.",
-    epilog="Exit status: 0 done; 1 failed; 2 bad usage or job file; 3 done, with unreadable files.",
+    epilog="Exit status: 0 done; 1 failed; 2 bad usage or job file; 3 done, with unreadable files; "
+    "4 done, with the new model held back.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -28,8 +29,8 @@ for command in (
     starting.init,
     running.run,
     running.submit,
-    running.status,
-    running.cancel,
+    watching.status,
+    watching.cancel,
     exploring.export,
     exploring.report,
     running.compare,

@@ -45,20 +45,13 @@ def export(
     ],
 ) -> None:
     """Write a table to a file."""
-    from texture_core.pipeline.archive import open_store
-    from texture_core.reports.exports import export_features, export_table
+    from texture_core.archive.archive import open_store
+    from texture_core.reports import exports
 
     archive = open_store(job)
     if out.exists() and archive.snapshot.label_file == os.path.abspath(out):
         raise UsageError(f"{out} holds the job's labels; choose another name")
-    if what == "features":
-        export_features(archive, out)
-        rows = len(archive.measured)
-    else:
-        table = getattr(archive, what)()
-        export_table(table, out, shared=archive.snapshot.shared)
-        rows = len(table)
-    say(f"Wrote {counted(rows, 'row')} to {out}")
+    say(f"Wrote {counted(exports.export(archive, what, out), 'row')} to {out}")
 
 
 def report(
@@ -67,7 +60,7 @@ def report(
     dicom_thumbnails: DicomThumbnails = False,
 ) -> None:
     """Write one HTML page: accuracy, mistakes, a map, the audit and provenance."""
-    from texture_core.pipeline.archive import open_store
+    from texture_core.archive.archive import open_store
     from texture_core.reports.pages import write_report
 
     write_report(open_store(job), out, dicom_thumbnails=dicom_thumbnails)
@@ -84,8 +77,8 @@ def inspect(
     channel: Annotated[str | None, typer.Option(help="An index from 0, or a name.")] = None,
 ) -> None:
     """Draw every stage of both papers' methods for one image."""
+    from texture_core.inputs.images.named import read_plane
     from texture_core.inputs.side_files import STAGES_SUFFIX
-    from texture_core.pipeline.planes import read_plane
     from texture_core.reports.inspection import write_stages
 
     out = out or Path(Path(image).stem + STAGES_SUFFIX)
@@ -102,8 +95,8 @@ def suggest_distance(
 ) -> None:
     """Show the chi-square curve, and the glcm distance that it picks."""
     from texture_core.features import Feature
+    from texture_core.job.loading import load_job
     from texture_core.pipeline import distance
-    from texture_core.pipeline.job import load_job
     from texture_core.reports.job_lines import feature_lines
 
     found = distance.suggest_distance(load_job(job), sample=sample, max_distance=max_distance)
@@ -142,7 +135,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the stored images that are most like one."""
-    from texture_core.pipeline.archive import open_store
+    from texture_core.archive.archive import open_store
 
     archive = open_store(job)
     hits = archive.search(image, count, label=label, other_groups=other_groups, mask=mask)
@@ -161,19 +154,18 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """List suspect labels, the worst first, and sets of duplicates."""
-    from texture_core.pipeline.archive import open_store
+    from texture_core.archive.archive import open_store
 
     archive = open_store(job)
     suspects, duplicates = archive.suspects(), archive.duplicates()
     if as_json:
         say_json({"suspects": _records(suspects), "duplicates": _records(duplicates)})
         return
-    checked = int((archive.images["suggested_label"] != "").sum())
     for table, name, heading in (
         (
             suspects,
             "suspects",
-            f"{len(suspects):,} of {counted(checked, 'checked label')} in doubt.",
+            f"{len(suspects):,} of {counted(archive.checked_labels, 'checked label')} in doubt.",
         ),
         (
             duplicates,

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from texture_core.cli.running import Scheduler, Workers
 from texture_core.cli.terminal import AsJson, JobOrStore, counted, in_bytes, say, say_json
 
 
@@ -16,26 +17,24 @@ def verify(
     repair: Annotated[
         bool, typer.Option("--repair", help="Forget what is damaged, so that `run` rebuilds it.")
     ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Check every stored byte against its digest."""
-    from texture_core.pipeline.job import store_location
-    from texture_core.store import snapshots, verification
+    from texture_core.pipeline import upkeep
 
-    files = snapshots.open_existing(store_location(job))
-    found = verification.verify(files)
-    repaired = bool(repair and found.damage)
-    if repaired:
-        verification.repair(files, found)
-
+    found = upkeep.verify(*upkeep.open_for_upkeep(job, workers, scheduler), repair=repair)
+    damaged = {path: damage.problem for path, damage in sorted(found.damage.items())}
+    repaired = bool(repair and damaged)
     if as_json:
-        counts = {"snapshots": len(found.snapshots), "pieces": len(found.checked)}
-        say_json({**counts, "damaged": found.damage, "repaired": repaired})
+        counts = {"snapshots": len(found.snapshots), "pieces": found.pieces}
+        say_json({**counts, "damaged": damaged, "repaired": repaired})
     else:
-        for path, problem in sorted(found.damage.items()):
+        for path, problem in damaged.items():
             say(f"{path} {problem}")
         say(
-            f"Checked {counted(len(found.checked), 'piece')} in "
+            f"Checked {counted(found.pieces, 'piece')} in "
             f"{counted(len(found.snapshots), 'snapshot')}: {len(found.damage) or 'none'} damaged."
         )
         if found.damage:
@@ -54,15 +53,15 @@ def gc(
     unused_features: Annotated[
         bool, typer.Option("--unused-features", help="Also drop families that the job has left.")
     ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Compact the store, and delete old snapshots and dead segments."""
-    from texture_core.pipeline.job import store_location
-    from texture_core.store.collection import collect
-    from texture_core.store.snapshots import open_existing
+    from texture_core.pipeline import upkeep
 
-    files = open_existing(store_location(job))
-    done = collect(files, timedelta(hours=grace), drop_unused_features=unused_features)
+    files, cluster = upkeep.open_for_upkeep(job, workers, scheduler)
+    done = upkeep.collect(files, cluster, timedelta(hours=grace), unused_features=unused_features)
     if as_json:
         say_json(asdict(done))
         return

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from texture_core.cli.terminal import in_time, tell
-from texture_core.pipeline.journal import Listener, Note, Progress
+from texture_core.pipeline.events import Listener, Note, Progress
 
 _LINE_SECONDS = 10
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from texture_core.cli.terminal import counted, in_bytes, in_time, say, say_table
 from texture_core.learning.evaluation.results import Comparison, Evaluation
 from texture_core.pipeline.summary import Forecast, Summary
+from texture_core.wording import classes_with_counts
 
 _TITLES = ("Single families", "Pairs", "Triples", "Quadruples")
 
@@ -18,12 +21,16 @@ def say_summary(summary: Summary) -> None:
         say(f"  {summary.added:,} added, {summary.changed:,} changed, {summary.removed:,} removed")
         done = [f"{summary.extracted:,} extracted"]
         if summary.trained:
-            done.append(f"trained with {counted(summary.labelled, 'label')}")
+            done.append(f"trained with {counted(sum(summary.classes.values()), 'label')}")
         if summary.predicted:
             done.append(f"{summary.predicted:,} predicted")
         if summary.flipped or (summary.trained and summary.predicted > summary.added):
             done.append(f"{counted(summary.flipped, 'prediction')} flipped")
         say(f"  {', '.join(done)}")
+    say_passed_over(vars(summary))
+    if summary.classes:
+        say_classes(summary.classes)
+        say_flags(vars(summary))
     if summary.evaluation:
         say_evaluation(summary.evaluation)
     for note in summary.notes:
@@ -35,6 +42,29 @@ def say_summary(summary: Summary) -> None:
     if summary.unreadable > len(summary.failures):
         say(
             f"{summary.unreadable:,} unreadable in all: `texture-core export JOB errors errors.csv`"
+        )
+
+
+def say_passed_over(counts: Mapping[str, int]) -> None:
+    if total := counts["passed_over"]:
+        kinds = [
+            counted(counts[f"{kind}s"], kind)
+            for kind in ("mask", "thumbnail")
+            if counts[f"{kind}s"]
+        ]
+        among = f", of them {' and '.join(kinds)} of other images" if kinds else ""
+        say(f"Passed over {counted(total, 'file')}{among}.")
+
+
+def say_classes(sizes: Mapping[str, int]) -> None:
+    say(f"Classes: {classes_with_counts(sizes)}.")
+
+
+def say_flags(counts: Mapping[str, int]) -> None:
+    if counts["review"] or counts["unfamiliar"]:
+        say(
+            f"{counted(counts['unfamiliar'], 'unfamiliar image')}, unlike any in training; "
+            f"{counts['review']:,} marked for review."
         )
 
 

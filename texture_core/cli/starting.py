@@ -28,18 +28,18 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Run the whole job on bundled pictures, offline."""
+    from texture_core.archive.archive import open_store
     from texture_core.cli.results import say_summary
-    from texture_core.pipeline.archive import open_store
+    from texture_core.job.loading import load_job
     from texture_core.pipeline.demo import prepare_demo
-    from texture_core.pipeline.job import load_job
     from texture_core.pipeline.summary import RunOptions
-    from texture_core.reports.exports import export_table
+    from texture_core.reports.exports import export
     from texture_core.reports.pages import write_report
 
     job = prepare_demo(folder)
     summary = run_showing_progress(load_job(job, workers=workers), RunOptions())
     archive = open_store(job)
-    export_table(archive.predictions(), folder / "predictions.csv", shared=archive.snapshot.shared)
+    export(archive, "predictions", folder / "predictions.csv")
     write_report(archive, folder / "report.html")
     if as_json:
         say_json(summary.model_dump(mode="json"))
@@ -67,7 +67,7 @@ def init(
     recipe: Annotated[str, typer.Option(help="default, shape-texture or glcm-gcm.")] = "default",
 ) -> None:
     """Write a commented job file."""
-    from texture_core.pipeline.template import write_job
+    from texture_core.job.template import write_job
 
     say(f"Wrote {job}. {write_job(job, images, labels, recipe)}")
     say(f"Next: {_command()} run {shlex.quote(str(job))}")

@@ -19,7 +19,7 @@ from texture_core.cluster.settings import (
     ClusterSettings,
     is_scheduler_file,
 )
-from texture_core.cluster.workers import Workers
+from texture_core.cluster.workers import DaskWorkers
 from texture_core.errors import TextureError
 
 # Our one worker only waits on pipes. Watching it closely would take CPU from the images.
@@ -41,12 +41,12 @@ def connect(
     folder: str,
     expected_tasks: int,
     note: Callable[[str], None],
-    tend: Callable[[], None],
-) -> Iterator[Workers]:
+    check_in: Callable[[], None],
+) -> Iterator[DaskWorkers]:
     """``client`` is the caller's own, and stays open. ``folder`` is one that all workers see."""
     revive_dask()
     with ExitStack() as stack:
-        patience, chores = settings.wait, [tend]
+        patience, chores = settings.wait, [check_in]
         if client is None:
             stack.enter_context(_quiet_dask())
         if client is None and settings.scheduler:
@@ -72,7 +72,7 @@ def connect(
             for chore in chores:
                 chore()
 
-        workers = Workers(client, guard, note, do_chores, patience)
+        workers = DaskWorkers(client, guard, note, do_chores, patience)
         stack.callback(workers.close)
         note(f"Dashboard: {client.dashboard_link}")
         workers.wait_for_first()

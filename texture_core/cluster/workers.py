@@ -1,9 +1,8 @@
-"""Map tasks over a Dask cluster, leaving nothing behind on it."""
+"""Run tasks on a Dask cluster, each in a sandbox, and leave nothing behind on it."""
 
 from __future__ import annotations
 
 import asyncio
-import importlib.metadata
 import pickle
 import queue
 import time
@@ -12,13 +11,14 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Any
+from typing import Any, Generic
 
 from distributed import Client, Future, KilledWorker, Worker, get_worker
 from distributed.comm.core import CommClosedError
 
-from texture_core.cluster.child import Result, Task
 from texture_core.cluster.isolation import Guard, run_isolated, stop_children
+from texture_core.cluster.releases import installed_release, release_mismatch
+from texture_core.cluster.tasks import Pending, Result, Workers, sandboxed
 from texture_core.errors import TextureError, WorkerMismatch
 
 _LOOK_SECONDS = 2.0
@@ -34,20 +34,30 @@ def _run_on(worker: Worker, guard: Guard, task: bytes) -> bytes:
         raise WorkerMismatch(f"worker {worker.address} {error}") from None
 
 
-def _run_task(guard: Guard, task: bytes) -> bytes:
-    return _run_on(get_worker(), guard, task)
+def _run_task(guard: Guard, task: bytes, *needs: bytes) -> bytes:
+    return _run_on(get_worker(), guard, sandboxed(task, *needs))
 
 
 async def _run_now(guard: Guard, task: bytes, dask_worker: Worker) -> bytes:
     return await asyncio.to_thread(_run_on, dask_worker, guard, task)
 
 
+@dataclass(frozen=True)
+class _Submitted(Generic[Result]):
+    workers: DaskWorkers
+    future: Future[bytes]
+
+    def result(self) -> Result:
+        result: Result = pickle.loads(self.workers.fetch(self.future))
+        return result
+
+
 @dataclass
-class Workers:
+class DaskWorkers(Workers):
     client: Client
     guard: Guard
     note: Callable[[str], None]
-    tend: Callable[[], None]
+    check_in: Callable[[], None]
     """Called every few seconds; may replace lost workers, or raise to stop the run."""
     patience: float
     """How long to wait while there is no worker."""
@@ -71,57 +81,53 @@ class Workers:
             time.sleep(0.2)
             self._look()
 
-    def on_each(self, task: Task[Result], addresses: Iterable[str] = ()) -> dict[str, Result]:
+    def on_each(
+        self, task: Callable[[], Result], addresses: Iterable[str] = ()
+    ) -> dict[str, Result]:
         """Run at once on these workers (by default all), however busy they are."""
         where = list(addresses or self._threads)
-        results = self._broadcast(where, _run_now, self.guard, pickle.dumps(task))
+        results = self._broadcast(where, _run_now, self.guard, sandboxed(task))
         for result in results.values():
             if isinstance(result, Exception):
                 raise result
         return {address: pickle.loads(result) for address, result in results.items()}
 
-    def start(self, name: str, task: Task[Result]) -> Callable[[], Result]:
-        """Begin one task now. Returns the function that waits for its result."""
-        future = self._submit(name, task)
-        return lambda: pickle.loads(self._result(future))
+    def submit(
+        self, name: str, task: Callable[..., Result], *needs: Pending[Any]
+    ) -> Pending[Result]:
+        key = name, self.guard.run, next(self._numbers)  # the dashboard groups tasks by name
+        futures = map(_future, needs)
+        future = self.client.submit(_run_task, self.guard, pickle.dumps(task), *futures, key=key)
+        return _Submitted(self, future)
 
-    def map(self, name: str, tasks: Iterable[Task[Result]]) -> Iterator[tuple[int, Result]]:
-        """Each task's position and result, as they finish. ``tasks`` is consumed as needed."""
+    def completed(self, tasks: Iterable[Pending[Result]]) -> Iterator[tuple[int, Result]]:
         waiting = enumerate(tasks)
-        in_flight: dict[Any, tuple[int, Future[bytes]]] = {}
+        in_flight: dict[Any, tuple[int, Pending[Result]]] = {}
         finished: queue.SimpleQueue[Future[bytes]] = queue.SimpleQueue()
         try:
             while True:
                 room = max(0, _TASKS_AHEAD * self.threads - len(in_flight))
                 for position, task in islice(waiting, room):
-                    future = self._submit(name, task)
-                    future.add_done_callback(finished.put)
-                    in_flight[future.key] = position, future
+                    _future(task).add_done_callback(finished.put)
+                    in_flight[_future(task).key] = position, task
                 if not in_flight:
                     return
                 self._look()
                 with suppress(queue.Empty):
-                    position, future = in_flight.pop(finished.get(timeout=0.5).key)
-                    result = self._result(future)
-                    future.release()
-                    yield position, pickle.loads(result)
+                    position, task = in_flight.pop(finished.get(timeout=0.5).key)
+                    result = task.result()
+                    _future(task).release()
+                    yield position, result
         finally:
-            for _, future in in_flight.values():
-                future.release()
+            for _, task in in_flight.values():
+                _future(task).release()
 
     def close(self) -> None:
         with suppress(Exception):  # with the cluster gone, idle children end by themselves
             if self.client.status == "running":
                 self.client.run(stop_children, self.guard.run, on_error="ignore")
 
-    def _submit(self, name: str, task: Task[Result]) -> Future[bytes]:
-        key = name, self.guard.run, next(self._numbers)
-        future: Future[bytes] = self.client.submit(
-            _run_task, self.guard, pickle.dumps(task), key=key
-        )
-        return future
-
-    def _result(self, future: Future[bytes]) -> bytes:
+    def fetch(self, future: Future[bytes]) -> bytes:
         while True:
             try:
                 return bytes(future.result(timeout=_LOOK_SECONDS))
@@ -147,7 +153,7 @@ class Workers:
         if self._threads and now - self._looked < _LOOK_SECONDS:
             return
         self._looked = now
-        self.tend()
+        self.check_in()
         try:
             self._threads = self.client.nthreads()
         except Exception as error:  # Dask has no one exception for a closed client
@@ -164,22 +170,20 @@ class Workers:
             self._checked |= joined
 
     def _check_versions(self, addresses: list[str]) -> None:
-        # A function from the standard library, which even a worker without our package can run.
-        ours = importlib.metadata.version("texture-core")
-        versions = self._broadcast(addresses, importlib.metadata.version, "texture-core")
-        for address, theirs in versions.items():
-            if theirs != ours:
-                has = f"texture-core {theirs}" if isinstance(theirs, str) else "no texture-core"
-                raise WorkerMismatch(
-                    f"worker {address} has {has}, and this machine has {ours}. "
-                    "Install the same release there and restart the worker."
-                )
+        for address, theirs in self._broadcast(addresses, installed_release).items():
+            if mismatch := release_mismatch(theirs):
+                raise WorkerMismatch(f"worker {address} {mismatch}")
 
     def _broadcast(self, addresses: list[str], function: Any, *arguments: Any) -> dict[str, Any]:
         """Results or exceptions, without the workers that left meanwhile."""
         results = self.client.run(function, *arguments, workers=addresses, on_error="return")
         left = {address for address, result in results.items() if _has_left(result)}
         return {address: result for address, result in results.items() if address not in left}
+
+
+def _future(task: Pending[Any]) -> Future[bytes]:
+    assert isinstance(task, _Submitted)
+    return task.future
 
 
 def _has_left(result: object) -> bool:

@@ -1,1 +1,1 @@
-"""The job file, the plan, and the stages that bring a store up to date."""
+"""Bringing a store up to date. `attempt.py` calls the stages in order."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from texture_core.errors import UsageError
-from texture_core.pipeline.template import write_job
+from texture_core.job.template import write_job
 
 PICTURES = {
     "brick": "brick",

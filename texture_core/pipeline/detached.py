@@ -10,9 +10,9 @@ import sys
 from texture_core.cluster.detach import confirm_start
 from texture_core.cluster.slurm import PROLOGUE_VARIABLE
 from texture_core.errors import TextureError
-from texture_core.pipeline.driver import execute
-from texture_core.pipeline.job import Job
-from texture_core.pipeline.journal import Note, Progress
+from texture_core.job.schema import Job
+from texture_core.pipeline.events import Note, Progress
+from texture_core.pipeline.run import execute
 from texture_core.pipeline.summary import RunOptions, Stage
 from texture_core.store import runs
 from texture_core.store.backend import Files

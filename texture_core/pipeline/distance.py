@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from texture_core.errors import ImageError
 from texture_core.features import GLCM
 from texture_core.features.displacement import chi_square_curve, choose_distance
-from texture_core.pipeline.job import Job
-from texture_core.pipeline.method import resolve_method
-from texture_core.pipeline.planes import LISTED_FIELDS, FileWork, SourcePlanes
-from texture_core.pipeline.update import list_images
-from texture_core.store.snapshots import Snapshot
+from texture_core.inputs.sources.source import File, Source
+from texture_core.job.method import resolve_method
+from texture_core.job.schema import Job
+from texture_core.pipeline.request import source_of
+from texture_core.store.manifest import Snapshot
+
+_LISTED_AT_ONCE = 16384
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,14 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
     method = resolve_method(job, Snapshot())
     own = (f.family for f in method.features if isinstance(f.family, GLCM))
     glcm = next(own, GLCM(quantize="equal-probability"))
-    listing = list_images(job, method)
-    files = listing.files.sort_values("file")
-    chosen = files.iloc[np.unique(np.linspace(0, len(files) - 1, sample).astype(int))]
-    work = [FileWork._make((*row, {})) for row in chosen[LISTED_FIELDS].to_numpy()]
-    read = SourcePlanes(listing.source, method.options, work)
-    used = 0
+    source, used = source_of(job, method), 0
 
     def planes() -> Iterator[tuple[NDArray[Any], NDArray[np.bool_] | None]]:
         nonlocal used
-        for file in work:
-            with suppress(ImageError, OSError, StopIteration):
-                plane = next(read(file))
-                if plane.mask is None or plane.mask.any():
+        for file, position in _spread(source, sample):
+            with suppress(ImageError, OSError), source.open(file) as found:
+                plane = found.read(position) if position < found.count else None
+                if plane and (plane.mask is None or plane.mask.any()):
                     used += 1
                     channels = plane.pixels.reshape(-1, *plane.pixels.shape[-2:])
                     yield from ((channel, plane.mask) for channel in channels)
@@ -62,3 +59,17 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
     return Suggestion(
         distance, curve.tolist(), used, glcm.model_copy(update={"distances": (distance,)})
     )
+
+
+def _spread(source: Source, count: int) -> Iterator[tuple[File, int]]:
+    """Files and positions in them, evenly spaced over the source."""
+    files: list[File] = []
+    start: str | None = ""
+    while start is not None:
+        listing = source.list(start, None, _LISTED_AT_ONCE)
+        files += [file for file in listing.files if not file.aside]
+        start = listing.rest
+    firsts = np.cumsum([0, *(file.items for file in files)])
+    for item in np.unique(np.linspace(0, firsts[-1] - 1, count).astype(int)) if files else ():
+        number = int(np.searchsorted(firsts, item, "right")) - 1
+        yield files[number], int(item - firsts[number])

@@ -6,7 +6,7 @@ from itertools import islice
 
 from texture_core.cluster import slurm
 from texture_core.errors import TextureError, UsageError
-from texture_core.pipeline.job import Job
+from texture_core.job.schema import Job
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store import runs
 from texture_core.store.backend import Files
@@ -16,7 +16,7 @@ from texture_core.store.runs import Run
 def submit(job: Job, options: RunOptions) -> str:
     """Start the driver on the job's cluster (without one, here) and return the run's id."""
     from texture_core.cluster.detach import detach, detach_on_scheduler
-    from texture_core.pipeline.driver import register
+    from texture_core.pipeline.run import register
 
     files = Files.at(job.store, job.shared)
     run = register(job, options, "submit")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from texture_core.learning.evaluation.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import Evaluation
 
 
 class Stage(StrEnum):
@@ -28,12 +27,11 @@ class RunOptions:
     retry_failed: bool = False
     allow_removal: bool = False
     upgrade: bool = False
-    compare: list[str] = field(default_factory=list)
-    """Families to compare on the labelled images."""
+    accept_model: bool = False
 
 
 class Summary(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     run: str
     store: str
@@ -51,17 +49,28 @@ class Summary(BaseModel):
     """The first few of them, with their causes."""
     unreadable: int = 0
     """Everything in the store's list of errors, from earlier runs too."""
+    passed_over: int = 0
+    """Files in the source that are not images to index, among them ``masks`` and ``thumbnails``."""
+    masks: int = 0
+    thumbnails: int = 0
     extracted: int = 0
     labelled: int = 0
     unmatched_labels: int = 0
+    blank_labels: int = 0
+    """Rows of the label table that name an image and give no label."""
+    classes: dict[str, int] = {}
+    """The number of training labels of each of the model's classes."""
     trained: bool = False
+    held_back: bool = False
+    """The new model was much worse than the standing one, which stays. ``notes`` says why."""
     predicted: int = 0
     flipped: int = 0
     """Unchanged images whose prediction changed with the model."""
+    unfamiliar: int = 0
+    """Images in the store that are unlike anything that the model was trained on."""
+    review: int = 0
+    """Those, and the ones under ``model.review_below``."""
     evaluation: Evaluation | None = None
-    comparison: Comparison | None = None
-    winner: list[dict[str, Any]] = []
-    """The ``[[features]]`` tables that won the comparison."""
     notes: list[str] = []
     seconds: float = 0
 

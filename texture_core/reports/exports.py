@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 import pyarrow as pa
@@ -16,9 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from texture_core.archive.archive import Archive
+from texture_core.archive.tables import Table
 from texture_core.errors import UsageError
 from texture_core.reports.output import atomically, require_suffix
-from texture_core.store.reader import Store
 
 # What a spreadsheet would take for a formula. A lone sign or a signed number is harmless.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -26,33 +28,46 @@ _HARMLESS = r"^[+\-]?(\d+\.?\d*)?$"
 _OURS = "texture-core features"
 
 
-def export_table(table: pd.DataFrame, target: Path, *, shared: bool) -> None:
-    _write(iter([_to_arrow(table)]), target, shared)
+def export(archive: Archive, what: str, target: Path) -> int:
+    """Write one of the tables that `export` offers, and return its number of rows."""
+    shared = archive.snapshot.shared
+    if what == "features" and require_suffix(target, ".csv", ".parquet", ".zarr") == ".zarr":
+        return _export_array(archive, target)
+    if what == "features":
+        batches = map(_to_arrow, archive.feature_batches())
+    elif what in ("suspects", "duplicates"):
+        batches = map(_to_arrow, [getattr(archive, what)()])
+    else:
+        return _write(archive.batches(cast(Table, what)), target, shared)
+    return _write(batches, target, shared)
 
 
-def export_features(store: Store, target: Path) -> None:
-    shared = store.snapshot.shared
-    if require_suffix(target, ".csv", ".parquet", ".zarr") != ".zarr":
-        _write(map(_to_arrow, store.feature_batches()), target, shared)
-        return
+def _export_array(archive: Archive, target: Path) -> int:
     if target.exists() and not _is_our_array(target):
         raise UsageError(f"{target} exists and is not an earlier export; choose another name")
-    if target.resolve().is_relative_to(Path(store.snapshot.source).resolve()):
+    if target.resolve().is_relative_to(Path(archive.snapshot.source).resolve()):
         raise UsageError(f"{target} is inside the source, where a run would take it for an image")
-    with atomically(target, shared=shared) as staged:
-        _write_array(store, staged)
+    with atomically(target, shared=archive.snapshot.shared) as staged:
+        return _write_array(archive, staged)
 
 
 def _to_arrow(table: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(table.reset_index(), nthreads=1).replace_schema_metadata()
 
 
-def _write(batches: Iterator[pa.Table], target: Path, shared: bool) -> None:
+def _write(batches: Iterator[pa.Table], target: Path, shared: bool) -> int:
     suffix = require_suffix(target, ".csv", ".parquet")
-    first = next(batches)
+    first, lengths = next(batches), []
+
+    def counted() -> Iterator[pa.Table]:
+        for batch in chain([first], batches):
+            lengths.append(len(batch))
+            yield batch
+
     with atomically(target, shared=shared) as staged:
         write = _write_csv if suffix == ".csv" else _write_parquet
-        write(first.schema, chain([first], batches), staged)
+        write(first.schema, counted(), staged)
+    return sum(lengths)
 
 
 def _write_parquet(schema: pa.Schema, batches: Iterable[pa.Table], path: Path) -> None:
@@ -90,20 +105,32 @@ def _is_our_array(path: Path) -> bool:
     return False
 
 
-def _write_array(store: Store, path: Path) -> None:
+def _write_array(archive: Archive, path: Path) -> int:
     import zarr
 
-    names, ids = store.feature_names, store.measured["id"].tolist()
+    names, most = archive.feature_names, archive.snapshot.counts["items"]
     array = zarr.create_array(
         path,
-        shape=(len(ids), len(names)),
-        chunks=(max(1, min(len(ids), (1 << 20) // len(names))), len(names)),
+        shape=(most, len(names)),
+        chunks=(max(1, min(most, (1 << 20) // len(names))), len(names)),
         dtype="float32",
         dimension_names=("id", "feature"),
-        attributes={"content": _OURS, "ids": ids, "columns": list(names)},
+        attributes={"content": _OURS, "ids": [], "columns": names},
         config={"write_empty_chunks": True},
     )
-    start = 0
-    for batch in store.feature_batches():
-        array[start : start + len(batch)] = batch.to_numpy()
-        start += len(batch)
+    ids, count = [], 0
+    for batch in archive.feature_batches():
+        if len(batch):
+            array[count : count + len(batch)] = batch.to_numpy()
+            ids.append(json.dumps(batch.index.tolist())[1:-1])
+            count += len(batch)
+    array.resize((count, len(names)))
+
+    # As a list of Python strings, ten million ids would take a gigabyte.
+    metadata = path / "zarr.json"
+    before, opening, after = metadata.read_text().partition('"ids": [')
+    with metadata.open("w") as file:
+        file.writelines(
+            [before, opening, *(f", {part}"[2 * (k == 0) :] for k, part in enumerate(ids)), after]
+        )
+    return count

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from texture_core.pipeline.archive import Archive
-from texture_core.store.items import INDEX
-from texture_core.store.segments import Vectors
+from texture_core.archive.archive import Archive
 
 _MAX_POINTS = 1500
 _MIN_POINTS = 5
@@ -28,12 +26,14 @@ class Point:
 def feature_map(archive: Archive) -> list[Point]:
     from sklearn.manifold import TSNE
 
-    rows = archive.indexed
-    if len(rows) > _MAX_POINTS:
-        rows = rows.sample(_MAX_POINTS, random_state=0)
-    if len(rows) < _MIN_POINTS:
+    count = len(archive.indexed)
+    if count < _MIN_POINTS:
         return []
-    vectors = Vectors.of(rows, [INDEX]).read(archive.files).astype(np.float32)
+    chosen = np.sort(np.random.default_rng(0).permutation(count)[:_MAX_POINTS])
+    rows, vectors = (
+        archive.indexed.take(chosen).to_pandas(),
+        archive.vectors[chosen].astype(np.float32),
+    )
     if not np.ptp(vectors, axis=0).any():
         return []
     start = "pca" if vectors.shape[1] > 1 else "random"

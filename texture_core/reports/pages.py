@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from texture_core.archive.archive import Archive
 from texture_core.learning.evaluation.results import Comparison, Evaluation
-from texture_core.pipeline.archive import Archive
 from texture_core.reports.feature_map import feature_map
 from texture_core.reports.job_lines import against_the_job, winner_lines
 from texture_core.reports.output import atomically, require_suffix
@@ -26,6 +26,7 @@ _LISTED_ROWS = 200
 
 def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = False) -> None:
     require_suffix(target, ".html", ".htm")
+    archive.require_predictions()
     model = archive.snapshot.model
     evaluation = Evaluation.model_validate(model.evaluation) if model and model.evaluation else None
     comparison = Comparison.model_validate(model.comparison) if model and model.comparison else None
@@ -50,8 +51,8 @@ def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = Fal
         listed_rows=_LISTED_ROWS,
         points=points,
         legend=sorted({point.label for point in points} - {""}),
-        flags=_flags(archive),
-        checked=int((archive.images["suggested_label"] != "").sum()),
+        flags=archive.snapshot.counts,
+        checked=archive.checked_labels,
         sizes=_sizes(archive),
         pictures=thumbnails(archive, ids, dicom=dicom_thumbnails),
     )
@@ -67,7 +68,7 @@ def write_contact_sheet(
     if not is_stored:
         plane = archive.read_query(query)
         if dicom_thumbnails or plane.format != "dicom":
-            pictures[query] = thumbnail(plane.pixels)
+            pictures[query] = thumbnail(plane.pixels, plane.colour)
     hit_rows = _records(hits.reset_index())
     _render("search.html", target, archive, query=query, hits=hit_rows, pictures=pictures)
 
@@ -104,22 +105,15 @@ class _Top:
 
 def _mistakes(archive: Archive) -> pd.DataFrame:
     """Wrong held-out predictions, the least likely label first."""
-    rows = archive.images
+    rows: pd.DataFrame = archive.held_out.to_pandas()
     wrong = rows[(rows["heldout_prediction"] != "") & (rows["heldout_prediction"] != rows["label"])]
     ranked = wrong.sort_values("label_probability", kind="stable")
     return ranked[["id", "label", "heldout_prediction", "label_probability"]]
 
 
-def _flags(archive: Archive) -> dict[str, int]:
-    if archive.snapshot.model is None:
-        return {}
-    predictions = archive.predictions()
-    return {flag: int(predictions[flag].sum()) for flag in ("review", "unfamiliar")}
-
-
 def _sizes(archive: Archive) -> dict[str, Any]:
     """How large the images were, and how far ingest and each family shrank them."""
-    rows = archive.images
+    rows = archive.items()
     source: NDArray[np.int64] = rows[["source_height", "source_width"]].to_numpy().max(axis=1)
     kept = rows[["height", "width"]].to_numpy().max(axis=1)
     families = []

@@ -24,6 +24,7 @@ from texture_core.version import __version__
 HEARTBEAT_SECONDS = 2.0
 SILENT_IS_DEAD = timedelta(seconds=60)
 ID_PATTERN = r"\d{8}-\d{6}-[0-9a-f]{8}"
+_KEPT_RUNS = 100
 
 State = Literal["queued", "running", "done", "failed", "cancelled", "dead"]
 
@@ -56,6 +57,8 @@ class Run(BaseModel):
     summary: dict[str, Any] | None = None
     error: str | None = None
     log: list[str] = []
+    pruned: bool = False
+    """`gc` has dropped its job, its log and its messages."""
 
     @property
     def is_silent(self) -> bool:
@@ -185,3 +188,24 @@ def maintenance(files: Files, command: str) -> Iterator[Run]:
     register(files, run, {})
     with running(files, run):
         yield run
+
+
+def prune(files: Files, before: float) -> None:
+    """Of the runs that began before this time and have ended, keep only figures, and of the oldest
+    nothing. Their jobs, logs and messages can name images that have since been deleted.
+    """
+    for age, (run, started) in enumerate(start_times(files).items()):
+        record = load(files, run)
+        if started >= before or (record and record.active):
+            continue
+        if age >= _KEPT_RUNS:
+            for name in ("state", "cancel", "slurm", "request"):
+                files.delete(_path(run, name))
+        elif record and not record.pruned:
+            files.write(_path(run, "request"), b"{}")
+            save(files, _without_text(record))
+
+
+def _without_text(run: Run) -> Run:
+    figures = run.summary and {k: v for k, v in run.summary.items() if isinstance(v, int | float)}
+    return run.model_copy(update={"summary": figures, "error": None, "log": [], "pruned": True})

@@ -1,126 +1,177 @@
-"""Pack many images' pixels or vectors into segments, and get them back."""
+"""A segment is a Zarr v3 array of one shard, written once and named by its digest.
+
+A whole segment is checked against its name, and a few of its chunks by their own CRC. The shard
+is packed here and not by Zarr, whose cost for each chunk would rule out chunks of a few rows.
+"""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import json
+import math
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass
 from typing import Any
 
+import google_crc32c
 import numpy as np
-import pandas as pd
+from numcodecs import blosc
 from numpy.typing import NDArray
 
+from texture_core.errors import DamagedStoreError
 from texture_core.store.backend import Files
-from texture_core.store.items import MASKS, PIXELS
-from texture_core.store.pieces import open_segment, write_segment
+from texture_core.store.pieces import check_piece, checksum, digest_of, read_piece
 
-SEGMENT_BYTES = 16 << 20
-_BATCH_BYTES = 32 << 20
+PIXELS, MASKS, COLOUR = PLANES = "pixels", "masks", "colour"
+"""The columns whose segments are flat. The others have a row for each image."""
 
-Row = dict[str, Any]
-_Kind = tuple[str, np.dtype[Any]]
+_CHUNK_ROWS = 16
+_CHUNK_PIXELS = 1 << 18
+_ENTRY_BYTES = 16
+"""A chunk's offset and length in the shard's index."""
+_CRC_BYTES = 4
+_WHOLE_ABOVE = 0.25
+"""The share of its chunks from which a segment is fetched in one piece."""
 
+blosc.use_threads = False  # Dask owns the cores
 
-class SegmentWriter:
-    """Buffers values, and writes each one's place into its row when its segment is stored."""
-
-    def __init__(self, files: Files, before_writing: Callable[[], None] = lambda: None) -> None:
-        self._files, self._before_writing = files, before_writing
-        self._pending: dict[_Kind, list[tuple[Row, NDArray[Any]]]] = defaultdict(list)
-        self._bytes: Counter[_Kind] = Counter()
-
-    def add(self, row: Row, column: str, values: NDArray[Any]) -> None:
-        kind = column, values.dtype
-        flat = values.reshape(-1) if column in (PIXELS, MASKS) else values.reshape(1, -1)
-        self._pending[kind].append((row, flat))
-        self._bytes[kind] += values.nbytes
-        if self._bytes[kind] >= SEGMENT_BYTES:
-            self._write(kind)
-
-    def flush(self) -> None:
-        for kind in list(self._pending):
-            self._write(kind)
-
-    def _write(self, kind: _Kind) -> None:
-        self._before_writing()
-        column, entries = kind[0], self._pending.pop(kind)
-        del self._bytes[kind]
-        parts = [values for _, values in entries]
-        whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        segment = write_segment(self._files, column, whole)
-        at = 0
-        for row, values in entries:
-            row[f"{column}.segment"], row[f"{column}.at"] = segment, at
-            at += len(values)
-
-
-class PlaneReader:
-    """Reads stored images, keeping the last segments decoded: neighbours usually share them."""
-
-    def __init__(self, files: Files) -> None:
-        self._files = files
-        self._last: dict[str, tuple[int, NDArray[Any]]] = {}
-
-    def __call__(self, row: Mapping[Any, Any]) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-        return self.read(row, PIXELS), self.read(row, MASKS) if row["masked"] else None
-
-    def read(self, row: Mapping[Any, Any], column: str) -> NDArray[Any]:
-        segment, at = int(row[f"{column}.segment"]), int(row[f"{column}.at"])
-        if self._last.get(column, (0,))[0] != segment:
-            self._last[column] = segment, np.asarray(open_segment(self._files, column, segment)[:])
-        shape = [int(row["height"]), int(row["width"])]
-        if column == PIXELS and row["channels"]:
-            shape.insert(0, int(row["channels"]))
-        return self._last[column][1][at : at + int(np.prod(shape))].reshape(shape)
+Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Vectors:
-    """Where some images' vectors are. Small enough to put in a task; indexed like an array."""
+class Form:
+    """What a segment's ``zarr.json`` says."""
 
-    columns: tuple[str, ...]
-    segments: NDArray[np.int64]
-    rows: NDArray[np.int64]
+    shape: tuple[int, ...]
+    dtype: str
+    chunk_rows: int
 
-    @classmethod
-    def of(cls, items: pd.DataFrame, columns: Sequence[str]) -> Vectors:
-        segments, rows = (
-            items.reindex(columns=[f"{column}.{part}" for column in columns]).to_numpy(np.int64)
-            for part in ("segment", "at")
+    @property
+    def chunks(self) -> int:
+        return -(-self.shape[0] // self.chunk_rows)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def to_json(self) -> bytes:
+        little = {"name": "bytes", "configuration": {"endian": "little"}}
+        compressor = {"cname": "zstd", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 0}
+        compressor["typesize"] = np.dtype(self.dtype).itemsize
+        sharding = {
+            "chunk_shape": [self.chunk_rows, *self.shape[1:]],
+            "codecs": [little, {"name": "blosc", "configuration": compressor}, {"name": "crc32c"}],
+            "index_codecs": [little],
+            "index_location": "start",
+        }
+        shard = {"chunk_shape": [self.chunks * self.chunk_rows, *self.shape[1:]]}
+        metadata = {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": self.shape,
+            "data_type": self.dtype,
+            "fill_value": np.zeros((), self.dtype).item(),
+            "chunk_grid": {"name": "regular", "configuration": shard},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+            # With the attempt, equal values never share a name.
+            "attributes": {"attempt": secrets.token_hex(8), "checksum": checksum(astuple(self))},
+        }
+        return json.dumps(metadata, separators=(",", ":")).encode()
+
+
+def segment_paths(column: str, segment: int) -> tuple[str, str]:
+    """The shard and the metadata."""
+    shard = "c.0" if column in PLANES else "c.0.0"
+    return f"{column}/{segment}/{shard}", f"{column}/{segment}/zarr.json"
+
+
+def write_segment(files: Files, column: str, values: NDArray[Any]) -> int:
+    rows = min(len(values), _CHUNK_PIXELS if column in PLANES else _CHUNK_ROWS)
+    form = Form(values.shape, values.dtype.name, rows)
+    chunks = [_packed(values[start : start + rows], rows) for start in range(0, len(values), rows)]
+    lengths = np.array(list(map(len, chunks)))
+    offsets = _ENTRY_BYTES * len(chunks) + np.cumsum(lengths) - lengths
+    index = np.column_stack([offsets, lengths]).astype("<u8").tobytes()
+    contents = b"".join([index, *chunks]), form.to_json()
+    segment = digest_of(*contents)
+    for path, content in zip(segment_paths(column, segment), contents, strict=True):
+        files.write(path, content)
+    return segment
+
+
+def _packed(chunk: NDArray[Any], rows: int) -> bytes:
+    if len(chunk) < rows:
+        chunk = np.concatenate(
+            [chunk, np.zeros_like(chunk, shape=(rows - len(chunk), *chunk.shape[1:]))]
         )
-        return cls(tuple(columns), segments, rows)
-
-    def __len__(self) -> int:
-        return len(self.segments)
-
-    def __getitem__(self, index: slice | NDArray[Any]) -> Vectors:
-        return Vectors(self.columns, self.segments[index], self.rows[index])
-
-    def batches(self, size: int) -> Iterator[NDArray[np.intp]]:
-        """Positions, grouped so that few batches have to open the same segment."""
-        order = np.argsort(pd.factorize(self.segments[:, 0])[0], kind="stable")
-        return (order[start : start + size] for start in range(0, len(order), size))
-
-    def read(self, files: Files) -> NDArray[Any]:
-        """One row an image, with the columns side by side. Needs at least one image."""
-        parts = [self._read_column(files, k) for k in range(len(self.columns))]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
-
-    def _read_column(self, files: Files, k: int) -> NDArray[Any]:
-        values = None
-        order = np.argsort(self.segments[:, k], kind="stable")
-        segments, starts = np.unique(self.segments[order, k], return_index=True)
-        for segment, positions in zip(segments, np.split(order, starts[1:]), strict=True):
-            rows = self.rows[positions, k]
-            array = open_segment(files, self.columns[k], int(segment))
-            if values is None:
-                values = np.empty((len(self), array.shape[1]), array.dtype)
-            values[positions] = np.asarray(array[rows.min() : rows.max() + 1])[rows - rows.min()]
-        assert values is not None
-        return values
+    packed: bytes = blosc.compress(np.ascontiguousarray(chunk), b"zstd", 1, blosc.BITSHUFFLE)
+    return packed + _crc(packed)
 
 
-def rows_per_batch(width: int) -> int:
-    """How many float32 vectors of this width to handle at once."""
-    return max(1, min(16384, _BATCH_BYTES // (4 * width)))
+def _crc(content: bytes) -> bytes:
+    return int(google_crc32c.value(content)).to_bytes(_CRC_BYTES, "little")
+
+
+class Segment:
+    """A stored segment. Opening it reads its metadata alone."""
+
+    def __init__(self, files: Files, column: str, name: int) -> None:
+        self._files, self._name, self._piece = files, name, f"{column}/{name}"
+        self._shard, metadata_path = segment_paths(column, name)
+        self._metadata = read_piece(files, metadata_path, self._piece)
+        try:
+            metadata = json.loads(self._metadata)
+            rows = metadata["codecs"][0]["configuration"]["chunk_shape"][0]
+            self.form = Form(tuple(metadata["shape"]), np.dtype(metadata["data_type"]).name, rows)
+            # Format 1 has no checksums inside a segment, and its index comes last.
+            self._has_crcs = metadata["attributes"].get("checksum") == checksum(astuple(self.form))
+        except (ValueError, LookupError, TypeError):
+            raise DamagedStoreError(files.location, self._piece, "is damaged") from None
+
+    def checked_shard(self) -> bytes:
+        shard = read_piece(self._files, self._shard, self._piece)
+        check_piece(self._files, self._piece, self._name, shard, self._metadata)
+        return shard
+
+    def read(self, starts: Integers, lengths: Integers | int = 1) -> tuple[NDArray[Any], Integers]:
+        """The chunks that hold these runs of rows, joined, and where each run starts in them."""
+        form = self.form
+        firsts, lasts = starts // form.chunk_rows, (starts + lengths - 1) // form.chunk_rows
+        if lasts.max() >= form.chunks:
+            raise DamagedStoreError(self._files.location, self._piece, "is damaged")
+        open_runs = np.bincount(firsts, minlength=form.chunks + 1)
+        open_runs -= np.bincount(lasts + 1, minlength=form.chunks + 1)
+        wanted = np.flatnonzero(np.cumsum(open_runs))
+
+        chunks = self._fetch_some(wanted) or self._fetch_all(wanted)
+        values = np.empty((len(wanted), form.chunk_rows, *form.shape[1:]), form.dtype)
+        for chunk, room in zip(chunks, values, strict=True):
+            blosc.decompress(chunk, room)
+        places = np.searchsorted(wanted, firsts) * form.chunk_rows + starts % form.chunk_rows
+        return values.reshape(-1, *form.shape[1:]), places
+
+    def _fetch_some(self, wanted: Integers) -> Sequence[bytes]:
+        """Nothing if that does not pay, or if a check fails: the digest then names the damage."""
+        if not self._has_crcs or len(wanted) > _WHOLE_ABOVE * self.form.chunks:
+            return []
+        entries = [(_ENTRY_BYTES * k, _ENTRY_BYTES * (k + 1)) for k in wanted.tolist()]
+        with suppress(OSError, ValueError):
+            index = np.frombuffer(b"".join(self._files.read_ranges(self._shard, entries)), "<u8")
+            spans = [(at, at + size) for at, size in index.reshape(len(wanted), 2).tolist()]
+            if max(stop for _, stop in spans) <= 2 * self.form.nbytes + (1 << 20):
+                chunks = self._files.read_ranges(self._shard, spans)
+                bodies = [chunk[:-_CRC_BYTES] for chunk in chunks]
+                if all(
+                    c[-_CRC_BYTES:] == _crc(b) and b for c, b in zip(chunks, bodies, strict=True)
+                ):
+                    return bodies
+        return []
+
+    def _fetch_all(self, wanted: Integers) -> Sequence[memoryview]:
+        shard, count = memoryview(self.checked_shard()), self.form.chunks
+        index_at = 0 if self._has_crcs else len(shard) - _ENTRY_BYTES * count - _CRC_BYTES
+        index = np.frombuffer(shard, "<u8", 2 * count, index_at).reshape(count, 2)
+        trailer = _CRC_BYTES * self._has_crcs
+        return [shard[at : at + size - trailer] for at, size in index[wanted].tolist()]

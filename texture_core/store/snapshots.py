@@ -6,100 +6,25 @@ import json
 import math
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
-
-import xxhash
-from pydantic import BaseModel, ConfigDict
 
 from texture_core.errors import DamagedStoreError, TextureError, UsageError
 from texture_core.locations import STORE_MARKER
 from texture_core.store.backend import PARTIAL, Entry, Files
+from texture_core.store.manifest import FORMAT, Snapshot
+from texture_core.store.overlay import Overlay
+from texture_core.store.pieces import checksum
 from texture_core.version import __version__
 
-FORMAT = 1
 RESERVE = "reserve"
 """Space that `gc` can give up on a full disk, since it must write before it may delete."""
 _RESERVE_BYTES = 1 << 18
+_PARTITIONS_A_RESERVE = 64
+_MARKER = json.dumps({"format": FORMAT}).encode()
 _GROUP = b'{"zarr_format": 3, "node_type": "group", "attributes": {}}'
 _EXPIRED = b'{"expired": true}'
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class StoredFeature(Record):
-    key: str
-    table: dict[str, Any]
-    """The ``[[features]]`` table, with every parameter resolved."""
-    working_side: int | None = None
-    """The longest side at which it looks at an image; None for full size."""
-
-
-class StoredRecipe(Record):
-    name: str | None = None
-    """None when the job listed its own features."""
-    features: list[StoredFeature] = []
-    model: dict[str, Any] = {}
-
-
-class StoredModel(Record):
-    key: str
-    path: str
-    settings: dict[str, Any]
-    classes: list[str]
-    training_images: int
-    recipe: StoredRecipe
-    reading: dict[str, Any]
-    copied_from: str | None = None
-    evaluation_key: str | None = None
-    evaluation: dict[str, Any] | None = None
-    comparison: dict[str, Any] | None = None
-    winner: list[dict[str, Any]] = []
-    """The ``[[features]]`` tables that won the comparison."""
-    notes: list[str] = []
-
-
-class StoredIndex(Record):
-    key: str
-    """What the projection was fitted for: the families and their weights."""
-    path: str
-    sample: str
-    """A blob with the digests of the images that it was fitted on."""
-
-
-class Snapshot(Record):
-    number: int = 0
-    """Zero for a store with nothing published yet."""
-    format: int = FORMAT
-    version: str = __version__
-    run: str = ""
-    created: datetime | None = None
-    shared: bool = False
-    source: str = ""
-    masks: str | None = None
-    stack: bool = False
-    label_file: str | None = None
-    reading: dict[str, Any] = {}
-    """The ingest settings: ``channel`` and ``max_side``."""
-    failures_key: str = ""
-    """The version and limits under which the failed files were tried."""
-    recipe: StoredRecipe = StoredRecipe()
-    items: str | None = None
-    columns: str | None = None
-    """A blob with the names of the feature columns."""
-    counts: dict[str, int] = {}
-    model: StoredModel | None = None
-    index: StoredIndex | None = None
-    review_below: float | None = None
-
-    @property
-    def blobs(self) -> list[str]:
-        paths = [self.items, self.columns, self.model and self.model.path]
-        paths += [self.index.path, self.index.sample] if self.index else []
-        return [path for path in paths if isinstance(path, str)]
 
 
 class LostRace(TextureError):
@@ -147,10 +72,18 @@ def check_claimable(files: Files) -> bool:
 
 def create_store(files: Files) -> None:
     if not check_claimable(files):
-        files.write(STORE_MARKER, json.dumps({"format": FORMAT}).encode())
+        files.create(STORE_MARKER, _MARKER)  # a disk that cannot publish is refused here
     create_groups(files, [""])
-    if not files.exists(RESERVE) and files.free_bytes() < math.inf:
-        files.write(RESERVE, os.urandom(_RESERVE_BYTES))
+    keep_reserve(files, 0)
+
+
+def keep_reserve(files: Files, partitions: int) -> None:
+    """The reserve must make room for a manifest, which grows with the partitions."""
+    size = _RESERVE_BYTES * (1 + partitions // _PARTITIONS_A_RESERVE)
+    if files.free_bytes() < math.inf and not (
+        files.exists(RESERVE) and files.read_ranges(RESERVE, [(size - 1, size)])[0]
+    ):
+        files.write(RESERVE, os.urandom(size))
 
 
 def create_groups(files: Files, folders: list[str]) -> None:
@@ -173,10 +106,6 @@ def manifests(files: Files) -> dict[int, Entry]:
     }
 
 
-def _checksum(manifest: dict[str, Any]) -> str:
-    return xxhash.xxh3_64_hexdigest(json.dumps(manifest, sort_keys=True).encode())
-
-
 def load(files: Files, number: int) -> Snapshot | None:
     """None for a snapshot that has expired."""
     path = manifest_path(number)
@@ -186,7 +115,7 @@ def load(files: Files, number: int) -> Snapshot | None:
             return None
         manifest = json.loads(content)
         _refuse_newer(files, manifest["format"])
-        sound = manifest.pop("checksum") == _checksum(manifest)
+        sound = manifest.pop("checksum") == checksum(manifest)
     except FileNotFoundError:
         raise DamagedStoreError(files.location, path, "is missing") from None
     except (ValueError, KeyError, TypeError):
@@ -194,6 +123,13 @@ def load(files: Files, number: int) -> Snapshot | None:
     if not sound:
         raise DamagedStoreError(files.location, path, "does not match its digest")
     return Snapshot.model_validate(manifest)
+
+
+def standing(files: Files) -> Iterator[Snapshot]:
+    """The snapshots that have not expired."""
+    for number, entry in manifests(files).items():
+        if not is_expired(entry) and (snapshot := load(files, number)):
+            yield snapshot
 
 
 def latest_number(files: Files) -> int:
@@ -209,10 +145,26 @@ def latest(files: Files) -> Snapshot:
     return Snapshot()
 
 
-def open_latest(location: str) -> tuple[Files, Snapshot]:
-    files = open_existing(location)
+def current_format(files: Files, snapshot: Snapshot) -> Snapshot:
+    """The snapshot itself, or for an older format a draft whose new tables go to ``files``."""
+    if snapshot.format == FORMAT:
+        return snapshot
+    from texture_core.store.migration import migrated
+
+    return migrated(files, snapshot)
+
+
+def for_reading(files: Files) -> tuple[Files, Snapshot]:
+    """The newest snapshot. An older format is converted in memory, and the store stays as it is."""
     snapshot = latest(files)
-    if not snapshot.items:
+    if snapshot.format != FORMAT:
+        files = Overlay(files.location, files.shared)
+    return files, current_format(files, snapshot)
+
+
+def open_latest(location: str) -> tuple[Files, Snapshot]:
+    files, snapshot = for_reading(open_existing(location))
+    if not snapshot.partitions:
         raise TextureError(f"no run has finished in {location} yet. See `texture-core status`.")
     return files, snapshot
 
@@ -229,10 +181,15 @@ def open_existing(location: str) -> Files:
 
 def publish(files: Files, draft: Snapshot, run: str) -> Snapshot:
     """Publish ``draft`` as the successor of the snapshot whose number it carries."""
-    stamp = {"run": run, "created": datetime.now(UTC), "version": __version__, "format": FORMAT}
-    snapshot = draft.model_copy(update={"number": draft.number + 1, **stamp})
+    columns = {c for p in draft.partitions for c in (*p.columns, *p.partial_columns)}
+    create_groups(files, sorted({"features", "index", *columns}))
+    if draft.format == FORMAT and files.read(STORE_MARKER) != _MARKER:
+        files.write(STORE_MARKER, _MARKER)
+    snapshot = draft.but(
+        number=draft.number + 1, run=run, created=datetime.now(UTC), version=__version__
+    )
     manifest = json.loads(snapshot.model_dump_json())
-    content = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1)
+    content = json.dumps({**manifest, "checksum": checksum(manifest)})
     if not files.create(manifest_path(snapshot.number), content.encode()):
         raise LostRace(f"other runs keep publishing to {files.location}. Try again when they end.")
     return snapshot

@@ -82,6 +82,8 @@ def _stretch(pixels: Array, mask: Mask | None, shape: tuple[int, int]) -> tuple[
     if shape == pixels.shape[-2:]:
         return pixels, mask
     axis = -1 if shape[0] == pixels.shape[-2] else -2
+    if pixels.ndim == 2:
+        pixels = _without_strays(pixels, mask).pixels.astype(pixels.dtype)
     old, new = pixels.shape[axis], shape[axis]
     places = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)
     before, after = np.floor(places).astype(int), np.ceil(places).astype(int)
@@ -126,9 +128,13 @@ def _reduce(pixels: Array, mask: Mask | None, max_side: int) -> tuple[Array, Mas
     return small, small_mask
 
 
+def _without_strays(plane: Array, mask: Mask | None) -> Image:
+    """Once blended into its neighbours, a stray pixel could not be told from a real spot."""
+    return Image.checked(plane, mask if mask is not None and mask.any() else None).without_strays()
+
+
 def _reduce_plane(plane: Array, mask: Mask | None, size: tuple[int, int]) -> Array:
-    # Once averaged into its neighbours, a stray pixel could not be told from a real spot.
-    image = Image.checked(plane, mask if mask is not None and mask.any() else None).without_strays()
+    image = _without_strays(plane, mask)
     plane, (low, high) = image.pixels, image.value_range
     step = (high / _LEVELS - low / _LEVELS) or 1.0
     levels = plane.astype(np.result_type(plane.dtype, np.float32))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from time import monotonic
 
@@ -22,7 +21,6 @@ SECONDS = 4.0
 """For listing every name. A larger source is then sampled, in three steps of half as long."""
 
 _PAGE, _SAMPLE = 5000, 200  # files
-_CLASSES_SHOWN = 30
 _NOT_AN_IMAGE = re.compile(
     r"\.(txt|md|rst|log|csv|tsv|xlsx?|ods|parquet|(geo)?json|xml|ya?ml|toml|ini|html?|pdf|docx?"
     r"|py|ipynb|zip|tar|db)$|(^|/)(dicomdir|readme|licen[cs]e|\.[^/]*)$",
@@ -100,15 +98,3 @@ class Preview:
             with naming(labels.location):
                 raise UsageError("the label of every image is blank")
         return classes
-
-
-def name_classes(counts: Mapping[str, int]) -> str:
-    """The classes with their counts, the largest first.
-
-    >>> name_classes({"grass": 12, "gravel": 1500})
-    'gravel (1,500), grass (12)'
-    """
-    names = sorted(counts, key=lambda name: (-counts[name], name))
-    shown = ", ".join(f"{name} ({counts[name]:,})" for name in names[:_CLASSES_SHOWN])
-    more = len(names) - _CLASSES_SHOWN
-    return f"{shown} and {more:,} more" if more > 0 else shown

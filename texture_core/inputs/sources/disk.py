@@ -96,7 +96,7 @@ class DiskTree(Tree):
         if names := _LARGE_FOLDERS.get(self._token, location):
             return names
         try:
-            names = _scan(location)
+            names = _scan(os.path.dirname(location))
         except OSError as error:
             if not folder:
                 raise self.cannot_list(error) from error

@@ -1,0 +1,1 @@
+"""A store as users open it: its tables, search and audit."""

@@ -1,0 +1,251 @@
+"""A store as users open it: its tables, with search, audit and pixels on top of them."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from texture_core import locations
+from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
+from texture_core.archive.tables import Store, as_frame
+from texture_core.errors import ImageError, UsageError
+from texture_core.inputs.images.mask_values import inside
+from texture_core.inputs.images.named import read_plane
+from texture_core.inputs.images.reading import Plane, prepare
+from texture_core.inputs.options import ReadOptions
+from texture_core.job.loading import store_location
+from texture_core.job.method import features_of, measure
+from texture_core.learning.search.similarity import near_duplicates
+from texture_core.settings import unknown
+from texture_core.store.manifest import Partition
+from texture_core.store.places import read_planes
+from texture_core.store.segments import COLOUR, PIXELS
+from texture_core.store.tables import rows
+from texture_core.store.tables.items import usable
+from texture_core.texts import positions
+
+
+def open_store(location: str | os.PathLike[str]) -> Archive:
+    """Pin the newest snapshot of a store, given by its path, its s3:// address or its job file."""
+    return Archive(store_location(location))
+
+
+class Archive(Store):
+    def search(
+        self,
+        query: str | int | os.PathLike[str] | ArrayLike,
+        count: int = 10,
+        *,
+        label: str | None = None,
+        other_groups: bool = False,
+        mask: str | os.PathLike[str] | ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """The stored images nearest to an id (itself left out), a file or an array, by id.
+
+        ``label`` keeps to one class: an image's label, or without one its prediction.
+        ``other_groups`` leaves out the query's own file, patient, study and group; it needs an id.
+        """
+        if count < 1:
+            raise UsageError("the number of results must be at least 1")
+        index = self._index
+        self.require_predictions()
+        if label is not None:
+            self._check_class(label)
+        home = self._home(str(query)) if isinstance(query, str | int | np.integer) else None
+        vector = index.vector(home, str(query)) if home else None
+        own = None
+        if home and vector is not None:
+            self._refuse_ambiguous(str(query), mask)
+            images = self.labelled(home)
+            (own,) = images.filter(rows.among(images["id"], [str(query)])).to_pylist()
+        elif other_groups:
+            raise UsageError("other groups can be chosen only for an id in the store")
+        else:
+            vector = self._embed(query, mask)
+        allow = self._filter(label, own if other_groups else None)
+        hits = index.nearest(vector, count + 1, allow)
+        hits = hits.filter(~rows.among(hits["id"], [own["id"]] if own else []))[:count]
+        return as_frame([self.shown(hits, ["distance", "label", "prediction", "group"])])
+
+    def suspects(self) -> pd.DataFrame:
+        """Labelled images whose out-of-fold prediction disagrees, the least likely label first."""
+        table = self.held_out
+        differs = rows.flags(pc.not_equal(table["suggested_label"], table["label"]))
+        ranked = table.filter(differs & rows.filled(table, "suggested_label")).sort_by(
+            "label_probability"
+        )
+        fields = ["label", "suggested_label", "label_probability", "group"]
+        return as_frame([self.shown(ranked, fields)]).round({"label_probability": 6})
+
+    @property
+    def checked_labels(self) -> int:
+        """How many labels have an out-of-fold prediction to be compared with."""
+        return int(rows.filled(self.held_out, "suggested_label").sum())
+
+    def duplicates(self) -> pd.DataFrame:
+        """Images that are copies of each other, numbered by ``set``; ``kind`` is exact or near."""
+        table = self.indexed
+        sets = pd.factorize(table["digest"].to_pandas())[0]
+        distinct = np.unique(sets, return_index=True)[1]
+        merged = np.arange(len(distinct))
+        vectors = self.vectors if len(distinct) == len(table) else self.vectors[distinct]
+        for members in near_duplicates(vectors, self._index.projection.signatures):
+            merged[members] = members.min()
+        sets = merged[sets]
+        copied = np.bincount(sets)[sets] > 1
+        found = as_frame([self.shown(table.filter(copied), ["digest", "label", "group"])])
+        found = found.assign(set=pd.factorize(sets[copied])[0] + 1)
+        is_exact = found.groupby("set")["digest"].transform("nunique") == 1
+        found = found.assign(kind=np.where(is_exact, "exact", "near"))
+        return found.sort_values("set", kind="stable")[["set", "kind", "label", "group"]]
+
+    def pixels(self, image_id: str) -> NDArray[Any]:
+        """An image as it was measured: from the store, or else from its source."""
+        item = self.item(image_id)
+        stored = next(read_planes(self.files, item, PIXELS))
+        return self._from_source(item).pixels if stored is None else stored
+
+    def colour(self, image_id: str) -> NDArray[Any] | None:
+        """Its red, green and blue as a (3, H, W) array, or None for a gray image."""
+        item = self.item(image_id)
+        stored = next(read_planes(self.files, item, COLOUR))
+        is_unkept = stored is None and item["colour"][0].as_py()
+        return self._from_source(item).colour if is_unkept else stored
+
+    def has(self, image_id: str) -> bool:
+        return self._home(image_id) is not None
+
+    def item(self, image_id: str) -> pa.Table:
+        """Its row of the table of items."""
+        if (home := self._home(image_id)) is None:
+            raise UsageError(f"the store has no image with the id {image_id!r}")
+        return self._row_in(home, image_id)
+
+    def read_query(self, name: str, mask: Any = None) -> Plane:
+        """A file, read as the store's own images were."""
+        if not locations.is_s3(name) and not any(
+            map(os.path.exists, (name, name.rpartition("#")[0]))
+        ):
+            raise UsageError(f"{name} is neither an id in the store nor a file")
+        return read_plane(name, mask, **self.snapshot.reading)
+
+    @cached_property
+    def indexed(self) -> pa.Table:
+        """The images that ``vectors`` describes, with their digests, labels and predictions."""
+
+        def described(partition: Partition) -> pa.Table:
+            images = self.predicted(partition).select([*HIT_FIELDS, "digest"])
+            return images.take(positions(self._index.entries(partition)["id"], images["id"]))
+
+        return pa.concat_tables(map(described, self.snapshot.partitions))
+
+    @cached_property
+    def vectors(self) -> Halves:
+        """Every search vector at once."""
+        index, start = self._index, 0
+        vectors = np.empty((self.snapshot.counts["items"], index.projection.width), np.float16)
+        for partition in self.snapshot.partitions:
+            part = index.read(index.entries(partition))
+            vectors[start : start + len(part)], start = part, start + len(part)
+        return vectors[:start]
+
+    def require_predictions(self) -> None:
+        """Refuse a store that a run left between training and predicting."""
+        model = self.snapshot.model
+        for partition in self.snapshot.partitions if model else ():
+            own = partition.predictions
+            if not (own and model and own.complete and own.made_by == model.key):
+                self.predicted(partition)
+
+    @cached_property
+    def _index(self) -> SearchIndex:
+        return SearchIndex(self)
+
+    @property
+    def _options(self) -> ReadOptions:
+        return ReadOptions(**self.snapshot.reading)
+
+    def _home(self, image_id: str) -> Partition | None:
+        def order(text: str) -> tuple[int, str]:
+            return len(text) * self.snapshot.stack, text
+
+        for partition in self.snapshot.partitions:
+            first, last = map(order, partition.ids)
+            if first <= order(image_id) <= last and len(self._row_in(partition, image_id)):
+                return partition
+        return None
+
+    def _row_in(self, partition: Partition, image_id: str) -> pa.Table:
+        items = rows.recent_table(self.files, partition.items)
+        return usable(items.filter(pc.equal(items["id"], image_id)))
+
+    def _from_source(self, item: pa.Table) -> Plane:
+        from texture_core.inputs.sources.opening import open_source
+        from texture_core.inputs.sources.source import File
+
+        (row,) = item.select(["file", "position"]).to_pylist()
+        settings: dict[str, Any] = {"masks": None, "include": (), "exclude": (), "dicom_tag": None}
+        source = open_source(self.snapshot.source, options=self._options, salt="", **settings)
+        with source.open(File(row["file"], 0, 0, items=row["position"] + 1)) as found:
+            if row["position"] >= found.count:
+                raise ImageError(f"{row['file']} has changed since it was indexed")
+            return found.read(row["position"])
+
+    def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
+        if mask is not None:
+            raise UsageError("a stored image is searched for with its own mask; give its file")
+        source = locations.join(self.snapshot.source, image_id)
+        if os.path.isfile(image_id) and os.path.realpath(image_id) != os.path.realpath(source):
+            raise UsageError(
+                f"{image_id} is both an id in the store and another file here. Write ./{image_id} "
+                "for the file, or search from another folder for the id."
+            )
+
+    def _check_class(self, label: str) -> None:
+        model = self.snapshot.model
+        classes = {*(model.classes if model else ()), *self._labels["label"].unique().to_pylist()}
+        if label not in (classes := classes - {""}):
+            raise UsageError(
+                unknown("class", label, sorted(classes)) if classes else "nothing is labelled"
+            )
+
+    def _filter(self, label: str | None, own: dict[str, Any] | None) -> Filter | None:
+        """Keeps to a class, and away from the images that are linked with ``own``."""
+        links = ["patient", "study", "group", *([] if self.snapshot.stack else ["file"])]
+
+        def allow(partition: Partition, ids: pa.ChunkedArray) -> rows.Flags:
+            images = self.predicted(partition)
+            allowed = np.ones(len(images), bool)
+            if label is not None:
+                predicted = rows.among(images["prediction"], [label]) & ~rows.filled(
+                    images, "label"
+                )
+                allowed &= rows.among(images["label"], [label]) | predicted
+            for field in links if own else ():
+                allowed &= ~rows.among(images[field], filter(None, [own and own[field]]))
+            return allowed[positions(ids, images["id"])]
+
+        return allow if own or label is not None else None
+
+    def _embed(self, query: Any, mask: Any) -> Halves:
+        if isinstance(query, str | int | os.PathLike):
+            plane = self.read_query(str(query), mask)
+            pixels, valid = plane.pixels, plane.mask
+        else:
+            marked = None if mask is None else inside(np.asarray(mask), self._options.mask_value)
+            pixels, valid = prepare(np.asarray(query), marked, self._options)
+        features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
+        values = np.concatenate(measure([feature.family for feature in features], pixels, valid))
+        if len(values) != len(self.feature_names):
+            raise UsageError(
+                f"the query has shape {pixels.shape}; give gray pixels with the channels of the "
+                "stored images, or a file"
+            )
+        return np.asarray(self._index.projection.embed(values[None])[0])

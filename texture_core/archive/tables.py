@@ -1,0 +1,241 @@
+"""A store's tables as users see them: by id, from one pinned snapshot, a partition at a time."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Literal, overload
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from texture_core.errors import TextureError
+from texture_core.store import snapshots
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Partition, Results
+from texture_core.store.pieces import read_blob
+from texture_core.store.places import Vectors, feature_column, rows_per_batch
+from texture_core.store.tables import rows
+from texture_core.store.tables.items import holds, in_id_order, usable
+from texture_core.store.tables.partitions import Rows, partition_of
+from texture_core.store.tables.results import (
+    GivenRow,
+    HeldOutRow,
+    LabelRow,
+    PredictionRow,
+    ResultRow,
+    groups,
+    result_keys,
+    results_for,
+)
+from texture_core.texts import positions
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+_SIZES = ["height", "width", "source_height", "source_width"]
+_FIELDS = {
+    "items": ["file", "label", "group", "split", "format", *_SIZES, "masked", "digest"],
+    "errors": ["cause", "file"],
+    "predictions": [
+        *("prediction", "confidence", "label", "group", "in_training", "heldout_prediction"),
+        *("model", "review", "unfamiliar", "unfamiliarity"),
+    ],
+}
+_HELD_OUT = ["id", "patient", "study", *GivenRow._fields, *HeldOutRow._fields]
+
+Table = Literal["items", "errors", "predictions"]
+
+
+class Store:
+    """The newest snapshot at the time of opening. Later runs do not change what it returns."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.files, self.snapshot = snapshots.open_latest(os.fspath(location))
+
+    def __repr__(self) -> str:
+        return f"<Store {self.files.location}, snapshot {self.snapshot.number}>"
+
+    def items(self) -> pd.DataFrame:
+        """Each usable image: its file, label, size and content digest."""
+        return as_frame(self.batches("items"))
+
+    def errors(self) -> pd.DataFrame:
+        """Each file, plane or folder that could not be read, with its ``cause``."""
+        return as_frame(self.batches("errors"))
+
+    def predictions(self) -> pd.DataFrame:
+        """For an image with ``in_training``, only ``heldout_prediction`` is a fair one."""
+        return as_frame(self.batches("predictions"))
+
+    def batches(self, table: Table) -> Iterator[pa.Table]:
+        """The rows of one of those three tables, some thousands at a time."""
+        if table == "predictions" and self.snapshot.model is None:
+            raise TextureError(
+                f"{self.files.location} has no model, so no predictions. "
+                "Give the job [labels] or model.from, and run it."
+            )
+        read = {"items": self.labelled, "errors": self._errors, "predictions": self.predicted}[
+            table
+        ]
+        return (self.shown(read(p), _FIELDS[table]) for p in self.snapshot.partitions)
+
+    @overload
+    def features(self, lazy: Literal[False] = False) -> pd.DataFrame: ...
+    @overload
+    def features(self, lazy: Literal[True]) -> dd.DataFrame: ...
+    def features(self, lazy: bool = False) -> pd.DataFrame | dd.DataFrame:
+        """One float32 column a value, in recipe order. ``lazy`` gives a Dask DataFrame."""
+        read = partial(_feature_frame, self.files, self.feature_columns, self.feature_names)
+        if not lazy:
+            return read([partition.items for partition in self._measured()], slice(None))
+        import dask.dataframe as dd
+
+        frame: dd.DataFrame = dd.from_map(
+            read,
+            *zip(*self._feature_parts(), strict=True),
+            meta=read([], slice(0)),
+            enforce_metadata=False,
+        )
+        return frame
+
+    def feature_batches(self) -> Iterator[pd.DataFrame]:
+        """The rows of ``features()``, a few tens of megabytes at a time."""
+        read = partial(_feature_frame, self.files, self.feature_columns, self.feature_names)
+        return (read(*part) for part in self._feature_parts())
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        if self.snapshot.columns is None:
+            raise self.unfinished("has no features yet")
+        return list(json.loads(read_blob(self.files, self.snapshot.columns)))
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return [feature_column(feature.key) for feature in self.snapshot.recipe.features]
+
+    @cached_property
+    def held_out(self) -> pa.Table:
+        """The images that the model was trained or tested on, with their held-out results."""
+        partitions = self.snapshot.partitions
+        numbers = np.setdiff1d(partition_of(partitions, self._examples["file"]), [-1])
+        parts = (self.labelled(partitions[k]).select(_HELD_OUT) for k in numbers.tolist() or [0])
+        return pa.concat_tables(part.filter(rows.filled(part, "label")) for part in parts)
+
+    def labelled(self, partition: Partition) -> pa.Table:
+        """The partition's usable items, with their labels and held-out results."""
+        items = usable(rows.recent_table(self.files, partition.items))
+        labels, examples = (
+            table.filter(rows.within(table["file"], partition.first, partition.stop))
+            for table in (self._labels, self._examples)
+        )
+        given = rows.taken(GivenRow, labels, positions(items["id"], labels["id"]))
+        learnt = results_for(result_keys(items), result_keys(examples))
+        return rows.beside(rows.beside(items, given), rows.taken(HeldOutRow, examples, learnt))
+
+    def predicted(self, partition: Partition) -> pa.Table:
+        """Those, with the model's predictions. None of another model's is ever shown."""
+        items, model = self.labelled(partition), self.snapshot.model
+        results, found = rows.to_table(PredictionRow), np.full(len(items), -1)
+        if model:
+            blank = rows.beside(rows.to_table(ResultRow), results)
+            results = self.results(partition.predictions, model.key, blank)
+            found = self.require(partition, items, results, "predictions by its model")
+        made_by = np.where(found >= 0, model.key if model else "", "")
+        predicted = rows.beside(items, rows.taken(PredictionRow, results, found))
+        return predicted.append_column("model", pa.array(made_by, pa.large_string()))
+
+    def results(self, results: Results | None, maker: str, otherwise: pa.Table) -> pa.Table:
+        is_current = results is not None and results.made_by == maker
+        return rows.read_table(self.files, results.path) if results and is_current else otherwise
+
+    def require(
+        self, partition: Partition, items: pa.Table, results: pa.Table, what: str
+    ) -> NDArray[np.int64]:
+        """Each item's row among the results, or -1 for one that is listed in ``errors()``."""
+        found = results_for(result_keys(items), results)
+        self._refuse_gaps(partition, items["id"].filter(found < 0), what)
+        return found
+
+    def shown(self, table: pa.Table, fields: list[str]) -> pa.Table:
+        """``id`` and these fields. Blank text becomes missing."""
+        columns = {field: table[field] for field in ("id", *fields)}
+        if "group" in columns:
+            columns["group"] = groups(table)
+        if "file" in columns and self.snapshot.stack:
+            columns["file"] = table["id"]
+        for field, values in columns.items():
+            if field in _SIZES:
+                columns[field] = values.cast(pa.int32())
+            elif pa.types.is_large_string(values.type):
+                columns[field] = pc.if_else(pc.equal(values, ""), None, values)
+        return pa.table(columns)
+
+    def unfinished(self, problem: str) -> TextureError:
+        return TextureError(f"{self.files.location} {problem}. Finish with `texture-core run`.")
+
+    def _refuse_gaps(self, partition: Partition, lacking: pa.ChunkedArray, what: str) -> None:
+        if len(lacking):
+            unexplained = lacking.filter(~rows.among(lacking, self._errors(partition)["id"]))
+            if len(unexplained):
+                raise self.unfinished(f"lacks {what} for some images, such as {unexplained[0]}")
+
+    @cached_property
+    def _examples(self) -> pa.Table:
+        model = self.snapshot.model
+        if model and model.examples:
+            return rows.read_table(self.files, model.examples)
+        return rows.beside(rows.to_table(LabelRow), rows.to_table(HeldOutRow))
+
+    @cached_property
+    def _labels(self) -> pa.Table:
+        """While a model is held back, so are the labels that it was trained on."""
+        if self.snapshot.held_back or self.snapshot.labels is None:
+            return self._examples
+        return rows.read_table(self.files, self.snapshot.labels.path)
+
+    def _errors(self, partition: Partition) -> pa.Table:
+        has_any = partition.counts.get("unreadable")
+        errors = Rows.read(self.files, partition if has_any else None).errors()
+        return in_id_order(errors, self.snapshot.stack)
+
+    def _measured(self) -> list[Partition]:
+        columns = self.feature_columns
+        for partition in self.snapshot.partitions:
+            if not set(columns) <= set(partition.columns):
+                items = usable(rows.read_table(self.files, partition.items))
+                self._refuse_gaps(partition, items["id"].filter(~holds(items, columns)), "features")
+        return self.snapshot.partitions
+
+    def _feature_parts(self) -> list[tuple[list[str], slice]]:
+        size = rows_per_batch(len(self.feature_names))
+        return [
+            ([partition.items], slice(start, start + size))
+            for partition in self._measured()
+            for start in range(0, partition.counts.get("items", 0), size)
+        ] or [([], slice(0))]
+
+
+def _feature_frame(
+    files: Files, columns: list[str], names: list[str], tables: list[str], part: slice
+) -> pd.DataFrame:
+    ids, places = [], [np.empty((0, len(columns), 2), np.int64)]
+    for path in tables:
+        items = rows.recent_table(files, path)
+        items = items.filter(holds(items, columns))[part]
+        ids += items["id"].chunks
+        places.append(Vectors.of(items, columns).places)
+    vectors = Vectors(tuple(columns), np.concatenate(places))
+    values = vectors.read(files) if len(vectors) else np.empty((0, len(names)), np.float32)
+    index = pd.Index(pa.chunked_array(ids, pa.large_string()).to_pandas(), name="id")
+    return pd.DataFrame(values, index=index, columns=names, copy=False)
+
+
+def as_frame(batches: Iterable[pa.Table]) -> pd.DataFrame:
+    frame: pd.DataFrame = pa.concat_tables(batches).to_pandas()
+    return frame.set_index("id")

@@ -1,0 +1,122 @@
+"""Commands that watch and stop runs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from texture_core.cli.terminal import AsJson, JobOrStore, counted, in_time, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from texture_core.store.manifest import Snapshot
+    from texture_core.store.runs import Run
+
+_RECENT_RUNS = 8
+
+
+def cancel(
+    job: JobOrStore,
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="By default, the only active run.")
+    ] = None,
+) -> None:
+    """Stop a run, from any machine that sees the store. Its finished work is kept."""
+    from texture_core.job.loading import store_location
+    from texture_core.pipeline import submission
+    from texture_core.store.snapshots import open_existing
+
+    say(f"Asked run {submission.cancel(open_existing(store_location(job)), run_id).id} to stop.")
+
+
+def status(
+    job: JobOrStore,
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Show this run's outcome and log.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the counts, the model, and running or past runs."""
+    from texture_core.job.loading import store_location
+    from texture_core.pipeline.submission import named_run, recent_runs
+    from texture_core.store import snapshots
+
+    files = snapshots.open_existing(store_location(job))
+    if run_id:
+        record = named_run(files, run_id)
+        say_json(record.model_dump(mode="json")) if as_json else _say_run(record)
+        return
+    (_, snapshot), runs = snapshots.for_reading(files), recent_runs(files, _RECENT_RUNS)
+    if as_json:
+        details = snapshot.model_dump(mode="json", include={"created", "recipe", "model"})
+        records = [record.model_dump(mode="json") for record in runs]
+        where = {"store": files.location, "snapshot": snapshot.number}
+        classes = snapshot.model.class_sizes if snapshot.model else {}
+        model = {"classes": classes, "held_back": snapshot.held_back is not None}
+        say_json({**where, **snapshot.counts, **model, **details, "runs": records})
+        return
+    _say_snapshot(files.location, snapshot)
+    if runs:
+        say()
+        say_table(["Run", "Command", "State", "Took", ""], map(_run_cells, runs))
+        if runs[0].state != "done":
+            say()
+            _say_run(runs[0])
+
+
+def _say_snapshot(location: str, snapshot: Snapshot) -> None:
+    from texture_core.cli.results import say_classes, say_evaluation, say_flags, say_passed_over
+    from texture_core.learning.evaluation.results import Evaluation
+
+    if not snapshot.partitions:
+        say(f"{location}: no run has finished yet.")
+        return
+    counts, recipe, model = snapshot.counts, snapshot.recipe, snapshot.model
+    say(f"{location}: snapshot {snapshot.number}, of {snapshot.created:%Y-%m-%d %H:%M} UTC")
+    rest = (f"{counts[key]:,} {key}" for key in ("labelled", "predicted", "unreadable"))
+    say(f"{counted(counts['items'], 'image')}: {', '.join(rest)}")
+    say_passed_over(counts)
+    kinds = ", ".join(feature.table["kind"] for feature in recipe.features)
+    say(f"Features: {kinds}" + (f" (recipe {recipe.name})" if recipe.name else ""))
+    if model:
+        origin = f", from {model.copied_from}" if model.copied_from else ""
+        say(
+            f"Model {model.key}: {model.settings['classifier']}, {len(model.classes)} classes, "
+            f"trained on {counted(model.training_images, 'image')}{origin}"
+        )
+        say_classes(model.class_sizes)
+        say_flags(counts)
+        if model.evaluation:
+            say_evaluation(Evaluation.model_validate(model.evaluation))
+        for note in model.notes:
+            say(note)
+    if snapshot.held_back:
+        say(snapshot.held_back.message)
+
+
+def _run_cells(run: Run) -> list[str]:
+    detail = ""
+    if run.summary:
+        counts = ("added", "changed", "removed", "failed")
+        detail = ", ".join(f"{run.summary[key]:,} {key}" for key in counts)
+        detail += ", model held back" * bool(run.summary.get("held_back"))
+    elif run.stage and run.state != "done":
+        detail = run.stage + (f" {run.done:,} of {run.total:,}" if run.total else "")
+    took = in_time((run.heartbeat - run.started).total_seconds())
+    return [run.id, run.command, run.state, took, detail]
+
+
+def _say_run(run: Run) -> None:
+    _, _, state, took, detail = _run_cells(run)
+    host = f" on {run.host.partition('/')[0]}" if run.host else ""
+    say(f"Run {run.id}: {state}{host}, {took}. {detail}".rstrip())
+    for line in run.log:
+        say(f"  {line}")
+    for note in (run.summary or {}).get("notes", []):
+        say(note)
+    if run.error:
+        say(f"Error: {run.error}")
+    if run.pruned:
+        say("`gc` has since dropped its log and its messages, which can name deleted images.")
+    if run.state == "dead":
+        say("Its driver ended without a word. Run the job again: finished batches are kept.")

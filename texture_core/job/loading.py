@@ -1,0 +1,110 @@
+"""Read a job file, with what the command line changes in it."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from texture_core import locations
+from texture_core.cluster.settings import is_scheduler_file
+from texture_core.errors import UsageError
+from texture_core.job.schema import QUOTING, Job
+
+_MAX_BYTES = 1 << 20
+_LIMITS = ("memory", "timeout", "wait")
+
+
+def load_job(
+    path: str | os.PathLike[str],
+    overrides: Iterable[str] = (),
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Job:
+    """``overrides`` are ``section.key=value`` texts, read as if the file said so."""
+    table = _read_toml(Path(path))
+    for override in overrides:
+        _override(table, override)
+    if isinstance(cluster := table.get("cluster", {}), dict):
+        table["cluster"] = on_cluster(cluster, workers, scheduler)
+    return Job.from_table(table, os.path.dirname(os.path.abspath(path)), os.fspath(path))
+
+
+def on_cluster(
+    cluster: dict[str, Any], workers: int | None, scheduler: str | None
+) -> dict[str, Any]:
+    """A ``[cluster]`` table, as ``--workers`` or ``--scheduler`` changes it."""
+    if scheduler is not None:
+        limits = {key: value for key, value in cluster.items() if key in _LIMITS}
+        where = os.path.abspath(scheduler) if is_scheduler_file(scheduler) else scheduler
+        return {**limits, "scheduler": where}
+    if workers is not None:
+        return {key: cluster[key] for key in cluster.keys() - {"scheduler"}} | {"workers": workers}
+    return cluster
+
+
+def names_a_store(location: str) -> bool:
+    return locations.is_s3(location) or os.path.isdir(location) or location.endswith(".zarr")
+
+
+def store_location(job_or_store: str | os.PathLike[str]) -> str:
+    location = os.fspath(job_or_store)
+    if names_a_store(location):
+        return location
+    job = load_job(location)
+    job.offer_modules()
+    return job.store
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder, and this command needs a job file")
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the job file {path}: {error.strerror}. `texture-core init` writes one."
+        ) from None
+    if len(content) > _MAX_BYTES:
+        raise UsageError(f"{path} is over 1 MB, too large for a job file")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        return tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        shown = (
+            line[:200].encode("ascii", "namereplace").decode()
+        )  # names a curly quote or odd space
+        hint = f"\n{QUOTING}" if re.search(r'=\s*".*\\', line) else ""
+        raise UsageError(f"{path} is not valid TOML: {error}:\n  {shown}{hint}") from None
+
+
+def _override(table: dict[str, Any], override: str) -> None:
+    dotted, equals, text = (part.strip() for part in override.partition("="))
+    if not equals:
+        raise UsageError(f"--set takes key=value, such as model.classifier=svm, not {override!r}")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text  # the shell has taken the quotes off
+    *sections, key = dotted.split(".")
+    if sections[:1] == ["features"] and "features" not in table:
+        raise UsageError(f"--set {dotted}: the job uses a recipe, and has no [[features]] to set")
+    place: Any = table
+    try:
+        for section in sections:
+            place = (
+                place[int(section)] if isinstance(place, list) else place.setdefault(section, {})
+            )
+        place[key] = value
+    except (AttributeError, IndexError, TypeError, ValueError):
+        raise UsageError(f"--set {dotted}: the job has no table {'.'.join(sections)}") from None

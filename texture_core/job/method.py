@@ -1,0 +1,200 @@
+"""What a job's features and model mean for one store: its recipe, as pinned, or another's model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from texture_core.errors import TextureError, UsageError
+from texture_core.features import RECIPES, Family, Feature, column_names, extract
+from texture_core.inputs.options import ReadOptions
+from texture_core.job.schema import Job
+from texture_core.learning.examples import Block
+from texture_core.learning.settings import ModelSettings
+from texture_core.settings import explain, unknown
+from texture_core.store import snapshots
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Snapshot, StoredFeature, StoredModel, StoredRecipe
+from texture_core.store.places import feature_column
+
+_READING = ("channel", "max_side")
+
+
+def measure(
+    families: Sequence[Family], pixels: NDArray[Any], mask: NDArray[np.bool_] | None
+) -> list[NDArray[np.float32]]:
+    """Each family's values, with those of several channels side by side."""
+    if pixels.ndim == 2:
+        return extract(families, pixels, mask)
+    by_channel = [extract(families, channel, mask) for channel in pixels]
+    return [np.concatenate(values) for values in zip(*by_channel, strict=True)]
+
+
+@dataclass(frozen=True)
+class BorrowedModel:
+    files: Files
+    model: StoredModel
+
+
+@dataclass(frozen=True)
+class Method:
+    recipe: StoredRecipe
+    features: tuple[Feature, ...]
+    options: ReadOptions
+    model: ModelSettings
+    borrowed: BorrowedModel | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The settings that decide an image's pixels, and that go with a model."""
+        return self.options.model_dump(mode="json", include=set(_READING))
+
+    @property
+    def ingest(self) -> dict[str, Any]:
+        """Those, and how this store's masks are read."""
+        masks = self.options.model_dump(mode="json", include={"mask_value"}, exclude_none=True)
+        return self.reading | masks
+
+    @property
+    def columns(self) -> list[str]:
+        return [feature_column(feature.key) for feature in self.recipe.features]
+
+    @property
+    def channels(self) -> list[str]:
+        """A suffix for each channel whose values are joined in a row."""
+        channel = self.options.channel
+        return [f"@{name}" for name in channel] if isinstance(channel, tuple) else [""]
+
+    @property
+    def width(self) -> int:
+        return sum(len(feature.family.columns) for feature in self.features) * len(self.channels)
+
+    def column_names(self) -> list[str]:
+        names = iter(column_names(feature.family for feature in self.features))
+        by_family = [[next(names) for _ in feature.family.columns] for feature in self.features]
+        return [name + at for family in by_family for at in self.channels for name in family]
+
+    def blocks(self, named: Mapping[str, Feature] | None = None) -> tuple[Block, ...]:
+        named = named or {f"{k}.{f.family.kind}": f for k, f in enumerate(self.features)}
+        return tuple(
+            Block(
+                name,
+                width,
+                feature.pca,
+                feature.weight,
+                feature.family.standardize,
+                feature.family.signature_axes,
+            )
+            for name, feature in named.items()
+            for _ in self.channels
+            for width in feature.family.blocks
+        )
+
+
+def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Method:
+    job.offer_modules()
+    options = ReadOptions(**{key: getattr(job.images, key) for key in ReadOptions.model_fields})
+    if job.model.origin:
+        return _borrow(job, snapshot, options)
+    if job.recipe not in RECIPES:
+        raise UsageError(unknown("recipe", job.recipe, RECIPES))
+
+    released = RECIPES[job.recipe]
+    features = [_feature(table, k) for k, table in enumerate(job.features)] or released.features
+    recipe = _stored(None if job.features else job.recipe, features, released.model)
+    pinned, notes = snapshot.recipe, []
+    if not upgrade and pinned.features and recipe != pinned:
+        remedy = "`texture-core run --upgrade` moves to it, and extracts what changed"
+        if recipe.name and recipe.name == pinned.name:
+            recipe, features = pinned, features_of(pinned, remedy)
+            notes.append(f"This release has a newer {recipe.name!r} recipe. {remedy}.")
+        else:
+            _refuse_new_versions(recipe, pinned, remedy)
+    return Method(recipe, tuple(features), options, _model(job, recipe.model), notes=tuple(notes))
+
+
+def features_of(recipe: StoredRecipe, remedy: str) -> tuple[Feature, ...]:
+    """The stored families, provided that they still give the stored values."""
+    features = tuple(Feature.from_table(stored.table) for stored in recipe.features)
+    for stored, feature in zip(recipe.features, features, strict=True):
+        if feature.family.key != stored.key:
+            raise _has_new_version(stored, remedy)
+    return features
+
+
+def _refuse_new_versions(recipe: StoredRecipe, pinned: StoredRecipe, remedy: str) -> None:
+    """A user's own family is theirs to edit. Ours never changes under them unasked."""
+    for new in recipe.features:
+        for old in pinned.features:
+            if new.table == old.table and new.key != old.key and ":" not in new.table["kind"]:
+                raise _has_new_version(old, remedy)
+
+
+def _has_new_version(stored: StoredFeature, remedy: str) -> TextureError:
+    kind = stored.table["kind"]
+    return TextureError(f"`{kind}` has a new version since the store was built. {remedy}.")
+
+
+def _feature(table: dict[str, Any], position: int) -> Feature:
+    try:
+        return Feature.from_table(table)
+    except UsageError as error:
+        raise UsageError(f"[[features]] number {position + 1}: {error}") from None
+
+
+def _stored(name: str | None, features: Iterable[Feature], model: dict[str, Any]) -> StoredRecipe:
+    stored = [
+        StoredFeature(key=f.family.key, table=f.to_table(), working_side=f.family.working_side)
+        for f in features
+    ]
+    return StoredRecipe(name=name, features=stored, model=model)
+
+
+def _model(job: Job, defaults: dict[str, Any]) -> ModelSettings:
+    chosen = job.model.model_dump(exclude_unset=True, exclude={"origin"})
+    if chosen.get("classifier", defaults.get("classifier")) != defaults.get("classifier"):
+        defaults = {}  # they are another classifier's options
+    try:
+        return ModelSettings.model_validate(defaults | chosen)
+    except ValidationError as error:
+        raise UsageError(f"model.{explain(error)}") from None
+
+
+def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
+    origin, notes = str(job.model.origin), []
+    try:
+        files, theirs = snapshots.open_latest(origin)
+        if theirs.model is None:
+            raise TextureError(f"{origin} has no model. Run its job with [labels] first.")
+        model = theirs.model
+    except (TextureError, OSError) as error:
+        if snapshot.model is None or snapshot.model.copied_from != origin:
+            raise TextureError(f"model.from: {error}") from error
+        files, model = Files.at(job.store), snapshot.model
+        notes.append(f"Cannot read {origin}, so the model copied from it earlier is used.")
+
+    features = features_of(model.recipe, f"Run the job of {origin} with --upgrade first")
+    theirs_read = ReadOptions(**options.model_dump() | model.reading)
+    conflicts = [
+        *(["features"] if job.features else []),
+        *(["recipe"] if job.recipe not in ("default", model.recipe.name) else []),
+        *(f"model.{key}" for key in job.model.model_fields_set - {"origin", "review_below"}),
+        *(
+            f"images.{key}"
+            for key in _READING
+            if getattr(options, key) not in (None, getattr(theirs_read, key))
+        ),
+    ]
+    if conflicts:
+        raise UsageError(
+            f"model.from brings its own features and settings: remove {', '.join(conflicts)}"
+        )
+    settings = ModelSettings(review_below=job.model.review_below)
+    borrowed = BorrowedModel(files, model)
+    return Method(model.recipe, features, theirs_read, settings, borrowed, tuple(notes))

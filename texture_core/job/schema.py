@@ -1,0 +1,148 @@
+"""What a job file may say."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from texture_core import locations
+from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
+from texture_core.errors import UsageError
+from texture_core.inputs.images.dicom_tags import check_dicom_tag
+from texture_core.inputs.options import LabelColumns, ReadOptions
+from texture_core.learning.settings import EvaluationSettings, ModelSettings
+from texture_core.settings import Settings, explain
+
+QUOTING = "Write Windows paths in 'single quotes' or with forward slashes."
+
+
+def _resolve(location: str, info: ValidationInfo) -> str:
+    if not location.strip():
+        raise ValueError("is empty")
+    if re.search(r"[\x00-\x1f]", location):
+        raise ValueError(f'{location!r} has a backslash that "..." made an escape. {QUOTING}')
+    if locations.is_s3(location):
+        return location.rstrip("/")
+    if "://" in location:
+        raise ValueError(f"{location!r} is neither a path nor an s3:// address")
+    folder = (info.context or {}).get("folder", "")
+    return os.path.abspath(os.path.join(folder, os.path.expanduser(location.replace("\\", "/"))))
+
+
+Location = Annotated[str, AfterValidator(_resolve)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class ImageSettings(ReadOptions):
+    source: Location
+    masks: Location | None = None
+    include: Patterns = ()
+    exclude: Patterns = ()
+    keep_pixels: bool = True
+    group_by_patient: bool = True
+    group_by_study: bool = True
+
+    @field_validator("channel", mode="wrap")
+    @classmethod
+    def _explain_channel(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("give an index from 0, a name, or a list of them") from None
+
+
+class LabelSettings(LabelColumns):
+    file: Location | None = None
+    folders: bool = False
+    dicom_tag: Annotated[str, AfterValidator(check_dicom_tag)] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if sum(map(bool, (self.file, self.folders, self.dicom_tag))) != 1:
+            raise ValueError("give exactly one of `file`, `folders = true` and `dicom_tag`")
+        return self
+
+
+class JobModelSettings(ModelSettings):
+    origin: Location | None = Field(default=None, alias="from")
+    """Another store, whose model is applied here."""
+
+
+class JobClusterSettings(ClusterSettings):
+    @field_validator("scheduler")
+    @classmethod
+    def _resolve_file(cls, scheduler: str | None, info: ValidationInfo) -> str | None:
+        return (
+            _resolve(scheduler, info) if scheduler and is_scheduler_file(scheduler) else scheduler
+        )
+
+
+class Job(Settings):
+    store: Location
+    recipe: str = "default"
+    shared: bool = False
+    """Create files as the umask says, instead of for their owner alone."""
+    images: ImageSettings
+    labels: LabelSettings | None = None
+    features: tuple[dict[str, Any], ...] = ()
+    model: JobModelSettings = JobModelSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    cluster: JobClusterSettings = JobClusterSettings()
+
+    _folder: str = ""
+
+    @property
+    def folder(self) -> str:
+        """Where relative paths start, and where a user's own family may live."""
+        return self._folder
+
+    def offer_modules(self) -> None:
+        """Let a user's own family be imported from beside the job file."""
+        if self.folder not in sys.path:
+            sys.path.append(self.folder)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(values.get("features"), dict):
+            raise ValueError("each family goes in a table headed [[features]], with two brackets")
+        for section in values.values():
+            for key in ("store", "recipe", "shared"):
+                if isinstance(section, dict) and key in section:
+                    raise ValueError(f"`{key}` belongs above the first [section]")
+        return values
+
+    @model_validator(mode="after")
+    def _spares_the_source(self) -> Self:
+        for place in filter(None, (self.images.source, self.images.masks)):
+            if Path(place).is_relative_to(self.store):
+                raise ValueError(f"`store` must not be, or contain, {place}")
+        return self
+
+    @classmethod
+    def from_table(cls, table: dict[str, Any], folder: str, name: str = "the job") -> Job:
+        try:
+            job = cls.model_validate(table, context={"folder": folder})
+        except ValidationError as error:
+            raise UsageError(f"{name}: {explain(error)}") from None
+        job._folder = folder
+        return job
+
+    def to_table(self) -> dict[str, Any]:
+        """What the user set, with absolute paths, less shell lines: they can hold secrets."""
+        shell = {"cluster": {"prologue"}}
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=shell)

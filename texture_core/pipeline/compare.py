@@ -1,0 +1,113 @@
+"""`compare`: families against classifiers on the labelled images, with the folds on the workers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from texture_core.cluster.on_demand import Cluster
+from texture_core.errors import UsageError
+from texture_core.features import COMPARED, FAMILIES, Feature
+from texture_core.job.method import Method, resolve_method
+from texture_core.job.schema import Job
+from texture_core.learning.evaluation import compare as comparing
+from texture_core.learning.evaluation.results import Comparison
+from texture_core.pipeline.events import Journal, Listener
+from texture_core.pipeline.plan.backlog import Demand
+from texture_core.pipeline.request import feature_tables, resolve
+from texture_core.pipeline.run import driving, register, until_published, update
+from texture_core.pipeline.stages.extract import extract_loads, loads_of
+from texture_core.pipeline.stages.gather import by_partition, folds_on_workers, locate
+from texture_core.pipeline.stages.label import label
+from texture_core.pipeline.stages.merge import adopt
+from texture_core.pipeline.stages.publish import publish
+from texture_core.pipeline.stages.training_set import TrainingSet
+from texture_core.pipeline.summary import RunOptions, Summary
+from texture_core.settings import unknown
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Snapshot
+from texture_core.store.places import feature_column
+from texture_core.store.tables.contents import update_contents
+
+
+@dataclass(frozen=True)
+class Compared:
+    run: Summary
+    """Of the run that first brought the store up to date."""
+    comparison: Comparison
+    winner: list[dict[str, Any]]
+    """The ``[[features]]`` tables that won."""
+
+
+def compare(job: Job, families: Sequence[str], listener: Listener | None = None) -> Compared:
+    if job.labels is None or job.model.origin:
+        raise UsageError("`compare` needs a job with [labels], and without model.from")
+    candidates(families, resolve_method(job, Snapshot()))  # a mistyped name is met before any work
+    record = register(job, RunOptions(), "compare")
+    with driving(job, record, None, listener) as (files, cluster, journal):
+        summary = update(files, job, RunOptions(), cluster, journal)
+        step = partial(_compare, files, job, families, cluster=cluster, journal=journal)
+        return Compared(summary, *until_published(files, step, journal))
+
+
+def candidates(names: Sequence[str], method: Method) -> dict[str, Feature]:
+    """By name: the x-ray paper's settings, else the job's own, else the family's defaults."""
+    in_job = {
+        name: feature
+        for feature in reversed(method.features)
+        for name in (feature.family.kind, feature.to_table()["kind"])
+    }
+    known = {**dict.fromkeys(FAMILIES), **in_job, **COMPARED}
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown("family", name, known))
+    return {name: known[name] or Feature(FAMILIES[name]()) for name in names}
+
+
+def _compare(
+    files: Files,
+    job: Job,
+    families: Sequence[str],
+    latest: Snapshot,
+    cluster: Cluster,
+    journal: Journal,
+) -> tuple[Comparison, list[dict[str, Any]]]:
+    request = resolve(files, job, RunOptions(), latest, journal.run.id)
+    method, draft = request.method, request.base
+    chosen = candidates(families, method)
+    labelled = label(files, draft, job.labels, request.label_file, method.columns, cluster)
+    training = TrainingSet.of(labelled.table, draft.stack)
+
+    # An image that only a compared family cannot measure is left out, and stays in the store.
+    extraction = replace(request.extraction, features=feature_tables(chosen.values()))
+    done = adopt(draft, extraction, cluster)
+    wanted = by_partition(done.draft, training.table)
+    demands = [Demand.on(partition, extraction.columns, ids) for partition, ids in wanted]
+    if loads := loads_of(files, demands, cluster):
+        done = done.then(
+            extract_loads(done.draft, loads, extraction, cluster, journal, final=False)
+        )
+
+    columns = [feature_column(feature.family.key) for feature in chosen.values()]
+    table, vectors = locate(files, done.draft, training.table, columns, cluster)
+    measured = replace(training, table=table)
+    examples = measured.examples(np.empty((len(table), 0), np.float32), method.blocks(chosen))
+    folds = folds_on_workers("compare", files, vectors, examples, cluster, journal)
+    comparison = comparing.compare(
+        examples, method.model, measured.evaluation(job.evaluation), folds
+    )
+    if left_out := len(training.table) - len(table):
+        note = f"Left out because some family cannot measure them: {left_out:,} labelled images."
+        comparison = comparison.model_copy(update={"notes": [*comparison.notes, note]})
+
+    winner = [chosen[name].to_table() for name in comparison.features]
+    model = draft.model and draft.model.but(
+        comparison=comparison.model_dump(mode="json"), winner=winner
+    )
+    draft = update_contents(files, done.draft.but(model=model), cluster.map)
+    publish(files, latest, draft, done.spent, cluster)
+    return comparison, winner

@@ -1,0 +1,98 @@
+"""`run --dry-run`: the first stages of a run, on a view of the store that keeps nothing."""
+
+from __future__ import annotations
+
+import math
+
+from texture_core.cluster.local import local_workers
+from texture_core.cluster.on_demand import Cluster, NoCluster
+from texture_core.inputs.labels.selector import select_all
+from texture_core.job.schema import Job
+from texture_core.pipeline.events import Journal
+from texture_core.pipeline.plan.estimate import estimate, too_large
+from texture_core.pipeline.request import Request, refuse_empty, resolve
+from texture_core.pipeline.stages.extract import outstanding
+from texture_core.pipeline.stages.label import check_labels, label, named_files
+from texture_core.pipeline.stages.merge import adopt
+from texture_core.pipeline.stages.reconcile import reconcile
+from texture_core.pipeline.stages.settle import count_changes, refuse_losing_half, settle
+from texture_core.pipeline.stages.train import Lesson
+from texture_core.pipeline.stages.training_set import TrainingSet
+from texture_core.pipeline.summary import Forecast, RunOptions, Stage
+from texture_core.store import snapshots
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Snapshot
+from texture_core.store.overlay import Overlay
+from texture_core.store.runs import Run
+
+
+def forecast(job: Job, options: RunOptions) -> Forecast:
+    files, journal = Overlay(Files.at(job.store).location), Journal(Run())
+    latest = snapshots.latest(files) if snapshots.check_claimable(files) else Snapshot()
+    request = resolve(files, job, options, latest, journal.run.id)
+    base, extraction, columns = request.base, request.extraction, request.method.columns
+    here = NoCluster(job.cluster, journal.run.id, job.folder)
+
+    listed = reconcile(files, request.draft, request.source, request.rules, here, journal)
+    refuse_empty(job, listed.draft)
+    if request.label_file:
+        check_labels(files, listed.draft, request.source, request.label_file, columns, here)
+    draft = settle(files, base, adopt(listed.draft, extraction, here).draft, here)
+    loads = outstanding(files, draft, extraction.columns, here)
+    changes, new = count_changes(files, base, draft, here), sum(load.new_items for load in loads)
+    if not new and not options.allow_removal:
+        refuse_losing_half(files, base, draft, changes, listed.failures, here)
+
+    cost, free, workers = (
+        estimate(loads, extraction, here.guard),
+        files.free_bytes(),
+        local_workers(job.cluster),
+    )
+    notes = list(request.method.notes)
+    if cost.disk_bytes > free:
+        notes.append(f"It will not fit: {too_large(cost.disk_bytes, free)}")
+    to_read = sum(load.items for load in loads if load.of_files)
+    total = draft.counts["items"] + new
+
+    has_model = bool(job.labels or job.model.origin) and options.until.reaches(Stage.TRAIN)
+    is_new_model = has_model and _gives_new_model(files, job, request, draft, here)
+    unpredicted = (
+        total
+        if is_new_model
+        else to_read + max(0, draft.counts["items"] - draft.counts["predicted"])
+    )
+    return Forecast(
+        store=job.store,
+        items=total,
+        added=changes.added + new,
+        changed=changes.changed + to_read - new,
+        removed=changes.removed,
+        failed=listed.failures.count,
+        extracted=sum(load.items for load in loads) if extraction.features else 0,
+        predicted=min(total, unpredicted) if has_model and options.until is Stage.PREDICT else 0,
+        trained=is_new_model and not job.model.origin,
+        estimated_seconds=round(cost.cpu_seconds / workers, 1),
+        workers=workers,
+        estimated_bytes=cost.disk_bytes,
+        free_bytes=int(free) if math.isfinite(free) else None,
+        notes=notes,
+    )
+
+
+def _gives_new_model(
+    files: Files, job: Job, request: Request, draft: Snapshot, here: Cluster
+) -> bool:
+    """A labelled file that has yet to be read is taken to have changed."""
+    method, table = request.method, request.label_file
+    if draft.model is None or method.borrowed:
+        return not (
+            draft.model and method.borrowed and draft.model.key == method.borrowed.model.key
+        )
+    selector = table.selector if table else select_all
+    unread = named_files(files, draft, request.source, selector, here, unread=True).to_pylist()
+    by_folder = job.labels is not None and job.labels.folders
+    if any(not by_folder or "/" in name for name in unread):
+        return True
+    labelled = label(files, draft, job.labels, table, method.columns, here)
+    lesson = Lesson(TrainingSet.of(labelled.table, draft.stack), method, job.evaluation, [])
+    return lesson.model_key != draft.model.key

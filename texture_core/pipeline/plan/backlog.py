@@ -1,0 +1,126 @@
+"""What a partition still needs. This is the one rule for runs, dry runs and `compare`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Partition
+from texture_core.store.places import place_fields
+from texture_core.store.segments import MASKS, PIXELS, PLANES
+from texture_core.store.tables import rows
+from texture_core.store.tables.files import FileRow, State
+from texture_core.store.tables.items import holds
+from texture_core.store.tables.partitions import Rows
+
+SAMPLE_FILES = 12
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Columns that a partition's items should have."""
+
+    files: str
+    items: str
+    """The partition's tables."""
+    columns: tuple[str, ...]
+    only: tuple[str, ...] | None = None
+    """The ids that matter, if not all do. No file is then read for the first time."""
+
+    @classmethod
+    def on(cls, partition: Partition, columns: list[str], only: list[str] | None = None) -> Demand:
+        ids = None if only is None else tuple(only)
+        return cls(partition.files, partition.items, tuple(columns), ids)
+
+
+def may_lack(partition: Partition, columns: list[str]) -> bool:
+    """False where the summary alone shows that there is nothing to do."""
+    has_gaps = "items" in partition.counts and not set(columns) <= set(partition.columns)
+    return has_gaps or partition.fingerprint is None
+
+
+class Backlog:
+    def __init__(self, store: Files, demand: Demand) -> None:
+        files = rows.to_rows(FileRow, rows.read_table(store, demand.files))
+        self.known, self._demand = Rows(files, rows.read_table(store, demand.items)), demand
+
+    @cached_property
+    def by_name(self) -> dict[str, FileRow]:
+        return {file.name: file for file in self.known.files}
+
+    @cached_property
+    def files(self) -> list[FileRow]:
+        """Those whose items have yet to be found."""
+        unread = [file for file in self.known.files if file.state == State.UNREAD]
+        return unread if self._demand.only is None else []
+
+    @cached_property
+    def items(self) -> pa.Table:
+        """Those to read, or to measure from their stored pixels, in the order that is quickest.
+
+        ``stored`` tells the two apart.
+        """
+        items, columns = self.known.items, self._demand.columns
+        is_stale = rows.flags(items["stale"])
+        wanted = is_stale | (rows.flags(items["usable"]) & ~holds(items, columns))
+        wanted &= ~rows.filled(items, "cause")
+        if self._demand.only is not None:
+            wanted &= rows.among(items["id"], self._demand.only)
+        stored = ~is_stale & holds(items, [PIXELS, MASKS, *(c for c in columns if c in PLANES)])
+        read, unreachable = (
+            rows.among(items["file"], (f.name for f in self.known.files if f.state == state))
+            for state in (State.READ, State.UNREACHABLE)
+        )
+        items = items.append_column("stored", pa.array(stored))
+        items = items.filter(wanted & (read | (unreachable & stored)))
+        by_place = [field for field in place_fields([PIXELS]) if field in items.column_names]
+        parts = [
+            items.filter(rows.flags(items["stored"]) == is_stored).sort_by(
+                [(f, "ascending") for f in order]
+            )
+            for is_stored, order in ((True, by_place or ["id"]), (False, ["file", "position"]))
+        ]
+        return pa.concat_tables(parts)
+
+
+backlog_of = lru_cache(maxsize=2)(Backlog)
+"""A worker's next batch is usually of the same partition."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """The size of one of a backlog's two lists."""
+
+    demand: Demand
+    of_files: bool
+    rows: int
+    items: int
+    new_items: int
+    """Those of files that never gave an image."""
+    bytes: int
+    files: int
+    sample: list[FileRow]
+    """A few of those files, from the smallest to the largest."""
+
+
+def weigh(store: Files, demand: Demand) -> list[Load]:
+    backlog, loads = Backlog(store, demand), []
+    if files := backlog.files:
+        items, size = sum(file.items for file in files), sum(file.size for file in files)
+        new = sum(file.items for file in files if not file.was_image)
+        loads.append(Load(demand, True, len(files), items, new, size, len(files), sample(files)))
+    if count := len(backlog.items):
+        files = [backlog.by_name[name] for name in backlog.items["file"].unique().to_pylist()]
+        pixels = int(backlog.items["height"].to_numpy() @ backlog.items["width"].to_numpy())
+        size = max(pixels, sum(file.size for file in files))
+        loads.append(Load(demand, False, count, count, 0, size, len(files), sample(files)))
+    return loads
+
+
+def sample(files: list[FileRow]) -> list[FileRow]:
+    ordered, count = sorted(files, key=lambda file: file.size), min(SAMPLE_FILES, len(files))
+    return [ordered[k] for k in ((np.arange(count) + 0.5) * len(files) / count).astype(int)]

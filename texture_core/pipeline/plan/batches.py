@@ -1,0 +1,48 @@
+"""Cut backlogs into batches, each of which is one task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from texture_core.pipeline.plan.backlog import Demand, Load
+
+BATCH_BYTES = 64 << 20
+_BATCH_FILES = 256
+_BATCH_ITEMS = 4096
+_SMALLEST_TAIL = 16
+_ITEMS_OF_ONE_FILE = 1024
+_FILES_A_THREAD = 8
+"""With fewer than this, whole files cannot keep the threads evenly busy."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    demand: Demand
+    of_files: bool
+    rows: slice
+    """Of the backlog's files, or else of its items."""
+    most_items: int
+    """A file with more has its items only found, so that the next round can share them out."""
+
+
+def batches(loads: Sequence[Load], threads: Callable[[], int]) -> Iterator[Batch]:
+    """They shrink towards the end, so that every thread has work until then.
+
+    ``threads`` is asked anew for each batch, since workers may join.
+    """
+    total = left = sum(load.items for load in loads)
+    files = sum(load.files for load in loads)
+    for load in loads:
+        items_a_row, start = load.items / load.rows, 0
+        largest = min(
+            _BATCH_FILES * load.rows / load.files,
+            _BATCH_ITEMS / items_a_row,
+            BATCH_BYTES * load.rows / max(load.bytes, 1),
+        )
+        while start < load.rows:
+            share = max(min(_SMALLEST_TAIL, -(-total // threads())), left // (2 * threads()))
+            stop = min(load.rows, start + max(1, int(min(largest, share / items_a_row))))
+            most = _ITEMS_OF_ONE_FILE if files >= _FILES_A_THREAD * threads() else _SMALLEST_TAIL
+            yield Batch(load.demand, load.of_files, slice(start, stop), most)
+            left, start = left - round((stop - start) * items_a_row), stop

@@ -1,0 +1,145 @@
+"""Work out what a job asks of the newest snapshot, before anything is listed or read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from texture_core.errors import TextureError
+from texture_core.features import Feature
+from texture_core.inputs.labels.assigning import LabelFile
+from texture_core.inputs.labels.opening import open_labels
+from texture_core.inputs.options import READER_VERSION
+from texture_core.inputs.sources.opening import open_source
+from texture_core.inputs.sources.source import Source
+from texture_core.job.method import Method, resolve_method
+from texture_core.job.schema import Job
+from texture_core.pipeline.stages.reconcile import lost_mounts
+from texture_core.pipeline.summary import RunOptions, Stage
+from texture_core.pipeline.worker.measuring import Extraction
+from texture_core.pipeline.worker.patients import patient_key
+from texture_core.pipeline.worker.preflight import Preflight
+from texture_core.pipeline.worker.reconciling import Rules
+from texture_core.store import snapshots
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Snapshot
+from texture_core.store.pieces import TABLES, key_of, write_blob
+from texture_core.store.places import feature_column
+from texture_core.store.tables.contents import Contents
+from texture_core.version import __version__
+
+
+@dataclass(frozen=True)
+class Request:
+    """The inputs of the stages. Nothing changes it."""
+
+    latest: Snapshot
+    base: Snapshot
+    """The newest snapshot, in this release's format."""
+    draft: Snapshot
+    """The same, with the job's settings."""
+    method: Method
+    source: Source
+    label_file: LabelFile | None
+    rules: Rules
+    extraction: Extraction
+    job_key: str
+
+    @property
+    def changes_method(self) -> bool:
+        return _method_of(self.base) != _method_of(self.draft)
+
+    def preflight(self, remote: bool) -> Preflight:
+        features = {feature.key: feature.table for feature in self.method.recipe.features}
+        landmarks = self.source.landmarks() if remote else {}
+        return Preflight(
+            self.extraction.files, self.extraction.run, self.source, landmarks, features
+        )
+
+
+def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: str) -> Request:
+    method = resolve_method(job, latest, upgrade=options.upgrade)
+    source, images, labels = source_of(job, method), job.images, job.labels
+    label_file = None
+    if labels and labels.file and options.until.reaches(Stage.TRAIN):
+        label_file = open_labels(labels.file, labels, source=source.root)
+
+    base = snapshots.current_format(files, latest)
+    limits = job.cluster.model_dump(mode="json", include={"timeout", "memory", "workers"})
+    draft = base.but(
+        shared=job.shared,
+        source=source.root,
+        masks=images.masks,
+        stack=source.is_stack,
+        label_file=labels.file if labels else None,
+        reading=method.ingest,
+        recipe=method.recipe,
+        failures_key=key_of(__version__, method.columns, method.options.max_pixels, limits),
+    )
+    if _method_of(draft) != _method_of(base) or base.columns is None:
+        names = write_blob(files, TABLES, json.dumps(method.column_names()).encode(), ".json")
+        draft = draft.but(
+            columns=names, index=None if _method_of(draft) != _method_of(base) else base.index
+        )
+    if draft.stack != base.stack:  # their files' names have nothing in common
+        draft = draft.but(partitions=[], labels=None)
+
+    keep_pixels, key = images.keep_pixels and not source.is_stack, patient_key()
+    rules = Rules(
+        stack=source.is_stack,
+        retry_failed=options.retry_failed or draft.failures_key != base.failures_key,
+        allow_removal=options.allow_removal,
+        keep_pixels=keep_pixels,
+        max_pixels=method.options.max_pixels,
+        patient_key=key,
+        lost_mounts={} if options.allow_removal else lost_mounts(source, base),
+    )
+    extraction = Extraction(
+        files=files,
+        run=run,
+        source=source,
+        contents=Contents.of(files, base),
+        patient_key=key,
+        by_patient=images.group_by_patient,
+        by_study=images.group_by_study,
+        terms=key_of(key.name, rules.max_pixels, keep_pixels),
+        keep_pixels=keep_pixels,
+        features=feature_tables(method.features if options.until.reaches(Stage.EXTRACT) else ()),
+    )
+    deciding = {"images": True, "labels": True, "evaluation": True}
+    job_key = key_of(job.model_dump(mode="json", include=deciding, exclude_defaults=True))
+    return Request(latest, base, draft, method, source, label_file, rules, extraction, job_key)
+
+
+def source_of(job: Job, method: Method) -> Source:
+    images, dicom_tag = job.images, job.labels.dicom_tag if job.labels else None
+    header_use = dicom_tag, images.group_by_patient, images.group_by_study
+    return open_source(
+        images.source,
+        masks=images.masks,
+        include=images.include,
+        exclude=images.exclude,
+        options=method.options,
+        dicom_tag=dicom_tag,
+        salt=key_of(READER_VERSION, method.ingest, header_use),
+    )
+
+
+def refuse_empty(job: Job, listed: Snapshot) -> None:
+    if not listed.partitions:
+        filtered = " that images.include and images.exclude let through"
+        raise TextureError(
+            f"there are no files in {job.images.source}"
+            f"{filtered if job.images.include or job.images.exclude else ''}. Check the path, and "
+            "that its disk is mounted. Nothing was changed."
+        )
+
+
+def feature_tables(features: Iterable[Feature]) -> dict[str, dict[str, Any]]:
+    return {feature_column(feature.family.key): feature.to_table() for feature in features}
+
+
+def _method_of(snapshot: Snapshot) -> object:
+    return snapshot.reading, snapshot.recipe.features

@@ -1,0 +1,86 @@
+"""Map the extractors over whatever lacks them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from texture_core.cluster.on_demand import Cluster
+from texture_core.features import kernels_are_cached
+from texture_core.pipeline.events import Journal
+from texture_core.pipeline.plan.backlog import Demand, Load, may_lack, weigh
+from texture_core.pipeline.plan.batches import batches
+from texture_core.pipeline.plan.estimate import refuse_if_too_large
+from texture_core.pipeline.stages.merge import Extracted, merge
+from texture_core.pipeline.worker.measuring import Extraction, extract_batch, refuse_many_deaths
+from texture_core.pipeline.worker.merging import ReceiptRange
+from texture_core.pipeline.worker.preflight import compile_kernels
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Snapshot
+
+
+def loads_of(files: Files, demands: Sequence[Demand], cluster: Cluster) -> list[Load]:
+    return [load for loads in cluster.map("plan", partial(weigh, files), demands) for load in loads]
+
+
+def outstanding(files: Files, draft: Snapshot, columns: list[str], cluster: Cluster) -> list[Load]:
+    demands = [Demand.on(p, columns) for p in draft.partitions if may_lack(p, columns)]
+    return loads_of(files, demands, cluster)
+
+
+def extract(
+    draft: Snapshot, extraction: Extraction, cluster: Cluster, journal: Journal
+) -> Extracted:
+    """The first round reads files, but of a large one it only finds the items. The next round
+    shares those out among the workers.
+    """
+    done = Extracted(draft)
+    while loads := outstanding(extraction.files, done.draft, extraction.columns, cluster):
+        done = done.then(extract_loads(done.draft, loads, extraction, cluster, journal))
+    return done
+
+
+def extract_loads(
+    draft: Snapshot,
+    loads: Sequence[Load],
+    extraction: Extraction,
+    cluster: Cluster,
+    journal: Journal,
+    *,
+    final: bool = True,
+) -> Extracted:
+    """One round. Failures that are not ``final`` leave no mark on the store."""
+    refuse_if_too_large(loads, extraction, cluster.guard)
+    total = sum(load.items for load in loads)
+    workers = cluster.workers(total)
+    if extraction.features:
+        _compile_kernels(extraction, cluster, journal)
+
+    name = "extract" if extraction.features else "ingest"
+    terms = workers.share("terms", extraction)
+    tasks = (
+        workers.submit(name, partial(extract_batch, batch), terms)
+        for batch in batches(loads, lambda: workers.threads)
+    )
+    receipts: list[ReceiptRange] = []
+    deaths: list[str] = []
+    tried = 0
+    with journal.stage(name, total) as advance:
+        for _, outcome in workers.completed(tasks):
+            receipts.append(outcome.receipt)
+            deaths += outcome.deaths
+            tried += outcome.done
+            journal.extracted += outcome.extracted
+            refuse_many_deaths(deaths, tried)
+            advance(outcome.done)
+    return merge(extraction.files, draft, receipts, cluster, final=final)
+
+
+def _compile_kernels(extraction: Extraction, cluster: Cluster, journal: Journal) -> None:
+    """On one worker of each host; the others then load them from its cache."""
+    workers = cluster.workers()
+    cold = [address for address, warm in workers.on_each(kernels_are_cached).items() if not warm]
+    if hosts := {address.rpartition(":")[0]: address for address in cold}:
+        with journal.stage("compile kernels (first run only)"):
+            task = partial(compile_kernels, list(extraction.features.values()))
+            workers.on_each(task, hosts.values())

@@ -1,0 +1,128 @@
+"""Bring chosen images' features together: on the driver, or for the tasks that need them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from texture_core.cluster.on_demand import Cluster
+from texture_core.learning.evaluation.folds import FoldFunction, StartFolds
+from texture_core.learning.examples import Examples
+from texture_core.pipeline.events import Journal
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Partition, Snapshot
+from texture_core.store.places import Vectors, rows_per_batch
+from texture_core.store.runs import Run
+from texture_core.store.tables import rows
+from texture_core.store.tables.items import holds
+from texture_core.store.tables.partitions import partition_of
+from texture_core.texts import positions
+
+
+def by_partition(draft: Snapshot, table: pa.Table) -> list[tuple[Partition, list[str]]]:
+    """The ids of the table's rows, with the partition that has them."""
+    numbers = partition_of(draft.partitions, table["file"])
+    order = np.argsort(numbers, kind="stable")
+    used, starts = np.unique(numbers[order], return_index=True)
+    return [
+        (draft.partitions[number], table["id"].take(own).to_pylist())
+        for number, own in zip(used.tolist(), np.split(order, starts)[1:], strict=True)
+    ]
+
+
+def locate(
+    files: Files, draft: Snapshot, table: pa.Table, columns: list[str], cluster: Cluster
+) -> tuple[pa.Table, Vectors]:
+    """The table's rows whose images have these columns, and where those are."""
+    parts = cluster.map("locate", partial(_locate, files, columns), by_partition(draft, table))
+    ids, places = [table["id"][:0]], [np.empty((0, len(columns), 2), np.int64)]
+    for some, vectors in parts:
+        ids.append(some)
+        places.append(vectors.places)
+    found = positions(
+        table["id"], pa.chunked_array([c for part in ids for c in part.chunks], ids[0].type)
+    )
+    return table.filter(found >= 0), Vectors(
+        tuple(columns), np.concatenate(places)[found[found >= 0]]
+    )
+
+
+def _locate(
+    files: Files, columns: list[str], wanted: tuple[Partition, list[str]]
+) -> tuple[pa.ChunkedArray, Vectors]:
+    items = rows.read_table(files, wanted[0].items)
+    items = items.filter(rows.among(items["id"], wanted[1]) & holds(items, columns))
+    return items["id"], Vectors.of(items, columns)
+
+
+def gather(
+    files: Files, vectors: Vectors, width: int, cluster: Cluster, journal: Journal
+) -> NDArray[np.float32]:
+    """Workers pick the rows out of their segments, so that no others reach the driver."""
+    features = np.empty((len(vectors), width), np.float32)
+    batches = list(vectors.batches(rows_per_batch(width)))
+    workers = cluster.workers(len(batches))
+    tasks = (workers.submit("gather", partial(vectors[batch].read, files)) for batch in batches)
+    with journal.stage("gather", len(vectors)) as advance:
+        for k, values in workers.completed(tasks):
+            features[batches[k]] = values
+            advance(len(values))
+    return features
+
+
+@dataclass(frozen=True)
+class _StoredExamples:
+    """Examples whose features each worker reads from the store, once."""
+
+    files: Files
+    vectors: Vectors
+    without_features: Examples
+    _last: ClassVar[dict[bytes, NDArray[np.float32]]] = {}
+
+    def load(self) -> Examples:
+        key = self.vectors.places.tobytes()
+        if key not in self._last:
+            self._last.clear()
+            self._last[key] = self.vectors.read(self.files)
+        return replace(self.without_features, features=self._last[key])
+
+
+def _fold(function: FoldFunction, argument: Any, examples: _StoredExamples) -> Any:
+    return function(examples.load(), argument)
+
+
+def folds_on_workers(
+    name: str,
+    files: Files,
+    vectors: Vectors,
+    examples: Examples,
+    cluster: Cluster,
+    journal: Journal | None = None,
+) -> StartFolds:
+    """Each fold is a task called ``name``. With a ``journal``, waiting for them is a stage."""
+    stored = _StoredExamples(
+        files, vectors, replace(examples, features=examples.features[:, :0].copy())
+    )
+
+    def start(function: FoldFunction, arguments: Sequence[Any]) -> Callable[[], list[Any]]:
+        workers = cluster.workers(len(arguments))
+        shared = workers.share("examples", stored)
+        tasks = [workers.submit(name, partial(_fold, function, a), shared) for a in arguments]
+
+        def wait() -> list[Any]:
+            results = {}
+            with (journal or Journal(Run())).stage(name, len(tasks)) as advance:
+                for k, result in workers.completed(tasks):
+                    results[k] = result
+                    advance(1)
+            return [results[k] for k in range(len(tasks))]
+
+        return wait
+
+    return start

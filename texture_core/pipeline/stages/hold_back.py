@@ -1,0 +1,145 @@
+"""Keep the standing model where a night's labels would replace it with a much poorer one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from texture_core.cluster.on_demand import Cluster
+from texture_core.errors import UsageError
+from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.holding_back import is_much_worse, lost_classes
+from texture_core.pipeline.stages.train import Lesson
+from texture_core.pipeline.stages.training_set import TrainingSet
+from texture_core.store.backend import Files
+from texture_core.store.manifest import HeldBack, Partition, Snapshot, StoredModel
+from texture_core.store.pieces import key_of
+from texture_core.store.tables import rows
+from texture_core.store.tables.items import holds, in_id_order
+from texture_core.store.tables.partitions import Rows
+from texture_core.store.tables.results import LabelRow
+from texture_core.texts import positions
+
+
+@dataclass(frozen=True)
+class Choice:
+    model: StoredModel
+    held_back: HeldBack | None = None
+    notes: tuple[str, ...] = ()
+
+
+def is_guarded(standing: StoredModel | None, lesson: Lesson, job_key: str) -> bool:
+    """Whoever changes the job expects another model. A store of format 1 has no ``job_key``."""
+    if standing is None or standing.copied_from or standing.examples is None:
+        return False
+    was = standing.settings, standing.recipe, standing.reading, standing.job_key or job_key
+    return was == (lesson.settings, lesson.method.recipe, lesson.method.reading, job_key)
+
+
+def choose(
+    files: Files,
+    draft: Snapshot,
+    lesson: Lesson,
+    train: Callable[[Lesson], StoredModel],
+    cluster: Cluster,
+) -> Choice:
+    """The model that the lesson gives, unless it is much poorer than the draft's own."""
+    standing, new = draft.model, None
+    assert standing is not None
+    if not (draft.held_back and draft.held_back.key == _pair(standing, lesson)):
+        new = train(lesson)
+        if new is standing or not _objection(files, standing, new):
+            return Choice(new)
+
+    # The standing model may keep nothing of a deleted image, so it learns its own labels again.
+    rest = _without_deleted(files, draft, standing, lesson, cluster)
+    if rest is None and new is None:
+        return Choice(standing, draft.held_back)
+    new = new or train(lesson)
+    first_objection = _objection(files, standing, new)
+    try:
+        standing = standing if rest is None else train(replace(lesson, training=rest))
+        objection = _objection(files, standing, new)
+    except UsageError:  # too little is left to train on
+        objection = None
+    if objection:
+        return Choice(standing, HeldBack(key=_pair(standing, lesson), reason=objection))
+    note = f"{first_objection} It is used, since the old one rested on images that are gone."
+    return Choice(new, notes=(note,) if first_objection else ())
+
+
+def _pair(standing: StoredModel, lesson: Lesson) -> str:
+    return key_of(standing.evaluation_key, lesson.evaluation_key)
+
+
+def _objection(files: Files, standing: StoredModel, new: StoredModel) -> str | None:
+    lost = lost_classes(_training_labels(files, standing), _training_labels(files, new))
+    then, now = _evaluation(standing), _evaluation(new)
+    if not lost and not is_much_worse(then, now):
+        return None
+    figures = f"{_figure(now)} where the standing one has {_figure(then)}"
+    classes = f"{'class' if len(lost) == 1 else 'classes'} {', '.join(map(repr, lost))}"
+    if lost and not (then or now):
+        return f"The new model has lost the {classes}."
+    return f"The new model has {f'lost the {classes}, and has ' if lost else ''}{figures}."
+
+
+def _evaluation(model: StoredModel) -> Evaluation | None:
+    return Evaluation.model_validate(model.evaluation) if model.evaluation else None
+
+
+def _figure(evaluation: Evaluation | None) -> str:
+    if evaluation is None:
+        return "no accuracy that can be measured"
+    return f"a balanced accuracy of {(evaluation.held_out or evaluation).balanced_accuracy:.1%}"
+
+
+def _training_labels(files: Files, model: StoredModel) -> dict[str, str]:
+    assert model.examples is not None
+    examples = rows.read_table(files, model.examples)
+    trained = examples.filter(examples["in_training"])
+    return dict(zip(trained["digest"].to_pylist(), trained["label"].to_pylist(), strict=True))
+
+
+def _without_deleted(
+    files: Files, draft: Snapshot, standing: StoredModel, lesson: Lesson, cluster: Cluster
+) -> TrainingSet | None:
+    """The standing model's examples as the store has them now, or None if all are as they were."""
+    assert standing.examples is not None
+    examples = rows.read_table(files, standing.examples)
+    workers = cluster.for_tables(len(draft.partitions))
+    wanted = workers.share("examples", examples.select(["file", "digest"]))
+    find = partial(_find, files, lesson.method.columns)
+    tasks = (workers.submit("select", partial(find, p), wanted) for p in draft.partitions)
+    found = [result for _, result in workers.completed(tasks)]
+    now = in_id_order(pa.concat_tables(items for items, _ in found), draft.stack)
+
+    own = positions(examples["id"], now["id"])
+    anywhere = positions(examples["digest"], now["digest"])
+    digests = now["digest"].take(pa.array(own, mask=own < 0)).to_numpy()
+    stayed = digests == examples["digest"].to_numpy()
+    is_damaged = rows.among(examples["file"], (name for _, names in found for name in names))
+    if (stayed | is_damaged).all():
+        return None
+
+    rows_now = np.where(stayed, own, anywhere)
+    _, distinct = np.unique(rows_now, return_index=True)
+    kept = distinct[rows_now[distinct] >= 0]
+    labels = {part: examples[part].take(kept) for part in ("label", "group", "split")}
+    return TrainingSet.of(rows.changed(now.take(rows_now[kept]), **labels), draft.stack)
+
+
+def _find(
+    files: Files, columns: list[str], partition: Partition, wanted: pa.Table
+) -> tuple[pa.Table, list[str]]:
+    """The images with these digests, and which of these files are there but cannot be read."""
+    known = Rows.read(files, partition)
+    items = known.items.filter(holds(known.items, columns))
+    items = items.filter(rows.among(items["digest"], wanted["digest"]))
+    errors = known.errors()["file"]
+    damaged = errors.filter(rows.among(errors, wanted["file"])).to_pylist()
+    return rows.as_kind(LabelRow, items, measured=True), damaged

@@ -1,0 +1,148 @@
+"""Count what the draft changes, and refuse one that would lose too much."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+
+from texture_core.cluster.on_demand import Cluster
+from texture_core.errors import TextureError
+from texture_core.pipeline.worker.failures import Failures
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Partition, Snapshot
+from texture_core.store.pieces import blob_digest
+from texture_core.store.tables import rows
+from texture_core.store.tables.contents import Contents, update_contents
+from texture_core.store.tables.items import ItemRow, contents_of, usable
+from texture_core.store.tables.partitions import Rows, overlapping
+from texture_core.texts import positions
+
+
+@dataclass(frozen=True)
+class Changes:
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    lost: int = 0
+    """Removed or replaced images whose pixels are nowhere else either, if that was looked into."""
+
+
+def settle(files: Files, base: Snapshot, draft: Snapshot, cluster: Cluster) -> Snapshot:
+    """Take back the partitions that came out as they were, and list the digests of the others."""
+
+    def content(partition: Partition) -> tuple[int, int]:
+        return blob_digest(partition.files), blob_digest(partition.items)
+
+    before = {content(partition): partition for partition in base.partitions}
+    settled = [before.get(content(partition), partition) for partition in draft.partitions]
+    return update_contents(files, draft.but(partitions=settled), cluster.map)
+
+
+def count_changes(
+    files: Files,
+    base: Snapshot,
+    draft: Snapshot,
+    cluster: Cluster,
+    contents: Contents | None = None,
+) -> Changes:
+    """With the draft's ``contents``, images that only moved are told from those that are lost."""
+    standing = {partition.items for partition in draft.partitions}
+    work = [
+        (
+            old.items,
+            [draft.partitions[k].items for k in overlapping(draft.partitions, old.first, old.last)],
+        )
+        for old in base.partitions
+        if old.items not in standing
+    ]
+    is_elsewhere = draft.source != base.source
+    found = list(cluster.map("count-changes", partial(_count, files, contents, is_elsewhere), work))
+    changed, removed, lost = (
+        sum(getattr(c, f) for c in found) for f in ("changed", "removed", "lost")
+    )
+    return Changes(draft.counts["items"] - base.counts["items"] + removed, changed, removed, lost)
+
+
+def _count(
+    files: Files, contents: Contents | None, is_elsewhere: bool, tables: tuple[str, list[str]]
+) -> Changes:
+    old = usable(rows.read_table(files, tables[0]))
+    new = usable(
+        rows.joined([rows.to_table(ItemRow), *(rows.read_table(files, t) for t in tables[1])])
+    )
+    found = positions(old["id"], new["id"])
+    removed = found < 0
+    changed = ~removed
+    changed[~removed] = contents_of(old.filter(~removed)) != contents_of(new.take(found[~removed]))
+    # Under another source, an image with an old name is no new version of the old image.
+    missed = old.filter(removed | changed if is_elsewhere else removed)
+    lost = int((~contents.has(contents_of(missed))).sum()) if contents else 0
+    return Changes(0, int(changed.sum()), int(removed.sum()), lost)
+
+
+def may_lose_half(base: Snapshot, draft: Snapshot) -> bool:
+    """Whether the listing gives cause to look for the old images before measuring new ones."""
+    had = base.counts["items"]
+    return bool(had) and (draft.source != base.source or 2 * draft.counts["items"] <= had)
+
+
+def refuse_losing_half(
+    files: Files,
+    base: Snapshot,
+    draft: Snapshot,
+    changes: Changes,
+    failures: Failures,
+    cluster: Cluster,
+) -> None:
+    """A lost mount looks just like deleted files, and another job's source like replaced ones."""
+    had, is_elsewhere = base.counts["items"], draft.source != base.source
+    if not had or 2 * (changes.removed + changes.changed * is_elsewhere) < had:
+        return
+    lost = count_changes(files, base, draft, cluster, Contents.of(files, draft)).lost
+    lost = max(lost, had - draft.counts["items"])
+    if 2 * lost < had:
+        return
+    if is_elsewhere:
+        raise TextureError(
+            f"{files.location} indexes {base.source}, and {lost:,} of its {had:,} images are not "
+            f"in {draft.source}. Nothing was changed. Give this job a `store` of its own, or to "
+            "replace those images, run with --allow-removal."
+        )
+    cause = next(iter(failures.first.values()), None)
+    raise TextureError(
+        f"{lost:,} of the {had:,} indexed images are gone or unreadable. "
+        f"{f'One cause: {cause}.' if cause else 'Is a disk not mounted?'} Nothing was changed. "
+        "If losing them is intended, run with --allow-removal."
+    )
+
+
+def drop_old_readings(files: Files, draft: Snapshot, allowed: bool, cluster: Cluster) -> Snapshot:
+    """After a change of the ingest settings, what could not be read again has the old ones."""
+    waiting = [partition for partition in draft.partitions if partition.fingerprint is None]
+    results = list(cluster.map("drop-old-readings", partial(_drop, files, draft.stack), waiting))
+    dropped = sum((failures for _, failures in results), Failures())
+    if dropped.count and not allowed:
+        name, cause = next(iter(dropped.first.items()))
+        raise TextureError(
+            f"the ingest settings changed, and {dropped.count:,} indexed images cannot be read "
+            f"again ({name}: {cause}). Nothing was changed. Mend that, or drop them with "
+            "--allow-removal."
+        )
+    now = {old.first: parts for old, (parts, _) in zip(waiting, results, strict=True)}
+    return draft.but(
+        partitions=[new for old in draft.partitions for new in now.get(old.first, [old])]
+    )
+
+
+def _drop(files: Files, stack: bool, partition: Partition) -> tuple[list[Partition], Failures]:
+    known = Rows.read(files, partition)
+    errors, items = known.errors(), known.items
+    is_old = rows.flags(items["usable"]) & rows.among(items["id"], errors["id"])
+    bare = rows.as_kind(
+        ItemRow, items.filter(is_old).select(["id", "file", "position", "cause"]), stale=True
+    )
+    now = replace(known, items=rows.joined([items.filter(~is_old), bare]))
+    dropped: pa.Table = errors.filter(rows.among(errors["id"], bare["id"]))
+    return now.write(files, stack, partition), Failures.of(dropped)

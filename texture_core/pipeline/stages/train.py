@@ -1,0 +1,121 @@
+"""Fit and evaluate a model beside the scheduler, if its examples or its settings changed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from texture_core.cluster.on_demand import Cluster
+from texture_core.job.method import Method
+from texture_core.learning.examples import Examples
+from texture_core.learning.settings import EVALUATION_VERSION, MODEL_VERSION, EvaluationSettings
+from texture_core.pipeline.events import Journal
+from texture_core.pipeline.stages.gather import folds_on_workers, gather, locate
+from texture_core.pipeline.stages.training_set import TrainingSet
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Snapshot, StoredModel
+from texture_core.store.pieces import MODELS, key_of, write_blob
+from texture_core.store.places import Vectors
+from texture_core.store.tables import rows
+from texture_core.store.tables.results import HeldOutRow
+
+if TYPE_CHECKING:
+    from texture_core.learning.training import Fitted
+
+_ROWS_FOR_THREADS = 2000
+"""Below this BLAS threads gain little, and on a busy machine they can cost 30 times the time."""
+_FOLD_MEMORY = 5
+"""A fold's peak, in multiples of the features. Sets too large for a worker stay on the driver."""
+_USUAL_MEMORY = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Everything that decides a model and its evaluation."""
+
+    training: TrainingSet
+    method: Method
+    evaluation: EvaluationSettings
+    unused_columns: list[str]
+    """Of the label table. A note on groups suggests them."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.method.model.model_dump(mode="json", exclude={"review_below"})
+
+    @property
+    def model_key(self) -> str:
+        method = self.method
+        if method.borrowed:
+            return method.borrowed.model.key
+        features = method.recipe.model_dump(include={"features"})
+        return key_of(self.training.digest, features, method.reading, self.settings, MODEL_VERSION)
+
+    @property
+    def evaluation_key(self) -> str:
+        training = self.training
+        protocol = training.evaluation(self.evaluation).model_dump(mode="json")
+        shown = self.unused_columns, training.named_in_results, EVALUATION_VERSION
+        return key_of(self.model_key, training.digest, protocol, shown)
+
+
+def train(
+    files: Files, draft: Snapshot, lesson: Lesson, cluster: Cluster, journal: Journal
+) -> StoredModel:
+    """The draft's own model, if the lesson is the one that it was trained on."""
+    old, key, evaluation_key = draft.model, lesson.model_key, lesson.evaluation_key
+    if old and old.evaluation_key == evaluation_key:
+        return old
+    examples, vectors = gather_examples(files, draft, lesson, cluster, journal)
+    with journal.stage("train"):
+        from threadpoolctl import threadpool_limits
+
+        from texture_core.learning.training import fit
+
+        room = cluster.workers().guard.memory or _USUAL_MEMORY
+        fits = _FOLD_MEMORY * examples.features.nbytes < room
+        folds = folds_on_workers("fold", files, vectors, examples, cluster) if fits else None
+        protocol = lesson.training.evaluation(lesson.evaluation)
+        with threadpool_limits(1 if len(vectors) < _ROWS_FOR_THREADS else None):
+            fitted = fit(examples, lesson.method.model, protocol, folds)
+
+    is_same = old and old.key == key and not old.copied_from
+    sizes = Counter(examples.labels[fitted.in_training].tolist())
+    model = StoredModel(
+        key=key,
+        path=old.path
+        if old and is_same
+        else write_blob(files, MODELS, fitted.model.to_bytes(), ".npz"),
+        settings=lesson.settings,
+        classes=fitted.model.classes.tolist(),
+        class_sizes=dict(sorted(sizes.items())),
+        training_images=sizes.total(),
+        recipe=lesson.method.recipe,
+        reading=lesson.method.reading,
+    )
+    return with_results(files, model, lesson, fitted)
+
+
+def gather_examples(
+    files: Files, draft: Snapshot, lesson: Lesson, cluster: Cluster, journal: Journal
+) -> tuple[Examples, Vectors]:
+    method = lesson.method
+    _, vectors = locate(files, draft, lesson.training.table, method.columns, cluster)
+    features = gather(files, vectors, method.width, cluster, journal)
+    return lesson.training.examples(features, method.blocks()), vectors
+
+
+def with_results(files: Files, model: StoredModel, lesson: Lesson, fitted: Fitted) -> StoredModel:
+    """The model, with its evaluation and its table of examples."""
+    held_out = pa.table({field: getattr(fitted, field) for field in HeldOutRow._fields})
+    examples = rows.beside(lesson.training.table, rows.as_kind(HeldOutRow, held_out))
+    grouping = lesson.training.grouping_notes(fitted.evaluation, lesson.unused_columns)
+    return model.but(
+        examples=rows.write_table(files, examples),
+        evaluation_key=lesson.evaluation_key,
+        evaluation=fitted.evaluation.model_dump(mode="json") if fitted.evaluation else None,
+        notes=[*fitted.notes, *grouping],
+    )

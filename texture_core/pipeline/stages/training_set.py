@@ -1,0 +1,98 @@
+"""The labelled images that a model can be trained or tested on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from numpy.typing import NDArray
+
+from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.examples import Block, Examples, link
+from texture_core.learning.settings import EvaluationSettings
+from texture_core.pipeline.worker.patients import patient_key
+from texture_core.store.tables import rows
+from texture_core.store.tables.results import groups
+from texture_core.texts import positions
+
+_PSEUDONYMS = ("patient", "study")
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    table: pa.Table
+    """Of ``LabelRow``, in id order."""
+    stack: bool
+
+    @classmethod
+    def of(cls, labels: pa.Table, stack: bool) -> TrainingSet:
+        # A pseudonym under an old key would not link an image to its patient's others.
+        usable = rows.flags(labels["measured"]) & patient_key().made(labels)
+        return cls(labels.filter(usable & rows.filled(labels, "label")), stack)
+
+    @property
+    def digest(self) -> str:
+        hasher, table = xxhash.xxh3_64(), self.table
+        for field in (
+            *_PSEUDONYMS,
+            "patient_id",
+        ):  # which images share one counts; the key behind it does not
+            shared = np.where(rows.filled(table, field), positions(table[field], table[field]), -1)
+            hasher.update(shared.astype("<i8").tobytes())
+        for field in ("id", "digest", "label", "group", "split"):
+            hasher.update("\0".join(table[field].to_pylist()).encode())
+        return hasher.hexdigest()
+
+    @property
+    def named_in_results(self) -> list[str | None]:
+        """Results by group show pseudonyms, so they do depend on the key."""
+        return [pc.max(self.table[field]).as_py() for field in _PSEUDONYMS]
+
+    def examples(self, features: NDArray[np.float32], blocks: tuple[Block, ...]) -> Examples:
+        table = self.table
+        linking = ("id" if self.stack else "file", "picture", *_PSEUDONYMS, "group")
+        # A file that names no issuer may be of any issuer's patient with that ID.
+        is_open = rows.among(table["patient_id"], table["patient"])
+        table = rows.changed(table, is_open, patient=table["patient_id"])
+        return Examples(
+            features,
+            blocks,
+            labels=table["label"].to_numpy().astype(str),
+            links=link(*(table[field].to_numpy().astype(object) for field in linking)),
+            groups=groups(table).to_numpy().astype(str),
+            is_test=rows.among(table["split"], ["test"]),
+        )
+
+    def evaluation(self, settings: EvaluationSettings) -> EvaluationSettings:
+        """A table that sets test images aside means them to be used, unless the job says not."""
+        has_test = rows.among(self.table["split"], ["test"]).any()
+        if has_test and "protocol" not in settings.model_fields_set:
+            return settings.model_copy(update={"protocol": "split"})
+        return settings
+
+    def grouping_notes(self, result: Evaluation | None, unused_columns: list[str]) -> Iterator[str]:
+        for field, element in zip(_PSEUDONYMS, ("PatientID", "StudyInstanceUID"), strict=True):
+            if len(self.table[field].unique()) == 1 and rows.filled(self.table, field).all():
+                yield (
+                    f"All the labelled images have one DICOM {element}. If that is a placeholder, "
+                    f"set images.group_by_{field} = false, and give the labels a `group` column."
+                )
+        if result and (loose := result.ungrouped):
+            who = "No groups were given, so the images were"
+            if loose < len(self.table):
+                who = (
+                    f"{loose:,} of the {len(self.table):,} labelled images have no group, and were"
+                )
+            unused = (
+                f" Unused columns, which labels.group_column can name: {', '.join(unused_columns)}."
+            )
+            yield (
+                f"{who} assumed independent. If several come from one patient, specimen or dish, "
+                "the accuracy is too high: say so in a `group` column of the labels."
+                + unused
+                * bool(unused_columns)
+            )

@@ -1,0 +1,336 @@
+"""One batch: find each file's items, decode an image once, and store all that it lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from texture_core.cluster.tasks import current_watch
+from texture_core.errors import ImageError, TextureError
+from texture_core.features import Feature, warm_up
+from texture_core.inputs.images.reading import Plane
+from texture_core.inputs.sources.source import File, OpenFile, Source
+from texture_core.job.method import measure
+from texture_core.pipeline.plan.backlog import backlog_of
+from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
+from texture_core.pipeline.worker.digests import content_digest, picture_digest
+from texture_core.pipeline.worker.merging import ReceiptRange
+from texture_core.pipeline.worker.patients import PatientKey
+from texture_core.store.backend import Files
+from texture_core.store.places import (
+    Places,
+    SegmentWriter,
+    read_planes,
+    row_places,
+    with_row_places,
+)
+from texture_core.store.segments import COLOUR, MASKS, PIXELS, PLANES
+from texture_core.store.tables import rows
+from texture_core.store.tables.contents import Contents
+from texture_core.store.tables.files import FileRow, State
+from texture_core.store.tables.items import ItemRow, usable
+from texture_core.store.tables.receipts import FileResult, Receipt
+
+_MANY_DEATHS = 10
+_DEATH_SHARE = 0.05
+_OUT_OF_MEMORY = "needed more memory than there is (see images.max_side)"
+_NO_LONGER_AN_IMAGE = (
+    "it was an image, and its content is now in no known format; copy or export it again"
+)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What a run's batches share."""
+
+    files: Files
+    run: str
+    source: Source
+    contents: Contents
+    patient_key: PatientKey
+    by_patient: bool
+    by_study: bool
+    terms: str
+    """As ``Receipt.terms``."""
+    keep_pixels: bool
+    features: Mapping[str, dict[str, Any]]
+    """``[[features]]`` tables, by the column that each fills."""
+    writes_pixels: bool = True
+
+    @property
+    def columns(self) -> list[str]:
+        return [*(PLANES if self.keep_pixels and self.writes_pixels else ()), *self.features]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    receipt: ReceiptRange
+    done: int
+    """In the units of ``Load.items``."""
+    extracted: int
+    deaths: list[str]
+    """Of images that had not killed a process before."""
+
+
+def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
+    backlog = backlog_of(extraction.files, batch.demand)
+    if batch.of_files:
+        files = backlog.files[batch.rows]
+    else:
+        items = backlog.items[batch.rows]
+        files = [backlog.by_name[name] for name in items["file"].unique().to_pylist()]
+    fatal = [f"{unit} {death.cause}" for unit, death in current_watch.get().fatal.items()]
+    deaths = fatal[sum(file.deaths for file in files) :]
+    refuse_many_deaths(deaths)
+
+    measurer = Measurer(extraction, backlog.known.items)
+    if batch.of_files:
+        for file in files:
+            measurer.read_file(file, batch.most_items)
+    else:
+        measurer.complete(items, backlog.by_name)
+    receipt = measurer.finish()
+    path = receipt.write(extraction.files, extraction.run)
+    done = sum(file.items for file in files) if batch.of_files else len(items)
+    return Outcome(ReceiptRange.of(path, receipt), done, measurer.extracted, deaths)
+
+
+def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
+    if len(deaths) >= max(_MANY_DEATHS, _DEATH_SHARE * tried):
+        raise TextureError(
+            f"{len(deaths)} images killed their process; the last, {deaths[-1]}. So many point to "
+            "the code, the limits or the machine, so the job stopped. If the files are at fault, "
+            "leave them out with images.exclude."
+        )
+
+
+@dataclass
+class _Failure(Exception):
+    cause: str
+    may_pass: bool = False
+
+
+class Measurer:
+    """Gathers one receipt. A file fails as a whole, so a cut one keeps none of its planes."""
+
+    def __init__(self, extraction: Extraction, known: pa.Table) -> None:
+        self.extracted = 0
+        self._terms, self._known, self._watch = extraction, known, current_watch.get()
+        self._families = {c: Feature.from_table(t).family for c, t in extraction.features.items()}
+        self._planes = [column for column in extraction.columns if column in PLANES]
+        self._writer = SegmentWriter(extraction.files, before_writing=self._watch.pause)
+        self._results: list[FileResult] = []
+        self._rows: list[tuple[ItemRow, Places]] = []
+        self._deaths = 0
+        if self._families:
+            warm_up(self._families.values())
+
+    def read_file(self, file: FileRow, most_items: int, limit: int | None = None) -> int:
+        """Find a file's items, and measure them unless they are many. Returns their number."""
+        with self._failing_together(file, State.READ), closing(_LAST_OPENED):
+            with self._reading(file.name, file):
+                found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
+            count = found.count
+            if not count and file.was_image and not found.format:
+                raise _Failure(_NO_LONGER_AN_IMAGE)
+            if count > 1 and not limit and (count > most_items or file.size > BATCH_BYTES):
+                waiting = (
+                    ItemRow(found.item(k).id, file.name, k, stale=True) for k in range(count)
+                )
+                self._rows += [(row, {}) for row in waiting]
+            else:
+                until = min(count, limit or count)
+                self._rows += [self._read(file, found, k, until) for k in range(until)]
+            return count
+        return 0
+
+    def complete(self, items: pa.Table, files: Mapping[str, FileRow]) -> None:
+        """Give items that are known already what they lack."""
+        stored = items.filter(items["stored"])
+        planes = zip(
+            *(read_planes(self._terms.files, stored, c) for c in (PIXELS, MASKS)), strict=True
+        )
+        work = zip(rows.to_rows(ItemRow, items), row_places(items), strict=True)
+        for (row, places), (pixels, mask) in zip(islice(work, len(stored)), planes, strict=True):
+            assert pixels is not None
+            with self._failing_together(files[row.file]):
+                self._rows.append(self._measure_stored(files[row.file], row, places, pixels, mask))
+
+        for name, group in groupby(work, lambda pair: pair[0].file):
+            file, known = files[name], list(group)
+            with self._failing_together(file):
+                with self._reading(name, file):
+                    found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
+                until = known[-1][0].position + 1
+                if found.count < until:
+                    raise _Failure("it changed during the run", may_pass=True)
+                self._rows += [
+                    self._read(file, found, old[0].position, until, old) for old in known
+                ]
+
+    def finish(self) -> Receipt:
+        self._watch.pause()
+        self._writer.flush()
+        table = rows.to_table(ItemRow, (row for row, _ in self._rows))
+        items = with_row_places(table, [places for _, places in self._rows])
+        return Receipt(self._results, items, self._terms.terms)
+
+    @contextmanager
+    def _failing_together(self, file: FileRow, state: str = "") -> Iterator[None]:
+        cause, self._deaths, rows_before = "", 0, len(self._rows)
+        try:
+            yield
+            if state and len(self._rows) == rows_before:
+                state = State.PASSED_OVER
+        except _Failure as failure:
+            _LAST_OPENED.close()
+            state, cause = State.UNREACHABLE if failure.may_pass else State.DAMAGED, failure.cause
+        self._results.append(FileResult(file.name, file.signature, state, cause, self._deaths))
+
+    @contextmanager
+    def _reading(self, unit: str, file: FileRow) -> Iterator[None]:
+        """Blame the source for what goes wrong inside. A fault of the store must stay outside."""
+        self._begin(unit, file)
+        try:
+            yield
+        except ImageError as error:
+            raise _Failure(str(error)) from None
+        except MemoryError:
+            raise _Failure(_OUT_OF_MEMORY, self._is_indexed(unit, file)) from None
+        except OSError as error:
+            raise _Failure(error.strerror or str(error), may_pass=True) from None
+
+    def _begin(self, unit: str, file: FileRow) -> None:
+        if death := self._watch.fatal.get(unit):
+            self._deaths += 1
+            raise _Failure(death.cause, death.kind != "crash" and self._is_indexed(unit, file))
+        self._watch.begin(unit)
+
+    def _is_indexed(self, unit: str, file: FileRow) -> bool:
+        """An image that was measured before is not lost to the limits of one night's workers."""
+        field, name = ("id", unit) if self._terms.source.is_stack else ("file", file.name)
+        return bool(rows.among(usable(self._known)[field], [name]).any())
+
+    def _read(
+        self,
+        file: FileRow,
+        found: OpenFile,
+        position: int,
+        until: int,
+        old: tuple[ItemRow, Places] | None = None,
+    ) -> tuple[ItemRow, Places]:
+        item_id = found.item(position).id
+        try:
+            with self._reading(item_id, file):
+                plane = found.read(position, until)
+            row = self._describe(item_id, file.name, position, plane)
+            places = self._terms.contents.places(row.digest, row.colour)
+            if old and (old[0].digest, old[0].colour) == (row.digest, row.colour):
+                places |= old[1]
+            if not self._terms.keep_pixels:
+                places = {column: at for column, at in places.items() if column not in PLANES}
+            return self._measure(file, row, places, plane.pixels, plane.mask, plane.colour)
+        except _Failure as failure:
+            return self._alone(failure, item_id, file.name, position)
+
+    def _measure_stored(
+        self,
+        file: FileRow,
+        row: ItemRow,
+        places: Places,
+        pixels: NDArray[Any],
+        mask: NDArray[Any] | None,
+    ) -> tuple[ItemRow, Places]:
+        self._begin(row.id, file)
+        return self._measure(file, row, places, pixels, mask, None)
+
+    def _alone(
+        self, failure: _Failure, item_id: str, file: str, position: int
+    ) -> tuple[ItemRow, Places]:
+        """In a stack, one image's failure is its own."""
+        if not self._terms.source.is_stack:
+            raise failure
+        return ItemRow(item_id, file, position, stale=failure.may_pass, cause=failure.cause), {}
+
+    def _describe(self, item_id: str, file: str, position: int, plane: Plane) -> ItemRow:
+        terms, pixels, pseudonym = self._terms, plane.pixels, self._terms.patient_key.pseudonym
+        return ItemRow(
+            item_id,
+            file,
+            position,
+            usable=True,
+            digest=content_digest(pixels, plane.mask),
+            colour="" if plane.colour is None else content_digest(plane.colour),
+            picture=picture_digest(pixels),
+            format=plane.format,
+            channels=len(pixels) if pixels.ndim == 3 else 0,
+            height=pixels.shape[-2],
+            width=pixels.shape[-1],
+            source_height=plane.source_shape[0],
+            source_width=plane.source_shape[1],
+            masked=plane.mask is not None,
+            patient=pseudonym("patient", plane.patient) if terms.by_patient else "",
+            patient_id=pseudonym("patient", plane.patient_id) if terms.by_patient else "",
+            study=pseudonym("study", plane.study) if terms.by_study else "",
+            tag_label=plane.label or "",
+        )
+
+    def _measure(
+        self,
+        file: FileRow,
+        row: ItemRow,
+        places: Places,
+        pixels: NDArray[Any],
+        mask: NDArray[Any] | None,
+        colour: NDArray[Any] | None,
+    ) -> tuple[ItemRow, Places]:
+        lacking = {column: f for column, f in self._families.items() if column not in places}
+        try:
+            values = measure(list(lacking.values()), pixels, mask) if lacking else []
+        except ImageError as error:
+            return row._replace(usable=False, cause=str(error)), {}
+        except MemoryError:
+            raise _Failure(_OUT_OF_MEMORY, self._is_indexed(row.id, file)) from None
+        except Exception as error:
+            error.add_note(f"while measuring {row.id}")
+            raise
+        self.extracted += bool(lacking)
+        for column, vector in zip(lacking, values, strict=True):
+            self._writer.add(places, column, vector)
+        for column in self._planes:
+            plane = {PIXELS: pixels, MASKS: mask, COLOUR: colour}[column]
+            if plane is not None and column not in places:
+                self._writer.add(places, column, plane)
+        return row, places
+
+
+def _as_listed(file: FileRow) -> File:
+    return File._make(file[: len(File._fields)])
+
+
+class _LastOpened:
+    """A large file's batches follow each other, and finding its items again can take seconds."""
+
+    def __init__(self) -> None:
+        self._exits = ExitStack()
+        self._open: dict[tuple[Source, File], OpenFile] = {}
+
+    def open(self, source: Source, file: File) -> OpenFile:
+        if (source, file) not in self._open:
+            self.close()
+            self._open[source, file] = self._exits.enter_context(source.open(file))
+        return self._open[source, file]
+
+    def close(self) -> None:
+        self._open.clear()
+        with suppress(OSError):  # a fault that reading has met already
+            self._exits.close()
+
+
+_LAST_OPENED = _LastOpened()

@@ -1,0 +1,115 @@
+"""Take receipts into a partition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from texture_core.errors import DamagedStoreError
+from texture_core.pipeline.worker.failures import Failures
+from texture_core.pipeline.worker.reconciling import Span
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Partition
+from texture_core.store.places import named_segments
+from texture_core.store.segments import segment_paths
+from texture_core.store.tables import rows
+from texture_core.store.tables.files import FileRow, State
+from texture_core.store.tables.items import ItemRow
+from texture_core.store.tables.partitions import Rows
+from texture_core.store.tables.receipts import Receipt
+from texture_core.texts import positions
+
+
+class ReceiptRange(NamedTuple):
+    """What the driver knows of a receipt."""
+
+    path: str
+    first: str
+    last: str
+    items: int
+
+    @classmethod
+    def of(cls, path: str, receipt: Receipt) -> ReceiptRange:
+        names = [file.name for file in receipt.files]
+        return cls(path, min(names), max(names), len(receipt.items))
+
+
+def adoptable(store: Files, terms: str, path: str) -> ReceiptRange | None:
+    """Another run's receipt, if it was made on these terms and its segments are all still there."""
+    try:
+        receipt = Receipt.read(store, path)
+    except DamagedStoreError:  # or just published and removed; at worst its work is done again
+        return None
+    pieces = (
+        piece
+        for column, segments in named_segments(receipt.items).items()
+        for segment in segments.tolist()
+        for piece in segment_paths(column, segment)
+    )
+    is_sound = receipt.terms == terms and all(map(store.exists, pieces))
+    return ReceiptRange.of(path, receipt) if is_sound else None
+
+
+@dataclass(frozen=True)
+class Merged:
+    partitions: list[Partition]
+    failures: Failures
+
+
+def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str]]) -> Merged:
+    """Failures that are not ``final`` are left out, so that a later run meets and reports them."""
+    span, paths = work
+    known = Rows.read(store, span.partition).between(span.start, span.stop)
+    files = {file.name: file for file in known.files}
+    unread = {file.name for file in known.files if file.state == State.UNREAD}
+    found, failed, news = set(), set(), [rows.to_table(ItemRow)]
+    for path in paths:
+        receipt, accepted = Receipt.read(store, path), []
+        for name, signature, state, cause, deaths in receipt.files:
+            file = files.get(name)
+            if file is None or file.signature != signature or (cause and not final):
+                continue
+            if cause:
+                failed.add(name)
+            elif state and name not in unread:
+                continue  # another run has published this reading
+            elif state:
+                found.add(name)
+            accepted.append(name)
+            if state or deaths:
+                files[name] = _after(file, state, cause, deaths)
+        news.append(receipt.items.filter(rows.among(receipt.items["file"], accepted)))
+
+    new = rows.joined(news)
+    if not final:
+        new = rows.changed(new, rows.filled(new, "cause"), stale=True, cause="")
+    items = _updated(known.items, new, found)
+    emptied = (name for name in failed if files[name].state == State.DAMAGED)
+    now = Rows(list(files.values()), items.filter(~rows.among(items["file"], emptied)))
+    errors = now.errors()
+    is_new = rows.among(errors["file"], failed) | rows.among(errors["id"], new["id"])
+    return Merged(now.write(store, stack, span.partition), Failures.of(errors.filter(is_new)))
+
+
+def _after(file: FileRow, state: str, cause: str, deaths: int) -> FileRow:
+    if not state:
+        return file._replace(deaths=file.deaths + deaths)
+    was_image = state == State.READ or (file.was_image and state != State.PASSED_OVER)
+    return file._replace(state=state, cause=cause, deaths=deaths, was_image=was_image)
+
+
+def _updated(old: pa.Table, new: pa.Table, found: set[str]) -> pa.Table:
+    """The files in ``found`` lose the items that they no longer have. Later rows win."""
+    waiting = new.filter(new["stale"])
+    before = positions(waiting["id"], old["id"])
+    kept = old.take(before[before >= 0])
+    kept = rows.changed(kept, stale=True, cause=waiting["cause"].filter(before >= 0))
+    untouched = old.filter(~rows.among(old["file"], found))
+    read = new.filter(~rows.flags(new["stale"]))
+    latest_first = rows.joined([untouched, waiting, kept, read])[::-1]
+    ids = latest_first["id"]
+    return latest_first.filter(positions(ids, ids) == np.arange(len(ids)))

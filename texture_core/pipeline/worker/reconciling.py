@@ -1,0 +1,141 @@
+"""Compare a partition with the listing of its range, and mark the files that must be read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from texture_core.inputs.sources.source import File, Listing
+from texture_core.pipeline.worker.failures import Failures
+from texture_core.pipeline.worker.patients import PatientKey
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Partition
+from texture_core.store.places import place_fields
+from texture_core.store.segments import PIXELS, PLANES
+from texture_core.store.tables import rows
+from texture_core.store.tables.files import FileRow, State, fingerprint
+from texture_core.store.tables.partitions import Rows
+from texture_core.texts import positions
+
+_CHUNK_GONE = (
+    "a Zarr chunk is gone; restore it, or if it is meant to be blank, run with --allow-removal"
+)
+
+
+class Span(NamedTuple):
+    """A range of file names, and the partition that has what the store knows of them."""
+
+    start: str
+    stop: str | None
+    partition: Partition | None
+
+    def __contains__(self, name: object) -> bool:
+        return self.start <= str(name) and (self.stop is None or str(name) < self.stop)
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    partitions: list[Partition]
+    mounts: list[str]
+    rest: Span | None
+    """What the listing did not reach."""
+    failures: Failures = field(default_factory=Failures)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What, besides a changed signature, puts a partition's rows out of date."""
+
+    stack: bool
+    retry_failed: bool
+    allow_removal: bool
+    keep_pixels: bool
+    max_pixels: int
+    patient_key: PatientKey
+    lost_mounts: Mapping[str, str]
+    """Causes, by folder."""
+
+    def spare(self, partition: Partition) -> bool:
+        """Whether its summary shows that none of them applies."""
+        has_pixels = PIXELS in (*partition.columns, *partition.partial_columns)
+        return (
+            not (self.retry_failed and partition.counts.get("unreadable"))
+            and (self.keep_pixels or not has_pixels)
+            and partition.largest <= self.max_pixels
+            and set(partition.pseudonyms) <= {self.patient_key.name}
+        )
+
+
+def reconcile(store: Files, rules: Rules, span: Span, listing: Listing) -> Reconciled:
+    rest = None if listing.rest is None else span._replace(start=listing.rest)
+    span, old = span._replace(stop=listing.rest or span.stop), span.partition
+    mounts = [m for m in listing.mounts if any(f.name.startswith(m) for f in listing.files)]
+    listing = replace(listing, unreadable={**listing.unreadable, **rules.lost_mounts})
+    if (
+        old
+        and old.fingerprint == fingerprint(file.signature for file in listing.files)
+        and rules.spare(old)
+        and not any(name in span for name in listing.unreadable)
+    ):
+        return Reconciled([old], mounts, rest)
+
+    known = Rows.read(store, old).between(span.start, span.stop)
+    files = sorted(_files(known, listing, span, rules))
+    now = Rows(files, _items(known.items, files, rules))
+    unreachable = (file.name for file in files if file.state == State.UNREACHABLE)
+    errors = now.errors()
+    failures = Failures.of(errors.filter(rows.among(errors["file"], unreachable)))
+    return Reconciled(now.write(store, rules.stack, old), mounts, rest, failures)
+
+
+def _files(known: Rows, listing: Listing, span: Span, rules: Rules) -> Iterator[FileRow]:
+    unlisted = {file.name: file for file in known.files}
+    outdated = _outdated(known.items, rules)
+    for file in listing.files:
+        yield _listed(file, unlisted.pop(file.name, None), file.name in outdated, rules)
+
+    # What cannot be looked at may well be there still.
+    kept = {name: row for name, row in unlisted.items() if not name.endswith("/")}
+    kept = {name: FileRow(name) for name in listing.unreadable if name in span} | kept
+    for name, row in kept.items():
+        if cause := listing.fault_over(name):
+            yield row._replace(state=State.UNREACHABLE, cause=cause)
+
+
+def _listed(file: File, old: FileRow | None, is_outdated: bool, rules: Rules) -> FileRow:
+    if file.aside:
+        return FileRow(*file, state=State.PASSED_OVER)
+    if old is None:
+        return FileRow(*file)
+    if file.chunks < old.chunks and file.layout == old.layout and not rules.allow_removal:
+        return old._replace(state=State.UNREACHABLE, cause=_CHUNK_GONE)
+    if file.signature != old.signature or old.aside:
+        return FileRow(*file, was_image=old.was_image)
+    retried = (State.UNREACHABLE, State.DAMAGED) if rules.retry_failed else (State.UNREACHABLE,)
+    return (
+        old._replace(state=State.UNREAD, cause="") if is_outdated or old.state in retried else old
+    )
+
+
+def _outdated(items: pa.Table, rules: Rules) -> set[str]:
+    """The files with an image that is now too large, or a pseudonym made under another key."""
+    area = items["source_height"].to_numpy() * items["source_width"].to_numpy()
+    outdated = (area > rules.max_pixels) | ~rules.patient_key.made(items)
+    return set(items["file"].filter(outdated).to_pylist())
+
+
+def _items(items: pa.Table, files: list[FileRow], rules: Rules) -> pa.Table:
+    """Those of the files that remain. What failed is made ready to be tried again."""
+    owners = rows.to_table(FileRow, (file for file in files if file.state != State.PASSED_OVER))
+    found = positions(items["file"], owners["name"])
+    items, found = items.filter(found >= 0), found[found >= 0]
+    if rules.stack:  # it may have been cut into other chunks
+        items = items.filter(pc.less(items["position"], owners["items"].take(found)))
+    again = rows.filled(items, "cause") if rules.retry_failed else rows.flags(items["stale"])
+    items = rows.changed(items, again, stale=True, cause="")
+    unwanted = [] if rules.keep_pixels else place_fields(PLANES)
+    return items.select([name for name in items.column_names if name not in unwanted])

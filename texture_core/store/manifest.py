@@ -1,0 +1,207 @@
+"""What a snapshot's manifest says. docs/store.md describes the same for other readers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from texture_core.version import __version__
+
+FORMAT = 2
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)
+
+
+class StoredFeature(Record):
+    key: str
+    table: dict[str, Any]
+    """The ``[[features]]`` table, with every parameter resolved."""
+    working_side: int | None = None
+    """The longest side at which it looks at an image; None for full size."""
+
+
+class StoredRecipe(Record):
+    name: str | None = None
+    """None when the job listed its own features."""
+    features: list[StoredFeature] = []
+    model: dict[str, Any] = {}
+
+
+class StoredModel(Record):
+    key: str
+    path: str
+    settings: dict[str, Any]
+    classes: list[str]
+    class_sizes: dict[str, int] = {}
+    """The number of training labels of each class."""
+    training_images: int
+    recipe: StoredRecipe
+    reading: dict[str, Any]
+    job_key: str = ""
+    """The job's settings when it was last checked. While they last, a worse model is held back."""
+    examples: str | None = None
+    """A table of the labelled images that it was trained or tested on, with held-out results."""
+    copied_from: str | None = None
+    seen: str | None = None
+    """For a copied model, a table of the pictures and pseudonyms that it was trained on."""
+    evaluation_key: str | None = None
+    evaluation: dict[str, Any] | None = None
+    comparison: dict[str, Any] | None = None
+    winner: list[dict[str, Any]] = []
+    """The ``[[features]]`` tables that won the comparison."""
+    notes: list[str] = []
+
+
+class HeldBack(Record):
+    """A new model that was not good enough to replace the standing one."""
+
+    key: str
+    """Covers both models, so that the same pair is not trained and compared again."""
+    reason: str
+
+    @property
+    def message(self) -> str:
+        return (
+            f"{self.reason} It was held back, and the standing model stays. Mend the labels, or "
+            "take the new model with `run --accept-model`."
+        )
+
+
+class StoredIndex(Record):
+    key: str
+    """What the projection was fitted for: the families and their weights."""
+    path: str
+    sample: str
+    """A blob with the digests of the images that it was fitted on."""
+    checked: str = ""
+    """A key of the store's contents when the sample was last found to serve."""
+
+
+class StoredLabels(Record):
+    path: str
+    key: str
+    """What chose the table's rows. While it lasts, only changed partitions are searched again."""
+    labelled: int
+
+
+class Results(Record):
+    """A partition's predictions, or the places of its search vectors."""
+
+    path: str
+    made_by: str
+    """The model's key, or the projection's path."""
+    complete: bool = True
+    """False once the items have changed. Rows for unchanged images still hold."""
+    counts: dict[str, int] = {}
+
+
+class Partition(Record):
+    """The tables of a range of files, and enough about them to leave them unread."""
+
+    first: str
+    last: str
+    """The names of its first and last file."""
+    ids: tuple[str, str]
+    """Of its first and last item."""
+    files: str
+    items: str
+    fingerprint: int | None
+    """Of the files' signatures; None while something is to be read, or tried again."""
+    counts: dict[str, int]
+    columns: list[str]
+    """Those that no usable item lacks."""
+    partial_columns: list[str]
+    """Those that only some have."""
+    expected: int
+    """The number of items that its listing led to expect."""
+    digests: str
+    """A key of its images' digests, under which the snapshot's ``contents`` list them."""
+    largest: int
+    """The most pixels in one source image."""
+    pseudonyms: list[str]
+    """The prefixes of its patients' and studies' pseudonyms, which tell the keys that made them."""
+    in_labels: bool = False
+    """Its items are as the table of labels has them."""
+    compact: bool = False
+    predictions: Results | None = None
+    index: Results | None = None
+
+    @property
+    def stop(self) -> str:
+        """The least name after its last file's."""
+        return self.last + "\0"
+
+    @property
+    def tables(self) -> list[str]:
+        return [self.files, self.items, *(r.path for r in (self.predictions, self.index) if r)]
+
+
+class Snapshot(Record):
+    number: int = 0
+    """Zero for a store with nothing published yet."""
+    format: int = FORMAT
+    version: str = __version__
+    run: str = ""
+    created: datetime | None = None
+    shared: bool = False
+    source: str = ""
+    masks: str | None = None
+    stack: bool = False
+    mounts: list[str] = []
+    """The folders under the source that were mount points, and held files."""
+    label_file: str | None = None
+    reading: dict[str, Any] = {}
+    """The ingest settings, such as ``channel`` and ``max_side``."""
+    failures_key: str = ""
+    """The version and limits under which the failed files were tried."""
+    recipe: StoredRecipe = StoredRecipe()
+    columns: str | None = None
+    """A blob with the names of the feature columns."""
+    labels: StoredLabels | None = None
+    model: StoredModel | None = None
+    held_back: HeldBack | None = None
+    index: StoredIndex | None = None
+    review_below: float | None = None
+    partitions: list[Partition] = []
+    """In order of their files' names."""
+    contents: dict[str, list[str]] = {}
+    """Blobs that list the images' digests, each with the ``digests`` keys that it covers."""
+    items: str | None = None
+    """In format 1, the one table of everything."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        names = ("items", "labelled", "predicted", "unfamiliar", "review", "unreadable")
+        total = Counter(dict.fromkeys((*names, "passed_over", "masks", "thumbnails"), 0))
+        total["labelled"] = self.labels.labelled if self.labels else 0
+        for partition in self.partitions:
+            total.update(partition.counts)
+            results = partition.predictions
+            if results and self.model and results.made_by == self.model.key:
+                total.update(results.counts)
+        return dict(total)
+
+    @property
+    def placing_tables(self) -> list[str]:
+        """The tables that point to segments."""
+        paths = [p.items for p in self.partitions]
+        paths += [p.index.path for p in self.partitions if p.index]
+        return [self.items] if self.items else paths
+
+    @property
+    def blobs(self) -> list[str]:
+        model, index = self.model, self.index
+        paths = [self.items, self.columns, self.labels.path if self.labels else None]
+        paths += [model.path, model.examples, model.seen] if model else []
+        paths += [index.path, index.sample] if index else []
+        paths += [*self.contents, *(path for p in self.partitions for path in p.tables)]
+        return [path for path in paths if path]

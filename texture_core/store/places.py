@@ -1,0 +1,184 @@
+"""Pack many images' pixels or vectors into segments, and get them back.
+
+Everything stored for an image (pixels, mask, colour, each family, its search vector) is a *column*.
+Two fields of a table place it: ``COLUMN.segment`` names a segment, or is 0, and ``COLUMN.at`` is
+the image's first row in it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from texture_core.store.backend import Files
+from texture_core.store.segments import COLOUR, MASKS, PLANES, Integers, Segment, write_segment
+
+INDEX = "index"
+SEGMENT_BYTES = 16 << 20
+_BATCH_BYTES = 32 << 20
+
+Places = dict[str, tuple[int, int]]
+"""One image's segment and first row, by column."""
+_Kind = tuple[str, np.dtype[Any]]
+
+
+def feature_column(key: str) -> str:
+    return f"features/{key}"
+
+
+def place_fields(columns: Iterable[str]) -> list[str]:
+    return [f"{column}.{part}" for column in columns for part in ("segment", "at")]
+
+
+def columns_of(table: pa.Table) -> list[str]:
+    fields = table.column_names
+    return [field.removesuffix(".segment") for field in fields if field.endswith(".segment")]
+
+
+def places_in(table: pa.Table, column: str) -> Integers:
+    """A segment and a first row for each row of the table; zeros where nothing is stored."""
+    fields = place_fields([column])
+    if fields[0] not in table.column_names:
+        return np.zeros((len(table), 2), np.int64)
+    return np.column_stack([table[field].to_numpy() for field in fields])
+
+
+def with_places(table: pa.Table, column: str, places: Integers) -> pa.Table:
+    """A column that no row has is left out, so that equal tables have equal fields."""
+    fields = place_fields([column])
+    table = table.drop_columns([field for field in fields if field in table.column_names])
+    if places.any():
+        for field, values in zip(fields, places.T, strict=True):
+            table = table.append_column(field, pa.array(np.ascontiguousarray(values)))
+    return table
+
+
+def row_places(table: pa.Table) -> list[Places]:
+    found: list[Places] = [{} for _ in range(len(table))]
+    for column in columns_of(table):
+        for places, (segment, at) in zip(found, places_in(table, column).tolist(), strict=True):
+            if segment:
+                places[column] = segment, at
+    return found
+
+
+def with_row_places(table: pa.Table, rows: Sequence[Places]) -> pa.Table:
+    for column in sorted(set[str]().union(*rows)):
+        places = np.array([row.get(column, (0, 0)) for row in rows], np.int64)
+        table = with_places(table, column, places)
+    return table
+
+
+def named_segments(table: pa.Table) -> dict[str, Integers]:
+    """By column, the segments that a table points to."""
+    return {
+        column: np.setdiff1d(table[f"{column}.segment"].unique().to_numpy(), [0])
+        for column in columns_of(table)
+    }
+
+
+class SegmentWriter:
+    """Buffers values, and notes each one's place when its segment is stored."""
+
+    def __init__(self, files: Files, before_writing: Callable[[], None] = lambda: None) -> None:
+        self._files, self._before_writing = files, before_writing
+        self._pending: dict[_Kind, list[tuple[Places, NDArray[Any]]]] = defaultdict(list)
+        self._bytes: Counter[_Kind] = Counter()
+
+    def add(self, places: Places, column: str, values: NDArray[Any]) -> None:
+        kind = column, values.dtype
+        flat = values.reshape(-1) if column in PLANES else values.reshape(1, -1)
+        self._pending[kind].append((places, flat))
+        self._bytes[kind] += values.nbytes
+        if self._bytes[kind] >= SEGMENT_BYTES:
+            self._write(kind)
+
+    def flush(self) -> None:
+        for kind in list(self._pending):
+            self._write(kind)
+
+    def _write(self, kind: _Kind) -> None:
+        self._before_writing()
+        column, entries = kind[0], self._pending.pop(kind)
+        del self._bytes[kind]
+        parts = [values for _, values in entries]
+        whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        segment, at = write_segment(self._files, column, whole), 0
+        for places, values in entries:
+            places[column] = segment, at
+            at += len(values)
+
+
+def plane_shapes(items: pa.Table, column: str) -> Integers:
+    """Each item's layers, height and width in this column. No layers means a 2-D array."""
+    layers = {MASKS: 0, COLOUR: 3}.get(column, items["channels"].to_numpy())
+    sides = items["height"].to_numpy(), items["width"].to_numpy()
+    return np.column_stack(np.broadcast_arrays(layers, *sides))
+
+
+def read_planes(files: Files, items: pa.Table, column: str) -> Iterator[NDArray[Any] | None]:
+    """Each item's array, or None. Neighbours that share a segment are fetched together."""
+    places, shapes = places_in(items, column), plane_shapes(items, column)
+    for segment, group in groupby(range(len(items)), places[:, 0].tolist().__getitem__):
+        rows = list(group)
+        if not segment:
+            yield from (None for _ in rows)
+            continue
+        lengths = shapes[rows].clip(1).prod(axis=1)
+        values, starts = Segment(files, column, segment).read(places[rows, 1], lengths)
+        for start, length, shape in zip(starts, lengths, shapes[rows].tolist(), strict=True):
+            yield values[start : start + length].reshape(shape if shape[0] else shape[1:])
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Where some images' vectors are. Small enough to put in a task; indexed like an array."""
+
+    columns: tuple[str, ...]
+    places: Integers
+    """By image and column: the segment and the row."""
+
+    @classmethod
+    def of(cls, table: pa.Table, columns: Sequence[str]) -> Vectors:
+        return cls(tuple(columns), np.stack([places_in(table, c) for c in columns], axis=1))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: slice | NDArray[Any]) -> Vectors:
+        return Vectors(self.columns, self.places[index])
+
+    def batches(self, size: int) -> Iterator[NDArray[np.intp]]:
+        """Positions, grouped so that few batches have to open the same segment."""
+        _, first, segment = np.unique(self.places[:, 0, 0], return_index=True, return_inverse=True)
+        order = np.argsort(first[segment], kind="stable")
+        return (order[start : start + size] for start in range(0, len(order), size))
+
+    def read(self, files: Files) -> NDArray[Any]:
+        """One row an image, with the columns side by side. Needs at least one image."""
+        parts = [self._read_column(files, k) for k in range(len(self.columns))]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _read_column(self, files: Files, k: int) -> NDArray[Any]:
+        vectors = None
+        order = np.argsort(self.places[:, k, 0], kind="stable")
+        names, starts = np.unique(self.places[order, k, 0], return_index=True)
+        for name, positions in zip(names.tolist(), np.split(order, starts[1:]), strict=True):
+            values, rows = Segment(files, self.columns[k], name).read(self.places[positions, k, 1])
+            if vectors is None:
+                vectors = np.empty((len(self), values.shape[1]), values.dtype)
+            vectors[positions] = values[rows]
+        assert vectors is not None
+        return vectors
+
+
+def rows_per_batch(width: int) -> int:
+    """How many float32 vectors of this width to handle at once."""
+    return max(1, min(16384, _BATCH_BYTES // (4 * width)))

@@ -1,0 +1,1 @@
+"""The Parquet tables of a store, and the partitions that group them."""

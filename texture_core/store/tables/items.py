@@ -1,0 +1,74 @@
+"""The table of items: a row for each image of each file, with the places of its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from texture_core.store.places import places_in
+from texture_core.store.segments import COLOUR, MASKS
+from texture_core.store.tables.rows import Flags, filled, flags
+
+
+class ItemRow(NamedTuple):
+    id: str
+    file: str
+    position: int
+    """Among its file's items."""
+    usable: bool = False
+    stale: bool = False
+    """It has yet to be read, or read again. Meanwhile it keeps what is stored for it."""
+    cause: str = ""
+    """Why it is not usable, or why it is still stale."""
+    digest: str = ""
+    """Of the pixels and the mask. Equal digests give equal features."""
+    colour: str = ""
+    """The digest of its red, green and blue, if it has them."""
+    picture: int = 0
+    """Equal for one picture under any mask or lossless rescale."""
+    format: str = ""
+    channels: int = 0
+    height: int = 0
+    width: int = 0
+    source_height: int = 0
+    source_width: int = 0
+    masked: bool = False
+    patient: str = ""
+    """A pseudonym of the DICOM PatientID with its issuer. ``patient_id`` is one of the ID alone."""
+    patient_id: str = ""
+    study: str = ""
+    tag_label: str = ""
+
+
+def usable(items: pa.Table) -> pa.Table:
+    return items.filter(items["usable"])
+
+
+def holds(items: pa.Table, columns: Iterable[str]) -> Flags:
+    """The usable items that lack none of these columns."""
+    held = flags(items["usable"])
+    for column in columns:
+        stored = places_in(items, column)[:, 0] != 0
+        if column == MASKS:
+            stored |= ~flags(items["masked"])
+        elif column == COLOUR:
+            stored |= ~filled(items, "colour")
+        held &= stored
+    return held
+
+
+def in_id_order(items: pa.Table, stack: bool) -> pa.Table:
+    """A stack's ids are in the order of their numbers."""
+    ids = items["id"]
+    return items.take(pc.sort_indices(ids.cast(pa.int64()) if stack else ids))
+
+
+def contents_of(items: pa.Table) -> NDArray[np.uint64]:
+    """The first 64 bits of each usable item's digest."""
+    digits = "".join(items["digest"].to_pylist())
+    return np.frombuffer(bytes.fromhex(digits), ">u8")[::2].astype(np.uint64)

@@ -1,0 +1,89 @@
+"""The tables of what is known about items: labels, held-out results, predictions, search places."""
+
+from __future__ import annotations
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from texture_core.store.tables.items import contents_of
+from texture_core.store.tables.rows import flags
+from texture_core.texts import positions
+
+
+class LabelRow(NamedTuple):
+    """An item or unreadable file that the labels may name, and what training needs of it."""
+
+    id: str
+    file: str
+    usable: bool = False
+    measured: bool = False
+    digest: str = ""
+    picture: int = 0
+    patient: str = ""
+    patient_id: str = ""
+    study: str = ""
+    tag_label: str = ""
+    label: str = ""
+    group: str = ""
+    split: str = ""
+
+
+class GivenRow(NamedTuple):
+    """The part of a ``LabelRow`` that the user gave."""
+
+    label: str = ""
+    group: str = ""
+    split: str = ""
+
+
+class HeldOutRow(NamedTuple):
+    """What a model's table of examples adds to each one's ``LabelRow``."""
+
+    in_training: bool = False
+    heldout_prediction: str = ""
+    heldout_confidence: float = nan
+    label_probability: float = nan
+    suggested_label: str = ""
+
+
+class ResultRow(NamedTuple):
+    """Names the image that a prediction or a search vector is for."""
+
+    id: str
+    content: int
+    """The first 64 bits of its digest, so that a result never outlives the pixels."""
+
+
+class PredictionRow(NamedTuple):
+    prediction: str = ""
+    confidence: float = nan
+    unfamiliarity: float = nan
+    unfamiliar: bool = False
+    review: bool = False
+
+
+def result_keys(items: pa.Table) -> pa.Table:
+    return pa.table({"id": items["id"], "content": contents_of(items).view(np.int64)})
+
+
+def results_for(keys: pa.Table, results: pa.Table) -> NDArray[np.int64]:
+    """Each key's row among the results, or -1."""
+    found = np.array(positions(keys["id"], results["id"]), np.int64)
+    contents = np.append(results["content"].to_numpy(), 0)[found]
+    return np.where(contents == keys["content"].to_numpy(), found, -1)
+
+
+def prediction_counts(predictions: pa.Table) -> dict[str, int]:
+    marked = {field: int(flags(predictions[field]).sum()) for field in ("unfamiliar", "review")}
+    return {"predicted": len(predictions), **marked}
+
+
+def groups(table: pa.Table) -> pa.ChunkedArray:
+    """Where the labels give no group, the patient stands in, or else the study."""
+    texts = (table[field] for field in ("group", "patient"))
+    return pc.coalesce(*(pc.if_else(pc.equal(t, ""), None, t) for t in texts), table["study"])
