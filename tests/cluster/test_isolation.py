@@ -17,6 +17,7 @@ import pytest
 from tests.support import families, tasks
 from tests.support.project import FRAGILE, ROOT, Project, counts, spawn, texture, wait_until
 from texture_core.cluster.isolation import Guard, run_isolated, stop_children
+from texture_core.store.backend import Files
 
 MB = 10**6
 
@@ -68,6 +69,12 @@ def test_a_child_that_is_stopped_is_not_late(guard, tmp_path):
         time.sleep(2)
         os.kill(child, signal.SIGCONT)
         assert result.result() == child
+
+
+def test_a_slow_download_is_not_late(guard, bucket, proxy):
+    Files.at(bucket).write("a", bytes(500_000))
+    proxy.bytes_per_second = 100_000
+    assert not call(replace(guard, timeout=3), tasks.work, [f"read {bucket}/a"])
 
 
 def test_a_hung_child_ends_with_its_parent(tmp_path):

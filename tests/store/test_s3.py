@@ -55,6 +55,15 @@ def test_a_burst_of_refusals_is_waited_out(files, proxy):
         act()
 
 
+def test_an_outage_is_not_waited_out_for_each_object(files, proxy, monkeypatch):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "5")
+    proxy.fail(BUSY)
+    for name in "ab":
+        with pytest.raises(OSError, match="SlowDown"):
+            files.read(name)
+    assert [request.path[-1] for request in proxy.requests] == ["a"] * 5 + ["b"] * 4
+
+
 @pytest.mark.parametrize("answer", [BUSY, Refusal(403, "ExpiredToken"), CUT, LOSE])
 def test_every_fault_has_an_error_number(files, proxy, impatient, tmp_path, answer):
     zarr.create_array(tmp_path, data=NOISE[0, :64])

@@ -6,6 +6,8 @@ import signal
 import time
 from pathlib import Path
 
+from texture_core.locations import open_binary
+
 
 def work(units, watch):
     """Each unit's name says how it behaves. Gives those that were passed over."""
@@ -22,6 +24,9 @@ def work(units, watch):
                 hoard = b"x" * (int(megabytes) * 10**6)
                 time.sleep(0.7)
                 del hoard
+            case ["read", location]:
+                with open_binary(location) as file:
+                    file.read()
             case ["nap"]:
                 time.sleep(0.1)
     return watch.fatal

@@ -1,7 +1,7 @@
 """The process in which tasks really run, so that an image can kill it but not its Dask worker.
 
 It reads pickled tasks from standard input, answers on standard output, and ends when its parent
-does. Only the standard library is imported here: a task brings what it needs.
+does. No other library is imported here: a task brings what it needs.
 """
 
 from __future__ import annotations
@@ -20,9 +20,11 @@ from dataclasses import dataclass
 from typing import IO, Any, Literal, TypeVar
 
 from texture_core.errors import TextureError
+from texture_core.locations import s3
 
 _IDLE_SECONDS = 300
 _QUIET_SECONDS = 1
+_WAIT_SECONDS = 0.25
 
 Result = TypeVar("Result")
 
@@ -102,6 +104,15 @@ def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
         os._exit(0)
 
 
+def _excuse_waiting(tell: Callable[[str, object], None]) -> None:
+    """Tell the parent of the time spent waiting for S3, since a slow link is no image's fault."""
+    while True:
+        start = time.monotonic()
+        time.sleep(_WAIT_SECONDS)
+        if s3.is_waiting():
+            tell("waited", time.monotonic() - start)
+
+
 def _next_request(requests: queue.SimpleQueue[Any]) -> Any:
     """None if the parent has forgotten this process. A suspension counts as one second."""
     for _ in range(_IDLE_SECONDS):
@@ -123,17 +134,24 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
     _end_with_parent()
     pipe, replies = _take_pipes()
+    sending = threading.Lock()
+
+    def tell(kind: str, value: object) -> None:
+        with sending:
+            send(replies, (kind, value))
+
+    threading.Thread(target=_excuse_waiting, args=(tell,), daemon=True).start()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     try:
         while request := _next_request(requests):
             task, fatal, careful = request
-            watch = Watch(lambda unit: send(replies, ("on", unit)), fatal, careful)
+            watch = Watch(lambda unit: tell("on", unit), fatal, careful)
             try:
                 reply: tuple[str, object] = "result", pickle.dumps(pickle.loads(task)(watch))
             except Exception as error:
                 reply = "error", _portable(error)
-            send(replies, reply)
+            tell(*reply)
     finally:
         os._exit(1)
 

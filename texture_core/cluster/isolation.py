@@ -117,17 +117,21 @@ class _Child:
         finished = threading.Event()
         threading.Thread(target=self._enforce_limits, args=(guard, finished), daemon=True).start()
         try:
-            while (reply := pickle.load(self._replies))[0] == "on":
-                self._seconds_on_unit, self._unit = 0, reply[1]
+            while True:
+                match pickle.load(self._replies):
+                    case "on", unit:
+                        self._seconds_on_unit, self._unit = 0, unit
+                    case "waited", seconds:
+                        self._seconds_on_unit = max(0, self._seconds_on_unit - seconds)
+                    case "result", result:
+                        return bytes(result)
+                    case "error", error:
+                        raise error
         except (EOFError, pickle.UnpicklingError):
             status = self.process.wait()
             raise _Died(self._killed_because or _death_from(status), self._unit) from None
         finally:
             finished.set()
-        kind, value = reply
-        if kind == "error":
-            raise value
-        return bytes(value)
 
     def _enforce_limits(self, guard: Guard, finished: threading.Event) -> None:
         timeout, limit = guard.timeout, guard.memory

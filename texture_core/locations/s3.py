@@ -6,7 +6,7 @@ import errno
 import io
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from texture_core.locations.s3_client import client, s3_faults
@@ -15,6 +15,7 @@ _SCHEME = "s3://"
 _DOWNLOADS = 5
 """Attempts at a download that breaks off. boto3 repeats only requests that get no answer."""
 _LARGEST_PART = 1 << 28
+_in_flight: set[object] = set()
 
 
 def is_s3(location: str) -> bool:
@@ -110,6 +111,20 @@ def list_names(location: str) -> list[str]:
     return sorted({key.removeprefix(prefix).rstrip("/") for key in keys} - {""})
 
 
+def is_waiting() -> bool:
+    """Whether this process is waiting for an object just now."""
+    return bool(_in_flight)
+
+
+@contextmanager
+def _waiting() -> Iterator[None]:
+    _in_flight.add(request := object())
+    try:
+        yield
+    finally:
+        _in_flight.remove(request)
+
+
 def _prefix(location: str) -> str:
     _, key = split_s3(location)
     return f"{key}/" if key else ""
@@ -126,7 +141,7 @@ def _request(operation: str, location: str, **options: Any) -> dict[str, Any]:
     bucket, key = split_s3(location)
     if not key:
         raise FileNotFoundError(errno.ENOENT, "A bucket is not an object")
-    with s3_faults():
+    with _waiting(), s3_faults():
         reply: dict[str, Any] = getattr(client(), operation)(Bucket=bucket, Key=key, **options)
     return reply
 
@@ -137,6 +152,6 @@ def _download(location: str, **options: str) -> tuple[bytes, dict[str, Any]]:
 
     for _ in range(_DOWNLOADS):
         reply = _request("get_object", location, **options)
-        with suppress(BotoCoreError, HTTPError), closing(reply["Body"]) as body:
+        with _waiting(), suppress(BotoCoreError, HTTPError), closing(reply["Body"]) as body:
             return body.read(), reply
     raise OSError(errno.EIO, "the download from S3 keeps breaking off. Check the network")

@@ -10,15 +10,19 @@ import errno
 import os
 import random
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
 _ATTEMPTS = 11
 """For a busy server. The pauses between them add up to about half a minute."""
+_ATTEMPTS_IN_OUTAGE = 4
+_OUTAGE_SECONDS = 120
 _BUSY = {409, 429, 500, 502, 503, 504}
 """409 means that two conditional writes met, and that neither may have won."""
 _ADVICE = "Check the address, the network and the AWS settings"
@@ -58,17 +62,33 @@ def _client(process: int, settings: tuple[tuple[str, str], ...]) -> Any:
         raise OSError(errno.EIO, f"{error}. {_ADVICE}") from None
     events = made.meta.events
     attempts = core.get_config_variable("max_attempts") or _ATTEMPTS
-    events.register_first("needs-retry.s3", partial(_pause_if_busy, attempts))
+    events.register_first("needs-retry.s3", _Patience(attempts).pause)
     events.register("before-parse.s3.ListObjectsV2", _take_objects)
     events.unregister("before-call.s3", handlers.add_expect_header)  # a round trip for each write
     return made
 
 
-def _pause_if_busy(limit: int, attempts: int, response: Any, **_: Any) -> float | None:
-    """Seconds before the next attempt. None leaves the choice to boto3, which gives up sooner."""
-    if response and response[0].status_code in _BUSY and attempts < limit:
+@dataclass
+class _Patience:
+    """How long to wait for a busy server. boto3 alone gives up within seconds."""
+
+    attempts: int
+    _gave_up: float = float("-inf")
+
+    def pause(self, attempts: int, response: Any, operation: Any, **_: Any) -> float | None:
+        """Seconds before the next attempt. None leaves other failures to boto3."""
+        if not response or response[0].status_code not in _BUSY:
+            return None
+        from botocore.exceptions import ClientError
+
+        if attempts >= self.attempts:
+            self._gave_up = time.monotonic()
+            raise ClientError(response[1], operation.name)
+        # In an outage, a run must not wait this long for each of its images.
+        is_outage = time.monotonic() - self._gave_up < _OUTAGE_SECONDS
+        if is_outage and operation.name == "GetObject" and attempts >= _ATTEMPTS_IN_OUTAGE:
+            raise ClientError(response[1], operation.name)
         return min(0.05 * 2.0**attempts, 10) * random.uniform(0.5, 1)
-    return None
 
 
 def _take_objects(
