@@ -89,9 +89,9 @@ def test_the_loser_of_a_race_plans_again_and_keeps_its_work(project, rival):
 
 @pytest.mark.slow
 def test_kills_at_random_moments_on_a_disk(tmp_path):
-    survive_kills(tmp_path, "store.zarr", kills=8)
+    assert sum(survive_kills(tmp_path, "stores", kills=20).values()) >= 20
 
 
 @pytest.mark.slow
 def test_kills_at_random_moments_on_s3(tmp_path, bucket):
-    survive_kills(tmp_path, f"{bucket}/store.zarr", kills=6)
+    assert sum(survive_kills(tmp_path, bucket, kills=10).values()) >= 10

@@ -19,8 +19,8 @@ from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot
 from texture_core.store.tables import partitions, receipts
 
-_MOST_ITEMS = 4 * partitions.SIZE
-"""New ones in one task. Files can turn out to hold far more than their listing suggested."""
+_MOST_PARTITIONS = 4
+"""Of new items in one task. Files can turn out to hold far more than their listing suggested."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def merge(
 def _parts(partition: Partition, own: list[ReceiptRange]) -> Iterator[tuple[Span, list[str]]]:
     cuts, items = [partition.first], 0
     for receipt in sorted(own, key=lambda receipt: receipt.first):
-        if items >= _MOST_ITEMS and receipt.first > cuts[-1]:
+        if items >= _MOST_PARTITIONS * partitions.SIZE and receipt.first > cuts[-1]:
             cuts.append(receipt.first)
             items = 0
         items += receipt.items
