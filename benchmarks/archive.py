@@ -1,6 +1,6 @@
-"""Large archives: a million images, nightly runs, training, search, and kills.
+"""Nights on an archive: against release 0.1.0, on S3, with one huge file, and under `kill -9`.
 
-python benchmarks/archive.py [stack nightly training kills]
+python benchmarks/archive.py [nightly requests gathering sharing training kills]
 """
 
 from __future__ import annotations
@@ -8,35 +8,25 @@ from __future__ import annotations
 import io
 import os
 import resource
+import statistics
+import subprocess
 import sys
-import tempfile
+import tarfile
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-import zarr
-from commands import command, gigabytes, labels_from, print_table, write_job
-from PIL import Image
-from skimage import data
-from timing import setting
+import psutil
+import tifffile
+from commands import command, gigabytes, labels_from, print_table, run_parts, write_job
+from crops import CHEAP, LABELLED, crops, file_name, write_files, write_labels, write_stack
 
-PICTURES = {"brick": data.brick(), "grass": data.grass(), "gravel": data.gravel()}
-LABELS = np.array(list(PICTURES))
-# 260 values, so that the search vectors have their full length.
-CHEAP = '[[features]]\nkind = "lbp"\nbands = 10\npca = 20'
-
-
-def crops(start: int, count: int, side: int) -> np.ndarray:
-    """Image k is a noisy crop of picture k % 3."""
-    random = np.random.default_rng(start)
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.stack(list(PICTURES.values())), (side, side), axis=(1, 2)
-    )
-    places = random.integers(512 - side, size=(2, count))
-    noise = random.integers(4, size=(count, side, side), dtype=np.uint8)
-    return windows[np.arange(start, start + count) % 3, *places] ^ noise
+ROOT = Path(__file__).parents[1]
+RELEASE = "d45be89"
+sys.path.insert(0, str(ROOT))
 
 
 def in_new_process(function, *arguments):
@@ -49,97 +39,111 @@ def _with_peak(function, *arguments):
     return function(*arguments), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def stack(folder: Path) -> None:
-    rows, seconds = [], []
-    for count in (100_000, 1_000_000):
-        source = folder / f"stack-{count}.zarr"
-        array = zarr.create_array(source, shape=(count, 32, 32), chunks=(1024, 32, 32), dtype="u1")
-        for start in range(0, count, 10_240):
-            array[start : start + 10_240] = crops(start, min(10_240, count - start), 32)
-        table = folder / "labels.csv"
-        table.write_text("path,label\n" + "".join(f"{k},{LABELS[k % 3]}\n" for k in range(900)))
-        job = write_job(folder / f"job-{count}.toml", source, labels_from(table), CHEAP)
-        run = command("run", job, "--workers", 2, "--json")
-        assert run.json["predicted"] == count
-        seconds.append(run.seconds)
-        memory = map(gigabytes, (run.driver_bytes, run.worker_bytes))
-        rows.append([f"{count:,}", f"{run.seconds:.1f} s", *memory])
-    print_table(["Stack of 32 x 32 images", "`run`", "Driver", "Each worker"], rows)
-    print(f"\nTen times the images take {seconds[1] / seconds[0]:.1f} times as long.")
+def nightly(folder: Path, count: int = 100_000, rounds: int = 7) -> None:
+    archived = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE, "texture_core"])
+    tarfile.open(fileobj=io.BytesIO(archived)).extractall(folder / "release", filter="data")
+    write_files(folder / "many", range(count))
+    write_files(folder / "few", range(120), side=64)
+    table = write_labels(folder / "labels.csv", range(120), file_name)
 
-    query, peak = in_new_process(_query_seconds, job)
-    rows = [["A search, once the index is open", f"{query:.2f} s", gigabytes(peak)]]
-    for name, arguments in {
-        "`run` with no change": ("run", job),
-        "`status`": ("status", job),
-        "`search`": ("search", job, 5),
-        "`export` of predictions to CSV": ("export", job, "predictions", folder / "out.csv"),
-        "`export` of features to Parquet": ("export", job, "features", folder / "out.parquet"),
-        "`verify`": ("verify", job),
-        "`gc`": ("gc", job),
-    }.items():
-        done = command(*arguments)
-        rows.append([name, f"{done.seconds:.1f} s", gigabytes(done.driver_bytes)])
-    print_table(["On 1,000,000 images", "Time", "Memory"], rows)
+    def median_seconds(source: str, *lines: str, fresh: bool) -> list[float]:
+        seconds: dict[Path, list[float]] = {folder / "release": [], ROOT: []}
+        for turn in range(rounds + 1):  # the first compiles the kernels, or fills the store
+            for code, own in seconds.items():
+                name = f"{source}-{code.name}-{len(lines)}-{turn * fresh}.toml"
+                job = write_job(folder / name, folder / source, labels_from(table), *lines)
+                own.append(command("run", job, "--workers", 2, code=code).seconds)
+        return [statistics.median(own[1:]) for own in seconds.values()]
+
+    cases = {
+        "A first run on 120 files, `default`": median_seconds("few", fresh=True),
+        "A first run on 120 files, `lbp`": median_seconds("few", CHEAP, fresh=True),
+        "No change to 120 files": median_seconds("few", fresh=False),
+        f"No change to {count:,} files": median_seconds("many", CHEAP, fresh=False),
+    }
+    rows = ([name, f"{old:.2f} s", f"{new:.2f} s", f"{new / old:.2f}"] for name, (old, new) in cases.items())
+    print_table([f"Median of {rounds}", "0.1.0", "Now", "Ratio"], rows)
 
 
-def _query_seconds(job: Path) -> float:
+def requests(folder: Path) -> None:
+    """The source and the store are both on MinIO, behind a proxy that counts."""
+    from tests.support.proxy import proxying
+    from tests.support.services import minio
+
+    from texture_core.store.backend import Files
+
+    rows = []
+    with minio(folder / "minio") as server, proxying(server.environment["AWS_ENDPOINT_URL"]) as proxy:
+        for count in (10_000, 40_000):
+            os.environ.update(server.environment)
+            source, job = server.new_prefix(), folder / f"{count}.toml"
+
+            def upload(numbers: range, source: str = source) -> None:
+                write_files(folder / "images", numbers)
+                for name in map(file_name, numbers):
+                    Files.at(source).write(name, (folder / "images" / name).read_bytes())
+
+            def night(job: Path = job) -> Counter[str]:
+                os.environ["AWS_ENDPOINT_URL"], proxy.requests = proxy.url, []
+                command("run", job, "--workers", 2)
+                os.environ.update(server.environment)
+                # A run's heartbeat depends on how long it takes.
+                seen = (r for r in proxy.requests if "/runs/" not in r.path)
+                return Counter("pages" if r.method == "LIST" else "other" for r in seen)
+
+            upload(range(count))
+            table = write_labels(folder / "labels.csv", range(LABELLED), file_name)
+            write_job(job, source, labels_from(table), CHEAP)
+            job.write_text(job.read_text().replace(f"{count}.zarr", server.new_prefix()))
+            command("run", job, "--workers", 2)
+            nights = [night()]
+            for new in (range(count, count + 100), range(count + 1000, count + 1400)):
+                upload(new)
+                nights.append(night())
+            rows.append([f"{count:,}", *(f"{n['pages']} + {n['other']}" for n in nights)])
+    print_table(["Files; pages listed + other requests", "No change", "100 new", "400 new"], rows)
+
+
+def gathering(folder: Path, count: int = 200_000) -> None:
+    from texture_core import open_store
+    from texture_core.store.places import Vectors
+    from texture_core.store.tables.rows import joined, read_table
+
+    source, rows = write_stack(folder / "stack.zarr", count), []
+    chosen = np.sort(np.random.default_rng(0).choice(count, count // 1000, replace=False))
+    for kind in ("gcm", "lbp"):
+        job = write_job(folder / f"{kind}.toml", source, f'[[features]]\nkind = "{kind}"')
+        command("run", job, "--until", "extract")
+        store = open_store(job)
+        items = joined([read_table(store.files, p.items) for p in store.snapshot.partitions])
+        vectors = Vectors.of(items, store.feature_columns)[chosen]
+        before = psutil.Process().io_counters().read_chars
+        values = vectors.read(store.files)  # what a `gather` task does
+        read = psutil.Process().io_counters().read_chars - before
+        np.testing.assert_array_equal(values, store.features().to_numpy()[chosen])
+        stored = sum(path.stat().st_size for path in folder.glob(f"{kind}.zarr/features/*/*/*"))
+        rows.append([f"`{kind}`, {values.shape[1]} values", f"{read / stored:.1%}"])
+    print_table([f"A random 0.1% of {count:,} rows", "Of the features' bytes, read"], rows)
+
+
+def sharing(folder: Path, planes: int = 20_000) -> None:
+    from tests.support.project import assert_same
+
     from texture_core import open_store
 
-    store = open_store(job)
-    store.search("0")
-    start = time.perf_counter()
-    for k in range(1, 6):
-        store.search(str(k))
-    return (time.perf_counter() - start) / 5
-
-
-def nightly(folder: Path, count: int = 100_000, labelled: int = 900) -> None:
-    source = folder / "images"
-
-    def write(numbers, seed):
-        for k in numbers:
-            encoded = io.BytesIO()
-            Image.fromarray(crops(k + 3 * seed, 1, 64)[0]).save(encoded, "PNG", compress_level=1)
-            (source / f"{k // 1000:03}").mkdir(parents=True, exist_ok=True)
-            (source / f"{k // 1000:03}/{k:06}.png").write_bytes(encoded.getvalue())
-
-    def walk(path):
-        for entry in os.scandir(path):
-            walk(entry.path) if entry.is_dir() else entry.stat()
-
-    write(range(count), 0)
-    table = folder / "labels.csv"
-    rows = (f"{k // 1000:03}/{k:06}.png,{LABELS[k % 3]}\n" for k in range(labelled))
-    table.write_text("path,label\n" + "".join(rows))
-    job = write_job(folder / "job.toml", source, labels_from(table), recipe="shape-texture")
-    full = command("run", job, "--workers", 2).seconds
-    start = time.perf_counter()
-    walk(source)
-    bare = time.perf_counter() - start
-    idle = command("run", job, "--json")
-    assert not idle.json["published"]
-    write(range(0, count, 100), count)
-    changed = command("run", job, "--workers", 2, "--json")
-    assert changed.json["extracted"] == count // 100 and changed.json["trained"]
-    extra = (changed.seconds - idle.seconds) / full
-    print_table(
-        [f"{count:,} files, `shape-texture`", "Time", ""],
-        [
-            ["First run", f"{full:.0f} s", ""],
-            ["A bare `scandir` and `stat` walk", f"{bare:.2f} s", ""],
-            [
-                "No change",
-                f"{idle.seconds:.2f} s",
-                f"two walks and {idle.seconds - 2 * bare:.2f} s",
-            ],
-            [
-                "1% changed, labelled ones too, so everything is predicted again",
-                f"{changed.seconds:.1f} s",
-                f"no change and {extra:.1%} of the first run",
-            ],
-        ],
-    )
+    (folder / "images").mkdir()
+    tifffile.imwrite(folder / "images/pages.tif", crops(0, planes, 128), photometric="minisblack")
+    table = write_labels(folder / "labels.csv", range(LABELLED), "pages.tif#{}".format)
+    rows, states = [], []
+    for workers in (1, 2, 16):
+        job = write_job(folder / f"{workers}.toml", folder / "images", labels_from(table), recipe="glcm-gcm")
+        run, store = command("run", job, "--workers", workers), open_store(job)
+        rows.append([workers, f"{run.seconds:.1f} s", ", ".join(f"{s:.1f}" for s in run.worker_cpu[:2])])
+        tables = {name: getattr(store, name)() for name in ("items", "features", "predictions")}
+        states.append(tables | {"search": store.search("pages.tif#7", planes)})
+        assert_same(states[-1], states[0])
+    print_table([f"Workers, on one TIFF of {planes:,} planes", "`run`", "The busiest two's CPU seconds"], rows)
+    print("\nAll gave the same items, features, predictions and search distances.")
 
 
 def training(folder: Path) -> None:
@@ -169,7 +173,6 @@ def _training_seconds(classifier: str, count: int = 100_000) -> float:
 
 
 def kills(folder: Path, count: int = 50) -> None:
-    sys.path.insert(0, str(Path(__file__).parents[1]))
     from tests.support.kills import survive_kills
     from tests.support.services import minio
 
@@ -182,8 +185,4 @@ def kills(folder: Path, count: int = 50) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (stack, nightly, training, kills)}
-    print(setting(["texture-core", "dask", "zarr", "pandas"]))
-    for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[name](Path(scratch))
+    run_parts(nightly, requests, gathering, sharing, training, kills)

@@ -1,0 +1,91 @@
+"""Time and memory as a store grows: ten million images in a stack, and a million files.
+
+python benchmarks/scale.py [stack files]
+"""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from commands import Measured, command, gigabytes, labels_from, print_table, run_parts, write_job
+from crops import CHEAP, LABELLED, file_name, write_files, write_labels, write_stack
+
+MILLION = 1_000_000
+
+
+def cells(done: Measured) -> list[str]:
+    workers = gigabytes(done.worker_bytes) if done.worker_bytes else ""
+    return [f"{done.seconds:.1f} s", gigabytes(done.driver_bytes), workers]
+
+
+def commands_on(job: Path) -> dict[str, Measured]:
+    out = job.with_name("out")
+    arguments = {
+        "`run` with no change": ("run", job),
+        "`status`": ("status", job),
+        "`search`": ("search", job, 5),
+        "`export` of predictions to CSV": ("export", job, "predictions", out / "p.csv"),
+        "`export` of features to Parquet": ("export", job, "features", out / "f.parquet"),
+        "`verify`": ("verify", job),
+        "`gc`": ("gc", job, "--grace", 0),
+    }
+    return {name: command(*given) for name, given in arguments.items()}
+
+
+def stack(folder: Path) -> None:
+    table = write_labels(folder / "labels.csv", range(LABELLED))
+    runs, others = {}, {}
+    for count in (MILLION // 5, MILLION, 2 * MILLION, 10 * MILLION):
+        source = write_stack(folder / "own/stack.zarr", count)
+        job = write_job(folder / "own/job.toml", source, labels_from(table), CHEAP)
+        runs[count] = command("run", job, "--workers", 2, "--json")
+        assert runs[count].json["predicted"] == count
+        if count in (MILLION, 10 * MILLION):
+            others[count] = {"A first `run`": runs[count]} | commands_on(job)
+        shutil.rmtree(folder / "own")
+    rows = ([f"{count:,}", *cells(run)] for count, run in runs.items())
+    print_table(["A stack of 16 x 16 images", "`run`", "Driver", "Each worker"], rows)
+    rows = (
+        [name, f"{small.seconds:.1f} s", *cells(large), f"{large.seconds / small.seconds:.1f}x"]
+        for (name, small), large in zip(others[MILLION].items(), others[10 * MILLION].values(), strict=True)
+    )
+    print_table(["", "1,000,000", "10,000,000", "Driver", "Each worker", "Ratio of times"], rows)
+
+
+def files(folder: Path) -> None:
+    source = folder / "images"
+    write_files(source, range(MILLION))
+    table = write_labels(folder / "labels.csv", range(LABELLED), file_name)
+    job = write_job(folder / "job.toml", source, labels_from(table), CHEAP)
+    runs = {}
+
+    def run(name: str) -> dict:
+        runs[name] = command("run", job, "--workers", 2, "--json")
+        return runs[name].json
+
+    def table_sizes() -> dict[Path, int]:
+        paths = (*folder.glob("job.zarr/tables/*"), *folder.glob("job.zarr/snapshots/*"))
+        return {path: path.stat().st_size for path in paths}
+
+    assert run("A first run")["predicted"] == MILLION
+    assert not run("No change")["published"]
+    before = table_sizes()
+    write_files(source, range(MILLION, MILLION + 1000), name=lambda k: f"0500-more/{k}.png")
+    assert run("A new folder of 1,000 in the middle")["extracted"] == 1000
+    written = sum(size for path, size in table_sizes().items() if path not in before)
+
+    source.rename(folder / "moved")
+    source.mkdir()
+    (folder / "moved").rename(source / "parent")
+    moved = run("Every file moved under a new parent")
+    print_table(
+        ["1,000,000 PNG files", "`run`", "Driver", "Each worker"],
+        ([name, *cells(done)] for name, done in runs.items()),
+    )
+    print(f"\nThe new folder wrote {written / sum(before.values()):.2%} of the tables' bytes.")
+    print(f"The move extracted {moved['extracted']} of {moved['items']:,} images.")
+
+
+if __name__ == "__main__":
+    run_parts(stack, files)
