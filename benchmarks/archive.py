@@ -61,7 +61,10 @@ def nightly(folder: Path, count: int = 100_000, rounds: int = 7) -> None:
         "No change to 120 files": median_seconds("few", fresh=False),
         f"No change to {count:,} files": median_seconds("many", CHEAP, fresh=False),
     }
-    rows = ([name, f"{old:.2f} s", f"{new:.2f} s", f"{new / old:.2f}"] for name, (old, new) in cases.items())
+    rows = (
+        [name, f"{old:.2f} s", f"{new:.2f} s", f"{new / old:.2f}"]
+        for name, (old, new) in cases.items()
+    )
     print_table([f"Median of {rounds}", "0.1.0", "Now", "Ratio"], rows)
 
 
@@ -73,7 +76,10 @@ def requests(folder: Path) -> None:
     from texture_core.store.backend import Files
 
     rows = []
-    with minio(folder / "minio") as server, proxying(server.environment["AWS_ENDPOINT_URL"]) as proxy:
+    with (
+        minio(folder / "minio") as server,
+        proxying(server.environment["AWS_ENDPOINT_URL"]) as proxy,
+    ):
         for count in (10_000, 40_000):
             os.environ.update(server.environment)
             source, job = server.new_prefix(), folder / f"{count}.toml"
@@ -136,13 +142,20 @@ def sharing(folder: Path, planes: int = 20_000) -> None:
     table = write_labels(folder / "labels.csv", range(LABELLED), "pages.tif#{}".format)
     rows, states = [], []
     for workers in (1, 2, 16):
-        job = write_job(folder / f"{workers}.toml", folder / "images", labels_from(table), recipe="glcm-gcm")
+        job = write_job(
+            folder / f"{workers}.toml", folder / "images", labels_from(table), recipe="glcm-gcm"
+        )
         run, store = command("run", job, "--workers", workers), open_store(job)
-        rows.append([workers, f"{run.seconds:.1f} s", ", ".join(f"{s:.1f}" for s in run.worker_cpu[:2])])
+        rows.append(
+            [workers, f"{run.seconds:.1f} s", ", ".join(f"{s:.1f}" for s in run.worker_cpu[:2])]
+        )
         tables = {name: getattr(store, name)() for name in ("items", "features", "predictions")}
         states.append(tables | {"search": store.search("pages.tif#7", planes)})
         assert_same(states[-1], states[0])
-    print_table([f"Workers, on one TIFF of {planes:,} planes", "`run`", "The busiest two's CPU seconds"], rows)
+    print_table(
+        [f"Workers, on one TIFF of {planes:,} planes", "`run`", "The busiest two's CPU seconds"],
+        rows,
+    )
     print("\nAll gave the same items, features, predictions and search distances.")
 
 

@@ -40,7 +40,9 @@ def command(*arguments: object, code: Path | None = None) -> Measured:
     environment = {**os.environ, "PYTHONPATH": str(code)} if code else None
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
-        process = psutil.Popen([PROGRAM, *map(str, arguments)], stdout=out, stderr=log, env=environment)
+        process = psutil.Popen(
+            [PROGRAM, *map(str, arguments)], stdout=out, stderr=log, env=environment
+        )
         cpu, peaks, listed = {}, {}, start
         watched = [process]
         while process.poll() is None:

@@ -28,7 +28,9 @@ def crops(start: int, count: int, side: int) -> np.ndarray:
 
 
 def write_stack(path: Path, count: int, side: int = 16) -> Path:
-    array = zarr.create_array(path, shape=(count, side, side), chunks=(1024, side, side), dtype="u1")
+    array = zarr.create_array(
+        path, shape=(count, side, side), chunks=(1024, side, side), dtype="u1"
+    )
     for start in range(0, count, 102_400):
         array[start : start + 102_400] = crops(start, min(102_400, count - start), side)
     return path
@@ -38,7 +40,9 @@ def file_name(k: int) -> str:
     return f"{k // 1000:04}/{k:07}.png"
 
 
-def write_files(folder: Path, numbers: range, side: int = 16, name: Callable[[int], str] = file_name) -> None:
+def write_files(
+    folder: Path, numbers: range, side: int = 16, name: Callable[[int], str] = file_name
+) -> None:
     """A thousand to a folder."""
     for start in numbers[::1000]:
         some = range(start, min(start + 1000, numbers.stop))

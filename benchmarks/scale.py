@@ -48,7 +48,9 @@ def stack(folder: Path) -> None:
     print_table(["A stack of 16 x 16 images", "`run`", "Driver", "Each worker"], rows)
     rows = (
         [name, f"{small.seconds:.1f} s", *cells(large), f"{large.seconds / small.seconds:.1f}x"]
-        for (name, small), large in zip(others[MILLION].items(), others[10 * MILLION].values(), strict=True)
+        for (name, small), large in zip(
+            others[MILLION].items(), others[10 * MILLION].values(), strict=True
+        )
     )
     print_table(["", "1,000,000", "10,000,000", "Driver", "Each worker", "Ratio of times"], rows)
 

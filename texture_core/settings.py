@@ -15,7 +15,6 @@ class Settings(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         populate_by_name=True,
-        use_attribute_docstrings=True,
         defer_build=True,  # commands start faster when unused schemas are never built
     )
 

@@ -17,7 +17,7 @@ EvaluatedBy: TypeAlias = ProtocolName | Literal["external"]
 
 
 class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class ClassResult(Result):

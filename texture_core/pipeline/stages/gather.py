@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from texture_core.cluster.on_demand import Cluster
-from texture_core.learning.evaluation.folds import FoldFunction, StartFolds
 from texture_core.learning.examples import Examples
 from texture_core.pipeline.events import Journal
 from texture_core.store.backend import Files
@@ -23,6 +22,9 @@ from texture_core.store.tables import rows
 from texture_core.store.tables.items import holds
 from texture_core.store.tables.partitions import partition_of
 from texture_core.texts import positions
+
+if TYPE_CHECKING:
+    from texture_core.learning.evaluation.folds import FoldFunction, StartFolds
 
 
 def by_partition(draft: Snapshot, table: pa.Table) -> list[tuple[Partition, list[str]]]:

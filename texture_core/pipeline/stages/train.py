@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _ROWS_FOR_THREADS = 2000
 """Below this BLAS threads gain little, and on a busy machine they can cost 30 times the time."""
+_ROWS_FOR_WORKERS = 200
+"""Folds on fewer are over before this machine's workers could import the classifiers."""
 _FOLD_MEMORY = 5
 """A fold's peak, in multiples of the features. Sets too large for a worker stay on the driver."""
 _USUAL_MEMORY = 2 * 10**9
@@ -77,7 +79,10 @@ def train(
 
         room = cluster.workers().guard.memory or _USUAL_MEMORY
         fits = _FOLD_MEMORY * examples.features.nbytes < room
-        folds = folds_on_workers("fold", files, vectors, examples, cluster) if fits else None
+        pays = cluster.is_remote or len(vectors) >= _ROWS_FOR_WORKERS
+        folds = (
+            folds_on_workers("fold", files, vectors, examples, cluster) if fits and pays else None
+        )
         protocol = lesson.training.evaluation(lesson.evaluation)
         with threadpool_limits(1 if len(vectors) < _ROWS_FOR_THREADS else None):
             fitted = fit(examples, lesson.method.model, protocol, folds)
