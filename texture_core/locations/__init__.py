@@ -9,7 +9,6 @@ import os
 from typing import TYPE_CHECKING, BinaryIO
 
 from texture_core.locations.s3 import is_s3, list_s3, split_s3, stat_s3
-from texture_core.locations.s3_client import s3_faults
 from texture_core.locations.s3_file import open_s3
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ __all__ = [
     "join",
     "list_s3",
     "open_binary",
-    "s3_faults",
     "split_s3",
     "stat_s3",
     "zarr_store",

@@ -10,7 +10,7 @@ import pyarrow as pa
 from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images.frames import Array, decoding
 from texture_core.inputs.labels.reading import as_text, parsing
-from texture_core.locations import s3_faults, zarr_store
+from texture_core.locations import zarr_store
 from texture_core.texts import Texts, one_array
 
 
@@ -31,7 +31,7 @@ def from_zarr(location: str) -> Texts | None:
     from texture_core.inputs.images.formats.zarr import checking_chunks
 
     try:
-        with decoding("Zarr"), s3_faults():
+        with decoding("Zarr"):
             try:
                 array = zarr.open_array(zarr_store(location), mode="r")
             except (NodeNotFoundError, NodeTypeValidationError, FileNotFoundError):

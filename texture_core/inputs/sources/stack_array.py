@@ -77,7 +77,6 @@ def open_stack(location: str, token: str) -> StackArray:
 @lru_cache(maxsize=1)
 def _open(location: str, token: str) -> zarr.Array[Any] | zarr.Group:
     try:
-        with locations.s3_faults():
-            return zarr.open(store=locations.zarr_store(location), mode="r")
+        return zarr.open(store=locations.zarr_store(location), mode="r")
     except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
         raise TextureError(f"cannot open {location} as Zarr: {error}") from error

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from texture_core import locations
 from texture_core.errors import TextureError
 from texture_core.inputs.images.formats.zarr import checking_chunks
 from texture_core.inputs.sources.stack_array import StackArray
@@ -60,8 +59,7 @@ class BlockReader:
 
     def _decode(self, start: int, stop: int) -> Block:
         absent: set[str] = set()
-        with locations.s3_faults():
-            images = checking_chunks(self._stack.array, on_absent=absent.add)[start:stop]
+        images = checking_chunks(self._stack.array, on_absent=absent.add)[start:stop]
         return Block(start, np.asarray(images), absent)
 
 

@@ -27,7 +27,7 @@ from texture_core.inputs.images.frames import (
     decoding,
     quietly,
 )
-from texture_core.locations import join, open_binary, s3_faults, zarr_store
+from texture_core.locations import join, open_binary, zarr_store
 
 _LETTERS = {
     **dict.fromkeys(("y", "row", "rows", "height"), "Y"),
@@ -53,7 +53,7 @@ def read(location: str, max_pixels: int) -> list[Series] | None:
     if root is None:
         return None
     # Inside the guard: attributes are free-form JSON, and any shape of it can be wrong.
-    with decoding("Zarr"), s3_faults():
+    with decoding("Zarr"):
         images = without_extras(list(_images(root, location, "", _DEEPEST)))
     return [_series(image, max_pixels) for image in images if image.array.ndim >= 2]
 
@@ -62,7 +62,7 @@ def open_zarr(
     location: str, on_absent: Callable[[str], None] | None = None
 ) -> zarr.Array[Any] | zarr.Group | None:
     """The node at ``location``, if there is one. An array is as ``checking_chunks`` gives it."""
-    with decoding("Zarr"), s3_faults():
+    with decoding("Zarr"):
         try:
             node = zarr.open(zarr_store(location), mode="r", use_consolidated=False)
         except NodeNotFoundError:
@@ -203,7 +203,7 @@ def _series(image: _Image, max_pixels: int) -> Series:
     check_block(prod(array.chunks), max_pixels)
 
     def take(index: Index) -> Array:
-        with decoding("Zarr"), s3_faults():
+        with decoding("Zarr"):
             return np.asarray(array[index])
 
     axes = image.axes
