@@ -61,6 +61,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # a tenth of importing the libraries would go to looking for garbage
     atexit.register(gc.freeze)  # collecting the libraries' objects on the way out takes 0.2 s
     try:
         app(arguments, prog_name="texture-core")

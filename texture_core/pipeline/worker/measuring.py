@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from texture_core.cluster.tasks import current_watch
 from texture_core.errors import ImageError, TextureError
 from texture_core.features import Feature, warm_up
-from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.sources.source import File, OpenFile, Source
 from texture_core.job.method import measure
 from texture_core.pipeline.plan.backlog import backlog_of
@@ -36,6 +35,9 @@ from texture_core.store.tables.contents import Contents
 from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import ItemRow, usable
 from texture_core.store.tables.receipts import FileResult, Receipt
+
+if TYPE_CHECKING:
+    from texture_core.inputs.images.reading import Plane
 
 _MANY_DEATHS = 10
 _DEATH_SHARE = 0.05
