@@ -18,7 +18,7 @@ from texture_core.inputs.labels import split_names, values
 from texture_core.inputs.labels.matching import as_paths, locate
 from texture_core.inputs.labels.reading import Table
 from texture_core.inputs.labels.result import Labels, as_frame, spread
-from texture_core.inputs.labels.selector import PathSelector, Selector, select_all
+from texture_core.inputs.labels.selector import NumberSelector, PathSelector, Selector
 from texture_core.inputs.labels.text import Positions, encode, flags, tidy
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import Texts, one_array, positions
@@ -80,16 +80,20 @@ class LabelArray(LabelFile):
         values.refuse_twins("label", self._distinct)
         self._refuse_combinations(self._distinct, self._distinct)
 
-    @property
+    @cached_property
     def selector(self) -> Selector:
-        return select_all
+        return NumberSelector.of(self._filled)
+
+    @cached_property
+    def _filled(self) -> NDArray[np.bool_]:
+        return flags(compute.not_equal(self._distinct, ""))[self._codes]
 
     def match(
         self, ids: pd.Series, files: pd.Series, *, examples: Sequence[str], stack_length: int | None
     ) -> Labels:
         self.check(files, examples=examples, stack_length=stack_length)
         labels = spread(self._distinct, self._codes[np.asarray(one_array(ids).cast(pa.int64()))])
-        return Labels(as_frame({"label": labels}, ids), blank=labels.null_count)
+        return Labels(as_frame({"label": labels}, ids), blank=int((~self._filled).sum()))
 
     def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
         with naming(self.location):

@@ -26,8 +26,26 @@ _BASE = 0x9E3779B97F4A7C15  # odd, so that it has an inverse modulo 2 ** 64
 
 
 def select_all(ids: Texts, files: Texts) -> NDArray[np.bool_]:
-    """An array has a value for every image."""
     return np.ones(len(ids), bool)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberSelector:
+    """Picks a stack's images by their numbers. It takes nothing that is not one of those."""
+
+    bits: NDArray[np.uint8]
+    """One for each image, and at least one more that is not set."""
+
+    @classmethod
+    def of(cls, chosen: NDArray[np.bool_]) -> NumberSelector:
+        return cls(np.packbits(np.append(chosen, False), bitorder="little"))
+
+    def __call__(self, ids: Texts, files: Texts) -> NDArray[np.bool_]:
+        ids, spare = one_array(ids), 8 * len(self.bits) - 1
+        is_number = compute.match_substring_regex(ids, r"^[0-9]{1,18}$")
+        numbers = np.asarray(compute.if_else(is_number, ids, str(spare)).cast("int64"))
+        byte, bit = np.divmod(np.minimum(numbers, spare), 8)
+        return np.asarray(self.bits[byte] >> bit & 1, bool)
 
 
 @dataclass(frozen=True, eq=False)
