@@ -127,7 +127,7 @@ class Project:
 
     def run(self, *options, status=0):
         result = cli("run", self.job, "--json", *options, status=status)
-        return result.json if status in (0, 3) else result.err
+        return result.json if status in (0, 3, 4) else result.err
 
     def open(self):
         return open_store(self.job)

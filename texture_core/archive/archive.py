@@ -24,11 +24,11 @@ from texture_core.job.loading import store_location
 from texture_core.job.method import features_of, measure
 from texture_core.learning.search.similarity import near_duplicates
 from texture_core.settings import unknown
-from texture_core.store.manifest import Partition
+from texture_core.store.manifest import Partition, is_current
 from texture_core.store.places import read_planes
 from texture_core.store.segments import COLOUR, PIXELS
 from texture_core.store.tables import rows
-from texture_core.store.tables.items import usable
+from texture_core.store.tables.items import PATIENT_LINKS, usable
 from texture_core.texts import positions
 
 
@@ -159,9 +159,8 @@ class Archive(Store):
     def require_predictions(self) -> None:
         """Refuse a store that a run left between training and predicting."""
         model = self.snapshot.model
-        for partition in self.snapshot.partitions if model else ():
-            own = partition.predictions
-            if not (own and model and own.complete and own.made_by == model.key):
+        for partition in self.snapshot.partitions:
+            if model and not is_current(partition.predictions, model.key):
                 self.predicted(partition)
 
     @cached_property
@@ -218,7 +217,8 @@ class Archive(Store):
 
     def _filter(self, label: str | None, own: dict[str, Any] | None) -> Filter | None:
         """Keeps to a class, and away from the images that are linked with ``own``."""
-        links = ["patient", "study", "group", *([] if self.snapshot.stack else ["file"])]
+        same = ["study", "group", *([] if self.snapshot.stack else ["file"])]
+        links = [*PATIENT_LINKS, *zip(same, same, strict=True)]
 
         def allow(partition: Partition, ids: pa.ChunkedArray) -> rows.Flags:
             images = self.predicted(partition)
@@ -228,8 +228,8 @@ class Archive(Store):
                     images, "label"
                 )
                 allowed &= rows.among(images["label"], [label]) | predicted
-            for field in links if own else ():
-                allowed &= ~rows.among(images[field], filter(None, [own and own[field]]))
+            for ours, theirs in links if own else ():
+                allowed &= ~rows.among(images[theirs], filter(None, [own and own[ours]]))
             return allowed[positions(ids, images["id"])]
 
         return allow if own or label is not None else None

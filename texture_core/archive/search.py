@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from texture_core.archive.tables import Store
 from texture_core.learning.search.similarity import Projection, nearest
-from texture_core.store.manifest import Partition
+from texture_core.store.manifest import Partition, is_current
 from texture_core.store.pieces import read_blob
 from texture_core.store.places import INDEX, Vectors
 from texture_core.store.tables import rows
@@ -43,7 +43,7 @@ class SearchIndex:
         """The id of each of the partition's indexed images, and the place of its vector."""
         store, index = self._store, partition.index
         table = store.results(index, self._path, rows.to_table(ResultRow))
-        if index and index.complete and index.made_by == self._path:
+        if is_current(index, self._path):
             return table
         items = usable(rows.recent_table(store.files, partition.items))
         found = store.require(partition, items, table, "the search index")

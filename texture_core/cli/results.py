@@ -30,7 +30,7 @@ def say_summary(summary: Summary) -> None:
     say_passed_over(vars(summary))
     if summary.classes:
         say_classes(summary.classes)
-        say_flags(vars(summary))
+    say_flags(vars(summary))
     if summary.evaluation:
         say_evaluation(summary.evaluation)
     for note in summary.notes:
@@ -52,7 +52,7 @@ def say_passed_over(counts: Mapping[str, int]) -> None:
             for kind in ("mask", "thumbnail")
             if counts[f"{kind}s"]
         ]
-        among = f", of them {' and '.join(kinds)} of other images" if kinds else ""
+        among = f", among them {' and '.join(kinds)}" if kinds else ""
         say(f"Passed over {counted(total, 'file')}{among}.")
 
 

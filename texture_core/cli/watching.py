@@ -9,7 +9,7 @@ import typer
 from texture_core.cli.terminal import AsJson, JobOrStore, counted, in_time, say, say_json, say_table
 
 if TYPE_CHECKING:
-    from texture_core.store.manifest import Snapshot
+    from texture_core.archive.overview import Overview
     from texture_core.store.runs import Run
 
 _RECENT_RUNS = 8
@@ -37,6 +37,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the counts, the model, and running or past runs."""
+    from texture_core.archive.overview import overview
     from texture_core.job.loading import store_location
     from texture_core.pipeline.submission import named_run, recent_runs
     from texture_core.store import snapshots
@@ -46,16 +47,17 @@ def status(
         record = named_run(files, run_id)
         say_json(record.model_dump(mode="json")) if as_json else _say_run(record)
         return
-    (_, snapshot), runs = snapshots.for_reading(files), recent_runs(files, _RECENT_RUNS)
+    shown, runs = overview(files), recent_runs(files, _RECENT_RUNS)
     if as_json:
+        snapshot = shown.snapshot
         details = snapshot.model_dump(mode="json", include={"created", "recipe", "model"})
         records = [record.model_dump(mode="json") for record in runs]
         where = {"store": files.location, "snapshot": snapshot.number}
-        classes = snapshot.model.class_sizes if snapshot.model else {}
-        model = {"classes": classes, "held_back": snapshot.held_back is not None}
-        say_json({**where, **snapshot.counts, **model, **details, "runs": records})
+        state = {"held_back": snapshot.held_back is not None, "unfinished": shown.unfinished}
+        counts = {**shown.counts, "classes": shown.classes}
+        say_json({**where, **counts, **state, **details, "runs": records})
         return
-    _say_snapshot(files.location, snapshot)
+    _say_snapshot(files.location, shown)
     if runs:
         say()
         say_table(["Run", "Command", "State", "Took", ""], map(_run_cells, runs))
@@ -64,14 +66,15 @@ def status(
             _say_run(runs[0])
 
 
-def _say_snapshot(location: str, snapshot: Snapshot) -> None:
+def _say_snapshot(location: str, shown: Overview) -> None:
     from texture_core.cli.results import say_classes, say_evaluation, say_flags, say_passed_over
     from texture_core.learning.evaluation.results import Evaluation
 
-    if not snapshot.partitions:
+    snapshot = shown.snapshot
+    if not (snapshot.partitions or snapshot.items):
         say(f"{location}: no run has finished yet.")
         return
-    counts, recipe, model = snapshot.counts, snapshot.recipe, snapshot.model
+    counts, recipe, model = shown.counts, snapshot.recipe, snapshot.model
     say(f"{location}: snapshot {snapshot.number}, of {snapshot.created:%Y-%m-%d %H:%M} UTC")
     rest = (f"{counts[key]:,} {key}" for key in ("labelled", "predicted", "unreadable"))
     say(f"{counted(counts['items'], 'image')}: {', '.join(rest)}")
@@ -84,7 +87,8 @@ def _say_snapshot(location: str, snapshot: Snapshot) -> None:
             f"Model {model.key}: {model.settings['classifier']}, {len(model.classes)} classes, "
             f"trained on {counted(model.training_images, 'image')}{origin}"
         )
-        say_classes(model.class_sizes)
+        if shown.classes:
+            say_classes(shown.classes)
         say_flags(counts)
         if model.evaluation:
             say_evaluation(Evaluation.model_validate(model.evaluation))
@@ -92,6 +96,8 @@ def _say_snapshot(location: str, snapshot: Snapshot) -> None:
             say(note)
     if snapshot.held_back:
         say(snapshot.held_back.message)
+    if shown.unfinished:
+        say("Some images are not predicted or indexed yet. Finish with `texture-core run`.")
 
 
 def _run_cells(run: Run) -> list[str]:

@@ -104,6 +104,10 @@ class Results(Record):
     counts: dict[str, int] = {}
 
 
+def is_current(results: Results | None, maker: str) -> bool:
+    return results is not None and results.complete and results.made_by == maker
+
+
 class Partition(Record):
     """The tables of a range of files, and enough about them to leave them unread."""
 
@@ -187,7 +191,9 @@ class Snapshot(Record):
             total.update(partition.counts)
             results = partition.predictions
             if results and self.model and results.made_by == self.model.key:
-                total.update(results.counts)
+                # Until the next prediction, each part of a split partition has the whole's results.
+                most = partition.counts.get("items", 0)
+                total.update({name: min(count, most) for name, count in results.counts.items()})
         return dict(total)
 
     @property

@@ -15,7 +15,7 @@ from texture_core.pipeline.stages.index import Indexing
 from texture_core.pipeline.worker import predicting
 from texture_core.pipeline.worker.predicting import Fitted, Prediction, Written
 from texture_core.store.backend import Files
-from texture_core.store.manifest import Partition, Results, Snapshot
+from texture_core.store.manifest import Partition, Snapshot, is_current
 
 _SMALLEST_SHARE = 256
 
@@ -45,8 +45,8 @@ def predict(
     stale = [
         partition
         for partition in draft.partitions
-        if not _is_current(partition.index, index.path)
-        or (stored and (is_recounted or not _is_current(partition.predictions, stored.key)))
+        if not is_current(partition.index, index.path)
+        or (stored and (is_recounted or not is_current(partition.predictions, stored.key)))
     ]
     if not stale:
         return Predicted(draft)
@@ -87,7 +87,3 @@ def predict(
     )
     results = written.values()
     return Predicted(draft, sum(r.predicted for r in results), sum(r.flipped for r in results))
-
-
-def _is_current(results: Results | None, maker: str) -> bool:
-    return results is not None and results.complete and results.made_by == maker

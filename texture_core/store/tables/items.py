@@ -45,6 +45,11 @@ class ItemRow(NamedTuple):
     tag_label: str = ""
 
 
+PATIENT_LINKS = (("patient", "patient"), ("patient", "patient_id"), ("patient_id", "patient"))
+"""Two items may be of one patient if either pair of fields is equal, since a file that names no
+issuer may be of any issuer's patient with that ID."""
+
+
 def usable(items: pa.Table) -> pa.Table:
     return items.filter(items["usable"])
 
