@@ -15,8 +15,9 @@ from texture_core.pipeline.stages.train import Lesson, gather_examples, with_res
 from texture_core.pipeline.worker.patients import patient_key
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot, StoredModel
-from texture_core.store.pieces import MODELS, read_blob, write_blob
+from texture_core.store.pieces import MODELS, blob_digest, key_of, read_blob, write_blob
 from texture_core.store.tables import rows
+from texture_core.store.tables.items import PATIENT_LINKS
 
 _SEEN_FIELDS = ["picture", "patient", "patient_id", "study"]
 _COPIED = {"key", "settings", "classes", "class_sizes", "training_images", "recipe", "reading"}
@@ -25,16 +26,12 @@ _COPIED = {"key", "settings", "classes", "class_sizes", "training_images", "reci
 def borrow(
     files: Files, draft: Snapshot, lesson: Lesson, origin: str, cluster: Cluster, journal: Journal
 ) -> StoredModel:
-    borrowed, model = lesson.method.borrowed, draft.model
-    assert borrowed is not None
-    is_copy = model and (model.key, model.copied_from) == (borrowed.model.key, origin)
-    if not (model and is_copy and (model.seen or not _knows_its_examples(borrowed.model))):
-        model = _copy(files, borrowed, origin)
-    if model.evaluation_key == lesson.evaluation_key:
+    assert lesson.method.borrowed is not None
+    model = _copy(files, lesson.method.borrowed, origin, draft.model)
+    key = key_of(lesson.evaluation_key, model.seen and blob_digest(model.seen))
+    if model.evaluation_key == key:
         return model
-    untested = model.but(
-        evaluation_key=lesson.evaluation_key, evaluation=None, examples=None, notes=[]
-    )
+    untested = model.but(evaluation_key=key, evaluation=None, examples=None, notes=[])
     if not len(lesson.training.table):
         return untested
 
@@ -51,39 +48,37 @@ def borrow(
     examples, _ = gather_examples(files, draft, unseen, cluster, journal)
     fitted = score(Model.from_bytes(read_blob(files, model.path)), examples, lesson.evaluation)
     tested = with_results(files, model, unseen, fitted)
-    return tested.but(evaluation_key=lesson.evaluation_key, notes=[*notes, *tested.notes])
+    return tested.but(evaluation_key=key, notes=[*notes, *tested.notes])
 
 
-def _knows_its_examples(model: StoredModel) -> bool:
-    return bool(model.seen if model.copied_from else model.examples)
-
-
-def _copy(files: Files, borrowed: BorrowedModel, origin: str) -> StoredModel:
+def _copy(
+    files: Files, borrowed: BorrowedModel, origin: str, earlier: StoredModel | None
+) -> StoredModel:
     """Its evaluation stays behind: that is about the other store's images, and names its groups."""
-    theirs, seen = borrowed.model, None
-    if theirs.copied_from and theirs.seen:
-        seen = rows.read_table(borrowed.files, theirs.seen)
-    elif not theirs.copied_from and theirs.examples:
-        examples = rows.read_table(borrowed.files, theirs.examples)
-        seen = examples.filter(examples["in_training"]).select(_SEEN_FIELDS)
-    return StoredModel(
-        **theirs.model_dump(include=_COPIED),
-        path=write_blob(files, MODELS, read_blob(borrowed.files, theirs.path), ".npz"),
-        seen=None if seen is None else rows.write_table(files, seen),
-        copied_from=origin,
+    theirs, model = borrowed.model, earlier
+    if not (model and (model.key, model.copied_from) == (theirs.key, origin)):
+        path = write_blob(files, MODELS, read_blob(borrowed.files, theirs.path), ".npz")
+        model = StoredModel(**theirs.model_dump(include=_COPIED), path=path, copied_from=origin)
+    # A model keeps its key when its store's patient key changes, so this is looked at every time.
+    seen = _trained_on(borrowed)
+    return model.but(
+        class_sizes=theirs.class_sizes,
+        seen=None if seen is None else rows.write_table(files, seen, model.seen),
     )
+
+
+def _trained_on(borrowed: BorrowedModel) -> pa.Table | None:
+    model = borrowed.model
+    if model.copied_from or not model.examples:
+        return rows.read_table(borrowed.files, model.seen) if model.seen else None
+    examples = rows.read_table(borrowed.files, model.examples)
+    return examples.filter(examples["in_training"]).select(_SEEN_FIELDS)
 
 
 def _is_seen(table: pa.Table, seen: pa.Table) -> rows.Flags:
     """Never by id, since two archives can use one name for different images."""
     is_seen: rows.Flags = np.isin(table["picture"].to_numpy(), seen["picture"].to_numpy())
-    # Where one side names no issuer, its `patient` is the other's `patient_id`.
-    for ours, theirs in (
-        ("patient", "patient"),
-        ("patient", "patient_id"),
-        ("patient_id", "patient"),
-        ("study", "study"),
-    ):
+    for ours, theirs in (*PATIENT_LINKS, ("study", "study")):
         is_seen |= rows.filled(table, ours) & rows.among(table[ours], seen[theirs])
     return is_seen
 

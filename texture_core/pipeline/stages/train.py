@@ -69,7 +69,7 @@ def train(
 ) -> StoredModel:
     """The draft's own model, if the lesson is the one that it was trained on."""
     old, key, evaluation_key = draft.model, lesson.model_key, lesson.evaluation_key
-    if old and old.evaluation_key == evaluation_key:
+    if old and old.evaluation_key == evaluation_key and not old.copied_from:
         return old
     examples, vectors = gather_examples(files, draft, lesson, cluster, journal)
     with journal.stage("train"):
