@@ -54,8 +54,8 @@ def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster)
     heads, holders = workers.submit(
         "sample", partial(Contents.of(files, draft).lowest, SAMPLE_ROWS)
     ).result()
-    if old and _still_serves(files, old, heads):
-        return Indexing(old.but(checked=checked))
+    if old and (kept := _if_it_still_serves(files, old, heads)):
+        return Indexing(kept.but(checked=checked))
     work = [(draft.partitions[k].items, heads[holders == k]) for k in np.unique(holders).tolist()]
     found = cluster.map("locate", partial(_locate, files, method.columns), work)
     sample = pa.concat_tables(list(filter(len, found)) or [pa.table({"digest": []})]).sort_by(
@@ -68,17 +68,24 @@ def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster)
     batches = list(vectors.batches(_GATHERED_ROWS))
     gathered = [workers.submit("gather", partial(vectors[batch].read, files)) for batch in batches]
     fit = partial(_fit, files, method.blocks(), np.concatenate(batches))
-    listed = "\n".join(f"{head:0{_DIGITS}x}" for head in heads.tolist())
-    path = write_blob(files, MODELS, listed.encode(), ".txt")
-    index = StoredIndex(key=key, path="", sample=path, checked=checked)
+    index = StoredIndex(key=key, path="", sample=_listed(files, heads.tolist()), checked=checked)
     return Indexing(index, workers.submit("fit-index", fit, *gathered))
 
 
-def _still_serves(files: Files, index: StoredIndex, heads: Numbers) -> bool:
+def _listed(files: Files, heads: list[int]) -> str:
+    lines = "\n".join(f"{head:0{_DIGITS}x}" for head in heads)
+    return write_blob(files, MODELS, lines.encode(), ".txt")
+
+
+def _if_it_still_serves(files: Files, index: StoredIndex, heads: Numbers) -> StoredIndex | None:
+    """An image that left the sample may have been deleted, so a zero takes its digest's place."""
     fitted_on = [int(digest[:_DIGITS], 16) for digest in read_blob(files, index.sample).split()]
-    shared = len(set(fitted_on).intersection(heads.tolist()))
-    is_same = shared == len(fitted_on) == len(heads)
-    return is_same or len(fitted_on) == len(heads) == SAMPLE_ROWS <= 2 * shared
+    shared = set(fitted_on).intersection(heads.tolist())
+    is_same = len(shared) == len(fitted_on) == len(heads)
+    if not (is_same or len(fitted_on) == len(heads) == SAMPLE_ROWS <= 2 * len(shared)):
+        return None
+    left = [head if head in shared else 0 for head in fitted_on]
+    return index if left == fitted_on else index.but(sample=_listed(files, left))
 
 
 def _locate(files: Files, columns: list[str], wanted: tuple[str, Numbers]) -> pa.Table:
