@@ -105,9 +105,9 @@ def _compare(
         comparison = comparison.model_copy(update={"notes": [*comparison.notes, note]})
 
     winner = [chosen[name].to_table() for name in comparison.features]
-    model = draft.model and draft.model.but(
-        comparison=comparison.model_dump(mode="json"), winner=winner
-    )
+    model = draft.model
+    if model and not draft.held_back:  # a standing model has other labels than those compared
+        model = model.but(comparison=comparison.model_dump(mode="json"), winner=winner)
     draft = update_contents(files, done.draft.but(model=model), cluster.map)
     publish(files, latest, draft, done.spent, cluster)
     return comparison, winner

@@ -12,6 +12,7 @@ from texture_core.pipeline.events import Journal
 from texture_core.pipeline.plan.estimate import estimate, too_large
 from texture_core.pipeline.request import Request, refuse_empty, resolve
 from texture_core.pipeline.stages.extract import outstanding
+from texture_core.pipeline.stages.hold_back import is_guarded, is_held_back
 from texture_core.pipeline.stages.label import check_labels, label, named_files
 from texture_core.pipeline.stages.merge import adopt
 from texture_core.pipeline.stages.reconcile import reconcile
@@ -55,7 +56,7 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
     total = draft.counts["items"] + new
 
     has_model = bool(job.labels or job.model.origin) and options.until.reaches(Stage.TRAIN)
-    is_new_model = has_model and _gives_new_model(files, job, request, draft, here)
+    is_new_model = has_model and _gives_new_model(files, job, options, request, draft, here)
     unpredicted = (
         total
         if is_new_model
@@ -80,7 +81,7 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
 
 
 def _gives_new_model(
-    files: Files, job: Job, request: Request, draft: Snapshot, here: Cluster
+    files: Files, job: Job, options: RunOptions, request: Request, draft: Snapshot, here: Cluster
 ) -> bool:
     """A labelled file that has yet to be read is taken to have changed."""
     method, table = request.method, request.label_file
@@ -94,5 +95,9 @@ def _gives_new_model(
     if any(not by_folder or "/" in name for name in unread):
         return True
     labelled = label(files, draft, job.labels, table, method.columns, here)
-    lesson = Lesson(TrainingSet.of(labelled.table, draft.stack), method, job.evaluation, [])
-    return lesson.model_key != draft.model.key
+    training = TrainingSet.of(labelled.table, draft.stack)
+    lesson = Lesson(training, method, job.evaluation, labelled.unused_columns)
+    stays_held_back = is_held_back(draft, lesson) and is_guarded(
+        draft.model, lesson, request.job_key, options
+    )
+    return lesson.model_key != draft.model.key and not stays_held_back

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -108,9 +109,9 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
         keep_pixels=keep_pixels,
         features=feature_tables(method.features if options.until.reaches(Stage.EXTRACT) else ()),
     )
-    deciding = {"images": True, "labels": True, "evaluation": True}
-    job_key = key_of(job.model_dump(mode="json", include=deciding, exclude_defaults=True))
-    return Request(latest, base, draft, method, source, label_file, rules, extraction, job_key)
+    return Request(
+        latest, base, draft, method, source, label_file, rules, extraction, _key_of_job(job)
+    )
 
 
 def source_of(job: Job, method: Method) -> Source:
@@ -139,6 +140,16 @@ def refuse_empty(job: Job, listed: Snapshot) -> None:
 
 def feature_tables(features: Iterable[Feature]) -> dict[str, dict[str, Any]]:
     return {feature_column(feature.family.key): feature.to_table() for feature in features}
+
+
+def _key_of_job(job: Job) -> str:
+    """Only the last part of a path counts, since a job that was moved or copied is the same job."""
+    deciding = {"images", "labels", "evaluation"}
+    tables = job.model_dump(mode="json", include=deciding, exclude_defaults=True)
+    for table, key in (("images", "source"), ("images", "masks"), ("labels", "file")):
+        if key in tables.get(table, {}):
+            tables[table][key] = os.path.basename(tables[table][key])
+    return key_of(tables)
 
 
 def _method_of(snapshot: Snapshot) -> object:

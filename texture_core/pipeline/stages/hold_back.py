@@ -15,6 +15,7 @@ from texture_core.learning.evaluation.results import Evaluation
 from texture_core.learning.holding_back import is_much_worse, lost_classes
 from texture_core.pipeline.stages.train import Lesson
 from texture_core.pipeline.stages.training_set import TrainingSet
+from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
 from texture_core.store.manifest import HeldBack, Partition, Snapshot, StoredModel
 from texture_core.store.pieces import key_of
@@ -32,8 +33,12 @@ class Choice:
     notes: tuple[str, ...] = ()
 
 
-def is_guarded(standing: StoredModel | None, lesson: Lesson, job_key: str) -> bool:
+def is_guarded(
+    standing: StoredModel | None, lesson: Lesson, job_key: str, options: RunOptions
+) -> bool:
     """Whoever changes the job expects another model. A store of format 1 has no ``job_key``."""
+    if options.upgrade or options.accept_model:
+        return False
     if standing is None or standing.copied_from or standing.examples is None:
         return False
     was = standing.settings, standing.recipe, standing.reading, standing.job_key or job_key
@@ -50,16 +55,16 @@ def choose(
     """The model that the lesson gives, unless it is much poorer than the draft's own."""
     standing, new = draft.model, None
     assert standing is not None
-    if not (draft.held_back and draft.held_back.key == _pair(standing, lesson)):
-        new = train(lesson)
-        if new is standing or not _objection(files, standing, new):
+    if not is_held_back(draft, lesson):
+        new = _candidate(files, standing, lesson, train)
+        if isinstance(new, StoredModel) and not _objection(files, standing, new):
             return Choice(new)
 
     # The standing model may keep nothing of a deleted image, so it learns its own labels again.
     rest = _without_deleted(files, draft, standing, lesson, cluster)
     if rest is None and new is None:
         return Choice(standing, draft.held_back)
-    new = new or train(lesson)
+    new = new or _candidate(files, standing, lesson, train)
     first_objection = _objection(files, standing, new)
     try:
         standing = standing if rest is None else train(replace(lesson, training=rest))
@@ -69,23 +74,55 @@ def choose(
     if objection:
         return Choice(standing, HeldBack(key=_pair(standing, lesson), reason=objection))
     note = f"{first_objection} It is used, since the old one rested on images that are gone."
-    return Choice(new, notes=(note,) if first_objection else ())
+    model = new if isinstance(new, StoredModel) else train(lesson)
+    return Choice(model, notes=(note,) if first_objection else ())
+
+
+def is_held_back(draft: Snapshot, lesson: Lesson) -> bool:
+    """Whether an earlier run has judged this lesson's model against the draft's already."""
+    standing, held_back = draft.model, draft.held_back
+    return bool(standing and held_back and held_back.key == _pair(standing, lesson))
 
 
 def _pair(standing: StoredModel, lesson: Lesson) -> str:
     return key_of(standing.evaluation_key, lesson.evaluation_key)
 
 
-def _objection(files: Files, standing: StoredModel, new: StoredModel) -> str | None:
-    lost = lost_classes(_training_labels(files, standing), _training_labels(files, new))
-    then, now = _evaluation(standing), _evaluation(new)
+@dataclass(frozen=True)
+class _OneClass:
+    """Labels that have lost every class but one, so that no model can be trained on them."""
+
+    labels: dict[str, str]
+
+
+def _candidate(
+    files: Files, standing: StoredModel, lesson: Lesson, train: Callable[[Lesson], StoredModel]
+) -> StoredModel | _OneClass:
+    table = lesson.training.table
+    if len(table["label"].unique()) == 1:
+        labels = _by_digest(table)
+        if lost_classes(_training_labels(files, standing), labels):
+            return _OneClass(labels)
+    return train(lesson)
+
+
+def _objection(files: Files, standing: StoredModel, new: StoredModel | _OneClass) -> str | None:
+    if new is standing:
+        return None
+    then = _evaluation(standing)
+    if isinstance(new, _OneClass):
+        labels, now = new.labels, None
+    else:
+        labels, now = _training_labels(files, new), _evaluation(new)
+    lost = lost_classes(_training_labels(files, standing), labels)
     if not lost and not is_much_worse(then, now):
         return None
     figures = f"{_figure(now)} where the standing one has {_figure(then)}"
     classes = f"{'class' if len(lost) == 1 else 'classes'} {', '.join(map(repr, lost))}"
+    reason = f"The new model has {f'lost the {classes}, and has ' if lost else ''}{figures}."
     if lost and not (then or now):
-        return f"The new model has lost the {classes}."
-    return f"The new model has {f'lost the {classes}, and has ' if lost else ''}{figures}."
+        reason = f"The new model has lost the {classes}."
+    return reason + " Training needs a second class." * isinstance(new, _OneClass)
 
 
 def _evaluation(model: StoredModel) -> Evaluation | None:
@@ -101,8 +138,11 @@ def _figure(evaluation: Evaluation | None) -> str:
 def _training_labels(files: Files, model: StoredModel) -> dict[str, str]:
     assert model.examples is not None
     examples = rows.read_table(files, model.examples)
-    trained = examples.filter(examples["in_training"])
-    return dict(zip(trained["digest"].to_pylist(), trained["label"].to_pylist(), strict=True))
+    return _by_digest(examples.filter(examples["in_training"]))
+
+
+def _by_digest(table: pa.Table) -> dict[str, str]:
+    return dict(zip(table["digest"].to_pylist(), table["label"].to_pylist(), strict=True))
 
 
 def _without_deleted(
@@ -126,7 +166,8 @@ def _without_deleted(
     if (stayed | is_damaged).all():
         return None
 
-    rows_now = np.where(stayed, own, anywhere)
+    # A moved image takes its labels along. A deleted one does not pass them to a copy that stayed.
+    rows_now = np.where(stayed, own, np.where(np.isin(anywhere, own[stayed]), -1, anywhere))
     _, distinct = np.unique(rows_now, return_index=True)
     kept = distinct[rows_now[distinct] >= 0]
     labels = {part: examples[part].take(kept) for part in ("label", "group", "split")}

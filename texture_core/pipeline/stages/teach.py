@@ -45,8 +45,7 @@ def teach(
         return Taught(draft.but(model=None, held_back=None), labelled)
     else:
         refuse_unlabelled(labelled, job.labels)
-        is_asked_for = options.upgrade or options.accept_model
-        if not is_asked_for and is_guarded(draft.model, lesson, request.job_key):
+        if is_guarded(draft.model, lesson, request.job_key, options):
             choice = choose(files, draft, lesson, learn, cluster)
         else:
             choice = Choice(learn(lesson))
