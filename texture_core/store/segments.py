@@ -88,6 +88,7 @@ def segment_paths(column: str, segment: int) -> tuple[str, str]:
 
 
 def write_segment(files: Files, column: str, values: NDArray[Any]) -> int:
+    values = values.astype(values.dtype.name, copy=False)  # in this machine's byte order
     rows = min(len(values), _CHUNK_PIXELS if column in PLANES else _CHUNK_ROWS)
     form = Form(values.shape, values.dtype.name, rows)
     chunks = [_packed(values[start : start + rows], rows) for start in range(0, len(values), rows)]
@@ -137,7 +138,8 @@ class Segment:
 
     def read(self, starts: Integers, lengths: Integers | int = 1) -> tuple[NDArray[Any], Integers]:
         """The chunks that hold these runs of rows, joined, and where each run starts in them."""
-        form = self.form
+        # Without a checksum of its own, the form cannot be trusted before the whole is checked.
+        form, shard = self.form, None if self._has_crcs else self.checked_shard()
         firsts, lasts = starts // form.chunk_rows, (starts + lengths - 1) // form.chunk_rows
         if lasts.max() >= form.chunks:
             raise DamagedStoreError(self._files.location, self._piece, "is damaged")
@@ -145,7 +147,8 @@ class Segment:
         open_runs -= np.bincount(lasts + 1, minlength=form.chunks + 1)
         wanted = np.flatnonzero(np.cumsum(open_runs))
 
-        chunks = self._fetch_some(wanted) or self._fetch_all(wanted)
+        chunks: Sequence[bytes | memoryview] = [] if shard else self._fetch_some(wanted)
+        chunks = chunks or self._chunks_of(memoryview(shard or self.checked_shard()), wanted)
         values = np.empty((len(wanted), form.chunk_rows, *form.shape[1:]), form.dtype)
         for chunk, room in zip(chunks, values, strict=True):
             blosc.decompress(chunk, room)
@@ -154,13 +157,18 @@ class Segment:
 
     def _fetch_some(self, wanted: Integers) -> Sequence[bytes]:
         """Nothing if that does not pay, or if a check fails: the digest then names the damage."""
-        if not self._has_crcs or len(wanted) > _WHOLE_ABOVE * self.form.chunks:
+        if len(wanted) > _WHOLE_ABOVE * self.form.chunks:
             return []
-        entries = [(_ENTRY_BYTES * k, _ENTRY_BYTES * (k + 1)) for k in wanted.tolist()]
+        # A damaged offset could lead to another sound chunk, so the entry before must agree.
+        firsts = np.maximum(wanted - 1, 0).tolist()
+        entries = [(_ENTRY_BYTES * k, _ENTRY_BYTES * (k + 2)) for k in firsts]
         with suppress(OSError, ValueError):
             index = np.frombuffer(b"".join(self._files.read_ranges(self._shard, entries)), "<u8")
-            spans = [(at, at + size) for at, size in index.reshape(len(wanted), 2).tolist()]
-            if max(stop for _, stop in spans) <= 2 * self.form.nbytes + (1 << 20):
+            at, size, next_at, next_size = index.reshape(len(wanted), 4).T
+            starts, sizes = np.where(wanted, next_at, at), np.where(wanted, next_size, size)
+            spans = [(a, a + n) for a, n in zip(starts.tolist(), sizes.tolist(), strict=True)]
+            farthest = 2 * self.form.nbytes + (1 << 20)
+            if (at + size == next_at).all() and max(stop for _, stop in spans) <= farthest:
                 chunks = self._files.read_ranges(self._shard, spans)
                 bodies = [chunk[:-_CRC_BYTES] for chunk in chunks]
                 if all(
@@ -169,8 +177,8 @@ class Segment:
                     return bodies
         return []
 
-    def _fetch_all(self, wanted: Integers) -> Sequence[memoryview]:
-        shard, count = memoryview(self.checked_shard()), self.form.chunks
+    def _chunks_of(self, shard: memoryview, wanted: Integers) -> Sequence[memoryview]:
+        count = self.form.chunks
         index_at = 0 if self._has_crcs else len(shard) - _ENTRY_BYTES * count - _CRC_BYTES
         index = np.frombuffer(shard, "<u8", 2 * count, index_at).reshape(count, 2)
         trailer = _CRC_BYTES * self._has_crcs

@@ -38,7 +38,7 @@ def reconcile(
     cuts = [partition.first for partition in draft.partitions[1:]]
     spans = list(map(Span, ["", *cuts], [*cuts, None], draft.partitions)) or [Span("", None, None)]
     found: list[Partition] = []
-    mounts, failures, tasks = set(rules.lost_mounts), Failures(), 0
+    mounts, failures, tasks = set[str](), Failures(), 0
     with journal.stage("list"):
         while spans:
             tasks += len(spans)
@@ -48,7 +48,7 @@ def reconcile(
             for _, result in workers.completed(
                 workers.submit(
                     "reconcile",
-                    partial(reconciling.reconcile, files, rules, span),
+                    partial(reconciling.reconcile, files, rules, draft.mounts, span),
                     workers.submit("list", partial(source.list, *span[:2], 2 * partitions.SIZE)),
                 )
                 for span in graph

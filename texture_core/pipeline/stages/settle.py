@@ -50,10 +50,7 @@ def count_changes(
     """With the draft's ``contents``, images that only moved are told from those that are lost."""
     standing = {partition.items for partition in draft.partitions}
     work = [
-        (
-            old.items,
-            [draft.partitions[k].items for k in overlapping(draft.partitions, old.first, old.last)],
-        )
+        (old.items, [partition.items for partition in _successors(old, draft)])
         for old in base.partitions
         if old.items not in standing
     ]
@@ -63,6 +60,16 @@ def count_changes(
         sum(getattr(c, f) for c in found) for f in ("changed", "removed", "lost")
     )
     return Changes(draft.counts["items"] - base.counts["items"] + removed, changed, removed, lost)
+
+
+def _successors(old: Partition, draft: Snapshot) -> list[Partition]:
+    """The partitions that may have the items of an earlier one."""
+    span = overlapping(draft.partitions, old.first, old.last)
+    if not draft.stack:
+        return draft.partitions[span.start : span.stop]
+    # A stack's files are named by their first image, and may have been cut at other places.
+    stop = overlapping(draft.partitions, old.first, old.ids[1].zfill(len(old.last))).stop
+    return draft.partitions[max(span.start - 1, 0) : stop]
 
 
 def _count(

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 _MANY_DEATHS = 10
 _DEATH_SHARE = 0.05
 _OUT_OF_MEMORY = "needed more memory than there is (see images.max_side)"
+_CHANGED = "it changed during the run"
 _NO_LONGER_AN_IMAGE = (
     "it was an image, and its content is now in no known format; copy or export it again"
 )
@@ -171,7 +172,7 @@ class Measurer:
                     found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
                 until = known[-1][0].position + 1
                 if found.count < until:
-                    raise _Failure("it changed during the run", may_pass=True)
+                    raise _Failure(_CHANGED, may_pass=True)
                 self._rows += [
                     self._read(file, found, old[0].position, until, old) for old in known
                 ]
@@ -228,6 +229,8 @@ class Measurer:
         old: tuple[ItemRow, Places] | None = None,
     ) -> tuple[ItemRow, Places]:
         item_id = found.item(position).id
+        if old and old[0].id != item_id:
+            raise _Failure(_CHANGED, may_pass=True)
         try:
             with self._reading(item_id, file):
                 plane = found.read(position, until)
@@ -249,8 +252,14 @@ class Measurer:
         pixels: NDArray[Any],
         mask: NDArray[Any] | None,
     ) -> tuple[ItemRow, Places]:
-        self._begin(row.id, file)
-        return self._measure(file, row, places, pixels, mask, None)
+        try:
+            self._begin(row.id, file)
+            return self._measure(file, row, places, pixels, mask, None)
+        except _Failure as failure:
+            if not failure.may_pass:
+                raise
+            # The pixels of an unreachable file are still measured, so the item must bear the cause.
+            return row._replace(stale=True, cause=failure.cause), places
 
     def _alone(
         self, failure: _Failure, item_id: str, file: str, position: int

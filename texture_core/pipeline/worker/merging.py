@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,8 +67,8 @@ def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str
     files = {file.name: file for file in known.files}
     unread = {file.name for file in known.files if file.state == State.UNREAD}
     found, failed, news = set(), set(), [rows.to_table(ItemRow)]
-    for path in paths:
-        receipt, accepted = Receipt.read(store, path), []
+    for receipt in _receipts(store, paths, final):
+        accepted = []
         for name, signature, state, cause, deaths in receipt.files:
             file = files.get(name)
             if file is None or file.signature != signature or (cause and not final):
@@ -88,11 +88,21 @@ def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str
     if not final:
         new = rows.changed(new, rows.filled(new, "cause"), stale=True, cause="")
     items = _updated(known.items, new, found)
-    emptied = (name for name in failed if files[name].state == State.DAMAGED)
+    # A file may have failed in an earlier run, and a receipt for its first planes be left over.
+    emptied = (file.name for file in files.values() if file.state == State.DAMAGED)
     now = Rows(list(files.values()), items.filter(~rows.among(items["file"], emptied)))
     errors = now.errors()
     is_new = rows.among(errors["file"], failed) | rows.among(errors["id"], new["id"])
     return Merged(now.write(store, stack, span.partition), Failures.of(errors.filter(is_new)))
+
+
+def _receipts(store: Files, paths: Sequence[str], final: bool) -> Iterator[Receipt]:
+    for path in paths:
+        try:
+            yield Receipt.read(store, path)
+        except DamagedStoreError:
+            if final:  # otherwise its author or `gc` has just removed it
+                raise
 
 
 def _after(file: FileRow, state: str, cause: str, deaths: int) -> FileRow:

@@ -70,11 +70,15 @@ class Rules:
         )
 
 
-def reconcile(store: Files, rules: Rules, span: Span, listing: Listing) -> Reconciled:
+def reconcile(
+    store: Files, rules: Rules, former_mounts: list[str], span: Span, listing: Listing
+) -> Reconciled:
     rest = None if listing.rest is None else span._replace(start=listing.rest)
     span, old = span._replace(stop=listing.rest or span.stop), span.partition
     mounts = [m for m in listing.mounts if any(f.name.startswith(m) for f in listing.files)]
     listing = replace(listing, unreadable={**listing.unreadable, **rules.lost_mounts})
+    # A share often stops answering before it is unmounted.
+    mounts += [mount for mount in former_mounts if listing.fault_over(mount)]
     if (
         old
         and old.fingerprint == fingerprint(file.signature for file in listing.files)

@@ -73,15 +73,20 @@ def _collect(
 ) -> Collected:
     """Old receipts go first. Then a snapshot is published, so that any run that had adopted them
     loses its race and plans again. Only then are their segments safe to delete.
+
+    A receipt that outlasts that snapshot can be adopted, and then vanish. So its segments are
+    spared whatever becomes of it: it was read here before, or its author counts as running.
     """
-    cutoff = _cutoff(files, run, runs.start_times(files)[run] - grace.total_seconds())
+    rivals = _Rivals(files, run)
+    cutoff = rivals.cutoff(rivals.started[run] - grace.total_seconds())
     for entry in list(files.walk(receipts.FOLDER)):
         if _RECEIPT.fullmatch(entry.path) and entry.modified < cutoff:
             files.delete(entry.path)
+    unpublished = segments_by_table(files, receipts.paths(files), map)
 
     snapshot = _publish(files, run, tidy)
     published = snapshots.manifests(files)[snapshot.number].modified
-    cutoff = _cutoff(files, run, published - grace.total_seconds())
+    cutoff = _Rivals(files, run, since=rivals).cutoff(published - grace.total_seconds())
     expired = _expire(files, cutoff)
 
     named = segments_by_table(files, snapshot.placing_tables, map)
@@ -89,7 +94,7 @@ def _collect(
     unused = [
         entry for entry in files.walk() if _OURS.fullmatch(entry.path) and entry not in current
     ]
-    needed = _needed(files, map, named)
+    needed = _needed(files, map, named | unpublished)
     dead = [entry for entry in unused if entry not in needed and entry.modified < cutoff]
     delete(files, [entry.path for entry in dead], map)
     runs.prune(files, cutoff)
@@ -109,10 +114,26 @@ def _size(entries: list[Entry]) -> int:
     return sum(entry.size for entry in entries)
 
 
-def _cutoff(files: Files, own_run: str, latest: float) -> float:
-    """Ages are by the store's own clock, which may not be this machine's."""
-    others = {run: start for run, start in runs.start_times(files).items() if run != own_run}
-    return min([latest, *(start for run, start in others.items() if runs.is_running(files, run))])
+class _Rivals:
+    """The other runs that are at work, or have been at any time ``since`` an earlier look."""
+
+    def __init__(self, files: Files, own_run: str, since: _Rivals | None = None) -> None:
+        self.started = runs.start_times(files)
+        records = {run: runs.load(files, run) for run in self.started if run != own_run}
+        self._states = {
+            run: record.state if record else "queued" for run, record in records.items()
+        }
+        before = since._states if since else self._states
+        self._working = [
+            run
+            for run, state in self._states.items()
+            if state == "running"
+            or (state != "queued" and before.get(run, "queued") in ("queued", "running"))
+        ]
+
+    def cutoff(self, latest: float) -> float:
+        """Ages are by the store's own clock, which may not be this machine's."""
+        return min([latest, *(self.started[run] for run in self._working)])
 
 
 def _publish(files: Files, run: str, tidy: Callable[[Snapshot], Snapshot]) -> Snapshot:
@@ -157,7 +178,8 @@ class _Pieces:
 
 def _needed(files: Files, map: Map, known: dict[str, Segments | None]) -> _Pieces:
     # Receipts first: a run deletes one only after publishing the snapshot that takes it over.
-    named = known | segments_by_table(files, receipts.paths(files), map)
+    unread = [path for path in receipts.paths(files) if path not in known]
+    named = known | segments_by_table(files, unread, map)
     standing = list(snapshots.standing(files))
     tables = {table for snapshot in standing for table in snapshot.placing_tables} - named.keys()
     named |= segments_by_table(files, sorted(tables), map)
