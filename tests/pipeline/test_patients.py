@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.project import Project, cli, counts
-from tests.support.studies import KINDS, picture, relabel, scan, status_of
+from tests.support.studies import KINDS, scan, status_of
 
 RELEASED = Path(__file__).parents[1] / "store/released/format-1"
 
@@ -103,14 +103,9 @@ def test_a_store_that_stops_borrowing_gets_a_model_of_its_own(project):
     assert status_of(project)["model"]["copied_from"] is None
 
 
-@pytest.mark.slow
-def test_a_model_is_borrowed_from_a_store_of_format_1_without_changing_it(tmp_path):
-    origin = shutil.copytree(RELEASED / "archive.zarr", tmp_path / "origin.zarr")
+def test_an_origin_of_format_1_whose_families_have_changed_is_left_for_its_own_upgrade(project):
+    origin = shutil.copytree(RELEASED / "archive.zarr", project.folder / "origin.zarr")
     before = sorted(origin.rglob("*"))
-    project = Project(tmp_path / "other").configure(features=None, model={"from": str(origin)})
-    for k in range(6):
-        project.put(f"{k}.png", picture(KINDS[k % 2], 300 + k))
-    summary = relabel(project, {f"{k}.png": KINDS[k % 2] for k in range(6)}).run()
-    assert (summary["classes"], summary["evaluation"]["images"]) == ({"across": 4, "down": 4}, 6)
-    assert not project.run()["published"]
-    assert sorted(origin.rglob("*")) == before
+    said = project.configure(features=None, model={"from": "origin.zarr"}).run(status=1)
+    assert f"Run the job of {origin} with --upgrade" in said
+    assert sorted(origin.rglob("*")) == before and not project.store.exists()

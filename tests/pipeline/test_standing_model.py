@@ -160,5 +160,5 @@ def test_a_standing_model_follows_renamed_images_and_forgets_deleted_ones(good):
 def test_a_model_whose_images_are_all_gone_does_not_stand(good):
     for path, kind in good.labels.items():
         good.put(path, picture(kind, 100 + int(path[-5])))
-    summary = relabel(good, shuffled(good.labels)).run()
+    summary = relabel(good, shuffled(good.labels)).run("--allow-removal")
     assert summary["trained"] and "images that are gone" in summary["notes"][-1]

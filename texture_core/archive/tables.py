@@ -76,6 +76,8 @@ class Store:
     def batches(self, table: Table) -> Iterator[pa.Table]:
         """The rows of one of those three tables, some thousands at a time."""
         if table == "predictions" and self.snapshot.model is None:
+            if self.snapshot.index is None:
+                raise self.unfinished("has no model yet, so no predictions")
             raise TextureError(
                 f"{self.files.location} has no model, so no predictions. "
                 "Give the job [labels] or model.from, and run it."

@@ -97,7 +97,7 @@ def _say_snapshot(location: str, shown: Overview) -> None:
     if snapshot.held_back:
         say(snapshot.held_back.message)
     if shown.unfinished:
-        say("Some images are not predicted or indexed yet. Finish with `texture-core run`.")
+        say("The predictions or the search index may be behind. Finish with `texture-core run`.")
 
 
 def _run_cells(run: Run) -> list[str]:
