@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.in_process import with_partitions_of, without_cluster
 from tests.support.project import Project
 from tests.support.proxy import proxying
 from tests.support.services import minio
@@ -14,6 +15,13 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 def project(tmp_path):
     """Two classes of six small textures each, labelled by folder, under a cheap family."""
     return Project(tmp_path).with_images()
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Runs start no cluster, and cut a store into partitions of about four images."""
+    without_cluster(monkeypatch)
+    with_partitions_of(monkeypatch, 4)
 
 
 @pytest.fixture(scope="session")

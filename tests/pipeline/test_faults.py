@@ -146,3 +146,21 @@ def test_known_poison_files_do_not_stop_a_run_that_tries_them_again(project):
         project.run(status=3)
     project.put("good.png", texture("down", 9))
     assert counts(project.run("--retry-failed", status=3), "added", "failed") == (1, 10)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["touched", "new family"])
+def test_an_indexed_image_that_exceeds_the_memory_keeps_its_row_and_is_tried_again(project, change):
+    path = project.put("large.png", texture("down", 9, families.LARGE))
+    project.configure(features=[FRAGILE]).run()
+    if change == "touched":
+        project.put(path.name, texture("down", 10, families.LARGE))
+    else:
+        project.configure(features=[{**FRAGILE, "step": 2}])
+    summary = project.run("--set", "cluster.memory=500MB", status=3)
+    assert counts(summary, "items", "removed", "failed") == (13, 0, 1)
+    assert "memory" in project.open().errors().loc["large.png", "cause"]
+    assert "large.png" in project.open().predictions().index
+
+    assert counts(project.run(), "extracted", "unreadable") == (1, 0)
+    project.assert_as_fresh()

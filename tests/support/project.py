@@ -12,8 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
+import tifffile
 from PIL import Image
 
+from tests.support.in_process import with_partitions_of
 from texture_core import open_store
 from texture_core.cli import main
 
@@ -121,6 +124,15 @@ class Project:
         Image.fromarray(pixels).save(path)
         return path
 
+    def put_planes(self, name, seeds, width=32):
+        """A TIFF with a page for each seed."""
+        path = self.images / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tifffile.TiffWriter(path) as file:
+            for seed in seeds:
+                file.write(texture("down", seed, width), metadata=None)
+        return path
+
     def label(self, *rows, header="path,label"):
         (self.folder / "labels.csv").write_text("\n".join([header, *rows, ""]), encoding="utf-8")
         return self.configure(labels={"file": "labels.csv"})
@@ -142,11 +154,13 @@ class Project:
         return tables
 
     def fresh_state(self):
-        """What a first run of the same job gives, on this machine alone."""
+        """What a first run of the same job gives, on this machine alone and in one partition."""
         table, name = dict(self.table), f"fresh-{time.monotonic_ns()}.zarr"
         self.configure(store=name, cluster={"workers": 1})
         try:
-            self.run("--allow-unreadable")
+            with pytest.MonkeyPatch.context() as patch:
+                with_partitions_of(patch, 8192)
+                self.run("--allow-unreadable")
             return self.state()
         finally:
             self.configure(**table)
