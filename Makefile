@@ -30,7 +30,7 @@ lock:
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.lock
 
-# DATA holds labelled sets, as docs/benchmarks.md describes. It takes about an hour.
+# DATA holds labelled sets, as docs/benchmarks.md describes. It takes about two hours.
 PEERS := .venv-bench/bin/python
 benchmark: install
 	test -d "$(DATA)/radiographs"
@@ -45,3 +45,5 @@ benchmark: install
 	$(PEERS) benchmarks/interfaces.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/decoding.py
 	$(PEERS) benchmarks/archive.py
+	$(PEERS) benchmarks/scale.py
+	$(PEERS) benchmarks/strays.py "$(DATA)/fibroblasts"

@@ -72,7 +72,6 @@ def requests(folder: Path) -> None:
     """The source and the store are both on MinIO, behind a proxy that counts."""
     from tests.support.proxy import proxying
     from tests.support.services import minio
-
     from texture_core.store.backend import Files
 
     rows = []
@@ -134,7 +133,6 @@ def gathering(folder: Path, count: int = 200_000) -> None:
 
 def sharing(folder: Path, planes: int = 20_000) -> None:
     from tests.support.project import assert_same
-
     from texture_core import open_store
 
     (folder / "images").mkdir()
@@ -185,16 +183,27 @@ def _training_seconds(classifier: str, count: int = 100_000) -> float:
     return time.perf_counter() - start
 
 
-def kills(folder: Path, count: int = 50) -> None:
+def kills(folder: Path, count: int = 500) -> None:
+    """The disk and MinIO take a core each."""
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        places = {"Disk": False, "MinIO": True}
+        started = {k: pool.submit(_kills, folder / k, count, on_s3) for k, on_s3 in places.items()}
+        done = {name: future.result() for name, future in started.items()}
+    kinds = sorted(set().union(*done.values()))
+    rows = ([name, *(kills.get(kind, 0) for kind in kinds)] for name, kills in done.items())
+    print_table(["Kills", *kinds], rows)
+    print("\nEvery snapshot verified, and every store ended equal to an undisturbed build.")
+
+
+def _kills(folder: Path, count: int, on_s3: bool) -> dict[str, int]:
     from tests.support.kills import survive_kills
     from tests.support.services import minio
 
-    rows = [["Disk", survive_kills(folder / "disk", "store.zarr", count)]]
+    if not on_s3:
+        return survive_kills(folder, "stores", count, seed=1)
     with minio(folder / "minio") as server:
         os.environ.update(server.environment)
-        rows.append(["MinIO", survive_kills(folder / "s3", server.new_prefix(), count)])
-    print_table([f"{count} kills of overlapping runs and `gc`", "Snapshot checks, all sound"], rows)
-    print("\nBoth stores ended equal to an undisturbed build.")
+        return survive_kills(folder, server.new_prefix(), count, seed=2)
 
 
 if __name__ == "__main__":
