@@ -68,6 +68,8 @@ def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster)
     batches = list(vectors.batches(_GATHERED_ROWS))
     gathered = [workers.submit("gather", partial(vectors[batch].read, files)) for batch in batches]
     fit = partial(_fit, files, method.blocks(), np.concatenate(batches))
+    if len(heads) < SAMPLE_ROWS:  # a small store fits again once the rest have their features
+        heads = contents_of(sample) >> PARTITION_BITS
     index = StoredIndex(key=key, path="", sample=_listed(files, heads.tolist()), checked=checked)
     return Indexing(index, workers.submit("fit-index", fit, *gathered))
 
