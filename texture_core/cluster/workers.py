@@ -140,8 +140,8 @@ class DaskWorkers(Workers):
                     f"workers keep dying, the last at {error.last_worker.address}. See their logs; "
                     "finished batches are kept for the next run."
                 ) from None
-            except CancelledError:
-                raise _scheduler_lost() from None
+            except CancelledError as error:
+                raise _scheduler_lost(error) from None
             except ImportError:  # from a worker that has only just joined
                 self._looked = float("-inf")
                 self._look()
@@ -154,10 +154,7 @@ class DaskWorkers(Workers):
             return
         self._looked = now
         self.check_in()
-        try:
-            self._threads = self.client.nthreads()
-        except Exception as error:  # Dask has no one exception for a closed client
-            raise _scheduler_lost() from error
+        self._threads = self._ask_for_threads()
         if self._threads:
             self._last_staffed = now
         elif now - self._last_staffed > self.patience:
@@ -168,6 +165,14 @@ class DaskWorkers(Workers):
         if joined := self._threads.keys() - self._checked:
             self._check_versions(list(joined))
             self._checked |= joined
+
+    def _ask_for_threads(self) -> dict[str, int]:
+        try:
+            with suppress(OSError):  # one connection can break, or time out during a suspension
+                return dict(self.client.nthreads())
+            return dict(self.client.nthreads())
+        except Exception as error:  # Dask has no one exception for a closed client
+            raise _scheduler_lost(error) from error
 
     def _check_versions(self, addresses: list[str]) -> None:
         for address, theirs in self._broadcast(addresses, installed_release).items():
@@ -192,5 +197,7 @@ def _has_left(result: object) -> bool:
     )
 
 
-def _scheduler_lost() -> TextureError:
-    return TextureError("lost the Dask scheduler. Finished batches are kept for the next run.")
+def _scheduler_lost(error: BaseException) -> TextureError:
+    return TextureError(
+        f"lost the Dask scheduler. Finished batches are kept for the next run. Dask said: {error}"
+    )
