@@ -50,7 +50,7 @@ def test_dicom_gives_labels_and_patients_but_no_header_text(hospital):
     report = hospital.folder / "report.html"
     cli("report", hospital.job, report)
     written = [path.read_bytes() for path in (*hospital.store.rglob("*"), report) if path.is_file()]
-    text = b"".join([*written, (said.out + said.err + hospital.open().table.to_csv()).encode()])
+    text = b"".join([*written, (said.out + said.err + hospital.open().items().to_csv()).encode()])
     for secret in ("SECRET", "HIDDEN", os.environ["TEXTURE_CORE_PATIENT_KEY"]):
         assert secret.encode() not in text
 
