@@ -12,7 +12,6 @@ from tests.support.project import FRAGILE, ROOT, Project, cli, spawn, wait_until
 from tests.support.services import DaskCluster
 from texture_core import run
 from texture_core.errors import TextureError
-from texture_core.store import receipts
 from texture_core.store.backend import Files
 
 
@@ -41,7 +40,7 @@ def test_a_worker_dies_mid_run_and_the_export_equals_a_local_one(slow, bucket, c
         driver = spawn(
             "run", slow.job, "--scheduler", cluster.address, env=cluster.client_environment
         )
-        wait_until(lambda: receipts.paths(Files.at(slow.table["store"])) or driver.poll())
+        wait_until(lambda: any(Files.at(slow.table["store"]).walk("receipts")) or driver.poll())
         assert driver.poll() is None, driver.communicate()
         victim.kill()
         _, said = driver.communicate(timeout=120)
