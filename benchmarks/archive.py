@@ -41,7 +41,8 @@ def _with_peak(function, *arguments):
 
 def nightly(folder: Path, count: int = 100_000, rounds: int = 7) -> None:
     archived = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE, "texture_core"])
-    tarfile.open(fileobj=io.BytesIO(archived)).extractall(folder / "release", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archived)) as release:
+        release.extractall(folder / "release", filter="data")
     write_files(folder / "many", range(count))
     write_files(folder / "few", range(120), side=64)
     table = write_labels(folder / "labels.csv", range(120), file_name)
