@@ -45,6 +45,7 @@ def test_added_replaced_touched_and_deleted_files(project):
     project.assert_as_fresh()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_new_labels_and_settings_train_without_extracting(project):
     rows = [f"{label}/{k}.png,{label}" for label in ("across", "down") for k in range(4)]
     project.label(*rows).run()
@@ -62,6 +63,7 @@ def test_new_labels_and_settings_train_without_extracting(project):
 
 
 @pytest.mark.parametrize("keep_pixels", [True, False])
+@pytest.mark.usefixtures("in_process")
 def test_a_new_family_computes_only_itself(project, keep_pixels):
     project.configure(images={"source": "images", "keep_pixels": keep_pixels}).run()
     first = set(project.store.glob("features/*/*/c.*"))
@@ -75,6 +77,7 @@ def test_a_new_family_computes_only_itself(project, keep_pixels):
     assert project.configure(features=[ROUGHNESS]).run()["extracted"] == 0
 
 
+@pytest.mark.usefixtures("in_process")
 def test_changed_ingest_settings_extract_only_images_that_change(project):
     project.put("wide.png", texture("down", 9, width=90))
     project.run()
@@ -106,6 +109,7 @@ def test_masks_are_matched_and_watched(project):
     project.assert_as_fresh()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_planes_of_a_file_come_and_go(project):
     def write(*seeds):
         planes = np.stack([texture("down", seed) for seed in seeds])
@@ -118,6 +122,7 @@ def test_planes_of_a_file_come_and_go(project):
     assert project.open().items().index[-2:].tolist() == ["down/z.tif#0", "down/z.tif#1"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_channels_are_joined_in_one_row(tmp_path):
     project = Project(tmp_path).configure(labels=None)
     planes = np.stack([texture("across", 0), texture("down", 0)])
@@ -132,6 +137,7 @@ def test_channels_are_joined_in_one_row(tmp_path):
     assert row.index[[0, 3]].tolist() == ["roughness_across@actin", "roughness_across@DAPI"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_until_stops_early_and_a_later_run_goes_on(project):
     assert counts(project.run("--until", "ingest"), "added", "extracted") == (12, 0)
     assert (
@@ -157,6 +163,7 @@ def test_a_dry_run_foresees_the_work_and_writes_nothing(project):
     assert sorted(project.store.rglob("*")) == written
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_store_keeps_its_recipe_until_it_is_upgraded(project, monkeypatch):
     def release(step):
         recipe = Recipe((Feature.from_table({**ROUGHNESS, "step": step}),), {"classifier": "pnn"})
@@ -170,6 +177,7 @@ def test_a_store_keeps_its_recipe_until_it_is_upgraded(project, monkeypatch):
     assert project.run("--upgrade")["extracted"] == 12
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_new_version_of_a_family_is_never_extracted_unasked(project, monkeypatch):
     project.configure(features=[{"kind": "lbp"}]).run()
     monkeypatch.setattr(LBP, "version", LBP.version + 1)
@@ -192,6 +200,7 @@ def test_a_model_from_another_store_brings_its_method_and_outlives_it(project, t
     assert other.run()["predicted"] == 1
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_run_that_stops_early_leaves_nothing_stale(project):
     project.run()
     labelled, away = project.images / "down/0.png", project.folder / "away.png"

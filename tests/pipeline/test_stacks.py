@@ -43,6 +43,7 @@ def test_a_stack_is_read_in_place_and_watched_by_chunk(tmp_path, layout):
 
 
 @pytest.mark.parametrize("damage", ["deleted", "emptied", "flipped"])
+@pytest.mark.usefixtures("in_process")
 def test_a_damaged_chunk_is_an_error_and_never_zeros(tmp_path, damage):
     project, _ = stack_project(tmp_path, chunks=(2, 32, 32), compressors=[Crc32cCodec()])
     project.run()
@@ -64,6 +65,7 @@ def test_a_damaged_chunk_is_an_error_and_never_zeros(tmp_path, damage):
     assert project.open().features().equals(before)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_stack_of_masks(tmp_path):
     project, _ = stack_project(tmp_path, chunks=(4, 32, 32))
     zarr.create_array(tmp_path / "masks.zarr", data=PLANES > 100, chunks=(5, 32, 32))
@@ -74,6 +76,7 @@ def test_a_stack_of_masks(tmp_path):
     assert project.configure(images={"source": "stack.zarr"}).run()["changed"] == 14
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_chunk_that_vanishes_during_a_run_is_not_read_as_zeros(tmp_path):
     project, array = stack_project(tmp_path, chunks=(2, 16, 32))
     array[0:2, :16] = 0  # Zarr does not store a blank chunk, and that is no fault
@@ -88,6 +91,7 @@ def test_a_chunk_that_vanishes_during_a_run_is_not_read_as_zeros(tmp_path):
     assert counts(project.run(), "added", "unreadable") == (2, 0)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_zarr_image_that_loses_a_chunk_is_an_error_but_may_be_rewritten(project):
     path = project.images / "x.zarr"
     zarr.create_array(path, data=PLANES[0], chunks=(16, 16))

@@ -58,6 +58,10 @@ def _with_files_and_positions(table: pa.Table, stack: bool) -> pa.Table:
     else:
         planes = pc.if_else(pc.equal(table["id"], table["file"]), "0", table["id"])
         places = pc.replace_substring_regex(planes, "(?s)^.*#", "").cast(pa.int64()).to_numpy()
+        # A file named `a.tif#1` shared its id with that plane of `a.tif`.
+        is_whole = rows.flags(pc.equal(table["id"], table["file"]))
+        clashes = is_whole & rows.among(table["id"], table["id"].filter(~is_whole))
+        table = rows.changed(table, clashes, id=pc.replace_substring_regex(table["id"], "$", "#0"))
     table = table.append_column("patient_id", table["patient"])
     table = table.append_column("position", pa.array(places))
     return table.append_column("usable", pc.equal(table["status"], "ok"))
