@@ -19,7 +19,10 @@ def _command() -> str:
     """How to call this installation, which need not be on the PATH."""
     import shutil
 
-    return "texture-core" if shutil.which("texture-core") else shlex.quote(sys.argv[0])
+    if shutil.which("texture-core"):
+        return "texture-core"
+    is_module = sys.argv[0].endswith("__main__.py")
+    return shlex.join([sys.executable, "-m", "texture_core"] if is_module else sys.argv[:1])
 
 
 def demo(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import pickle
 import queue
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -22,6 +23,7 @@ from texture_core.cluster.tasks import Pending, Result, Workers, sandboxed
 from texture_core.errors import TextureError, WorkerMismatch
 
 _LOOK_SECONDS = 2.0
+_FETCH_SECONDS = 120.0
 _TASKS_AHEAD = 3
 """Tasks in flight for each thread: enough to keep it busy, with the graph kept small."""
 
@@ -130,7 +132,8 @@ class DaskWorkers(Workers):
     def fetch(self, future: Future[bytes]) -> bytes:
         while True:
             try:
-                return bytes(future.result(timeout=_LOOK_SECONDS))
+                self._wait_for(future)
+                return bytes(future.result(timeout=_FETCH_SECONDS))
             except TimeoutError:
                 if future.status == "error":
                     raise
@@ -146,6 +149,14 @@ class DaskWorkers(Workers):
                 self._looked = float("-inf")
                 self._look()
                 raise
+
+    def _wait_for(self, future: Future[bytes]) -> None:
+        """Apart from fetching the result, since a short time-out would break off its transfer."""
+        if not future.done():
+            done = threading.Event()
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(_LOOK_SECONDS):
+                self._look()
 
     def _look(self) -> None:
         """Notice workers that joined or left, and check the new ones."""
