@@ -164,11 +164,12 @@ class Segment:
         entries = [(_ENTRY_BYTES * k, _ENTRY_BYTES * (k + 2)) for k in firsts]
         with suppress(OSError, ValueError):
             index = np.frombuffer(b"".join(self._files.read_ranges(self._shard, entries)), "<u8")
-            at, size, next_at, next_size = index.reshape(len(wanted), 4).T
-            starts, sizes = np.where(wanted, next_at, at), np.where(wanted, next_size, size)
-            spans = [(a, a + n) for a, n in zip(starts.tolist(), sizes.tolist(), strict=True)]
+            pairs = index.reshape(len(wanted), 2, 2)
+            own = pairs[np.arange(len(wanted)), np.minimum(wanted, 1)]
+            spans = [(at, at + size) for at, size in own.tolist()]
+            agree = (pairs[:, 0].sum(axis=1) == pairs[:, 1, 0]).all()
             farthest = 2 * self.form.nbytes + (1 << 20)
-            if (at + size == next_at).all() and max(stop for _, stop in spans) <= farthest:
+            if agree and max(stop for _, stop in spans) <= farthest:
                 chunks = self._files.read_ranges(self._shard, spans)
                 bodies = [chunk[:-_CRC_BYTES] for chunk in chunks]
                 if all(
