@@ -99,7 +99,10 @@ class DaskWorkers(Workers):
     ) -> Pending[Result]:
         key = name, self.guard.run, next(self._numbers)  # the dashboard groups tasks by name
         futures = map(_future, needs)
-        future = self.client.submit(_run_task, self.guard, pickle.dumps(task), *futures, key=key)
+        # Dask would shuffle tasks that come together, and the largest batches are to go first.
+        future = self.client.submit(
+            _run_task, self.guard, pickle.dumps(task), *futures, key=key, fifo_timeout="0s"
+        )
         return _Submitted(self, future)
 
     def completed(self, tasks: Iterable[Pending[Result]]) -> Iterator[tuple[int, Result]]:
