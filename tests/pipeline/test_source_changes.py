@@ -88,6 +88,37 @@ def test_another_source_does_not_take_over_a_store(project, names, count):
     other.assert_as_fresh()
 
 
+def test_an_interrupted_run_does_not_take_over_a_store_either(project):
+    project.run()
+    other = Project(project.folder / "other").configure(store=str(project.store))
+    for path in project.images.glob("*/*.png"):
+        other.put(path.relative_to(project.images), texture(path.parent.name, 50 + int(path.stem)))
+
+    def interrupt(event):
+        if getattr(event, "stage", None) == "ingest":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(other.job, listener=interrupt)
+    assert "`store` of its own" in other.run(status=1)
+
+
+def test_a_lost_folder_of_masks_keeps_its_images(project):
+    names = [f"site/{k}.png" for k in range(2)]
+    for k, name in enumerate(names):
+        project.put(name, texture("down", 30 + k))
+    for path in project.images.glob("*/*.png"):
+        project.put(path.relative_to(project.images), np.tri(32, dtype=np.uint8), "masks")
+    project.configure(images={"source": "images", "masks": "masks"}, labels=None).run()
+
+    (project.folder / "masks/site").rename(project.folder / "away")
+    assert counts(project.run(status=3), "items", "removed", "failed") == (14, 0, 2)
+    (project.folder / "away").rename(project.folder / "masks/site")
+    assert counts(project.run(), "unreadable", "extracted") == (0, 0)
+    shutil.rmtree(project.folder / "masks/site")
+    assert project.run("--allow-removal", status=3)["removed"] == 2
+
+
 def test_the_same_images_in_a_new_place_extract_nothing(project):
     project.run()
     shutil.copytree(project.images, project.folder / "moved")

@@ -161,4 +161,4 @@ def test_a_model_whose_images_are_all_gone_does_not_stand(good):
     for path, kind in good.labels.items():
         good.put(path, picture(kind, 100 + int(path[-5])))
     summary = relabel(good, shuffled(good.labels)).run("--allow-removal")
-    assert summary["trained"] and "images that are gone" in summary["notes"][-1]
+    assert summary["trained"] and "gone or unreadable images" in summary["notes"][-1]

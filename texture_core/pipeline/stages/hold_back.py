@@ -73,7 +73,7 @@ def choose(
         objection = None
     if objection:
         return Choice(standing, HeldBack(key=_pair(standing, lesson), reason=objection))
-    note = f"{first_objection} It is used, since the old one rested on images that are gone."
+    note = f"{first_objection} It is used: the old one rested on gone or unreadable images."
     model = new if isinstance(new, StoredModel) else train(lesson)
     return Choice(model, notes=(note,) if first_objection else ())
 

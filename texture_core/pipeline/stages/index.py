@@ -15,7 +15,7 @@ from texture_core.cluster.tasks import Pending
 from texture_core.job.method import Method
 from texture_core.learning.examples import Block
 from texture_core.learning.search.similarity import SAMPLE_ROWS, Projection
-from texture_core.pipeline.worker.predicting import Fitted
+from texture_core.pipeline.worker.predicting import StoredFit
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot, StoredIndex
 from texture_core.store.pieces import MODELS, key_of, read_blob, write_blob
@@ -33,7 +33,7 @@ _GATHERED_ROWS = 256
 class Indexing:
     index: StoredIndex | None
     """Without its ``path`` while ``fitting`` is under way. None if no image has features."""
-    fitting: Pending[Fitted] | None = None
+    fitting: Pending[StoredFit] | None = None
 
 
 def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster) -> Indexing:
@@ -57,7 +57,7 @@ def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster)
     if old and (kept := _if_it_still_serves(files, old, heads)):
         return Indexing(kept.but(checked=checked))
     work = [(draft.partitions[k].items, heads[holders == k]) for k in np.unique(holders).tolist()]
-    found = cluster.map("locate", partial(_locate, files, method.columns), work)
+    found = cluster.map("locate", partial(_sampled_rows, files, method.columns), work)
     sample = pa.concat_tables(list(filter(len, found)) or [pa.table({"digest": []})]).sort_by(
         "digest"
     )
@@ -90,7 +90,7 @@ def _if_it_still_serves(files: Files, index: StoredIndex, heads: Numbers) -> Sto
     return index if left == fitted_on else index.but(sample=_listed(files, left))
 
 
-def _locate(files: Files, columns: list[str], wanted: tuple[str, Numbers]) -> pa.Table:
+def _sampled_rows(files: Files, columns: list[str], wanted: tuple[str, Numbers]) -> pa.Table:
     items = rows.read_table(files, wanted[0])
     items = items.filter(holds(items, columns))
     heads, first = np.unique(contents_of(items) >> PARTITION_BITS, return_index=True)
@@ -100,7 +100,7 @@ def _locate(files: Files, columns: list[str], wanted: tuple[str, Numbers]) -> pa
 
 def _fit(
     files: Files, blocks: Sequence[Block], order: NDArray[np.intp], *parts: NDArray[np.float32]
-) -> Fitted:
+) -> StoredFit:
     sample = np.concatenate(parts)[np.argsort(order)]
     path = write_blob(files, MODELS, Projection.fit(sample, blocks).to_bytes(), ".npz")
-    return Fitted(Projection, path, path)
+    return StoredFit(Projection, path, path)

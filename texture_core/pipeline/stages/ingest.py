@@ -61,9 +61,10 @@ def publish_finished_work(
 ) -> None:
     """Extraction alone: half of a new model's predictions would be worse than the old model's.
 
-    So would half of a change of method. Its receipts remain for the next run.
+    So would half of a change of method, or of source. Their receipts remain for the next run.
     """
-    if request.base.partitions and request.changes_method:
+    is_elsewhere = request.draft.source != request.base.source
+    if request.base.partitions and (request.changes_method or is_elsewhere):
         return
     here = NoCluster(cluster.settings, cluster.run, cluster.folder)
     with suppress(TextureError):

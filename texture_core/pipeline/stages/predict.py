@@ -13,7 +13,7 @@ from texture_core.learning.search.similarity import Projection
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.stages.index import Indexing
 from texture_core.pipeline.worker import predicting
-from texture_core.pipeline.worker.predicting import Fitted, Prediction, Written
+from texture_core.pipeline.worker.predicting import Prediction, StoredFit, Written
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, is_current
 
@@ -53,10 +53,10 @@ def predict(
 
     total = sum(partition.counts.get("items", 0) for partition in stale)
     workers = cluster.workers(total // _SMALLEST_SHARE + 1)
-    fitted = Fitted(Model, stored.path, stored.key) if stored else None
+    fitted = StoredFit(Model, stored.path, stored.key) if stored else None
     model = workers.submit("model", partial(predicting.check_model, files, fitted))
     projection = indexing.fitting or workers.share(
-        "index", Fitted(Projection, index.path, index.path)
+        "index", StoredFit(Projection, index.path, index.path)
     )
     terms = Prediction(files, method.columns, method.width, draft.review_below)
     name = "predict" if stored else "index"

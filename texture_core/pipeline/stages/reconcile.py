@@ -21,7 +21,7 @@ _LOST_MOUNT = (
 
 
 @dataclass(frozen=True)
-class Reconciled:
+class Listed:
     draft: Snapshot
     failures: Failures
 
@@ -33,7 +33,7 @@ def lost_mounts(source: Source, base: Snapshot) -> dict[str, str]:
 
 def reconcile(
     files: Files, draft: Snapshot, source: Source, rules: Rules, cluster: Cluster, journal: Journal
-) -> Reconciled:
+) -> Listed:
     """A range with many new files is listed bit by bit, so that no task holds all their names."""
     cuts = [partition.first for partition in draft.partitions[1:]]
     spans = list(map(Span, ["", *cuts], [*cuts, None], draft.partitions)) or [Span("", None, None)]
@@ -58,4 +58,4 @@ def reconcile(
                 failures += result.failures
                 spans += [result.rest] if result.rest else []
     found.sort(key=lambda partition: partition.first)
-    return Reconciled(draft.but(partitions=found, mounts=sorted(mounts)), failures)
+    return Listed(draft.but(partitions=found, mounts=sorted(mounts)), failures)

@@ -38,7 +38,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class StoredFit:
     """A stored model or projection, which each process loads once."""
 
     kind: type[Model] | type[Projection]
@@ -51,11 +51,11 @@ class Fitted:
 
 
 @lru_cache(maxsize=2)
-def _load(fitted: Fitted, files: Files) -> Any:
+def _load(fitted: StoredFit, files: Files) -> Any:
     return fitted.kind.from_bytes(read_blob(files, fitted.path))
 
 
-def check_model(files: Files, model: Fitted | None) -> Fitted | None:
+def check_model(files: Files, model: StoredFit | None) -> StoredFit | None:
     """Prediction waits on this task, which fails once for all if the model cannot be loaded."""
     if model:
         model.load(files)
@@ -74,8 +74,8 @@ def predict(
     terms: Prediction,
     partition: Partition,
     share: tuple[int, int],
-    model: Fitted | None,
-    projection: Fitted,
+    model: StoredFit | None,
+    projection: StoredFit,
 ) -> Share:
     """``share`` is (k, n) for the k-th of n equal parts of what is lacking."""
     items, keys = _measured(terms, partition)
@@ -112,8 +112,8 @@ class Written:
 def write_results(
     terms: Prediction,
     partition: Partition,
-    model: Fitted | None,
-    projection: Fitted,
+    model: StoredFit | None,
+    projection: StoredFit,
     *shares: Share,
 ) -> Written:
     """Write the partition's tables of predictions and search places, with nothing left over."""
@@ -151,7 +151,7 @@ def _measured(terms: Prediction, partition: Partition) -> tuple[pa.Table, pa.Tab
     return items, result_keys(items)
 
 
-def _valid(files: Files, results: Results | None, maker: Fitted) -> pa.Table:
+def _valid(files: Files, results: Results | None, maker: StoredFit) -> pa.Table:
     if results and results.made_by == maker.name:
         return rows.recent_table(files, results.path)
     empty = rows.to_table(ResultRow)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from posixpath import dirname
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -99,8 +100,15 @@ def reconcile(
 def _files(known: Rows, listing: Listing, span: Span, rules: Rules) -> Iterator[FileRow]:
     unlisted = {file.name: file for file in known.files}
     outdated = _outdated(known.items, rules)
+    with_masks = {dirname(file.name) for file in listing.files if file.mask}
     for file in listing.files:
-        yield _listed(file, unlisted.pop(file.name, None), file.name in outdated, rules)
+        old = unlisted.pop(file.name, None)
+        had_mask = old and old.mask and old.was_image and not rules.allow_removal
+        if old and had_mask and file.problem and dirname(file.name) not in with_masks:
+            # A whole folder of masks is gone, as with a lost mount.
+            yield old._replace(state=State.UNREACHABLE, cause=file.problem)
+        else:
+            yield _listed(file, old, file.name in outdated, rules)
 
     # What cannot be looked at may well be there still.
     kept = {name: row for name, row in unlisted.items() if not name.endswith("/")}
