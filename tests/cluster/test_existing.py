@@ -65,6 +65,7 @@ def test_a_client_without_a_certificate_is_refused(project, cluster):
     assert "distributed.comm.tls" in project.run("--scheduler", cluster.address, status=1)
 
 
+@pytest.mark.slow
 def test_a_worker_that_differs_is_named_before_any_work(project, cluster, bucket, tmp_path):
     theirs = tmp_path / "theirs"
     theirs.mkdir()
@@ -97,6 +98,7 @@ def test_a_worker_that_differs_is_named_before_any_work(project, cluster, bucket
     assert not (project.store / "pixels").exists()
 
 
+@pytest.mark.slow
 def test_a_submitted_run_waits_for_workers_and_outlives_its_submitter(project, cluster):
     project.configure(cluster={"scheduler": cluster.address})
     submitter = spawn("submit", project.job, env=cluster.client_environment)
@@ -111,6 +113,7 @@ def test_a_submitted_run_waits_for_workers_and_outlives_its_submitter(project, c
     assert "done" in said and "12 added" in said and "predict: 12" in said
 
 
+@pytest.mark.slow
 def test_a_submitted_run_can_be_cancelled(slow, monkeypatch):
     monkeypatch.setenv("SLOW_SECONDS", "1")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

@@ -62,6 +62,7 @@ def test_libraries_in_a_child_use_one_thread(guard):
     assert call(guard, tasks.thread_counts) == {1}
 
 
+@pytest.mark.slow
 def test_a_child_that_is_stopped_is_not_late(guard, tmp_path):
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(call, replace(guard, timeout=1), tasks.stop_itself, tmp_path / "pids")
@@ -71,12 +72,14 @@ def test_a_child_that_is_stopped_is_not_late(guard, tmp_path):
         assert result.result() == child
 
 
+@pytest.mark.slow
 def test_a_slow_download_is_not_late(guard, bucket, proxy):
     Files.at(bucket).write("a", bytes(500_000))
     proxy.bytes_per_second = 100_000
     assert not call(replace(guard, timeout=3), tasks.work, [f"read {bucket}/a"])
 
 
+@pytest.mark.slow
 def test_a_hung_child_ends_with_its_parent(tmp_path):
     script = f"""
 import functools, pickle

@@ -71,6 +71,7 @@ def test_an_unreadable_folder_keeps_its_images_and_is_reported_every_time(projec
     assert counts(project.run(), "extracted", "unreadable") == (0, 0)
 
 
+@pytest.mark.slow
 def test_poison_images_are_found_and_their_batch_mates_kept(project):
     for name in ("CRASH", "HANG", "EXHAUST"):
         project.put(f"down/{name}.png", texture("down", 9, getattr(families, name)))

@@ -104,6 +104,7 @@ def upload(folder, prefix):
             Files.at(prefix).write(path.relative_to(folder).as_posix(), path.read_bytes())
 
 
+@pytest.mark.slow
 def test_a_source_and_a_store_on_s3(project, bucket):
     zarr.create_array(project.images / "down/x.zarr", data=texture("down", 9))
     project.put("down/über [1] #2+%20.tif", texture("down", 10))

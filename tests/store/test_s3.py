@@ -88,6 +88,7 @@ def test_a_download_that_breaks_off_is_made_again(files, proxy):
     assert files.read("a") == b"content"
 
 
+@pytest.mark.slow
 def test_faults_in_the_middle_of_files_are_not_taken_for_damage(project, files, proxy, impatient):
     def pages(file):
         with tifffile.TiffWriter(file) as writer:
