@@ -26,6 +26,8 @@ def test_every_example_is_scored_as_the_model_predicts_it():
     np.testing.assert_array_equal(fitted.heldout_prediction, predicted.label)
     np.testing.assert_array_equal(fitted.suggested_label, predicted.label)
     np.testing.assert_array_equal(fitted.heldout_confidence, predicted.confidence)
+    np.testing.assert_array_equal(fitted.heldout_probabilities, predicted.probabilities)
+    np.testing.assert_allclose(predicted.probabilities.sum(axis=1), 1, atol=1e-5)
     expected = np.where(right, predicted.confidence, 1 - predicted.confidence)
     np.testing.assert_allclose(fitted.label_probability, expected, atol=1e-6)
     assert (result.images, result.independent_groups, result.accuracy) == (80, 20, right.mean())

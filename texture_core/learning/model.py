@@ -24,6 +24,8 @@ class Predictions:
     unfamiliarity: Floats
     """The distance from the training images; about 1 in 100 images like them exceed 1."""
     unfamiliar: Flags
+    probabilities: Floats
+    """Calibrated, with a column for each of the model's classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +42,16 @@ class Model(Stored):
         if features.shape[1:] != (width,):
             raise UsageError(f"the model needs rows of {width} features, not {features.shape[1:]}")
         codes = np.empty(len(features), np.intp)
-        confidence, unfamiliarity = np.empty((2, len(features)))
+        unfamiliarity = np.empty(len(features))
+        probabilities = np.empty((len(features), len(self.classes)))
         for chunk in chunks(len(features), 512):
             rows = features[chunk].astype(np.float64)
             scores = self.scorer(self.reduction(rows))
             codes[chunk] = winners(scores)
-            confidence[chunk] = self.calibration(scores)[np.arange(len(rows)), codes[chunk]]
+            probabilities[chunk] = self.calibration(scores).round(DECIMALS)
             unfamiliarity[chunk] = self.novelty(rows, self.reduction)
         unfamiliarity = unfamiliarity.round(DECIMALS)
+        confidence = probabilities[np.arange(len(codes)), codes]
         return Predictions(
-            self.classes[codes], confidence.round(DECIMALS), unfamiliarity, unfamiliarity > 1
+            self.classes[codes], confidence, unfamiliarity, unfamiliarity > 1, probabilities
         )

@@ -98,4 +98,5 @@ class Predictor:
             confidence=probabilities[np.arange(len(rows)), codes],
             label_probability=(probabilities * given).sum(axis=1),
             margin=evidence[:, -1] - evidence[:, 0],
+            probabilities=probabilities,
         )

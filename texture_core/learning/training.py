@@ -29,6 +29,8 @@ class Fitted:
     heldout_prediction: Strings
     """By a model that saw nothing linked to the image; "" where the protocol gave none."""
     heldout_confidence: Floats
+    heldout_probabilities: Floats
+    """A column for each of the model's classes; NaN where ``label_probability`` is."""
     label_probability: Floats
     """The held-out probability of the given label, under any protocol; NaN where there is none."""
     suggested_label: Strings
@@ -92,14 +94,15 @@ def fit(
     # gaps, and come first where the protocol's models have too few labels to audit with.
     inner = _inner_outcomes(final, examples, rows)
     parts = [*inner, *tested] if planned.protocol == "per-class" else [*tested, *inner]
-    outcomes = _by_row(parts, len(in_training))
-    was_tested = _by_row(tested, len(in_training)).prediction != ""
+    outcomes = _by_row(parts, len(in_training), model)
+    was_tested = _by_row(tested, len(in_training), model).prediction != ""
     return Fitted(
         model=model,
         evaluation=evaluation,
         in_training=in_training,
         heldout_prediction=np.where(was_tested, outcomes.prediction, ""),
         heldout_confidence=np.where(was_tested, outcomes.confidence, np.nan),
+        heldout_probabilities=outcomes.probabilities,
         label_probability=outcomes.label_probability,
         suggested_label=outcomes.prediction,
         notes=[
@@ -138,13 +141,14 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
                 f"The accuracy leaves out {name_classes(untested)}: there was no image to test."
             )
         notes += _tiny_class_notes(evaluation)
-    outcomes = _by_row(tested, len(rows))
+    outcomes = _by_row(tested, len(rows), model)
     return Fitted(
         model=model,
         evaluation=evaluation,
         in_training=np.zeros(len(rows), bool),
         heldout_prediction=outcomes.prediction,
         heldout_confidence=outcomes.confidence,
+        heldout_probabilities=outcomes.probabilities,
         label_probability=outcomes.label_probability,
         suggested_label=outcomes.prediction,
         notes=notes,
@@ -158,10 +162,11 @@ def _inner_outcomes(final: Predictor, examples: Examples, rows: Integers) -> lis
     )
 
 
-def _by_row(parts: list[Outcomes], count: int) -> Outcomes:
+def _by_row(parts: list[Outcomes], count: int, model: Model) -> Outcomes:
     """Each row's first outcome, and blanks for rows without one."""
     rows, blank = np.arange(count), np.full(count, np.nan)
-    joined = Outcomes.join([*parts, Outcomes(rows, np.full(count, ""), blank, blank, blank)])
+    table = np.full((count, len(model.classes)), np.nan)
+    joined = Outcomes.join([*parts, Outcomes(rows, np.full(count, ""), blank, blank, blank, table)])
     _, first = np.unique(joined.rows, return_index=True)
     return Outcomes(
         rows,
@@ -169,6 +174,7 @@ def _by_row(parts: list[Outcomes], count: int) -> Outcomes:
         joined.confidence[first].round(DECIMALS),
         joined.label_probability[first],
         joined.margin[first],
+        joined.probabilities[first].round(DECIMALS),
     )
 
 

@@ -30,6 +30,8 @@ class Outcomes:
     label_probability: Floats
     margin: Floats
     """The evidence for the last class over the first, for the AUC of two classes."""
+    probabilities: Floats
+    """A column for each of the model's classes, which every training side has."""
 
     @classmethod
     def join(cls, parts: Sequence[Outcomes]) -> Outcomes:
