@@ -90,7 +90,8 @@ def predict(
         features, positions = vectors[batch].read(terms.files), chosen[batch]
         if model and (wanted := to_predict[positions]).any():
             found = model.load(terms.files).predict(features[wanted])
-            values = pa.table({"prediction": found.label, **vars(found)})
+            columns = {name: part for name, part in vars(found).items() if part.ndim == 1}
+            values = pa.table({"prediction": found.label, **columns})
             done.predictions.append(
                 rows.beside(keys.take(positions[wanted]), rows.as_kind(PredictionRow, values))
             )
