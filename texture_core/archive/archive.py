@@ -16,12 +16,13 @@ from texture_core import locations
 from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.tables import Store, as_frame
 from texture_core.errors import ImageError, UsageError
+from texture_core.features import extract
 from texture_core.inputs.images.mask_values import inside
 from texture_core.inputs.images.named import read_plane
 from texture_core.inputs.images.reading import Plane, prepare
 from texture_core.inputs.options import ReadOptions
 from texture_core.job.loading import store_location
-from texture_core.job.method import features_of, measure
+from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
 from texture_core.settings import unknown
 from texture_core.store.manifest import Partition, is_current
@@ -237,12 +238,12 @@ class Archive(Store):
     def _embed(self, query: Any, mask: Any) -> Halves:
         if isinstance(query, str | int | os.PathLike):
             plane = self.read_query(str(query), mask)
-            pixels, valid = plane.pixels, plane.mask
+            pixels, valid, colour = plane.pixels, plane.mask, plane.colour
         else:
             marked = None if mask is None else inside(np.asarray(mask), self._options.mask_value)
-            pixels, valid = prepare(np.asarray(query), marked, self._options)
+            (pixels, valid), colour = prepare(np.asarray(query), marked, self._options), None
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
-        values = np.concatenate(measure([feature.family for feature in features], pixels, valid))
+        values = np.concatenate(extract([f.family for f in features], pixels, valid, colour))
         if len(values) != len(self.feature_names):
             raise UsageError(
                 f"the query has shape {pixels.shape}; give gray pixels with the channels of the "

@@ -3,6 +3,7 @@
 Importing this package loads no compiler and no imaging library; kernels load on first use.
 """
 
+from texture_core.features.columns import Columns, column_names
 from texture_core.features.families.entropy import Entropy
 from texture_core.features.families.fisher import Fisher
 from texture_core.features.families.gcm import GCM
@@ -16,12 +17,13 @@ from texture_core.features.families.patches import Patches
 from texture_core.features.families.region import Region
 from texture_core.features.families.tamura import Tamura
 from texture_core.features.families.wavelet import Wavelet
-from texture_core.features.family import Family, column_names, extract
+from texture_core.features.family import Family, TextureFamily, extract, for_objects
 from texture_core.features.feature import Feature
 from texture_core.features.image import Image
 from texture_core.features.recipes import COMPARED, RECIPES, Recipe
 from texture_core.features.registry import FAMILIES
 from texture_core.features.runtime import kernels_are_cached, warm_up
+from texture_core.features.scene import bounding_box, surroundings
 
 __all__ = [
     "COMPARED",
@@ -31,6 +33,7 @@ __all__ = [
     "LBP",
     "NSTF",
     "RECIPES",
+    "Columns",
     "Entropy",
     "Family",
     "Feature",
@@ -43,9 +46,13 @@ __all__ = [
     "Recipe",
     "Region",
     "Tamura",
+    "TextureFamily",
     "Wavelet",
+    "bounding_box",
     "column_names",
     "extract",
+    "for_objects",
     "kernels_are_cached",
+    "surroundings",
     "warm_up",
 ]

@@ -49,7 +49,7 @@ def describe(kind: str) -> Description:
             else to_jsonable_python(field.get_default(call_default_factory=True)),
             " ".join((field.description or "").split()),
         )
-        for name, field in fields.items()
+        for name, field in sorted(fields.items(), key=lambda entry: entry[0] == "context")
     )
     required = any(field.is_required() for field in fields.values())
     width = None if required else len(family().columns)
@@ -96,7 +96,7 @@ def _code(value: Any) -> str:
 def _settings(feature: Feature) -> str:
     usual = Feature(type(feature.family)()).to_table()
     table = feature.to_table()
-    changed = [f"{key} {_code(value)}" for key, value in table.items() if value != usual[key]]
+    changed = [f"{key} {_code(value)}" for key, value in table.items() if value != usual.get(key)]
     return ", ".join([f"**{feature.family.kind}**", *changed])
 
 

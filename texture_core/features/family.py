@@ -8,16 +8,17 @@ import json
 import re
 import sys
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, model_serializer
 
-from texture_core.errors import TextureError, UsageError
+from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image
+from texture_core.features.scene import SURROUNDINGS_VERSION, Scene
 from texture_core.kernels.arrays import Floats
 from texture_core.settings import Settings, explain
 
@@ -34,6 +35,9 @@ class Family(Settings):
     """Prefix of the columns and the key. The class's name in lower case, unless declared."""
     version: ClassVar[int] = 1
     """Raise it when the same parameters start to give other values."""
+    takes: ClassVar[Literal["plane", "channels", "colour"]] = "plane"
+    """``compute`` is called for each channel in turn (``plane``), or else once, to read
+    ``image.channels`` or ``image.colour``."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
     ignores_strays: ClassVar[bool] = False
@@ -61,6 +65,13 @@ class Family(Settings):
     @abstractmethod
     def compute(self, image: Image) -> ArrayLike:
         """One finite value for each name."""
+
+    def parts(self, channels: Sequence[str]) -> Sequence[str]:
+        """For an image with these channels, what each repetition of the columns describes.
+
+        One gray plane has the single channel ``""``, which also stands for the whole image.
+        """
+        return channels if self.takes == "plane" else [""]
 
     def depends_on(self) -> dict[str, Any]:
         """Versions of the shared intermediates and fixed data that the values depend on."""
@@ -93,11 +104,18 @@ class Family(Settings):
         }
         if self.ignores_strays:
             identity["strays"] = STRAYS_VERSION
+        if _sees_context(self):
+            identity["surroundings"] = SURROUNDINGS_VERSION
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
         return f"{self.kind}-{digest.hexdigest()[:12]}"
 
     def __call__(self, image: ArrayLike, mask: ArrayLike | None = None) -> Floats:
         """The values of one 2-D image, in the order of ``columns``."""
+        if np.ndim(image) != 2 and self.takes != "channels":
+            raise ImageError(
+                f"expected a 2-D grayscale image, not an array of shape {np.shape(image)}; "
+                "TextureFeatures takes colour and several channels"
+            )
         return extract([self], image, mask)[0]
 
     def __hash__(self) -> int:
@@ -112,33 +130,64 @@ class ResampledFamily(Family):
     """Resample so that the longer side has this length. Unset: native resolution."""
 
 
+class TextureFamily(Family):
+    """A family that sees an object together with what lies around it."""
+
+    context: bool = False
+    """Measure the surroundings of the mask's bounding box, unmasked. `images.objects` sets it."""
+
+    @model_serializer(mode="wrap")
+    def _omit_unused_context(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        """Keys and stored tables that are older than this parameter stay as they are."""
+        return {key: value for key, value in serialize(self).items() if key != "context" or value}
+
+
+def for_objects(family: Family) -> Family:
+    """The family as it measures objects: a texture family gets context, unless that was chosen."""
+    if isinstance(family, TextureFamily) and "context" not in family.model_fields_set:
+        return family.model_copy(update={"context": True})
+    return family
+
+
 def extract(
-    families: Iterable[Family], pixels: ArrayLike, mask: ArrayLike | None = None
+    families: Iterable[Family],
+    pixels: ArrayLike,
+    mask: ArrayLike | None = None,
+    colour: ArrayLike | None = None,
 ) -> list[Floats]:
-    """Each family's values for one plane. Every interface comes through here."""
-    image = Image.checked(pixels, mask)
-    return [_checked_values(family, image) for family in families]
+    """Each family's values for one image. Every interface comes through here.
+
+    ``pixels`` is a gray plane (H, W) or channels (C, H, W), and ``mask`` is (H, W). ``colour`` is
+    the red, green and blue (3, H, W) of a coloured picture, whose ``pixels`` are its luminance.
+    ``Columns`` names the values.
+
+    >>> from texture_core.features import Hu, Region
+    >>> [len(values) for values in extract([Hu(), Region()], np.ones((2, 8, 8)))]
+    [14, 14]
+    """
+    scene = Scene(pixels, mask, colour)
+    return [_values(f, scene.surroundings if _sees_context(f) else scene) for f in families]
 
 
-def column_names(families: Iterable[Family]) -> list[str]:
-    """All columns in order. A kind's second family is prefixed ``kind2``, and so on."""
-    names: list[str] = []
-    prefixes: set[str] = set()
-    for family in families:
-        prefix, count = family.kind, 1
-        while prefix in prefixes:
-            count += 1
-            prefix = f"{family.kind}{count}"
-        prefixes.add(prefix)
-        names += [prefix + name.removeprefix(family.kind) for name in family.columns]
-    return names
+def _sees_context(family: Family) -> bool:
+    return isinstance(family, TextureFamily) and family.context
 
 
-def _checked_values(family: Family, image: Image) -> Floats:
-    if family.ignores_strays:
-        image = image.without_strays()
+def _values(family: Family, scene: Scene) -> Floats:
+    width = len(family.columns)
+    if family.takes != "plane":
+        parts = family.parts([str(number) for number in range(len(scene.planes))])
+        return _checked_values(family, scene.whole, width * len(parts))
+    values = [
+        _checked_values(family, plane.without_strays() if family.ignores_strays else plane, width)
+        for plane in scene.planes
+    ]
+    return values[0] if len(values) == 1 else np.concatenate(values)
+
+
+def _checked_values(family: Family, image: Image, width: int) -> Floats:
     values = np.array(family.compute(image), dtype=np.float32)
-    if values.shape != (width := len(family.columns),):
+    if values.shape != (width,):
         problem = f"an array of shape {values.shape} for its {width} columns"
     elif not np.isfinite(values).all():
         problem = "NaN or an infinity"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -28,7 +28,13 @@ class Image:
 
     ``pixels`` is 2-D and C-contiguous, in the image's own units. ``mask`` is True at valid pixels,
     or None when all are valid. Pixels outside it may hold anything, NaN included.
+
+    A family that takes channels finds an image for each in ``channels``. One that takes colour
+    finds red, green and blue in ``colour``, as (3, H, W), or None if the picture is gray.
     """
+
+    channels: Sequence[Image] = ()
+    colour: Array | None = None
 
     def __init__(self, pixels: Array, mask: Mask | None = None) -> None:
         self.pixels = _read_only(pixels)
@@ -39,8 +45,10 @@ class Image:
     @classmethod
     def checked(cls, pixels: ArrayLike, mask: ArrayLike | None = None) -> Image:
         """An image from a caller's arrays. NaN and infinities fall outside the mask."""
-        plane = _as_plane(pixels)
-        valid = None if mask is None else _as_mask(mask, plane.shape)
+        plane = as_pixels(pixels)
+        if plane.ndim != 2:
+            raise ImageError(f"expected a 2-D grayscale image, not an array of shape {plane.shape}")
+        valid = None if mask is None else as_mask(mask, plane.shape)
         if isinstance(pixels, np.ma.MaskedArray):
             valid = _both(valid, ~np.ma.getmaskarray(pixels))
         if valid is None:
@@ -103,12 +111,12 @@ class Image:
         return self.unit if self.mask is None else self.shared(_filled)
 
 
-def _as_plane(pixels: ArrayLike) -> Array:
+def as_pixels(pixels: ArrayLike) -> Array:
+    """A plane or a stack of planes, in a type and a layout that kernels read."""
     plane = np.asarray(pixels)
-    if plane.ndim != 2 or plane.size == 0:
+    if plane.ndim not in (2, 3) or plane.size == 0:
         raise ImageError(
-            f"expected a 2-D grayscale image, not an array of shape {plane.shape}; "
-            "pass one plane or channel at a time"
+            f"expected a 2-D image or a stack of channels, not an array of shape {plane.shape}"
         )
     if plane.dtype.kind not in "buif":
         raise ImageError(f"expected pixels that are real numbers, not {plane.dtype}")
@@ -120,7 +128,7 @@ def _as_plane(pixels: ArrayLike) -> Array:
     return plane if plane.flags.aligned else plane.copy()
 
 
-def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Mask:
+def as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Mask:
     valid = np.asarray(mask)
     if valid.shape != shape:
         raise ImageError(f"the mask has shape {valid.shape}, but the image has shape {shape}")

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from texture_core.errors import ImageError, UsageError
-from texture_core.features.family import Family, column_names, extract
+from texture_core.features.columns import column_names
+from texture_core.features.family import Family, extract
 from texture_core.features.recipes import RECIPES
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.settings import unknown
@@ -53,6 +54,8 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise UsageError("give one mask, or None, for each image")
             if np.ndim(pixels) == 1:
                 raise UsageError("expected a list or stack of 2-D images; for one, pass [image]")
+            if np.ndim(pixels) != 2:
+                raise ImageError(f"image {index}: expected a 2-D image, not {np.shape(pixels)}")
             try:
                 rows.append(np.concatenate(extract(families, pixels, mask)))
             except ImageError as error:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from texture_core.errors import TextureError, UsageError
-from texture_core.features import RECIPES, Family, Feature, column_names, extract
+from texture_core.features import RECIPES, Columns, Feature, for_objects
 from texture_core.inputs.options import ReadOptions
 from texture_core.job.schema import Job
 from texture_core.learning.examples import Block
@@ -23,16 +21,6 @@ from texture_core.store.manifest import Snapshot, StoredFeature, StoredModel, St
 from texture_core.store.places import feature_column
 
 _READING = ("channel", "max_side")
-
-
-def measure(
-    families: Sequence[Family], pixels: NDArray[Any], mask: NDArray[np.bool_] | None
-) -> list[NDArray[np.float32]]:
-    """Each family's values, with those of several channels side by side."""
-    if pixels.ndim == 2:
-        return extract(families, pixels, mask)
-    by_channel = [extract(families, channel, mask) for channel in pixels]
-    return [np.concatenate(values) for values in zip(*by_channel, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -66,22 +54,20 @@ class Method:
         return [feature_column(feature.key) for feature in self.recipe.features]
 
     @property
-    def channels(self) -> list[str]:
-        """A suffix for each channel whose values are joined in a row."""
-        channel = self.options.channel
-        return [f"@{name}" for name in channel] if isinstance(channel, tuple) else [""]
+    def channels(self) -> tuple[int | str, ...] | None:
+        """Those whose values are joined in a row, or None where an image is one plane."""
+        return self.options.channel if isinstance(self.options.channel, tuple) else None
 
     @property
     def width(self) -> int:
-        return sum(len(feature.family.columns) for feature in self.features) * len(self.channels)
+        return self._columns(self.features).width
 
     def column_names(self) -> list[str]:
-        names = iter(column_names(feature.family for feature in self.features))
-        by_family = [[next(names) for _ in feature.family.columns] for feature in self.features]
-        return [name + at for family in by_family for at in self.channels for name in family]
+        return self._columns(self.features).names
 
     def blocks(self, named: Mapping[str, Feature] | None = None) -> tuple[Block, ...]:
         named = named or {f"{k}.{f.family.kind}": f for k, f in enumerate(self.features)}
+        widths = self._columns(named.values()).blocks
         return tuple(
             Block(
                 name,
@@ -91,10 +77,21 @@ class Method:
                 feature.family.standardize,
                 feature.family.signature_axes,
             )
-            for name, feature in named.items()
-            for _ in self.channels
-            for width in feature.family.blocks
+            for (name, feature), own in zip(named.items(), widths, strict=True)
+            for width in own
         )
+
+    def _columns(self, features: Iterable[Feature]) -> Columns:
+        return Columns((feature.family for feature in features), self.channels)
+
+
+def suited(feature: Feature, options: ReadOptions) -> Feature:
+    """The feature as a job that reads with these options measures it."""
+    return (
+        replace(feature, family=for_objects(feature.family))
+        if getattr(options, "objects", False)
+        else feature
+    )
 
 
 def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Method:
@@ -107,11 +104,14 @@ def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Me
 
     released = RECIPES[job.recipe]
     features = [_feature(table, k) for k, table in enumerate(job.features)] or released.features
+    features = [suited(feature, options) for feature in features]
     recipe = _stored(None if job.features else job.recipe, features, released.model)
     pinned, notes = snapshot.recipe, []
     if not upgrade and pinned.features and recipe != pinned:
         remedy = "`texture-core run --upgrade` moves to it, and extracts what changed"
-        if recipe.name and recipe.name == pinned.name:
+        # A recipe measures objects in another way, and moving to them extracts everything anyway.
+        is_same_use = snapshot.reading.get("objects", False) == getattr(options, "objects", False)
+        if recipe.name and recipe.name == pinned.name and is_same_use:
             recipe, features = pinned, features_of(pinned, remedy)
             notes.append(f"This release has a newer {recipe.name!r} recipe. {remedy}.")
         else:

@@ -12,7 +12,7 @@ import numpy as np
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
 from texture_core.features import COMPARED, FAMILIES, Feature
-from texture_core.job.method import Method, resolve_method
+from texture_core.job.method import Method, resolve_method, suited
 from texture_core.job.schema import Job
 from texture_core.learning.evaluation import compare as comparing
 from texture_core.learning.evaluation.results import Comparison
@@ -65,7 +65,9 @@ def candidates(names: Sequence[str], method: Method) -> dict[str, Feature]:
     for name in names:
         if name not in known:
             raise UsageError(unknown("family", name, known))
-    return {name: known[name] or Feature(FAMILIES[name]()) for name in names}
+    return {
+        name: suited(known[name] or Feature(FAMILIES[name]()), method.options) for name in names
+    }
 
 
 def _compare(

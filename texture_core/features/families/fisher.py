@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from texture_core import kernels
-from texture_core.features.family import Family
+from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.features.intermediates.subject import SIZES, pyramid
@@ -23,7 +23,7 @@ GRADIENTS = Vocabulary("gradients", _describe, context=("x", "y"), components=44
 _HANDED_TERMS = 21
 
 
-class Fisher(Family):
+class Fisher(TextureFamily):
     """A Fisher vector of local gradient histograms at 11 sizes: shapes, and where they lie.
 
     Blank borders are trimmed, and the rest is resampled to longer sides of 400 to 40 pixels.

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from texture_core import kernels
 from texture_core.features.families.glcm import IBSI, TERZOPOULOS_ZUCKER
-from texture_core.features.family import ResampledFamily
+from texture_core.features.family import ResampledFamily, TextureFamily
 from texture_core.features.image import Image
 from texture_core.features.intermediates.gray_levels import gray_levels
 from texture_core.kernels.arrays import Array
@@ -34,7 +34,7 @@ class Edges(NamedTuple):
     """Counts of pairs of points by their headings; see ``kernels.cooccurrence``."""
 
 
-class GCM(ResampledFamily):
+class GCM(TextureFamily, ResampledFamily):
     """Generalised co-occurrence of edge orientations, after Terzopoulos and Zucker.
 
     A 5 x 5 operator finds edge points with one of eight headings. Pairs of nearby points are

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from texture_core import kernels
-from texture_core.features.family import Family
+from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.kernels.arrays import Array
 
@@ -25,7 +25,7 @@ _BLOCKS = {
 }
 
 
-class Jets(Family):
+class Jets(TextureFamily):
     """How slopes, spots and ridges of 1 to 16 pixels occur together, at native resolution.
 
     First and second Gaussian derivatives at sigmas 0.5, 1, 2 and 4 give 11 responses each. The

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any, ClassVar
 
 from texture_core import kernels
-from texture_core.features.family import Family
+from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.features.intermediates.subject import SUBJECT_VERSION, subject
 from texture_core.kernels.arrays import Floats
@@ -15,7 +15,7 @@ _SQUARE = 64
 _SIDE = 6
 
 
-class Layout(Family):
+class Layout(TextureFamily):
     """Gradient strength in 8 directions on a 6 x 6 grid: the outline of a subject in a fixed pose.
 
     Blank borders are trimmed and the rest is resampled to a square. The values have unit length,

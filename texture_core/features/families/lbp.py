@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from texture_core import kernels
-from texture_core.features.family import ResampledFamily
+from texture_core.features.family import ResampledFamily, TextureFamily
 from texture_core.features.image import Image
 from texture_core.kernels.arrays import Doubles
 
 
-class LBP(ResampledFamily):
+class LBP(TextureFamily, ResampledFamily):
     """Histograms of rotation-invariant uniform local binary patterns.
 
     Each pixel is compared with bilinear samples on a circle around it. If the samples that are at

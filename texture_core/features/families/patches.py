@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from texture_core import kernels
-from texture_core.features.family import Family
+from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.features.intermediates.subject import SIZES, pyramid
@@ -24,7 +24,7 @@ PATCHES = Vocabulary(
 )
 
 
-class Patches(Family):
+class Patches(TextureFamily):
     """A Fisher vector of small round patches at 6 sizes: spots, ridges and grain at any rotation.
 
     Blank borders are trimmed, and the rest is resampled to longer sides of 317 to 31 pixels. A

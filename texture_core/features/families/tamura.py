@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from texture_core import kernels
-from texture_core.features.family import ResampledFamily
+from texture_core.features.family import ResampledFamily, TextureFamily
 from texture_core.features.image import Image
 from texture_core.kernels.arrays import Array
 
@@ -19,7 +19,7 @@ _AGREEMENT = np.cos(2 * np.pi * _TURNS / _BINS)
 _EVEN_SPREAD = float(_SQUARED_GAPS.mean())
 
 
-class Tamura(ResampledFamily):
+class Tamura(TextureFamily, ResampledFamily):
     """Coarseness, contrast, directionality and line-likeness, after Tamura, Mori and Yamawaki.
 
     They are measured on the image scaled to 0..255, with windows of 2 to 32 pixels and the

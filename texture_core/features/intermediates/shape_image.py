@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import Field
 
 from texture_core import kernels
-from texture_core.features.family import Family
+from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.kernels.arrays import Floats
 
@@ -23,7 +23,7 @@ class ShapeStages(NamedTuple):
     shape: Floats
 
 
-class ShapeFamily(Family):
+class ShapeFamily(TextureFamily):
     """A family that measures the 25 tiles of the shape image."""
 
     ignores_strays: ClassVar[bool] = True

@@ -11,7 +11,7 @@ import pyarrow as pa
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition
 from texture_core.store.places import place_fields
-from texture_core.store.segments import MASKS, PIXELS, PLANES
+from texture_core.store.segments import PIXELS, PLANES
 from texture_core.store.tables import rows
 from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import holds
@@ -70,7 +70,7 @@ class Backlog:
         wanted &= ~rows.filled(items, "cause")
         if self._demand.only is not None:
             wanted &= rows.among(items["id"], self._demand.only)
-        stored = ~is_stale & holds(items, [PIXELS, MASKS, *(c for c in columns if c in PLANES)])
+        stored = ~is_stale & holds(items, PLANES)
         read, unreachable = (
             rows.among(items["file"], (f.name for f in self.known.files if f.state == state))
             for state in (State.READ, State.UNREACHABLE)

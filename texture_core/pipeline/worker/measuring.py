@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, repeat
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.tasks import current_watch
 from texture_core.errors import ImageError, TextureError
-from texture_core.features import Feature, warm_up
+from texture_core.features import Feature, extract, warm_up
 from texture_core.inputs.sources.source import File, OpenFile, Source
-from texture_core.job.method import measure
 from texture_core.pipeline.plan.backlog import backlog_of
 from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
 from texture_core.pipeline.worker.digests import content_digest, picture_digest
@@ -126,6 +125,7 @@ class Measurer:
         self.extracted = 0
         self._terms, self._known, self._watch = extraction, known, current_watch.get()
         self._families = {c: Feature.from_table(t).family for c, t in extraction.features.items()}
+        self._of_colour = {c for c, family in self._families.items() if family.takes == "colour"}
         self._planes = [column for column in extraction.columns if column in PLANES]
         self._writer = SegmentWriter(extraction.files, before_writing=self._watch.pause)
         self._results: list[FileResult] = []
@@ -156,14 +156,15 @@ class Measurer:
     def complete(self, items: pa.Table, files: Mapping[str, FileRow]) -> None:
         """Give items that are known already what they lack."""
         stored = items.filter(items["stored"])
-        planes = zip(
-            *(read_planes(self._terms.files, stored, c) for c in (PIXELS, MASKS)), strict=True
+        pixels, masks = (read_planes(self._terms.files, stored, c) for c in (PIXELS, MASKS))
+        colours = (
+            read_planes(self._terms.files, stored, COLOUR) if self._of_colour else repeat(None)
         )
+        planes = zip(pixels, masks, colours, strict=False)
         work = zip(rows.to_rows(ItemRow, items), row_places(items), strict=True)
-        for (row, places), (pixels, mask) in zip(islice(work, len(stored)), planes, strict=True):
-            assert pixels is not None
+        for (row, places), arrays in zip(islice(work, len(stored)), planes, strict=True):
             with self._failing_together(files[row.file]):
-                self._rows.append(self._measure_stored(files[row.file], row, places, pixels, mask))
+                self._rows.append(self._measure_stored(files[row.file], row, places, *arrays))
 
         for name, group in groupby(work, lambda pair: pair[0].file):
             file, known = files[name], list(group)
@@ -235,7 +236,7 @@ class Measurer:
             with self._reading(item_id, file):
                 plane = found.read(position, until)
             row = self._describe(item_id, file.name, position, plane)
-            places = self._terms.contents.places(row.digest, row.colour)
+            places = self._terms.contents.places(row.digest, row.colour, self._of_colour)
             if old and (old[0].digest, old[0].colour) == (row.digest, row.colour):
                 places |= old[1]
             if not self._terms.keep_pixels:
@@ -249,12 +250,14 @@ class Measurer:
         file: FileRow,
         row: ItemRow,
         places: Places,
-        pixels: NDArray[Any],
+        pixels: NDArray[Any] | None,
         mask: NDArray[Any] | None,
+        colour: NDArray[Any] | None,
     ) -> tuple[ItemRow, Places]:
+        assert pixels is not None
         try:
             self._begin(row.id, file)
-            return self._measure(file, row, places, pixels, mask, None)
+            return self._measure(file, row, places, pixels, mask, colour)
         except _Failure as failure:
             if not failure.may_pass:
                 raise
@@ -303,7 +306,7 @@ class Measurer:
     ) -> tuple[ItemRow, Places]:
         lacking = {column: f for column, f in self._families.items() if column not in places}
         try:
-            values = measure(list(lacking.values()), pixels, mask) if lacking else []
+            values = extract(lacking.values(), pixels, mask, colour) if lacking else []
         except ImageError as error:
             return row._replace(usable=False, cause=str(error)), {}
         except MemoryError:

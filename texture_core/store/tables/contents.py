@@ -7,7 +7,7 @@ that it changed, so a night neither reads nor rewrites the tables of the others.
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -89,12 +89,15 @@ class Contents:
         after = self._entries.searchsorted(lowest | _PARTITION_MASK, "right")
         return after > self._entries.searchsorted(lowest)
 
-    def places(self, digest: str, colour: str) -> Places:
-        """What is stored for any image with these digests."""
+    def places(self, digest: str, colour: str, of_colour: Collection[str] = ()) -> Places:
+        """What is stored for any image with these digests.
+
+        The columns ``of_colour`` are taken only from an image that has the same colour too.
+        """
         found: Places = {}
         if self.blobs:
             for table in self._tables_with(int(digest[:16], 16)):
-                found = _stored(self.files, table).places(digest, colour) | found
+                found = _stored(self.files, table).places(digest, colour, of_colour) | found
         return found
 
     def lowest(self, count: int) -> tuple[Numbers, Numbers]:
@@ -140,14 +143,15 @@ class _Stored:
         )
         self._places = {column: places_in(items, column)[order] for column in columns_of(items)}
 
-    def places(self, digest: str, colour: str) -> Places:
+    def places(self, digest: str, colour: str, of_colour: Collection[str]) -> Places:
         found: Places = {}
         start = int(self._contents.searchsorted(np.uint64(int(digest[:16], 16))))
         for row in range(start, min(start + _COPIES_TRIED, len(self._contents))):
             if self._digests["digest"][row].as_py() != digest:
                 break
+            is_same_colour = self._digests["colour"][row].as_py() == colour
             for column, places in self._places.items():
-                fits = column != COLOUR or self._digests["colour"][row].as_py() == colour
+                fits = is_same_colour or (column != COLOUR and column not in of_colour)
                 if fits and places[row, 0]:
                     found.setdefault(column, (int(places[row, 0]), int(places[row, 1])))
         return found
