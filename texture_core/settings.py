@@ -45,3 +45,8 @@ def explain(error: ValidationError) -> str:
         message = problem["msg"].removeprefix("Value error, ")
         lines.append(f"{place}: {message}" if place else message)
     return "\n".join(lines)
+
+
+def as_list(value: object) -> object:
+    """Where a list of names is wanted, one name will do."""
+    return [value] if isinstance(value, str) else value

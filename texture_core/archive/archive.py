@@ -29,7 +29,7 @@ from texture_core.store.manifest import Partition, is_current
 from texture_core.store.places import read_planes
 from texture_core.store.segments import COLOUR, PIXELS
 from texture_core.store.tables import rows
-from texture_core.store.tables.items import PATIENT_LINKS, usable
+from texture_core.store.tables.items import PATIENT_LINKS, images_of, usable
 from texture_core.texts import positions
 
 
@@ -64,7 +64,7 @@ class Archive(Store):
         own = None
         if home and vector is not None:
             self._refuse_ambiguous(str(query), mask)
-            images = self.labelled(home)
+            images = self._with_whole_images(self.labelled(home))
             (own,) = images.filter(rows.among(images["id"], [str(query)])).to_pylist()
         elif other_groups:
             raise UsageError("other groups can be chosen only for an id in the store")
@@ -218,11 +218,11 @@ class Archive(Store):
 
     def _filter(self, label: str | None, own: dict[str, Any] | None) -> Filter | None:
         """Keeps to a class, and away from the images that are linked with ``own``."""
-        same = ["study", "group", *([] if self.snapshot.stack else ["file"])]
+        same = ["study", "group", "image"]
         links = [*PATIENT_LINKS, *zip(same, same, strict=True)]
 
         def allow(partition: Partition, ids: pa.ChunkedArray) -> rows.Flags:
-            images = self.predicted(partition)
+            images = self._with_whole_images(self.predicted(partition))
             allowed = np.ones(len(images), bool)
             if label is not None:
                 predicted = rows.among(images["prediction"], [label]) & ~rows.filled(
@@ -234,6 +234,9 @@ class Archive(Store):
             return allowed[positions(ids, images["id"])]
 
         return allow if own or label is not None else None
+
+    def _with_whole_images(self, items: pa.Table) -> pa.Table:
+        return rows.changed(items, image=images_of(items, self.snapshot.stack))
 
     def _embed(self, query: Any, mask: Any) -> Halves:
         if isinstance(query, str | int | os.PathLike):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from texture_core.archive.tables import Store
+from texture_core.archive.tables import NAMING, Store
 from texture_core.learning.search.similarity import Projection, nearest
 from texture_core.store.manifest import Partition, is_current
 from texture_core.store.pieces import read_blob
@@ -94,4 +94,4 @@ class SearchIndex:
             yield rows.beside(hits.select(HIT_FIELDS), own)
 
 
-HIT_FIELDS = ["id", "label", "prediction", "group", "patient", "study"]
+HIT_FIELDS = [*NAMING, "label", "prediction", "group", "patient", "study"]

@@ -20,7 +20,7 @@ from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Results
 from texture_core.store.pieces import read_blob
 from texture_core.store.places import Vectors, feature_column, rows_per_batch
-from texture_core.store.tables import rows
+from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.items import holds, in_id_order, usable
 from texture_core.store.tables.partitions import Rows, partition_of
 from texture_core.store.tables.results import (
@@ -47,7 +47,9 @@ _FIELDS = {
         *("model", "review", "unfamiliar", "unfamiliarity"),
     ],
 }
-_HELD_OUT = ["id", "patient", "study", *GivenRow._fields, *HeldOutRow._fields]
+NAMING = ["id", "metadata", "object", "x", "y"]
+"""The fields from which ``Store.shown`` makes a table's first columns."""
+_HELD_OUT = [*NAMING, "patient", "study", *GivenRow._fields, *HeldOutRow._fields]
 
 Table = Literal["items", "errors", "predictions"]
 
@@ -165,8 +167,14 @@ class Store:
         return found
 
     def shown(self, table: pa.Table, fields: list[str]) -> pa.Table:
-        """``id`` and these fields. Blank text becomes missing."""
-        columns = {field: table[field] for field in ("id", *fields)}
+        """``id``, the metadata, any object's or tile's place, and these fields.
+
+        Blank text becomes missing.
+        """
+        columns = {"id": table["id"]}
+        if "metadata" in table.column_names:
+            columns |= metadata.unpacked(table, self.snapshot.metadata) | self._place(table)
+        columns |= {field: table[field] for field in fields}
         if "group" in columns:
             columns["group"] = groups(table)
         if "file" in columns and self.snapshot.stack:
@@ -177,6 +185,12 @@ class Store:
             elif pa.types.is_large_string(values.type):
                 columns[field] = pc.if_else(pc.equal(values, ""), None, values)
         return pa.table(columns)
+
+    def _place(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
+        if self.snapshot.reading.get("tile"):
+            return {axis: table[axis].cast(pa.int64()) for axis in "xy"}
+        fields = ("object", "x", "y") if self.snapshot.reading.get("objects") else ()
+        return {field: table[field] for field in fields}
 
     def unfinished(self, problem: str) -> TextureError:
         return TextureError(f"{self.files.location} {problem}. Finish with `texture-core run`.")

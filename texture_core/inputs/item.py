@@ -15,6 +15,10 @@ class Item(NamedTuple):
     """A file's path under the source, or a place in a stack."""
     plane: int | None = None
     """Which plane, in a file that has several."""
+    object: int | None = None
+    """The object's number in the mask."""
+    corner: tuple[int, int] | None = None
+    """A tile's x and y, in pixels of the full resolution."""
 
     @property
     def id(self) -> str:
@@ -22,8 +26,26 @@ class Item(NamedTuple):
 
         >>> Item("a.tif").id, Item("a.tif", 3).id, Item(17).id, Item("a.tif#3").id
         ('a.tif', 'a.tif#3', '17', 'a.tif#3#0')
+        >>> Item("a.tif", 3, object=7).id, Item("a.svs", corner=(512, 1024)).id
+        ('a.tif#3@7', 'a.svs@x512y1024')
         """
         name = str(self.origin)
-        if self.plane is None and not _LOOKS_LIKE_A_PLANE.search(name):
-            return name
-        return f"{name}#{self.plane or 0}"
+        if self.plane is not None or _LOOKS_LIKE_A_PLANE.search(name):
+            name += f"#{self.plane or 0}"
+        if self.corner is not None:
+            return "{}@x{}y{}".format(name, *self.corner)
+        return name if self.object is None else f"{name}@{self.object}"
+
+
+class Part(NamedTuple):
+    """Where an object or a tile lies in its plane, in pixels of the full resolution."""
+
+    object: int = 0
+    x: float = 0
+    y: float = 0
+    """An object's centre, or a tile's corner."""
+    left: int = 0
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
+    """What its pixels cover, which for an object includes its surroundings."""

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import Field, StrictInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, field_validator
 
-from texture_core.settings import Settings
+from texture_core.inputs.images.dicom_tags import check_dicom_tag
+from texture_core.settings import Settings, as_list
 
 READER_VERSION = 2
 """Raised whenever some file would give other pixels than before, so that it is read again."""
 
 MAX_PIXELS = 200_000_000
 
+Keyword = Annotated[str, AfterValidator(check_dicom_tag)]
 Channel = Annotated[StrictInt, Field(ge=0)] | str
 _OneMaskValue = StrictInt | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 MaskValue = _OneMaskValue | Annotated[tuple[_OneMaskValue, ...], Field(min_length=1)]
@@ -34,6 +36,14 @@ class ReadOptions(Settings):
     """Larger planes are refused before they are decoded."""
     mask_value: MaskValue | None = None
     """The value that is inside a mask, a colour such as `"#ff0000"`, or a list of them."""
+    objects: bool = False
+    """Each label of the mask is an item; in a two-valued mask, each connected part."""
+    tile: int | None = Field(default=None, ge=16, le=8192)
+    """Each square tile with this side is an item."""
+    level: int = Field(default=0, ge=0)
+    """Which level of a pyramid to read. Level 0 is the full resolution."""
+    tags: Annotated[tuple[Keyword, ...], BeforeValidator(as_list)] = ()
+    """DICOM elements to keep as metadata."""
 
 
 class LabelColumns(Settings):

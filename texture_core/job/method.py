@@ -21,6 +21,7 @@ from texture_core.store.manifest import Snapshot, StoredFeature, StoredModel, St
 from texture_core.store.places import feature_column
 
 _READING = ("channel", "max_side")
+_CUTTING = {"mask_value", "objects", "tile", "level"}
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,9 @@ class Method:
 
     @property
     def ingest(self) -> dict[str, Any]:
-        """Those, and how this store's masks are read."""
-        masks = self.options.model_dump(mode="json", include={"mask_value"}, exclude_none=True)
-        return self.reading | masks
+        """Those, and how this store's images are masked and cut into items."""
+        own = self.options.model_dump(mode="json", include=_CUTTING, exclude_defaults=True)
+        return self.reading | own
 
     @property
     def columns(self) -> list[str]:

@@ -22,10 +22,9 @@ from pydantic import (
 from texture_core import locations
 from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
-from texture_core.inputs.images.dicom_tags import check_dicom_tag
-from texture_core.inputs.options import LabelColumns, ReadOptions
+from texture_core.inputs.options import Keyword, LabelColumns, ReadOptions
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
-from texture_core.settings import Settings, explain
+from texture_core.settings import Settings, as_list, explain
 
 QUOTING = "Write Windows paths in 'single quotes' or with forward slashes."
 
@@ -44,7 +43,7 @@ def _resolve(location: str, info: ValidationInfo) -> str:
 
 
 Location = Annotated[str, AfterValidator(_resolve)]
-Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 class ImageSettings(ReadOptions):
@@ -68,7 +67,7 @@ class ImageSettings(ReadOptions):
 class LabelSettings(LabelColumns):
     file: Location | None = None
     folders: bool = False
-    dicom_tag: Annotated[str, AfterValidator(check_dicom_tag)] | None = None
+    dicom_tag: Keyword | None = None
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:

@@ -116,7 +116,7 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
 
 def source_of(job: Job, method: Method) -> Source:
     images, dicom_tag = job.images, job.labels.dicom_tag if job.labels else None
-    header_use = dicom_tag, images.group_by_patient, images.group_by_study
+    header_use = dicom_tag, method.options.tags, images.group_by_patient, images.group_by_study
     return open_source(
         images.source,
         masks=images.masks,

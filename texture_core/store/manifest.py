@@ -133,6 +133,8 @@ class Partition(Record):
     """The most pixels in one source image."""
     pseudonyms: list[str]
     """The prefixes of its patients' and studies' pseudonyms, which tell the keys that made them."""
+    metadata: list[str] = []
+    """The names that its items' metadata has."""
     in_labels: bool = False
     """Its items are as the table of labels has them."""
     compact: bool = False
@@ -195,6 +197,10 @@ class Snapshot(Record):
                 most = partition.counts.get("items", 0)
                 total.update({name: min(count, most) for name, count in results.counts.items()})
         return dict(total)
+
+    @property
+    def metadata(self) -> list[str]:
+        return list(dict.fromkeys(name for p in self.partitions for name in p.metadata))
 
     @property
     def placing_tables(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The DICOM keyword that a job takes its labels from."""
+"""The DICOM keywords that a job names, for labels or as metadata."""
 
 from difflib import get_close_matches
 
@@ -8,7 +8,7 @@ _NOT_TEXT = ("SQ", "O", "UN", "NONE")
 
 
 def check_dicom_tag(keyword: str) -> str:
-    """Return ``keyword`` if it names an element that can be a label, else raise ``UsageError``."""
+    """Return ``keyword`` if it names an element that holds text, else raise ``UsageError``."""
     from pydicom.datadict import dictionary_VR, keyword_dict
 
     if not keyword or keyword not in keyword_dict:
@@ -18,5 +18,5 @@ def check_dicom_tag(keyword: str) -> str:
         advice = f"did you mean {hint!r}?" if hint else "give one such as 'BodyPartExamined'"
         raise UsageError(f"unknown DICOM keyword {keyword!r}; {advice}")
     if dictionary_VR(keyword).startswith(_NOT_TEXT):
-        raise UsageError(f"DICOM's {keyword} holds no text or number, so it cannot be a label")
+        raise UsageError(f"DICOM's {keyword} holds no text or number, so it cannot be used")
     return keyword

@@ -9,7 +9,7 @@ import os
 import threading
 import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -42,7 +42,8 @@ class OpenFile:
     location: str
     file: BinaryIO
     max_pixels: int
-    dicom_tag: str | None = None
+    tags: tuple[str, ...] = ()
+    """The DICOM elements whose values are wanted."""
 
     def size(self) -> int:
         position = self.file.tell()
@@ -89,7 +90,8 @@ class Series:
     patient_id: str | None = field(default=None, repr=False)
     issuer: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
-    label: str | None = field(default=None, repr=False)
+    metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of the wanted DICOM elements, or a plate's well and field."""
 
 
 class FrameIndex:

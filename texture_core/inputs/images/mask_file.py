@@ -29,7 +29,7 @@ class MaskFile:
         self._frames: Sequence[Placement] = ()
         self._pairs: list[list[int]] | None = None
         with _blaming_the_mask():
-            _, self._series = open_series(location, opened, options.max_pixels, None)
+            _, self._series = open_series(location, opened, options.max_pixels)
             self._index = FrameIndex([range(series.count) for series in self._series])
             if not self._index.count:
                 raise ImageError("it is not an image")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -26,6 +26,7 @@ from texture_core.inputs.images.frames import (
 )
 from texture_core.inputs.images.mask_file import MaskFile
 from texture_core.inputs.images.normalise import fill_invalid, prepare, prepare_colour
+from texture_core.inputs.item import Part
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 from texture_core.settings import explain
 
@@ -53,6 +54,12 @@ class Plane:
     """(3, H, W) red, green and blue, for a coloured picture that is read without ``channel``."""
     patient_id: str | None = field(default=None, repr=False)
     """``patient`` without the issuer, which is what the patient's files that name none have."""
+    metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of ``tags``, a plate's well and field, and in a job the parts of its pattern."""
+    image: str = ""
+    """Which image it belongs to, in a file of independent ones, such as a plate."""
+    part: Part = Part()  # noqa: RUF009
+    """Where it lies, if it is an object or a tile."""
 
 
 def read_images(
@@ -121,9 +128,10 @@ class ImageFile:
         dicom_tag: str | None,
         opened: ExitStack,
     ) -> None:
-        self._options = options
+        self._options, self._dicom_tag = options, dicom_tag
         self._fault: OSError | None = None
-        self.format, found = open_series(location, opened, options.max_pixels, dicom_tag)
+        tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
+        self.format, found = open_series(location, opened, options.max_pixels, tags)
         self._series = [series for series in found if series.content == "picture"]
         self._index = FrameIndex([_readable_frames(series, options) for series in self._series])
         self.count = self._index.count
@@ -159,7 +167,10 @@ class ImageFile:
         colour = rgb(first) if options.channel is None else None
         if colour is not None:
             colour = prepare_colour(colour, pixels.shape, first.aspect)
-        patient = series.patient_id
+        patient, metadata = series.patient_id, dict(series.metadata)
+        label = metadata.get(self._dicom_tag or "")
+        if self._dicom_tag and self._dicom_tag not in options.tags:
+            metadata.pop(self._dicom_tag, None)
         return Plane(
             pixels,
             mask,
@@ -167,10 +178,11 @@ class ImageFile:
             format=self.format,
             source_shape=(stored.shape[-2], stored.shape[-1]),
             patient=f"{patient}\\{series.issuer}" if patient and series.issuer else patient,
-            label=series.label,
+            label=label or None,
             study=series.study,
             colour=colour,
             patient_id=patient,
+            metadata=metadata,
         )
 
 

@@ -16,10 +16,12 @@ from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.worker.patients import patient_key
 from texture_core.store.tables import rows
+from texture_core.store.tables.items import images_of
 from texture_core.store.tables.results import groups
 from texture_core.texts import positions
 
 _PSEUDONYMS = ("patient", "study")
+_LINKING = ["picture", *_PSEUDONYMS, "group"]
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,15 @@ class TrainingSet:
 
     def examples(self, features: NDArray[np.float32], blocks: tuple[Block, ...]) -> Examples:
         table = self.table
-        linking = ("id" if self.stack else "file", "picture", *_PSEUDONYMS, "group")
         # A file that names no issuer may be of any issuer's patient with that ID.
         is_open = rows.among(table["patient_id"], table["patient"])
         table = rows.changed(table, is_open, patient=table["patient_id"])
+        linking = [images_of(table, self.stack), *table.select(_LINKING).columns]
         return Examples(
             features,
             blocks,
             labels=table["label"].to_numpy().astype(str),
-            links=link(*(table[field].to_numpy().astype(object) for field in linking)),
+            links=link(*(key.to_numpy().astype(object) for key in linking)),
             groups=groups(table).to_numpy().astype(str),
             is_test=rows.among(table["split"], ["test"]),
         )

@@ -29,7 +29,7 @@ from texture_core.store.places import (
     with_row_places,
 )
 from texture_core.store.segments import COLOUR, MASKS, PIXELS, PLANES
-from texture_core.store.tables import rows
+from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.contents import Contents
 from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import ItemRow, usable
@@ -293,6 +293,9 @@ class Measurer:
             patient_id=pseudonym("patient", plane.patient_id) if terms.by_patient else "",
             study=pseudonym("study", plane.study) if terms.by_study else "",
             tag_label=plane.label or "",
+            metadata=metadata.packed(plane.metadata),
+            image=plane.image,
+            **plane.part._asdict(),
         )
 
     def _measure(

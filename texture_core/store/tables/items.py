@@ -43,11 +43,31 @@ class ItemRow(NamedTuple):
     patient_id: str = ""
     study: str = ""
     tag_label: str = ""
+    metadata: str = ""
+    """As ``metadata.packed`` gives it."""
+    image: str = ""
+    """Which image it belongs to, in a file of independent ones, such as a plate."""
+    object: int = 0
+    """This field and the later ones place an object or a tile, as ``inputs.item.Part`` does."""
+    x: float = 0
+    y: float = 0
+    left: int = 0
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
 
 
 PATIENT_LINKS = (("patient", "patient"), ("patient", "patient_id"), ("patient_id", "patient"))
 """Two items may be of one patient if either pair of fields is equal, since a file that names no
 issuer may be of any issuer's patient with that ID."""
+
+
+def images_of(table: pa.Table, stack: bool) -> pa.ChunkedArray:
+    """Equal for the planes, objects and tiles of one image. A stack or a plate holds many."""
+    if stack:
+        return pc.replace_substring_regex(table["id"], "@.*", "")
+    separator = pa.scalar("\n", table["file"].type)
+    return pc.binary_join_element_wise(table["file"], table["image"], separator)
 
 
 def usable(items: pa.Table) -> pa.Table:

@@ -19,7 +19,7 @@ from texture_core.store.manifest import Partition
 from texture_core.store.pieces import digest_of
 from texture_core.store.places import columns_of, place_fields
 from texture_core.store.segments import COLOUR, MASKS
-from texture_core.store.tables import rows
+from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.files import FileRow, State, fingerprint
 from texture_core.store.tables.items import ItemRow, contents_of, holds, in_id_order, usable
 from texture_core.texts import positions
@@ -127,6 +127,7 @@ class Rows:
             largest=pc.max(pc.multiply(images["source_height"], images["source_width"])).as_py()
             or 0,
             pseudonyms=sorted(filter(None, prefixes.to_pylist())),
+            metadata=metadata.names_in(items),
             compact=bool(earlier and earlier.compact and paths[1] == known[1]),
             **results,
         )

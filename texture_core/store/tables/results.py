@@ -28,6 +28,11 @@ class LabelRow(NamedTuple):
     patient_id: str = ""
     study: str = ""
     tag_label: str = ""
+    metadata: str = ""
+    image: str = ""
+    object: int = 0
+    x: float = 0
+    y: float = 0
     label: str = ""
     group: str = ""
     split: str = ""

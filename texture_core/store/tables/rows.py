@@ -20,7 +20,7 @@ Row = TypeVar("Row", bound=NamedTuple)
 Flags = NDArray[np.bool_]
 
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
-_FEW_VALUES = ["file", "state", "cause", "format", "label", "prediction"]
+_FEW_VALUES = ["file", "state", "cause", "format", "metadata", "label", "prediction"]
 
 
 @cache

@@ -66,7 +66,7 @@ _REMEDY = "convert it to TIFF, PNG, DICOM or OME-Zarr, or leave it out with imag
 
 
 def open_series(
-    location: str, opened: ExitStack, max_pixels: int, dicom_tag: str | None
+    location: str, opened: ExitStack, max_pixels: int, tags: tuple[str, ...] = ()
 ) -> tuple[str, list[Series]]:
     """A format's name and the file's series, which can be read until ``opened`` closes."""
     name = os.path.basename(location.rstrip("/"))
@@ -85,7 +85,7 @@ def open_series(
     file.seek(0)
     for format, signature in _READABLE.items():
         if signature.match(head):
-            source = OpenFile(location, watched(file), max_pixels, dicom_tag)
+            source = OpenFile(location, watched(file), max_pixels, tags)
             return format, import_module(f"{__name__}.{format}").read(source)
     _refuse_if_a_picture(name.lower(), head)
     return "", []

@@ -46,7 +46,7 @@ def read(source: OpenFile) -> list[Series]:
             patient_id=tags.text("PatientID") or None,
             issuer=_issuer(tags) or None,
             study=tags.text("StudyInstanceUID") or None,
-            label=(tags.text(source.dicom_tag) or None) if source.dicom_tag else None,
+            metadata={keyword: tags.text(keyword) for keyword in source.tags},
         )
     return [series]
 

@@ -185,7 +185,7 @@ def read_header(source: OpenFile) -> DicomHeader | None:
             found.append((int(tag), vr, length))
         return bool(found)
 
-    wanted = _WANTED | {Tag(source.dicom_tag)} if source.dicom_tag else _WANTED
+    wanted = _WANTED.union(map(_tag, source.tags))
     with guarded():  # pydicom corrects a wrong claim of implicit or explicit VR by itself
         dataset = read_dataset(
             _bounded(file, size),
