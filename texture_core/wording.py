@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _CLASSES_SHOWN = 30
 
@@ -17,3 +17,18 @@ def classes_with_counts(counts: Mapping[str, int]) -> str:
     shown = ", ".join(f"{name} ({counts[name]:,})" for name in names[:_CLASSES_SHOWN])
     more = len(names) - _CLASSES_SHOWN
     return f"{shown} and {more:,} more" if more > 0 else shown
+
+
+def about(target: str, text: str) -> str:
+    """With the target's name in front, unless it is the only one."""
+    return f"{target}: {text}" if target else text
+
+
+def about_each(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """The notes of several targets. One that holds for them all is given once."""
+    lines = (
+        note if all(note in others for others in notes.values()) else about(target, note)
+        for target, own in notes.items()
+        for note in own
+    )
+    return list(dict.fromkeys(lines))

@@ -148,7 +148,7 @@ class Project:
         """Everything that users can read."""
         store = self.open()
         tables = {"items": store.items(), "features": store.features(), "errors": store.errors()}
-        if store.snapshot.model:
+        if store.model:
             tables["predictions"] = store.predictions()
         tables["index"] = pd.DataFrame(store.vectors.astype(float))
         return tables

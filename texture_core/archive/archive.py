@@ -33,9 +33,12 @@ from texture_core.store.tables.items import PATIENT_LINKS, images_of, usable
 from texture_core.texts import positions
 
 
-def open_store(location: str | os.PathLike[str]) -> Archive:
-    """Pin the newest snapshot of a store, given by its path, its s3:// address or its job file."""
-    return Archive(store_location(location))
+def open_store(location: str | os.PathLike[str], target: str | None = None) -> Archive:
+    """Pin the newest snapshot of a store, given by its path, its s3:// address or its job file.
+
+    Of several targets, search and audit are about ``target``, or else about the first.
+    """
+    return Archive(store_location(location), target)
 
 
 class Archive(Store):
@@ -159,9 +162,9 @@ class Archive(Store):
 
     def require_predictions(self) -> None:
         """Refuse a store that a run left between training and predicting."""
-        model = self.snapshot.model
+        made_by = self.snapshot.models_key
         for partition in self.snapshot.partitions:
-            if model and not is_current(partition.predictions, model.key):
+            if made_by and not is_current(partition.predictions, made_by):
                 self.predicted(partition)
 
     @cached_property
@@ -209,8 +212,8 @@ class Archive(Store):
             )
 
     def _check_class(self, label: str) -> None:
-        model = self.snapshot.model
-        classes = {*(model.classes if model else ()), *self._labels["label"].unique().to_pylist()}
+        given = self._labels(self.target)["label"].unique().to_pylist()
+        classes = {*(self.model.classes if self.model else ()), *given}
         if label not in (classes := classes - {""}):
             raise UsageError(
                 unknown("class", label, sorted(classes)) if classes else "nothing is labelled"

@@ -16,8 +16,6 @@ from texture_core.store.pieces import read_blob
 class Overview:
     snapshot: Snapshot
     counts: dict[str, int]
-    classes: dict[str, int]
-    """The number of training labels of each of the model's classes."""
     unfinished: bool
     """A run stopped before every image had its prediction and its place in the search index."""
 
@@ -26,22 +24,22 @@ def overview(files: Files) -> Overview:
     snapshot = snapshots.latest(files)
     if snapshot.items:
         return _of_format_1(files, snapshot, snapshot.items)
-    model, index = snapshot.model, snapshot.index
+    made_by, index = snapshot.models_key, snapshot.index
     is_finished = all(
         index
         and is_current(partition.index, index.path)
-        and (not model or is_current(partition.predictions, model.key))
+        and (not made_by or is_current(partition.predictions, made_by))
         for partition in snapshot.partitions
     )
-    return Overview(snapshot, snapshot.counts, model.class_sizes if model else {}, not is_finished)
+    return Overview(snapshot, snapshot.counts, not is_finished)
 
 
 def _of_format_1(files: Files, snapshot: Snapshot, items: str) -> Overview:
     """Its manifest lacks the classes' sizes and the marked images, so a few columns are read."""
     stored = json.loads(files.read(snapshots.manifest_path(snapshot.number)))["counts"]
-    counts, model = snapshot.counts | stored, snapshot.model
+    counts, model = snapshot.counts | stored, snapshot.models.get("")
     if model is None:
-        return Overview(snapshot, counts, {}, snapshot.index is None)
+        return Overview(snapshot, counts, snapshot.index is None)
 
     import numpy as np
     import pyarrow as pa
@@ -56,4 +54,5 @@ def _of_format_1(files: Files, snapshot: Snapshot, items: str) -> Overview:
         counts["unfamiliar"] = sum(chunk.true_count for chunk in table["unfamiliar"].chunks)
         if snapshot.review_below:
             counts["review"] = int(np.less(table["confidence"], snapshot.review_below).sum())
-    return Overview(snapshot, counts, classes, not is_finished)
+    snapshot = snapshot.but(models={"": model.but(class_sizes=classes)})
+    return Overview(snapshot, counts, not is_finished)

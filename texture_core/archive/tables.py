@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
@@ -29,7 +29,9 @@ from texture_core.store.tables.results import (
     LabelRow,
     PredictionRow,
     ResultRow,
+    chosen_target,
     groups,
+    of_target,
     result_keys,
     results_for,
 )
@@ -49,16 +51,23 @@ _FIELDS = {
 }
 NAMING = ["id", "metadata", "object", "x", "y"]
 """The fields from which ``Store.shown`` makes a table's first columns."""
+_OF_ALL_TARGETS = set(_FIELDS["items"]) - {"label"}
 _HELD_OUT = [*NAMING, "patient", "study", *GivenRow._fields, *HeldOutRow._fields]
 
 Table = Literal["items", "errors", "predictions"]
 
 
 class Store:
-    """The newest snapshot at the time of opening. Later runs do not change what it returns."""
+    """The newest snapshot at the time of opening. Later runs do not change what it returns.
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
+    ``items`` and ``predictions`` have columns for every target. All else is about ``target``.
+    """
+
+    def __init__(self, location: str | os.PathLike[str], target: str | None = None) -> None:
         self.files, self.snapshot = snapshots.open_latest(os.fspath(location))
+        self.targets = list(self.snapshot.models) or [""]
+        self.target = chosen_target(target, self.targets)
+        self.model = self.snapshot.models.get(self.target)
 
     def __repr__(self) -> str:
         return f"<Store {self.files.location}, snapshot {self.snapshot.number}>"
@@ -77,17 +86,28 @@ class Store:
 
     def batches(self, table: Table) -> Iterator[pa.Table]:
         """The rows of one of those three tables, some thousands at a time."""
-        if table == "predictions" and self.snapshot.model is None:
+        if table == "predictions" and not self.snapshot.models:
             if self.snapshot.index is None:
                 raise self.unfinished("has no model yet, so no predictions")
             raise TextureError(
                 f"{self.files.location} has no model, so no predictions. "
                 "Give the job [labels] or model.from, and run it."
             )
-        read = {"items": self.labelled, "errors": self._errors, "predictions": self.predicted}[
-            table
-        ]
-        return (self.shown(read(p), _FIELDS[table]) for p in self.snapshot.partitions)
+        partitions, fields = self.snapshot.partitions, _FIELDS[table]
+        if table == "errors":
+            return (self.shown(self._errors(partition), fields) for partition in partitions)
+        read = self.labelled if table == "items" else self.predicted
+        return (self.side_by_side(partial(read, partition), fields) for partition in partitions)
+
+    def side_by_side(self, read: Callable[[str], pa.Table], fields: list[str]) -> pa.Table:
+        """As ``shown``. With several targets, each one's columns start with its name."""
+        columns = {}
+        for target in self.targets:
+            shown = self.shown(read(target), fields)
+            for name in shown.column_names:
+                is_own = target and name in fields and name not in _OF_ALL_TARGETS
+                columns[f"{target}_{name}" if is_own else name] = shown[name]
+        return pa.table(columns)
 
     @overload
     def features(self, lazy: Literal[False] = False) -> pd.DataFrame: ...
@@ -127,28 +147,34 @@ class Store:
     def held_out(self) -> pa.Table:
         """The images that the model was trained or tested on, with their held-out results."""
         partitions = self.snapshot.partitions
-        numbers = np.setdiff1d(partition_of(partitions, self._examples["file"]), [-1])
+        numbers = np.setdiff1d(partition_of(partitions, self._examples(self.target)["file"]), [-1])
         parts = (self.labelled(partitions[k]).select(_HELD_OUT) for k in numbers.tolist() or [0])
         return pa.concat_tables(part.filter(rows.filled(part, "label")) for part in parts)
 
-    def labelled(self, partition: Partition) -> pa.Table:
+    def labelled(self, partition: Partition, target: str | None = None) -> pa.Table:
         """The partition's usable items, with their labels and held-out results."""
-        items = usable(rows.recent_table(self.files, partition.items))
+        items, target = (
+            usable(rows.recent_table(self.files, partition.items)),
+            target or self.target,
+        )
         labels, examples = (
             table.filter(rows.within(table["file"], partition.first, partition.stop))
-            for table in (self._labels, self._examples)
+            for table in (self._labels(target), self._examples(target))
         )
         given = rows.taken(GivenRow, labels, positions(items["id"], labels["id"]))
         learnt = results_for(result_keys(items), result_keys(examples))
         return rows.beside(rows.beside(items, given), rows.taken(HeldOutRow, examples, learnt))
 
-    def predicted(self, partition: Partition) -> pa.Table:
+    def predicted(self, partition: Partition, target: str | None = None) -> pa.Table:
         """Those, with the model's predictions. None of another model's is ever shown."""
-        items, model = self.labelled(partition), self.snapshot.model
+        target = target or self.target
+        items, model = self.labelled(partition, target), self.snapshot.models.get(target)
         results, found = rows.to_table(PredictionRow), np.full(len(items), -1)
         if model:
             blank = rows.beside(rows.to_table(ResultRow), results)
-            results = self.results(partition.predictions, model.key, blank)
+            results = of_target(
+                self.results(partition.predictions, self.snapshot.models_key, blank), target
+            )
             found = self.require(partition, items, results, "predictions by its model")
         made_by = np.where(found >= 0, model.key if model else "", "")
         predicted = rows.beside(items, rows.taken(PredictionRow, results, found))
@@ -201,19 +227,22 @@ class Store:
             if len(unexplained):
                 raise self.unfinished(f"lacks {what} for some images, such as {unexplained[0]}")
 
-    @cached_property
-    def _examples(self) -> pa.Table:
-        model = self.snapshot.model
+    def _examples(self, target: str) -> pa.Table:
+        model = self.snapshot.models.get(target)
         if model and model.examples:
-            return rows.read_table(self.files, model.examples)
+            return self._table(model.examples)
         return rows.beside(rows.to_table(LabelRow), rows.to_table(HeldOutRow))
 
-    @cached_property
-    def _labels(self) -> pa.Table:
+    def _labels(self, target: str) -> pa.Table:
         """While a model is held back, so are the labels that it was trained on."""
-        if self.snapshot.held_back or self.snapshot.labels is None:
-            return self._examples
-        return rows.read_table(self.files, self.snapshot.labels.path)
+        model = self.snapshot.models.get(target)
+        if (model and model.held_back) or self.snapshot.labels is None:
+            return self._examples(target)
+        return of_target(self._table(self.snapshot.labels.path), target)
+
+    @cached_property
+    def _table(self) -> Callable[[str], pa.Table]:
+        return cache(partial(rows.read_table, self.files))
 
     def _errors(self, partition: Partition) -> pa.Table:
         has_any = partition.counts.get("unreadable")

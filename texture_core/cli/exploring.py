@@ -13,16 +13,20 @@ from texture_core.cli.terminal import (
     AsJson,
     JobFile,
     JobOrStore,
+    Target,
     counted,
     say,
     say_json,
     say_table,
     tell,
+    tell_target,
 )
 from texture_core.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from texture_core.archive.archive import Archive
 
 Table = Literal["items", "features", "predictions", "errors", "suspects", "duplicates"]
 DicomThumbnails = Annotated[
@@ -57,13 +61,13 @@ def export(
 def report(
     job: JobOrStore,
     out: Annotated[Path, typer.Argument(metavar="OUT.html")],
+    target: Target = None,
     dicom_thumbnails: DicomThumbnails = False,
 ) -> None:
     """Write one HTML page: accuracy, mistakes, a map, the audit and provenance."""
-    from texture_core.archive.archive import open_store
     from texture_core.reports.pages import write_report
 
-    write_report(open_store(job), out, dicom_thumbnails=dicom_thumbnails)
+    write_report(_open(job, target), out, dicom_thumbnails=dicom_thumbnails)
     say(f"Wrote {out}")
 
 
@@ -129,15 +133,14 @@ def search(
     other_groups: Annotated[
         bool, typer.Option("--other-groups", help="Leave out the id's own patient or group.")
     ] = False,
+    target: Target = None,
     mask: Mask = None,
     html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a contact sheet.")] = None,
     dicom_thumbnails: DicomThumbnails = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the stored images that are most like one."""
-    from texture_core.archive.archive import open_store
-
-    archive = open_store(job)
+    archive = _open(job, target)
     hits = archive.search(image, count, label=label, other_groups=other_groups, mask=mask)
     if archive.snapshot.masks and mask is None and not archive.has(image):
         tell("The stored images have masks and this one has none; --mask gives it one.")
@@ -151,12 +154,11 @@ def search(
 def audit(
     job: JobOrStore,
     top: Annotated[int, typer.Option(min=1, help="Rows to show; JSON has them all.")] = 30,
+    target: Target = None,
     as_json: AsJson = False,
 ) -> None:
     """List suspect labels, the worst first, and sets of duplicates."""
-    from texture_core.archive.archive import open_store
-
-    archive = open_store(job)
+    archive = _open(job, target)
     suspects, duplicates = archive.suspects(), archive.duplicates()
     if as_json:
         say_json({"suspects": _records(suspects), "duplicates": _records(duplicates)})
@@ -178,6 +180,14 @@ def audit(
             _say_frame(table.head(top))
         if len(table) > top:
             say(f"... `texture-core export JOB {name} {name}.csv` gives them all.")
+
+
+def _open(job: str, target: str | None) -> Archive:
+    from texture_core.archive.archive import open_store
+
+    archive = open_store(job, target)
+    tell_target(archive.target, archive.targets)
+    return archive
 
 
 def _records(table: pd.DataFrame) -> Any:

@@ -21,7 +21,8 @@ def say_summary(summary: Summary) -> None:
         say(f"  {summary.added:,} added, {summary.changed:,} changed, {summary.removed:,} removed")
         done = [f"{summary.extracted:,} extracted"]
         if summary.trained:
-            done.append(f"trained with {counted(sum(summary.classes.values()), 'label')}")
+            labels = sum(summary.classes.values()) or summary.labelled
+            done.append(f"trained with {counted(labels, 'label')}")
         if summary.predicted:
             done.append(f"{summary.predicted:,} predicted")
         if summary.flipped or (summary.trained and summary.predicted > summary.added):
@@ -33,6 +34,12 @@ def say_summary(summary: Summary) -> None:
     say_flags(vars(summary))
     if summary.evaluation:
         say_evaluation(summary.evaluation)
+    for name, target in summary.targets.items():
+        say(f"\nTarget {name}")
+        if target.classes:
+            say_classes(target.classes)
+        if target.evaluation:
+            say_evaluation(target.evaluation)
     for note in summary.notes:
         say(note)
     if summary.failed:

@@ -12,10 +12,12 @@ import typer
 from texture_core.cli.terminal import (
     AsJson,
     JobFile,
+    Target,
     counted,
     say,
     say_json,
     tell,
+    tell_target,
 )
 from texture_core.errors import TextureError
 
@@ -157,6 +159,7 @@ def compare(
     scheduler: Scheduler = None,
     overrides: Overrides = None,
     allow_unreadable: AllowUnreadable = False,
+    target: Target = None,
     as_json: AsJson = False,
 ) -> None:
     """Try the papers' families with every classifier, then the best combinations."""
@@ -167,13 +170,15 @@ def compare(
 
     loaded = _load(job, overrides, workers, scheduler)
     with _watching() as listener:
-        found = compare.compare(loaded, list(family or COMPARED), listener)
+        found = compare.compare(loaded, list(family or COMPARED), listener, target)
     comparison, summary = found.comparison, found.run
+    tell_target(found.target, list(summary.targets))
     lines = winner_lines(found.winner, comparison.classifier)
     if as_json:
         say_json({**comparison.model_dump(mode="json"), "job_lines": lines})
     else:
-        say_comparison(comparison, against_the_job(comparison, summary.evaluation), lines)
+        evaluation = summary.targets.get(found.target, summary).evaluation
+        say_comparison(comparison, against_the_job(comparison, evaluation), lines)
     if summary.held_back:
         tell(summary.notes[-1])
     if summary.failed:

@@ -13,6 +13,10 @@ import typer
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="A job file.")]
 JobOrStore = Annotated[str, typer.Argument(metavar="JOB", help="A job file, or its store.")]
+Target = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Which of several targets. By default, the first."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -62,3 +66,8 @@ def in_time(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def tell_target(target: str, targets: list[str]) -> None:
+    if others := [name for name in targets if name != target]:
+        tell(f"This is about the target {target}. --target chooses another: {', '.join(others)}.")

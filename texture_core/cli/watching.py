@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from texture_core.cli.terminal import AsJson, JobOrStore, counted, in_time, say, say_json, say_table
+from texture_core.wording import about_each
 
 if TYPE_CHECKING:
     from texture_core.archive.overview import Overview
+    from texture_core.store.manifest import StoredModel
     from texture_core.store.runs import Run
 
 _RECENT_RUNS = 8
@@ -50,11 +52,14 @@ def status(
     shown, runs = overview(files), recent_runs(files, _RECENT_RUNS)
     if as_json:
         snapshot = shown.snapshot
-        details = snapshot.model_dump(mode="json", include={"created", "recipe", "model"})
+        details = snapshot.model_dump(mode="json", include={"created", "recipe", "models"})
+        models = details.pop("models")
+        only = models.pop("", None)
+        details |= {"model": only, "targets": models}
         records = [record.model_dump(mode="json") for record in runs]
         where = {"store": files.location, "snapshot": snapshot.number}
-        state = {"held_back": snapshot.held_back is not None, "unfinished": shown.unfinished}
-        counts = {**shown.counts, "classes": shown.classes}
+        state = {"held_back": snapshot.is_held_back, "unfinished": shown.unfinished}
+        counts = {**shown.counts, "classes": only["class_sizes"] if only else {}}
         say_json({**where, **counts, **state, **details, "runs": records})
         return
     _say_snapshot(files.location, shown)
@@ -67,37 +72,44 @@ def status(
 
 
 def _say_snapshot(location: str, shown: Overview) -> None:
-    from texture_core.cli.results import say_classes, say_evaluation, say_flags, say_passed_over
-    from texture_core.learning.evaluation.results import Evaluation
+    from texture_core.cli.results import say_flags, say_passed_over
 
     snapshot = shown.snapshot
     if not (snapshot.partitions or snapshot.items):
         say(f"{location}: no run has finished yet.")
         return
-    counts, recipe, model = shown.counts, snapshot.recipe, snapshot.model
+    counts, recipe = shown.counts, snapshot.recipe
     say(f"{location}: snapshot {snapshot.number}, of {snapshot.created:%Y-%m-%d %H:%M} UTC")
     rest = (f"{counts[key]:,} {key}" for key in ("labelled", "predicted", "unreadable"))
     say(f"{counted(counts['items'], 'image')}: {', '.join(rest)}")
     say_passed_over(counts)
     kinds = ", ".join(feature.table["kind"] for feature in recipe.features)
     say(f"Features: {kinds}" + (f" (recipe {recipe.name})" if recipe.name else ""))
-    if model:
-        origin = f", from {model.copied_from}" if model.copied_from else ""
-        say(
-            f"Model {model.key}: {model.settings['classifier']}, {len(model.classes)} classes, "
-            f"trained on {counted(model.training_images, 'image')}{origin}"
-        )
-        if shown.classes:
-            say_classes(shown.classes)
-        say_flags(counts)
-        if model.evaluation:
-            say_evaluation(Evaluation.model_validate(model.evaluation))
-        for note in model.notes:
-            say(note)
-    if snapshot.held_back:
-        say(snapshot.held_back.message)
+    say_flags(counts)
+    for target, model in snapshot.models.items():
+        _say_model(target, model)
+    for note in about_each({target: model.notes for target, model in snapshot.models.items()}):
+        say(note)
     if shown.unfinished:
         say("The predictions or the search index may be behind. Finish with `texture-core run`.")
+
+
+def _say_model(target: str, model: StoredModel) -> None:
+    from texture_core.cli.results import say_classes, say_evaluation
+    from texture_core.learning.evaluation.results import Evaluation
+
+    origin = f", from {model.copied_from}" if model.copied_from else ""
+    say(
+        f"Model {model.key}{f' of {target}' if target else ''}: {model.settings['classifier']}, "
+        f"{len(model.classes)} classes, "
+        f"trained on {counted(model.training_images, 'image')}{origin}"
+    )
+    if model.class_sizes:
+        say_classes(model.class_sizes)
+    if model.evaluation:
+        say_evaluation(Evaluation.model_validate(model.evaluation))
+    if model.held_back:
+        say(model.held_back.message)
 
 
 def _run_cells(run: Run) -> list[str]:

@@ -25,9 +25,9 @@ _CUTTING = {"mask_value", "objects", "tile", "level"}
 
 
 @dataclass(frozen=True)
-class BorrowedModel:
+class Borrowed:
     files: Files
-    model: StoredModel
+    models: dict[str, StoredModel]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Method:
     features: tuple[Feature, ...]
     options: ReadOptions
     model: ModelSettings
-    borrowed: BorrowedModel | None = None
+    borrowed: Borrowed | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -171,15 +171,16 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
     origin, notes = str(job.model.origin), []
     try:
         files, theirs = snapshots.open_latest(origin)
-        if theirs.model is None:
+        if not theirs.models:
             raise TextureError(f"{origin} has no model. Run its job with [labels] first.")
-        model = theirs.model
+        models = theirs.models
     except (TextureError, OSError) as error:
-        if snapshot.model is None or snapshot.model.copied_from != origin:
+        if {model.copied_from for model in snapshot.models.values()} != {origin}:
             raise TextureError(f"model.from: {error}") from error
-        files, model = Files.at(job.store), snapshot.model
+        files, models = Files.at(job.store), snapshot.models
         notes.append(f"Cannot read {origin}, so the model copied from it earlier is used.")
 
+    model = next(iter(models.values()))  # all targets have the same features
     features = features_of(model.recipe, f"Run the job of {origin} with --upgrade first")
     theirs_read = ReadOptions(**options.model_dump() | model.reading)
     conflicts = [
@@ -197,5 +198,5 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
             f"model.from brings its own features and settings: remove {', '.join(conflicts)}"
         )
     settings = ModelSettings(review_below=job.model.review_below)
-    borrowed = BorrowedModel(files, model)
+    borrowed = Borrowed(files, models)
     return Method(model.recipe, features, theirs_read, settings, borrowed, tuple(notes))

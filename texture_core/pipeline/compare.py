@@ -25,32 +25,35 @@ from texture_core.pipeline.stages.gather import by_partition, folds_on_workers, 
 from texture_core.pipeline.stages.label import label
 from texture_core.pipeline.stages.merge import adopt
 from texture_core.pipeline.stages.publish import publish
-from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions, Summary
 from texture_core.settings import unknown
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
 from texture_core.store.places import feature_column
 from texture_core.store.tables.contents import update_contents
+from texture_core.store.tables.results import chosen_target
 
 
 @dataclass(frozen=True)
 class Compared:
     run: Summary
     """Of the run that first brought the store up to date."""
+    target: str
     comparison: Comparison
     winner: list[dict[str, Any]]
     """The ``[[features]]`` tables that won."""
 
 
-def compare(job: Job, families: Sequence[str], listener: Listener | None = None) -> Compared:
+def compare(
+    job: Job, families: Sequence[str], listener: Listener | None = None, target: str | None = None
+) -> Compared:
     if job.labels is None or job.model.origin:
         raise UsageError("`compare` needs a job with [labels], and without model.from")
     candidates(families, resolve_method(job, Snapshot()))  # a mistyped name is met before any work
     record = register(job, RunOptions(), "compare")
     with driving(job, record, None, listener) as (files, cluster, journal):
         summary = update(files, job, RunOptions(), cluster, journal)
-        step = partial(_compare, files, job, families, cluster=cluster, journal=journal)
+        step = partial(_compare, files, job, families, target, cluster=cluster, journal=journal)
         return Compared(summary, *until_published(files, step, journal))
 
 
@@ -74,15 +77,17 @@ def _compare(
     files: Files,
     job: Job,
     families: Sequence[str],
+    target: str | None,
     latest: Snapshot,
     cluster: Cluster,
     journal: Journal,
-) -> tuple[Comparison, list[dict[str, Any]]]:
+) -> tuple[str, Comparison, list[dict[str, Any]]]:
     request = resolve(files, job, RunOptions(), latest, journal.run.id)
     method, draft = request.method, request.base
     chosen = candidates(families, method)
     labelled = label(files, draft, job.labels, request.label_file, method.columns, cluster)
-    training = TrainingSet.of(labelled.table, draft.stack)
+    target = chosen_target(target, list(labelled.targets))
+    training = labelled.training(target)
 
     # An image that only a compared family cannot measure is left out, and stays in the store.
     extraction = replace(request.extraction, features=feature_tables(chosen.values()))
@@ -107,9 +112,9 @@ def _compare(
         comparison = comparison.model_copy(update={"notes": [*comparison.notes, note]})
 
     winner = [chosen[name].to_table() for name in comparison.features]
-    model = draft.model
-    if model and not draft.held_back:  # a standing model has other labels than those compared
-        model = model.but(comparison=comparison.model_dump(mode="json"), winner=winner)
-    draft = update_contents(files, done.draft.but(model=model), cluster.map)
+    models = dict(draft.models)
+    if (model := models.get(target)) and not model.held_back:  # or its labels are other ones
+        models[target] = model.but(comparison=comparison.model_dump(mode="json"), winner=winner)
+    draft = update_contents(files, done.draft.but(models=models), cluster.map)
     publish(files, latest, draft, done.spent, cluster)
-    return comparison, winner
+    return target, comparison, winner

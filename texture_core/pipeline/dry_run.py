@@ -17,8 +17,8 @@ from texture_core.pipeline.stages.label import check_labels, label, named_files
 from texture_core.pipeline.stages.merge import adopt
 from texture_core.pipeline.stages.reconcile import reconcile
 from texture_core.pipeline.stages.settle import count_changes, refuse_losing_half, settle
+from texture_core.pipeline.stages.teach import lessons
 from texture_core.pipeline.stages.train import Lesson
-from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import Forecast, RunOptions, Stage
 from texture_core.store import snapshots
 from texture_core.store.backend import Files
@@ -85,19 +85,25 @@ def _gives_new_model(
 ) -> bool:
     """A labelled file that has yet to be read is taken to have changed."""
     method, table = request.method, request.label_file
-    if draft.model is None or method.borrowed:
-        return not (
-            draft.model and method.borrowed and draft.model.key == method.borrowed.model.key
-        )
+    if method.borrowed:
+        return draft.models_key != draft.but(models=method.borrowed.models).models_key
+    if not draft.models:
+        return True
     selector = table.selector if table else select_all
     unread = named_files(files, draft, request.source, selector, here, unread=True).to_pylist()
     by_folder = job.labels is not None and job.labels.folders
     if any(not by_folder or "/" in name for name in unread):
         return True
     labelled = label(files, draft, job.labels, table, method.columns, here)
-    training = TrainingSet.of(labelled.table, draft.stack)
-    lesson = Lesson(training, method, job.evaluation, labelled.unused_columns)
-    stays_held_back = is_held_back(draft, lesson) and is_guarded(
-        draft.model, lesson, request.job_key, options
-    )
-    return lesson.model_key != draft.model.key and not stays_held_back
+
+    def stands(lesson: Lesson) -> bool:
+        standing = draft.models.get(lesson.target)
+        return standing is not None and (
+            lesson.model_key == standing.key
+            or (
+                is_held_back(standing, lesson)
+                and is_guarded(standing, lesson, request.job_key, options)
+            )
+        )
+
+    return not all(map(stands, lessons(job, method, labelled)))

@@ -30,6 +30,13 @@ class RunOptions:
     accept_model: bool = False
 
 
+class TargetSummary(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    classes: dict[str, int]
+    evaluation: Evaluation | None
+
+
 class Summary(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -71,6 +78,8 @@ class Summary(BaseModel):
     review: int = 0
     """Those, and the ones under ``model.review_below``."""
     evaluation: Evaluation | None = None
+    targets: dict[str, TargetSummary] = {}
+    """Several targets each have their ``classes`` and ``evaluation`` here instead."""
     notes: list[str] = []
     seconds: float = 0
 

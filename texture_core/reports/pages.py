@@ -27,7 +27,7 @@ _LISTED_ROWS = 200
 def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = False) -> None:
     require_suffix(target, ".html", ".htm")
     archive.require_predictions()
-    model = archive.snapshot.model
+    model = archive.model
     evaluation = Evaluation.model_validate(model.evaluation) if model and model.evaluation else None
     comparison = Comparison.model_validate(model.comparison) if model and model.comparison else None
     suspects, duplicates = archive.suspects(), archive.duplicates()
@@ -40,6 +40,7 @@ def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = Fal
         target,
         archive,
         model=model,
+        target_name=archive.target,
         evaluation=evaluation,
         comparison=comparison,
         winner=comparison and model and winner_lines(model.winner, comparison.classifier),

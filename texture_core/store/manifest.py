@@ -6,8 +6,9 @@ from collections import Counter
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
+from texture_core.store.pieces import key_of
 from texture_core.version import __version__
 
 FORMAT = 2
@@ -36,6 +37,21 @@ class StoredRecipe(Record):
     model: dict[str, Any] = {}
 
 
+class HeldBack(Record):
+    """A new model that was not good enough to replace the standing one."""
+
+    key: str
+    """Covers both models, so that the same pair is not trained and compared again."""
+    reason: str
+
+    @property
+    def message(self) -> str:
+        return (
+            f"{self.reason} It was held back, and the standing model stays. Mend the labels, or "
+            "take the new model with `run --accept-model`."
+        )
+
+
 class StoredModel(Record):
     key: str
     path: str
@@ -59,21 +75,8 @@ class StoredModel(Record):
     winner: list[dict[str, Any]] = []
     """The ``[[features]]`` tables that won the comparison."""
     notes: list[str] = []
-
-
-class HeldBack(Record):
-    """A new model that was not good enough to replace the standing one."""
-
-    key: str
-    """Covers both models, so that the same pair is not trained and compared again."""
-    reason: str
-
-    @property
-    def message(self) -> str:
-        return (
-            f"{self.reason} It was held back, and the standing model stays. Mend the labels, or "
-            "take the new model with `run --accept-model`."
-        )
+    held_back: HeldBack | None = None
+    """The newer model that this one stands in place of."""
 
 
 class StoredIndex(Record):
@@ -98,7 +101,7 @@ class Results(Record):
 
     path: str
     made_by: str
-    """The model's key, or the projection's path."""
+    """The snapshot's ``models_key``, or the projection's path."""
     complete: bool = True
     """False once the items have changed. Rows for unchanged images still hold."""
     counts: dict[str, int] = {}
@@ -173,8 +176,8 @@ class Snapshot(Record):
     columns: str | None = None
     """A blob with the names of the feature columns."""
     labels: StoredLabels | None = None
-    model: StoredModel | None = None
-    held_back: HeldBack | None = None
+    models: dict[str, StoredModel] = {}
+    """By target. Where there is only one target, its name is blank."""
     index: StoredIndex | None = None
     review_below: float | None = None
     partitions: list[Partition] = []
@@ -184,15 +187,31 @@ class Snapshot(Record):
     items: str | None = None
     """In format 1, the one table of everything."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"models": {"": fields["model"]}} if fields.get("model") else fields
+
+    @property
+    def models_key(self) -> str:
+        """What its predictions must be made by; blank without a model."""
+        keys = {target: model.key for target, model in self.models.items()}
+        return keys.get("", "") if keys.keys() <= {""} else key_of(keys)
+
+    @property
+    def is_held_back(self) -> bool:
+        return any(model.held_back for model in self.models.values())
+
     @property
     def counts(self) -> dict[str, int]:
         names = ("items", "labelled", "predicted", "unfamiliar", "review", "unreadable")
         total = Counter(dict.fromkeys((*names, "passed_over", "masks", "thumbnails"), 0))
         total["labelled"] = self.labels.labelled if self.labels else 0
+        made_by = self.models_key
         for partition in self.partitions:
             total.update(partition.counts)
             results = partition.predictions
-            if results and self.model and results.made_by == self.model.key:
+            if results and results.made_by == made_by:
                 # Until the next prediction, each part of a split partition has the whole's results.
                 most = partition.counts.get("items", 0)
                 total.update({name: min(count, most) for name, count in results.counts.items()})
@@ -211,9 +230,9 @@ class Snapshot(Record):
 
     @property
     def blobs(self) -> list[str]:
-        model, index = self.model, self.index
+        index = self.index
         paths = [self.items, self.columns, self.labels.path if self.labels else None]
-        paths += [model.path, model.examples, model.seen] if model else []
+        paths += [path for m in self.models.values() for path in (m.path, m.examples, m.seen)]
         paths += [index.path, index.sample] if index else []
         paths += [*self.contents, *(path for p in self.partitions for path in p.tables)]
         return [path for path in paths if path]

@@ -112,13 +112,13 @@ def _state_of(row: dict[str, Any], is_item: bool) -> tuple[State, str]:
 
 def _with_results(files: Files, old: Snapshot, partition: Partition, table: pa.Table) -> Partition:
     images = usable(table.filter(rows.within(table["file"], partition.first, partition.stop)))
-    if old.model:
-        predicted = images.filter(pc.equal(images["model"], old.model.key))
+    if old.models:
+        predicted = images.filter(pc.equal(images["model"], old.models_key))
         unsure = pc.less(predicted["confidence"], float(old.review_below or 0))
         values = rows.as_kind(PredictionRow, predicted, review=unsure)
         path = rows.write_table(files, rows.beside(result_keys(predicted), values))
         counts = prediction_counts(values)
-        results = Results(path=path, made_by=old.model.key, complete=False, counts=counts)
+        results = Results(path=path, made_by=old.models_key, complete=False, counts=counts)
         partition = partition.but(predictions=results)
     if old.index:
         indexed = images.filter(holds(images, [INDEX]))
@@ -142,12 +142,12 @@ def _with_labels(files: Files, draft: Snapshot, table: pa.Table) -> Snapshot:
     if len(labels):
         path = rows.write_table(files, labels)
         draft = draft.but(labels=StoredLabels(path=path, key="", labelled=int(has_label.sum())))
-    if draft.model and not draft.model.copied_from:
+    if (model := draft.models.get("")) and not model.copied_from:
         examples = rows.beside(labels, rows.as_kind(HeldOutRow, table)).filter(has_label)
         sizes = Counter(examples.filter(examples["in_training"])["label"].to_pylist())
-        model = draft.model.but(
+        model = model.but(
             examples=rows.write_table(files, examples),
-            class_sizes={name: sizes[name] for name in draft.model.classes},
+            class_sizes={name: sizes[name] for name in model.classes},
         )
-        draft = draft.but(model=model)
+        draft = draft.but(models={"": model})
     return draft

@@ -18,12 +18,17 @@ _PARTS = ("label", "group", "split")
 @dataclass(frozen=True)
 class Labels:
     table: pd.DataFrame
-    """A row for each item: ``label``, ``group`` and ``split`` (train or test), or missing."""
+    """A row for each item: ``label``, ``group`` and ``split`` (train or test), or missing.
+
+    Several targets have a column each in place of ``label``, named ``label:TARGET``.
+    """
     unmatched: list[str] = field(default_factory=list)
     """The paths in the table that name no item."""
     unused_columns: list[str] = field(default_factory=list)
     blank: int = 0
     """How many rows name an image and give no label."""
+    continuous: frozenset[str] = frozenset()
+    """The targets whose labels are numbers. The only target's name is blank."""
 
 
 def spread(distinct: Texts, codes: Positions) -> Texts:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from texture_core.cluster.on_demand import Cluster
-from texture_core.job.method import BorrowedModel
 from texture_core.learning.model import Model
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.stages.train import Lesson, gather_examples, with_results
@@ -26,8 +25,9 @@ _COPIED = {"key", "settings", "classes", "class_sizes", "training_images", "reci
 def borrow(
     files: Files, draft: Snapshot, lesson: Lesson, origin: str, cluster: Cluster, journal: Journal
 ) -> StoredModel:
-    assert lesson.method.borrowed is not None
-    model = _copy(files, lesson.method.borrowed, origin, draft.model)
+    borrowed, target = lesson.method.borrowed, lesson.target
+    assert borrowed is not None
+    model = _copy(files, borrowed.files, borrowed.models[target], origin, draft.models.get(target))
     key = key_of(lesson.evaluation_key, model.seen and blob_digest(model.seen))
     if model.evaluation_key == key:
         return model
@@ -52,26 +52,24 @@ def borrow(
 
 
 def _copy(
-    files: Files, borrowed: BorrowedModel, origin: str, earlier: StoredModel | None
+    files: Files, source: Files, theirs: StoredModel, origin: str, model: StoredModel | None
 ) -> StoredModel:
     """Its evaluation stays behind: that is about the other store's images, and names its groups."""
-    theirs, model = borrowed.model, earlier
     if not (model and (model.key, model.copied_from) == (theirs.key, origin)):
-        path = write_blob(files, MODELS, read_blob(borrowed.files, theirs.path), ".npz")
+        path = write_blob(files, MODELS, read_blob(source, theirs.path), ".npz")
         model = StoredModel(**theirs.model_dump(include=_COPIED), path=path, copied_from=origin)
     # A model keeps its key when its store's patient key changes, so this is looked at every time.
-    seen = _trained_on(borrowed)
+    seen = _trained_on(source, theirs)
     return model.but(
         class_sizes=theirs.class_sizes,
         seen=None if seen is None else rows.write_table(files, seen, model.seen),
     )
 
 
-def _trained_on(borrowed: BorrowedModel) -> pa.Table | None:
-    model = borrowed.model
+def _trained_on(files: Files, model: StoredModel) -> pa.Table | None:
     if model.copied_from or not model.examples:
-        return rows.read_table(borrowed.files, model.seen) if model.seen else None
-    examples = rows.read_table(borrowed.files, model.examples)
+        return rows.read_table(files, model.seen) if model.seen else None
+    examples = rows.read_table(files, model.examples)
     return examples.filter(examples["in_training"]).select(_SEEN_FIELDS)
 
 

@@ -29,7 +29,6 @@ from texture_core.texts import positions
 @dataclass(frozen=True)
 class Choice:
     model: StoredModel
-    held_back: HeldBack | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -53,17 +52,16 @@ def choose(
     cluster: Cluster,
 ) -> Choice:
     """The model that the lesson gives, unless it is much poorer than the draft's own."""
-    standing, new = draft.model, None
-    assert standing is not None
-    if not is_held_back(draft, lesson):
+    standing, new = draft.models[lesson.target], None
+    if not is_held_back(standing, lesson):
         new = _candidate(files, standing, lesson, train)
         if isinstance(new, StoredModel) and not _objection(files, standing, new):
-            return Choice(new)
+            return Choice(new.but(held_back=None))
 
     # The standing model may keep nothing of a deleted image, so it learns its own labels again.
     rest = _without_deleted(files, draft, standing, lesson, cluster)
     if rest is None and new is None:
-        return Choice(standing, draft.held_back)
+        return Choice(standing)
     new = new or _candidate(files, standing, lesson, train)
     first_objection = _objection(files, standing, new)
     try:
@@ -72,16 +70,17 @@ def choose(
     except UsageError:  # too little is left to train on
         objection = None
     if objection:
-        return Choice(standing, HeldBack(key=_pair(standing, lesson), reason=objection))
+        return Choice(
+            standing.but(held_back=HeldBack(key=_pair(standing, lesson), reason=objection))
+        )
     note = f"{first_objection} It is used: the old one rested on gone or unreadable images."
     model = new if isinstance(new, StoredModel) else train(lesson)
-    return Choice(model, notes=(note,) if first_objection else ())
+    return Choice(model.but(held_back=None), notes=(note,) if first_objection else ())
 
 
-def is_held_back(draft: Snapshot, lesson: Lesson) -> bool:
-    """Whether an earlier run has judged this lesson's model against the draft's already."""
-    standing, held_back = draft.model, draft.held_back
-    return bool(standing and held_back and held_back.key == _pair(standing, lesson))
+def is_held_back(standing: StoredModel, lesson: Lesson) -> bool:
+    """Whether an earlier run has judged this lesson's model against the standing one already."""
+    return standing.held_back is not None and standing.held_back.key == _pair(standing, lesson)
 
 
 def _pair(standing: StoredModel, lesson: Lesson) -> str:
@@ -171,7 +170,8 @@ def _without_deleted(
     _, distinct = np.unique(rows_now, return_index=True)
     kept = distinct[rows_now[distinct] >= 0]
     labels = {part: examples[part].take(kept) for part in ("label", "group", "split")}
-    return TrainingSet.of(rows.changed(now.take(rows_now[kept]), **labels), draft.stack)
+    table = rows.changed(now.take(rows_now[kept]), **labels)
+    return TrainingSet.of(table, draft.stack, lesson.training.continuous)
 
 
 def _find(

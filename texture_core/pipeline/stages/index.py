@@ -15,7 +15,6 @@ from texture_core.cluster.tasks import Pending
 from texture_core.job.method import Method
 from texture_core.learning.examples import Block
 from texture_core.learning.search.similarity import SAMPLE_ROWS, Projection
-from texture_core.pipeline.worker.predicting import StoredFit
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot, StoredIndex
 from texture_core.store.pieces import MODELS, key_of, read_blob, write_blob
@@ -33,7 +32,7 @@ _GATHERED_ROWS = 256
 class Indexing:
     index: StoredIndex | None
     """Without its ``path`` while ``fitting`` is under way. None if no image has features."""
-    fitting: Pending[StoredFit] | None = None
+    fitting: Pending[str] | None = None
 
 
 def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster) -> Indexing:
@@ -100,7 +99,6 @@ def _sampled_rows(files: Files, columns: list[str], wanted: tuple[str, Numbers])
 
 def _fit(
     files: Files, blocks: Sequence[Block], order: NDArray[np.intp], *parts: NDArray[np.float32]
-) -> StoredFit:
+) -> str:
     sample = np.concatenate(parts)[np.argsort(order)]
-    path = write_blob(files, MODELS, Projection.fit(sample, blocks).to_bytes(), ".npz")
-    return StoredFit(Projection, path, path)
+    return write_blob(files, MODELS, Projection.fit(sample, blocks).to_bytes(), ".npz")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
@@ -20,6 +21,7 @@ from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Selector
 from texture_core.inputs.sources.source import File, Source
 from texture_core.job.schema import LabelSettings
+from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, StoredLabels
 from texture_core.store.pieces import key_of
@@ -27,7 +29,7 @@ from texture_core.store.tables import rows
 from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import holds, in_id_order
 from texture_core.store.tables.partitions import Rows, partition_of
-from texture_core.store.tables.results import LabelRow
+from texture_core.store.tables.results import LabelRow, of_every_target, of_target
 
 _SHOWN = 5
 
@@ -36,10 +38,16 @@ _SHOWN = 5
 class Labelled:
     draft: Snapshot
     table: pa.Table
-    """Of ``LabelRow``, in id order."""
+    """Of ``LabelRow`` and any further targets' labels, in id order."""
+    targets: dict[str, bool] = field(default_factory=dict)
+    """Whether each is continuous. Where there is only one, its name is blank."""
     unmatched: list[str] = field(default_factory=list)
     blank: int = 0
     unused_columns: list[str] = field(default_factory=list)
+
+    def training(self, target: str) -> TrainingSet:
+        table = of_target(self.table, target).select(LabelRow._fields)
+        return TrainingSet.of(table, self.draft.stack, self.targets.get(target, False))
 
     @property
     def notes(self) -> list[str]:
@@ -129,11 +137,19 @@ def label(
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
     }
     labelled = rows.changed(candidates, **given)
+    fields = [part.partition(":") for part in given]
+    targets = {name: name in found.continuous for part, _, name in fields if part == "label"}
 
     path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
-    stored = StoredLabels(path=path, key=key, labelled=int(rows.filled(labelled, "label").sum()))
+    stored = StoredLabels(path=path, key=key, labelled=_count(labelled))
     draft = draft.but(labels=stored, partitions=[p.but(in_labels=True) for p in draft.partitions])
-    return Labelled(draft, labelled, found.unmatched, found.blank, found.unused_columns)
+    return Labelled(draft, labelled, targets, found.unmatched, found.blank, found.unused_columns)
+
+
+def _count(labels: pa.Table) -> int:
+    """The items with a label for any target."""
+    filled = [rows.flags(pc.not_equal(column, "")) for column in of_every_target(labels, "label")]
+    return int(np.any(filled, axis=0).sum())
 
 
 def _candidates(
@@ -148,7 +164,7 @@ def _candidates(
     """The stored table has those of the partitions that have not changed."""
     parts, changed = [rows.to_table(LabelRow)], draft.partitions
     if draft.labels and draft.labels.key == key:
-        stored = rows.read_table(files, draft.labels.path)
+        stored = rows.as_kind(LabelRow, rows.read_table(files, draft.labels.path), label="")
         holding = np.array([*(p.in_labels for p in draft.partitions), False])
         parts.append(stored.filter(holding[partition_of(draft.partitions, stored["file"])]))
         changed = [partition for partition in draft.partitions if not partition.in_labels]
@@ -198,7 +214,7 @@ def _some(names: list[str]) -> str:
 
 
 def refuse_unlabelled(labelled: Labelled, settings: LabelSettings) -> None:
-    if rows.filled(labelled.table, "label").any():
+    if _count(labelled.table):
         return
     if settings.folders:
         raise UsageError("labels.folders is set, but no image is in a subfolder of images.source")

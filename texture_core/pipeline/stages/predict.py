@@ -8,12 +8,10 @@ from functools import partial
 from texture_core.cluster.on_demand import Cluster
 from texture_core.cluster.tasks import Pending
 from texture_core.job.method import Method
-from texture_core.learning.model import Model
-from texture_core.learning.search.similarity import Projection
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.stages.index import Indexing
 from texture_core.pipeline.worker import predicting
-from texture_core.pipeline.worker.predicting import Prediction, StoredFit, Written
+from texture_core.pipeline.worker.predicting import Prediction, StoredModels, Written
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, is_current
 
@@ -35,10 +33,10 @@ def predict(
     cluster: Cluster,
     journal: Journal,
 ) -> Predicted:
-    index, stored = indexing.index, draft.model
+    index, stored = indexing.index, StoredModels.of(draft)
     if index is None:
         return Predicted(draft)
-    if stored is None:
+    if not draft.models:
         draft = draft.but(partitions=[p.but(predictions=None) for p in draft.partitions])
     is_recounted = draft.review_below != method.model.review_below
     draft = draft.but(index=index, review_below=method.model.review_below)
@@ -46,20 +44,17 @@ def predict(
         partition
         for partition in draft.partitions
         if not is_current(partition.index, index.path)
-        or (stored and (is_recounted or not is_current(partition.predictions, stored.key)))
+        or (draft.models and (is_recounted or not is_current(partition.predictions, stored.key)))
     ]
     if not stale:
         return Predicted(draft)
 
     total = sum(partition.counts.get("items", 0) for partition in stale)
     workers = cluster.workers(total // _SMALLEST_SHARE + 1)
-    fitted = StoredFit(Model, stored.path, stored.key) if stored else None
-    model = workers.submit("model", partial(predicting.check_model, files, fitted))
-    projection = indexing.fitting or workers.share(
-        "index", StoredFit(Projection, index.path, index.path)
-    )
+    model = workers.submit("model", partial(predicting.check_models, files, stored))
+    projection = indexing.fitting or workers.share("index", index.path)
     terms = Prediction(files, method.columns, method.width, draft.review_below)
-    name = "predict" if stored else "index"
+    name = "predict" if draft.models else "index"
 
     def submit(partition: Partition) -> Pending[Written]:
         # With fewer partitions than threads, each is shared among several.
@@ -80,7 +75,7 @@ def predict(
             written[result.partition.first] = result
             advance(result.partition.counts.get("items", 0))
     draft = draft.but(
-        index=index.but(path=projection.result().path),
+        index=index.but(path=projection.result()),
         partitions=[
             written[p.first].partition if p.first in written else p for p in draft.partitions
         ],

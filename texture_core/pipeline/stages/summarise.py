@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from texture_core.learning.evaluation.results import Evaluation
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.predict import Predicted
@@ -13,6 +12,7 @@ from texture_core.pipeline.stages.teach import Taught
 from texture_core.pipeline.summary import Summary
 from texture_core.pipeline.worker.failures import Failures
 from texture_core.store.manifest import Snapshot
+from texture_core.wording import about, about_each
 
 
 def summarise(
@@ -38,28 +38,37 @@ def summarise(
         extracted=journal.extracted,
         **snapshot.counts | {"predicted": predicted.images},
         flipped=predicted.flipped,
-        classes=snapshot.model.class_sizes if snapshot.model else {},
-        **_about_the_model(request, taught),
+        **_about_each_target(snapshot, taught is not None),
+        **_about_training(request, taught),
     )
 
 
-def _about_the_model(request: Request, taught: Taught | None) -> dict[str, Any]:
+def _about_each_target(snapshot: Snapshot, is_evaluated: bool) -> dict[str, Any]:
+    targets: dict[str, dict[str, Any]] = {
+        target: {
+            "classes": model.class_sizes,
+            "evaluation": model.evaluation if is_evaluated else None,
+        }
+        for target, model in snapshot.models.items()
+    }
+    return targets.get("", {"targets": targets})
+
+
+def _about_training(request: Request, taught: Taught | None) -> dict[str, Any]:
     """A run that stops before training holds nothing back, or it would bar the one that trains."""
     if taught is None:
         return {"notes": list(request.method.notes)}
-    old, model, held_back = request.base.model, taught.draft.model, taught.draft.held_back
+    old, models = {model.path for model in request.base.models.values()}, taught.draft.models
     notes = [
         *request.method.notes,
         *taught.labelled.notes,
-        *(model.notes if model else ()),
-        *taught.notes,
+        *about_each({name: [*model.notes, *taught.notes[name]] for name, model in models.items()}),
+        *(about(name, m.held_back.message) for name, m in models.items() if m.held_back),
     ]
-    is_own = model is not None and not model.copied_from
     return {
         "unmatched_labels": len(taught.labelled.unmatched),
         "blank_labels": taught.labelled.blank,
-        "trained": is_own and model is not None and not (old and old.path == model.path),
-        "held_back": held_back is not None,
-        "evaluation": model and model.evaluation and Evaluation.model_validate(model.evaluation),
-        "notes": notes + ([held_back.message] if held_back else []),
+        "trained": any(not m.copied_from and m.path not in old for m in models.values()),
+        "held_back": taught.draft.is_held_back,
+        "notes": notes,
     }

@@ -1,11 +1,15 @@
-"""Give the draft its model: a borrowed one, none, a new one, or the one that stands."""
+"""Give the draft a model for each target: a borrowed one, a new one, or the one that stands."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from texture_core.cluster.on_demand import Cluster
+from texture_core.errors import UsageError
+from texture_core.job.method import Method
 from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.request import Request
@@ -13,17 +17,18 @@ from texture_core.pipeline.stages.borrow import borrow
 from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded
 from texture_core.pipeline.stages.label import Labelled, refuse_unlabelled
 from texture_core.pipeline.stages.train import Lesson, train
-from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
+from texture_core.wording import about
 
 
 @dataclass(frozen=True)
 class Taught:
     draft: Snapshot
     labelled: Labelled
-    notes: tuple[str, ...] = ()
+    notes: dict[str, tuple[str, ...]]
+    """By target."""
 
 
 def teach(
@@ -35,19 +40,37 @@ def teach(
     cluster: Cluster,
     journal: Journal,
 ) -> Taught:
-    draft = labelled.draft
-    training = TrainingSet.of(labelled.table, draft.stack)
-    lesson = Lesson(training, request.method, job.evaluation, labelled.unused_columns)
-    learn = partial(train, files, draft, cluster=cluster, journal=journal)
-    if job.model.origin:
-        choice = Choice(borrow(files, draft, lesson, job.model.origin, cluster, journal))
-    elif job.labels is None:
-        return Taught(draft.but(model=None, held_back=None), labelled)
-    else:
+    draft, borrowed = labelled.draft, request.method.borrowed
+    if job.labels and not borrowed:
         refuse_unlabelled(labelled, job.labels)
-        if is_guarded(draft.model, lesson, request.job_key, options):
-            choice = choose(files, draft, lesson, learn, cluster)
-        else:
-            choice = Choice(learn(lesson))
-    model = choice.model.but(job_key=request.job_key)
-    return Taught(draft.but(model=model, held_back=choice.held_back), labelled, choice.notes)
+    learn = partial(train, files, draft, cluster=cluster, journal=journal)
+
+    def choice_for(lesson: Lesson) -> Choice:
+        if job.model.origin:
+            return Choice(borrow(files, draft, lesson, job.model.origin, cluster, journal))
+        if is_guarded(draft.models.get(lesson.target), lesson, request.job_key, options):
+            return choose(files, draft, lesson, learn, cluster)
+        return Choice(learn(lesson).but(held_back=None))
+
+    models, notes = {}, {}
+    for lesson in lessons(job, request.method, labelled):
+        with _naming(lesson.target):
+            choice = choice_for(lesson)
+        models[lesson.target] = choice.model.but(job_key=request.job_key)
+        notes[lesson.target] = choice.notes
+    return Taught(draft.but(models=models), labelled, notes)
+
+
+def lessons(job: Job, method: Method, labelled: Labelled) -> Iterator[Lesson]:
+    """One for each target of the borrowed models, or else of the labels."""
+    for target in method.borrowed.models if method.borrowed else labelled.targets:
+        training = labelled.training(target)
+        yield Lesson(target, training, method, job.evaluation, labelled.unused_columns)
+
+
+@contextmanager
+def _naming(target: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(about(target, str(error))) from None

@@ -6,8 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
 from texture_core.cluster.on_demand import Cluster
 from texture_core.job.method import Method
 from texture_core.learning.examples import Examples
@@ -38,6 +36,7 @@ _USUAL_MEMORY = 2 * 10**9
 class Lesson:
     """Everything that decides a model and its evaluation."""
 
+    target: str
     training: TrainingSet
     method: Method
     evaluation: EvaluationSettings
@@ -52,7 +51,7 @@ class Lesson:
     def model_key(self) -> str:
         method = self.method
         if method.borrowed:
-            return method.borrowed.model.key
+            return method.borrowed.models[self.target].key
         features = method.recipe.model_dump(include={"features"})
         return key_of(self.training.digest, features, method.reading, self.settings, MODEL_VERSION)
 
@@ -68,7 +67,11 @@ def train(
     files: Files, draft: Snapshot, lesson: Lesson, cluster: Cluster, journal: Journal
 ) -> StoredModel:
     """The draft's own model, if the lesson is the one that it was trained on."""
-    old, key, evaluation_key = draft.model, lesson.model_key, lesson.evaluation_key
+    old, key, evaluation_key = (
+        draft.models.get(lesson.target),
+        lesson.model_key,
+        lesson.evaluation_key,
+    )
     if old and old.evaluation_key == evaluation_key and not old.copied_from:
         return old
     examples, vectors = gather_examples(files, draft, lesson, cluster, journal)
@@ -115,8 +118,9 @@ def gather_examples(
 
 def with_results(files: Files, model: StoredModel, lesson: Lesson, fitted: Fitted) -> StoredModel:
     """The model, with its evaluation and its table of examples."""
-    held_out = pa.table({field: getattr(fitted, field) for field in HeldOutRow._fields})
-    examples = rows.beside(lesson.training.table, rows.as_kind(HeldOutRow, held_out))
+    table = lesson.training.table
+    held_out = {field: getattr(fitted, field) for field in HeldOutRow._fields}
+    examples = rows.beside(table, rows.as_kind(HeldOutRow, table, **held_out))
     grouping = lesson.training.grouping_notes(fitted.evaluation, lesson.unused_columns)
     return model.but(
         examples=rows.write_table(files, examples),

@@ -29,12 +29,14 @@ class TrainingSet:
     table: pa.Table
     """Of ``LabelRow``, in id order."""
     stack: bool
+    continuous: bool = False
+    """Its labels are numbers, written as text."""
 
     @classmethod
-    def of(cls, labels: pa.Table, stack: bool) -> TrainingSet:
+    def of(cls, labels: pa.Table, stack: bool, continuous: bool = False) -> TrainingSet:
         # A pseudonym under an old key would not link an image to its patient's others.
         usable = rows.flags(labels["measured"]) & patient_key().made(labels)
-        return cls(labels.filter(usable & rows.filled(labels, "label")), stack)
+        return cls(labels.filter(usable & rows.filled(labels, "label")), stack, continuous)
 
     @property
     def digest(self) -> str:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from texture_core.learning.model import Model
 from texture_core.learning.search.similarity import Projection
 from texture_core.store.backend import Files
-from texture_core.store.manifest import Partition, Results
+from texture_core.store.manifest import Partition, Results, Snapshot
 from texture_core.store.pieces import read_blob
 from texture_core.store.places import INDEX, Vectors, rows_per_batch, with_places
 from texture_core.store.segments import write_segment
@@ -21,9 +21,11 @@ from texture_core.store.tables.items import holds
 from texture_core.store.tables.results import (
     PredictionRow,
     ResultRow,
+    of_target,
     prediction_counts,
     result_keys,
     results_for,
+    target_field,
 )
 
 
@@ -38,28 +40,43 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class StoredFit:
-    """A stored model or projection, which each process loads once."""
+class StoredModels:
+    """The model of each target, which each process loads once."""
 
-    kind: type[Model] | type[Projection]
-    path: str
-    name: str
-    """As ``Results.made_by``."""
+    paths: tuple[tuple[str, str], ...]
+    key: str
 
-    def load(self, files: Files) -> Any:
-        return _load(self, files)
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> StoredModels:
+        paths = tuple((target, model.path) for target, model in snapshot.models.items())
+        return cls(paths, snapshot.models_key)
+
+    def predict(self, files: Files, features: NDArray[np.float32]) -> pa.Table:
+        """The fields of ``PredictionRow``, for each target."""
+        columns: dict[str, pa.ChunkedArray] = {}
+        for target, model in _models(self, files).items():
+            found = model.predict(features)
+            values = rows.as_kind(
+                PredictionRow, pa.table({"prediction": found.label}), **vars(found)
+            )
+            columns |= {target_field(name, target): values[name] for name in values.column_names}
+        return pa.table(columns)
 
 
-@lru_cache(maxsize=2)
-def _load(fitted: StoredFit, files: Files) -> Any:
-    return fitted.kind.from_bytes(read_blob(files, fitted.path))
+@lru_cache(maxsize=1)
+def _models(stored: StoredModels, files: Files) -> dict[str, Model]:
+    return {target: Model.from_bytes(read_blob(files, path)) for target, path in stored.paths}
 
 
-def check_model(files: Files, model: StoredFit | None) -> StoredFit | None:
-    """Prediction waits on this task, which fails once for all if the model cannot be loaded."""
-    if model:
-        model.load(files)
-    return model
+@lru_cache(maxsize=1)
+def _projection(path: str, files: Files) -> Projection:
+    return Projection.from_bytes(read_blob(files, path))
+
+
+def check_models(files: Files, models: StoredModels) -> StoredModels:
+    """Prediction waits on this task, which fails once for all if a model cannot be loaded."""
+    _models(models, files)
+    return models
 
 
 @dataclass(frozen=True)
@@ -74,29 +91,25 @@ def predict(
     terms: Prediction,
     partition: Partition,
     share: tuple[int, int],
-    model: StoredFit | None,
-    projection: StoredFit,
+    models: StoredModels,
+    projection: str,
 ) -> Share:
     """``share`` is (k, n) for the k-th of n equal parts of what is lacking."""
     items, keys = _measured(terms, partition)
     to_predict = np.zeros(len(keys), bool)
-    if model:
-        to_predict = results_for(keys, _valid(terms.files, partition.predictions, model)) < 0
+    if models.paths:
+        to_predict = results_for(keys, _valid(terms.files, partition.predictions, models.key)) < 0
     to_index = results_for(keys, _valid(terms.files, partition.index, projection)) < 0
     chosen = np.array_split(np.flatnonzero(to_predict | to_index), share[1])[share[0]]
 
     vectors, done = Vectors.of(items, terms.columns)[chosen], Share([], [])
     for batch in vectors.batches(rows_per_batch(terms.width)):
         features, positions = vectors[batch].read(terms.files), chosen[batch]
-        if model and (wanted := to_predict[positions]).any():
-            found = model.load(terms.files).predict(features[wanted])
-            columns = {name: part for name, part in vars(found).items() if part.ndim == 1}
-            values = pa.table({"prediction": found.label, **columns})
-            done.predictions.append(
-                rows.beside(keys.take(positions[wanted]), rows.as_kind(PredictionRow, values))
-            )
+        if (wanted := to_predict[positions]).any():
+            values = models.predict(terms.files, features[wanted])
+            done.predictions.append(rows.beside(keys.take(positions[wanted]), values))
         if (wanted := to_index[positions]).any():
-            embedded = projection.load(terms.files).embed(features[wanted])
+            embedded = _projection(projection, terms.files).embed(features[wanted])
             segment = write_segment(terms.files, INDEX, embedded)
             places = np.column_stack([np.full(len(embedded), segment), np.arange(len(embedded))])
             done.index.append(with_places(keys.take(positions[wanted]), INDEX, places))
@@ -113,8 +126,8 @@ class Written:
 def write_results(
     terms: Prediction,
     partition: Partition,
-    model: StoredFit | None,
-    projection: StoredFit,
+    models: StoredModels,
+    projection: str,
     *shares: Share,
 ) -> Written:
     """Write the partition's tables of predictions and search places, with nothing left over."""
@@ -122,28 +135,40 @@ def write_results(
     places = _current(
         keys, _valid(files, partition.index, projection), *(t for s in shares for t in s.index)
     )
-    index = Results(path=_write(files, places, partition.index), made_by=projection.name)
+    index = Results(path=_write(files, places, partition.index), made_by=projection)
     unmoved = partition.index is not None and partition.index.path == index.path
     partition = partition.but(index=index, compact=partition.compact and unmoved)
-    if model is None:
+    if not models.paths:
         return Written(partition.but(predictions=None), 0, 0)
 
     new = [table for share in shares for table in share.predictions]
-    table = _current(keys, _valid(files, partition.predictions, model), *new)
-    unsure = table["confidence"].to_numpy() < (terms.review_below or 0)
-    table = rows.changed(table, review=unsure | rows.flags(table["unfamiliar"]))
+    blank = models.predict(files, np.empty((0, terms.width), np.float32))
+    table = _current(keys, _valid(files, partition.predictions, models.key), blank, *new)
+    for target, _ in models.paths:
+        own = of_target(table, target)
+        unsure = own["confidence"].to_numpy() < (terms.review_below or 0)
+        review = unsure | rows.flags(own["unfamiliar"])
+        table = rows.changed(table, None, **{target_field("review", target): review})
     flipped = 0
-    if partition.predictions and partition.predictions.made_by != model.name:
-        old = rows.read_table(files, partition.predictions.path)
-        before = results_for(table, old)
-        then = old["prediction"].take(before[before >= 0]).to_numpy()
-        flipped = int((then != table["prediction"].filter(before >= 0).to_numpy()).sum())
+    if partition.predictions and partition.predictions.made_by != models.key:
+        flipped = int(_flipped(rows.read_table(files, partition.predictions.path), table).sum())
     predictions = Results(
         path=_write(files, table, partition.predictions),
-        made_by=model.name,
+        made_by=models.key,
         counts=prediction_counts(table),
     )
     return Written(partition.but(predictions=predictions), sum(map(len, new)), flipped)
+
+
+def _flipped(old: pa.Table, new: pa.Table) -> rows.Flags:
+    """The unchanged images that have another prediction than before, for any target."""
+    before, flipped = results_for(new, old), np.zeros(len(new), bool)
+    kept = before >= 0
+    for field in set(old.column_names) & set(new.column_names):
+        if field.partition(":")[0] == "prediction":
+            then, now = old[field].take(before[kept]), new[field].filter(kept)
+            flipped[kept] |= then.to_numpy() != now.to_numpy()
+    return flipped
 
 
 def _measured(terms: Prediction, partition: Partition) -> tuple[pa.Table, pa.Table]:
@@ -152,16 +177,15 @@ def _measured(terms: Prediction, partition: Partition) -> tuple[pa.Table, pa.Tab
     return items, result_keys(items)
 
 
-def _valid(files: Files, results: Results | None, maker: StoredFit) -> pa.Table:
-    if results and results.made_by == maker.name:
+def _valid(files: Files, results: Results | None, maker: str) -> pa.Table:
+    if results and results.made_by == maker:
         return rows.recent_table(files, results.path)
-    empty = rows.to_table(ResultRow)
-    return rows.beside(empty, rows.to_table(PredictionRow)) if maker.kind is Model else empty
+    return rows.to_table(ResultRow)
 
 
 def _current(keys: pa.Table, old: pa.Table, *new: pa.Table) -> pa.Table:
     """A row for each key. New rows come first, since an old one may be for other pixels."""
-    results = rows.joined([*new, old])
+    results = rows.joined([old[:0], *new, old])
     return results.take(results_for(keys, results))
 
 

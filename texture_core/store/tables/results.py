@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import nan
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from texture_core.errors import UsageError
+from texture_core.settings import unknown
 from texture_core.store.tables.items import contents_of
-from texture_core.store.tables.rows import flags
+from texture_core.store.tables.rows import Numbers, flags
 from texture_core.texts import positions
 
 
@@ -54,6 +57,7 @@ class HeldOutRow(NamedTuple):
     heldout_confidence: float = nan
     label_probability: float = nan
     suggested_label: str = ""
+    heldout_probabilities: Numbers = ()
 
 
 class ResultRow(NamedTuple):
@@ -70,6 +74,34 @@ class PredictionRow(NamedTuple):
     unfamiliarity: float = nan
     unfamiliar: bool = False
     review: bool = False
+    probabilities: Numbers = ()
+    """Of the model's classes, in their order."""
+
+
+def chosen_target(name: str | None, targets: Sequence[str]) -> str:
+    """The target that a user names, or else the first. The only one goes by any name."""
+    if not any(targets):
+        return ""
+    if name is not None and name not in targets:
+        raise UsageError(unknown("target", name, targets))
+    return name or targets[0]
+
+
+def target_field(field: str, target: str) -> str:
+    """Tables of labels and of predictions have such a field for each of several targets."""
+    return f"{field}:{target}" if target else field
+
+
+def of_target(table: pa.Table, target: str) -> pa.Table:
+    """The fields that all targets share, and this one's under their plain names."""
+    parts = {name: name.partition(":") for name in table.column_names}
+    shared = {name: table[name] for name, (_, _, owner) in parts.items() if not owner}
+    own = {field: table[name] for name, (field, _, owner) in parts.items() if owner == target}
+    return pa.table(shared | own)
+
+
+def of_every_target(table: pa.Table, field: str) -> list[pa.ChunkedArray]:
+    return [table[name] for name in table.column_names if name.partition(":")[0] == field]
 
 
 def result_keys(items: pa.Table) -> pa.Table:
@@ -84,7 +116,11 @@ def results_for(keys: pa.Table, results: pa.Table) -> NDArray[np.int64]:
 
 
 def prediction_counts(predictions: pa.Table) -> dict[str, int]:
-    marked = {field: int(flags(predictions[field]).sum()) for field in ("unfamiliar", "review")}
+    """An image counts as marked if any target marks it."""
+    marked = {
+        field: int(np.any([*map(flags, of_every_target(predictions, field))], axis=0).sum())
+        for field in ("unfamiliar", "review")
+    }
     return {"predicted": len(predictions), **marked}
 
 

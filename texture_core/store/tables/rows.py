@@ -18,8 +18,14 @@ from texture_core.store.pieces import TABLES, blob_digest, digest_of, read_blob,
 
 Row = TypeVar("Row", bound=NamedTuple)
 Flags = NDArray[np.bool_]
+Numbers = tuple[float, ...]
 
-_ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+_ARROW_TYPES = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    Numbers: pa.list_(pa.float32()),
+}
 _FEW_VALUES = ["file", "state", "cause", "format", "metadata", "label", "prediction"]
 
 
@@ -47,8 +53,10 @@ def as_kind(kind: type[Row], table: pa.Table, **fields: Any) -> pa.Table:
 
 
 def changed(table: pa.Table, where: Flags | None = None, **fields: Any) -> pa.Table:
-    """With new values for these fields, in every row or only ``where``."""
+    """With new values for these fields, in every row or only ``where``. A new field is text."""
     for name, values in fields.items():
+        if name not in table.column_names:
+            table = table.append_column(name, _column("", pa.large_string(), len(table)))
         column = _column(values, table[name].type, len(table))
         if where is not None:
             column = pc.if_else(pa.array(where), column, table[name])
@@ -57,9 +65,14 @@ def changed(table: pa.Table, where: Flags | None = None, **fields: Any) -> pa.Ta
 
 
 def _column(values: Any, kind: pa.DataType, length: int) -> pa.Array | pa.ChunkedArray:
-    if isinstance(values, str | int | float):
-        return pa.repeat(pa.scalar(values, kind), length)
-    return (values if isinstance(values, pa.ChunkedArray) else pa.array(values)).cast(kind)
+    if isinstance(values, str | int | float | tuple):
+        return pa.array([values], kind).take(np.zeros(length, np.intp))
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        starts = np.arange(length + 1) * values.shape[1]
+        values = pa.ListArray.from_arrays(starts, values.reshape(-1))
+    return (values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)).cast(
+        kind
+    )
 
 
 def flags(values: ArrayLike | pa.Array) -> Flags:
@@ -102,7 +115,11 @@ def taken(kind: type[Row], table: pa.Table, found: NDArray[np.integer]) -> pa.Ta
 
 def encode(table: pa.Table) -> bytes:
     sink = io.BytesIO()
-    repetitive = [n for n in table.column_names if n in _FEW_VALUES or n.endswith(".segment")]
+    repetitive = [
+        n
+        for n in table.column_names
+        if n.partition(":")[0] in _FEW_VALUES or n.endswith(".segment")
+    ]
     pq.write_table(
         table.combine_chunks(),
         sink,

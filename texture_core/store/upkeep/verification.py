@@ -113,9 +113,11 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
     lost = frozenset(found.damage)
     draft = snapshots.current_format(files, _newest_readable(files, found))
     sound = map("repair", partial(_without, files, draft.stack, lost), draft.partitions)
-    model, index, labels = draft.model, draft.index, draft.labels
-    if model and lost & {model.examples, model.seen}:
-        model = model.but(examples=None, seen=None, evaluation_key=None)
+    index, labels = draft.index, draft.labels
+    models = {target: model for target, model in draft.models.items() if model.path not in lost}
+    for target, model in models.items():
+        if lost & {model.examples, model.seen}:
+            models[target] = model.but(examples=None, seen=None, evaluation_key=None)
     draft = draft.but(
         number=found.latest,
         shared=files.shared,
@@ -123,7 +125,7 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
         contents={path: keys for path, keys in draft.contents.items() if path not in lost},
         columns=None if draft.columns in lost else draft.columns,
         labels=None if labels and labels.path in lost else labels,
-        model=None if model and model.path in lost else model,
+        models=models,
         index=None if index and lost & {index.path, index.sample} else index,
     )
     for path in receipts.paths(files):  # they may name the same damaged segments
