@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -15,16 +16,16 @@ from tests.learning.synthetic import BLOCKS, NAMES, blobs, sample_of, telltale_g
 from texture_core.learning import estimators
 from texture_core.learning.classifiers import (
     CLASSIFIERS,
-    kernel_ridge,
     landmarks,
     pnn,
-    ridge_tuning,
+    ridge,
     svm,
 )
 from texture_core.learning.classifiers.base import Classifier
 from texture_core.learning.scorers import gaussian_kernel
 from texture_core.learning.settings import ModelSettings
 
+RIDGES = ["kernel-ridge", "linear"]
 QUERIES = np.random.default_rng(1).normal(size=(200, 18))
 
 
@@ -81,60 +82,82 @@ def test_pnn_averages_windows_even_far_away_and_leaves_groups_out():
     np.testing.assert_allclose(network.held_out_scores(72)[:3], expected)
 
 
-def test_kernel_ridge_and_its_closed_form_match_refitting():
-    examples = blobs((12, 24, 36))
-    sample = sample_of(replace(examples, links=np.random.default_rng(0).integers(0, 30, 72)))
-    ridge = classifier("kernel-ridge", sample, ridge=0.1, learn_weights=False)
-    wanted = np.eye(3)[sample.targets.codes] - 1 / 3
-    weights = 24 / np.array([12, 24, 36])[sample.targets.codes]
-
-    def refitted(rows):
-        reference = ReferenceRidge(alpha=0.1, kernel="rbf", gamma=0.25 / 18)
-        return reference.fit(sample.vectors[rows], wanted[rows], weights[rows]).predict
-
-    np.testing.assert_allclose(ridge.fit()(QUERIES), refitted(sample.rows)(QUERIES), atol=1e-6)
-    held_out = ridge.held_out_scores(72)
-    for link in np.unique(sample.targets.links):
-        out = sample.targets.links == link
-        np.testing.assert_allclose(held_out[out], refitted(~out)(sample.vectors[out]), atol=1e-6)
-
-
-def test_kernel_ridge_learns_to_discount_a_block_of_noise():
-    signal, noise = classifier("kernel-ridge", sample_of(blobs())).tuning.rates
-    assert signal >= 4 * noise
-
-
-def test_the_slopes_that_tuning_follows_are_those_of_the_held_out_loss():
+def tangled(regression=False):
+    """Unequal classes or real values, in linked sets that cross them."""
     random = np.random.default_rng(0)
     sample = sample_of(replace(blobs((12, 24, 36)), links=random.integers(0, 30, 72)))
-    blocks = np.hsplit(sample.vectors.astype(float), 2)
-    distances = np.array([np.square(block[:, None] - block).sum(axis=2) for block in blocks])
+    if not regression:
+        return sample
+    values = 1 + sample.vectors[:, :2] + 0.3 * random.normal(size=(72, 2))
+    return replace(sample, targets=replace(sample.targets, codes=np.zeros(72, int)), values=values)
+
+
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize(
+    "name, reference, tolerance",
+    [
+        ("kernel-ridge", ReferenceRidge(alpha=0.1, kernel="rbf", gamma=0.25 / 18), 1e-6),
+        ("linear", Ridge(alpha=0.1 * 18 / 0.25), 1e-4),  # its bias is not penalised at all
+    ],
+)
+def test_ridges_and_their_closed_form_match_refitting(name, reference, tolerance, regression):
+    sample = tangled(regression)
+    ours, codes = classifier(name, sample, ridge=0.1, learn_weights=False), sample.targets.codes
+    wanted = sample.values if regression else np.eye(3)[codes] - 1 / 3
+    weights = np.ones(72) if regression else 24 / np.array([12, 24, 36])[codes]
+
+    def refitted(rows):
+        return reference.fit(sample.vectors[rows], wanted[rows], weights[rows]).predict
+
+    np.testing.assert_allclose(ours.fit()(QUERIES), refitted(sample.rows)(QUERIES), atol=tolerance)
+    held_out = ours.held_out_scores(72)
+    for link in np.unique(sample.targets.links):
+        out = sample.targets.links == link
+        expected = refitted(~out)(sample.vectors[out])
+        np.testing.assert_allclose(held_out[out], expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("name", RIDGES)
+def test_ridges_learn_to_discount_a_block_of_noise(name, regression):
+    sample = tangled(regression)
+    vectors = np.hstack([sample.vectors, np.random.default_rng(2).normal(size=(72, 100)) * 0.4])
+    sample = replace(sample, vectors=vectors, widths=(18, 100))  # of about equal variance
+    signal, noise = classifier(name, sample).fit().shares
+    assert signal >= 4 * noise
+    assert signal + noise == pytest.approx(1)
+
+
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("name", RIDGES)
+def test_the_slopes_that_tuning_follows_are_those_of_the_held_out_loss(name, regression):
+    ours = classifier(name, tangled(regression))
 
     def loss_and_slopes(logs):
-        tuning = ridge_tuning.Tuning(np.exp(logs[:2]), np.exp(logs[2]))
-        return ridge_tuning.loss_and_slopes(tuning, distances, sample.targets)
+        return ours.loss_and_slopes(ridge.Tuning(np.exp(logs[:2]), np.exp(logs[2])))
 
     point = np.log([0.02, 0.005, 0.1])
     differences = [
-        (loss_and_slopes(point + step)[0] - loss_and_slopes(point - step)[0]) / 2e-5
-        for step in np.eye(3) * 1e-5
+        (loss_and_slopes(point + step)[0] - loss_and_slopes(point - step)[0]) / 2e-4
+        for step in np.eye(3) * 1e-4
     ]
     np.testing.assert_allclose(loss_and_slopes(point)[1], differences, rtol=1e-5)
 
 
-def test_kernel_ridge_keeps_what_the_settings_fix():
+@pytest.mark.parametrize("name", RIDGES)
+def test_ridges_keep_what_the_settings_fix(name):
     sample = sample_of(blobs())
-    assert classifier("kernel-ridge", sample, ridge=0.3).tuning.ridge == 0.3
-    rates, ridge = classifier("kernel-ridge", sample, learn_weights=False).tuning
-    np.testing.assert_allclose(rates, 0.25 / sample.total_variance)
-    assert ridge != kernel_ridge.START_RIDGE
+    assert classifier(name, sample, ridge=0.3).tuning.ridge == 0.3
+    tuning = classifier(name, sample, learn_weights=False).tuning
+    np.testing.assert_allclose(tuning.rates, 0.25 / sample.total_variance)
+    assert tuning.ridge != ridge.START_RIDGE
 
 
 def test_landmarks_at_every_row_give_the_exact_solution():
     sample = sample_of(blobs((20, 30, 40)))
     stretch = np.full(18, 0.2)
     centres = sample.vectors * stretch
-    system = ridge_tuning.RidgeSystem(gaussian_kernel(centres, centres), sample.targets, 0.1)
+    system = ridge.RidgeSystem(gaussian_kernel(centres, centres), sample, 0.1)
     expected = gaussian_kernel(QUERIES * stretch, centres) @ system.weights
     approximate = landmarks.LandmarkRidge(sample, stretch, 0.1, seed=0).fit()
     np.testing.assert_allclose(approximate(QUERIES), expected, atol=1e-3)
@@ -154,7 +177,7 @@ def test_landmark_scores_are_the_same_whether_or_not_the_kernel_is_kept(monkeypa
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(svm, "EXACT_ROWS", 50)
-    monkeypatch.setattr(kernel_ridge, "EXACT_ROWS", 50)
+    monkeypatch.setattr(ridge, "EXACT_ROWS", 50)
     monkeypatch.setattr(landmarks, "LANDMARKS", 100)
     monkeypatch.setattr(pnn, "WINDOWS", 100)
 
@@ -193,6 +216,7 @@ def test_a_rare_class_is_not_swamped(name):
         estimators.PNNClassifier(),
         estimators.SVMClassifier(),
         estimators.KernelRidgeClassifier(),
+        estimators.LinearClassifier(),
     ],
     ids=repr,
 )
@@ -202,8 +226,8 @@ def test_estimators_pass_scikit_learns_checks(estimator):
 
 def test_a_pipeline_of_the_estimators_predicts_as_a_job_does():
     examples, fresh = blobs(group_size=4), blobs(seed=1).features
-    ridge = estimators.KernelRidgeClassifier(widths=(8, 6))
-    pipeline = make_pipeline(estimators.BlockScaler(BLOCKS), ridge)
+    last = estimators.KernelRidgeClassifier(widths=(8, 6))
+    pipeline = make_pipeline(estimators.BlockScaler(BLOCKS), last)
     pipeline.fit(examples.features, examples.labels, kernelridgeclassifier__groups=examples.links)
     expected = trained(examples, "kernel-ridge", protocol="none").model.predict(fresh)
     assert (pipeline.predict(fresh) == expected.label).all()

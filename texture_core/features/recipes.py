@@ -63,7 +63,7 @@ _DEFAULT = Recipe(
         Feature(Jets(), weight=0.5),
         Feature(Layout(), weight=0.3),
     ),
-    {"classifier": "kernel-ridge", "gamma": 0.125},
+    {"classifier": "linear", "gamma": 0.125},  # gamma is for jobs that ask for kernel-ridge
 )
 
 RECIPES: Mapping[str, Recipe] = {

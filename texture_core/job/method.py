@@ -159,6 +159,9 @@ def _stored(name: str | None, features: Iterable[Feature], model: dict[str, Any]
 
 def _model(job: Job, defaults: dict[str, Any]) -> ModelSettings:
     chosen = job.model.model_dump(exclude_unset=True, exclude={"origin"})
+    asks_for_kernel = "gamma" in chosen or chosen.get("classifier") == "kernel-ridge"
+    if asks_for_kernel and defaults.get("classifier") == "linear":
+        defaults = defaults | {"classifier": "kernel-ridge"}
     if chosen.get("classifier", defaults.get("classifier")) != defaults.get("classifier"):
         defaults = {}  # they are another classifier's options
     try:

@@ -42,7 +42,7 @@ source = {source}
 # group_column = "Patient"
 
 # [model]
-# classifier = "svm"     # kernel-ridge, svm, mahalanobis, nearest-mean or pnn
+# classifier = "svm"     # linear, kernel-ridge, svm, mahalanobis, nearest-mean or pnn
 # review_below = 0.8     # mark less confident predictions for review
 
 # [evaluation]

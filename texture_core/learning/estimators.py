@@ -141,3 +141,16 @@ class KernelRidgeClassifier(_Estimator):
         self.gamma = gamma
         self.ridge = ridge
         self.seed = seed
+
+
+class LinearClassifier(_Estimator):
+    """A linear model that learns a weight for each run of ``widths`` columns."""
+
+    _name = "linear"
+
+    def __init__(
+        self, widths: Sequence[int] | None = None, ridge: float | None = None, seed: int = 0
+    ) -> None:
+        self.widths = widths
+        self.ridge = ridge
+        self.seed = seed

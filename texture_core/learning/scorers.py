@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,7 +19,16 @@ from texture_core.learning.arrays import (
 )
 
 
+@dataclass(frozen=True, eq=False)
 class Scorer(Stored, ABC):
+    shares: Floats | None = field(default=None, kw_only=True)
+    """Where the blocks' weights were learned, each block's share of the weighted variance."""
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether training images' features are among the arrays."""
+        return True
+
     def __call__(self, vectors: Floats) -> Floats:
         """One row of class scores for each vector, in the vectors' precision. The highest wins."""
         parts = chunks(len(vectors), self._rows_at_once)
@@ -37,6 +46,10 @@ class Scorer(Stored, ABC):
 class LinearScorer(Scorer):
     weights: Floats
     bias: Floats
+
+    @property
+    def keeps_rows(self) -> bool:
+        return False
 
     def _score(self, vectors: Floats) -> Floats:
         return vectors @ self.weights + self.bias
@@ -125,6 +138,10 @@ def log_window_sums(squared: Floats, counts: Integers, sharpness: float) -> Floa
 class OffsetScorer(Scorer):
     inner: Scorer
     offsets: Floats
+
+    @property
+    def keeps_rows(self) -> bool:
+        return self.inner.keeps_rows
 
     def _score(self, vectors: Floats) -> Floats:
         return self.inner(vectors) + self.offsets

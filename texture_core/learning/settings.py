@@ -13,7 +13,7 @@ MODEL_VERSION = 2
 EVALUATION_VERSION = 2
 """Raised whenever the same model would get other figures, held-out predictions or notes."""
 
-ClassifierName = Literal["nearest-mean", "mahalanobis", "pnn", "svm", "kernel-ridge"]
+ClassifierName = Literal["nearest-mean", "mahalanobis", "pnn", "svm", "kernel-ridge", "linear"]
 ProtocolName = Literal["k-fold", "per-class", "split", "leave-one-out", "resubstitution", "none"]
 
 
@@ -32,9 +32,9 @@ class ModelSettings(Settings):
     gamma: float = Field(default=0.25, gt=0)
     """``svm`` and ``kernel-ridge``: the kernel is exp(-gamma * distance^2 / total variance)."""
     ridge: float | None = Field(default=None, ge=1e-5)
-    """``kernel-ridge``: the regularisation. Learned from the labels when not set."""
+    """``linear`` and ``kernel-ridge``: the regularisation. Learned from the labels when not set."""
     learn_weights: bool = True
-    """``kernel-ridge``: whether to adjust each block's weight to the labels."""
+    """``linear`` and ``kernel-ridge``: whether to adjust each block's weight to the labels."""
     review_below: float | None = Field(default=None, ge=0, le=1)
     """Predictions whose confidence is below this are marked for review."""
 

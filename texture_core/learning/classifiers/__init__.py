@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from texture_core.learning.classifiers.base import Classifier
 from texture_core.learning.classifiers.kernel_ridge import KernelRidge
+from texture_core.learning.classifiers.linear import Linear
 from texture_core.learning.classifiers.means import Mahalanobis, NearestMean
 from texture_core.learning.classifiers.pnn import PNN
 from texture_core.learning.classifiers.svm import SVM
@@ -15,4 +16,5 @@ CLASSIFIERS: dict[ClassifierName, type[Classifier]] = {
     "pnn": PNN,
     "svm": SVM,
     "kernel-ridge": KernelRidge,
+    "linear": Linear,
 }

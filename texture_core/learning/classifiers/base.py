@@ -27,10 +27,17 @@ class Sample:
     targets: Targets
     widths: tuple[int, ...]
     """Of the blocks that lie side by side in each vector."""
+    values: Floats | None = None
+    """For regression, a row of standardised values for each vector. All codes are then 0."""
 
     @property
     def rows(self) -> Integers:
         return np.arange(len(self.vectors))
+
+    @cached_property
+    def wanted(self) -> Floats:
+        """What least squares fits: the values, or else the classes."""
+        return self.targets.centred_one_hot(self.rows) if self.values is None else self.values
 
     @cached_property
     def variances(self) -> Floats:
@@ -41,7 +48,8 @@ class Sample:
         return float(self.variances.sum()) or 1.0
 
     def take(self, rows: Integers) -> Sample:
-        return Sample(self.vectors[rows], self.targets.take(rows), self.widths)
+        values = None if self.values is None else self.values[rows]
+        return Sample(self.vectors[rows], self.targets.take(rows), self.widths, values)
 
 
 class Classifier(ABC):
@@ -65,7 +73,7 @@ class Classifier(ABC):
         if not self.needs_offsets:
             return scorer, scores
         offsets = class_offsets(scores, self.sample.targets, self.settings.seed)
-        return OffsetScorer(scorer, offsets), scores + offsets
+        return OffsetScorer(scorer, offsets, shares=scorer.shares), scores + offsets
 
     @abstractmethod
     def fit(self) -> Scorer: ...

@@ -39,8 +39,7 @@ class LandmarkRidge:
         return self._solve(self._whole)
 
     def held_out_scores(self) -> Floats:
-        targets = self._sample.targets
-        scores = np.full((len(targets), len(targets.counts)), np.nan)
+        scores = np.full(self._sample.wanted.shape, np.nan)
         for fold, rows in self._folds.items():
             if fold != NEVER_HELD_OUT:
                 weights = self._solve(self._whole - self._parts[fold]).weights
@@ -62,7 +61,7 @@ class LandmarkRidge:
     def _equations(self, rows: Integers) -> Floats:
         """``[K'WK, K'WY]`` for these rows."""
         targets, count = self._sample.targets, len(self._centres)
-        wanted, roots = targets.centred_one_hot(rows), np.sqrt(targets.balance[rows])[:, None]
+        wanted, roots = self._sample.wanted[rows], np.sqrt(targets.balance[rows])[:, None]
         equations = np.zeros((count, count + wanted.shape[1]))
         for chunk in chunks(len(rows), 4096):
             design = self._design(rows[chunk]) * roots[chunk]

@@ -1,0 +1,187 @@
+"""Ridge regression in closed form, and learning its block weights and ridge from held-out rows."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.optimize import minimize
+
+from texture_core.learning.arrays import Floats, log_sum_exp, spans
+from texture_core.learning.classifiers.base import Classifier, Sample
+
+EXACT_ROWS = 2000
+"""Past this many rows, the system that has an equation for each is too slow to solve."""
+TUNING_ROWS = 400
+"""Weights and ridge are learned on a sample of at most this many rows."""
+START_RIDGE = 0.005
+PRIOR_DEVIATION = 1.5
+"""Of the logarithm of each rate, and of the ridge, about its start."""
+SHARPNESS = 6.0
+"""Scores times this are taken for logits. It is fixed: a fitted one overfits with few labels."""
+MAX_STEPS = 12
+
+
+class Tuning(NamedTuple):
+    rates: Floats
+    """The kernel is a function of the sum of rate * comparison over the blocks."""
+    ridge: float
+
+
+class RidgeSystem:
+    """Solves ``(kernel + ridge / balance) weights = wanted``. It overwrites the kernel."""
+
+    def __init__(self, kernel: Floats, sample: Sample, ridge: float) -> None:
+        self._sample, self._targets = sample, sample.targets
+        kernel[np.diag_indices_from(kernel)] += ridge / sample.targets.balance
+        self._factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+        self.weights = self._solve(sample.wanted)
+
+    def held_out_scores(self, wanted: Floats | None = None) -> Floats:
+        """With A the system's inverse, leaving out the rows g gives ``y[g] - A[g, g]^-1 w[g]``.
+
+        Any other ``wanted`` columns cost only a product, under the sample's own class weights.
+        """
+        wanted = self._sample.wanted if wanted is None else wanted
+        scores = wanted - self._solve_within_links(self._solve(wanted))
+        scores[~self._targets.can_be_held_out] = np.nan
+        return scores
+
+    def loss(self) -> tuple[float, Floats]:
+        """The loss of the held-out scores, and its gradient in the matrix."""
+        targets, inverse, wanted = self._targets, self._inverse, self._sample.wanted
+        residuals = self._solve_within_links(self.weights)
+        measure = log_loss if self._sample.values is None else _gaussian_loss
+        loss, slopes = measure(
+            wanted - residuals, wanted, targets.balance * targets.can_be_held_out
+        )
+        pull = self._solve_within_links(-slopes)
+        spread = np.empty_like(inverse)
+        for rows in targets.linked_rows:
+            spread[rows] = pull[rows] @ residuals[rows].transpose(0, 2, 1) @ inverse[rows]
+        return loss, inverse @ (spread - pull @ self.weights.T)
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        lower: Floats = lapack.dpotri(self._factor, lower=True)[0]
+        return lower + np.tril(lower, -1).T
+
+    def _solve(self, wanted: Floats) -> Floats:
+        weights: Floats = cho_solve((self._factor, True), wanted, check_finite=False)
+        return weights
+
+    def _solve_within_links(self, values: Floats) -> Floats:
+        solved = np.empty_like(values)
+        for rows in self._targets.linked_rows:
+            within = self._inverse[rows[:, :, None], rows[:, None, :]]
+            solved[rows] = np.linalg.solve(within, values[rows])
+        return solved
+
+
+def log_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
+    """Of a softmax, summed over rows with these weights; and its gradient in the scores."""
+    logits, truth = SHARPNESS * scores, wanted > 0
+    logs = logits - log_sum_exp(logits)[:, None]
+    return float(-counted @ logs[truth]), SHARPNESS * counted[:, None] * (np.exp(logs) - truth)
+
+
+def _gaussian_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
+    """The same for normal errors, each column's with the variance that suits it best."""
+    errors = scores - wanted
+    variances = counted @ errors**2 / counted.sum() + 1e-6
+    return float(counted.sum() * np.log(variances).sum() / 2), counted[:, None] * errors / variances
+
+
+class Ridge(Classifier):
+    """Least squares with a kernel in which each block has a rate. It also fits real values."""
+
+    leans_to_common_classes = True
+
+    @property
+    @abstractmethod
+    def start_rate(self) -> float:
+        """For vectors of unit total variance."""
+
+    @abstractmethod
+    def compare(self, vectors: Floats) -> Floats:
+        """A number for each pair of rows, which adds up over blocks."""
+
+    @abstractmethod
+    def kernel(self, comparisons: Floats) -> tuple[Floats, Floats | float]:
+        """The kernel and its derivative in the comparisons, which it may overwrite."""
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.sample.vectors) <= EXACT_ROWS
+
+    @cached_property
+    def tuning(self) -> Tuning:
+        """Minimises the leave-one-group-out loss, under a log-normal prior about the start.
+
+        The loss is a sum over the rows, so few labels move the start little and many move it far.
+        """
+        settings, count = self.settings, len(self.sample.widths)
+        rates = np.full(count, self.start_rate / self.sample.total_variance)
+        start = Tuning(rates, settings.ridge or START_RIDGE)
+        free = np.append(np.full(count, settings.learn_weights), settings.ridge is None)
+        if not free.any() or not self._tuning_sample.targets.can_be_held_out.any():
+            return start
+
+        def moved(steps: Floats) -> Tuning:
+            factors = np.exp(PRIOR_DEVIATION * free * steps)
+            return Tuning(start.rates * factors[:-1], float(start.ridge * factors[-1]))
+
+        def objective(steps: Floats) -> tuple[float, Floats]:
+            loss, slopes = self.loss_and_slopes(moved(steps))
+            return loss + float(steps @ steps) / 2, PRIOR_DEVIATION * free * slopes + steps
+
+        best = minimize(
+            objective,
+            np.zeros(len(free)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(-4, 4)] * len(free),
+            options={"maxiter": MAX_STEPS, "ftol": 1e-3},
+        )
+        return moved(best.x)
+
+    def loss_and_slopes(self, tuning: Tuning) -> tuple[float, Floats]:
+        """The held-out loss, and its derivatives in the logarithms of the rates and the ridge."""
+        sample, comparisons = self._tuning_sample, self._comparisons
+        kernel, derivative = self.kernel(np.tensordot(tuning.rates, comparisons, 1))
+        loss, gradient = RidgeSystem(kernel, sample, tuning.ridge).loss()
+        by_rate = tuning.rates * np.tensordot(comparisons, gradient * derivative, 2)
+        by_ridge = tuning.ridge * np.diag(gradient) @ (1 / sample.targets.balance)
+        return loss, np.append(by_rate, by_ridge)
+
+    @cached_property
+    def stretch(self) -> Floats:
+        """One factor a column, after which every block's rate is 1."""
+        return np.repeat(np.sqrt(self.tuning.rates), self.sample.widths).astype(np.float32)
+
+    @property
+    def shares(self) -> Floats:
+        variances = [self.sample.variances[span].sum() for span in spans(self.sample.widths)]
+        weighted = self.tuning.rates * variances
+        return weighted / (weighted.sum() or 1.0)
+
+    @cached_property
+    def stretched(self) -> Floats:
+        return self.sample.vectors * self.stretch
+
+    @cached_property
+    def system(self) -> RidgeSystem:
+        kernel, _ = self.kernel(self.compare(self.stretched.astype(np.float64)))
+        return RidgeSystem(kernel, self.sample, self.tuning.ridge)
+
+    @cached_property
+    def _tuning_sample(self) -> Sample:
+        return self.sample.take(self.sample.targets.spread(TUNING_ROWS, self.settings.seed))
+
+    @cached_property
+    def _comparisons(self) -> Floats:
+        vectors, widths = self._tuning_sample.vectors, self.sample.widths
+        return np.stack([self.compare(vectors[:, s].astype(np.float64)) for s in spans(widths)])
