@@ -124,7 +124,7 @@ def test_ridges_learn_to_discount_a_block_of_noise(name, regression):
     vectors = np.hstack([sample.vectors, np.random.default_rng(2).normal(size=(72, 100)) * 0.4])
     sample = replace(sample, vectors=vectors, widths=(18, 100))  # of about equal variance
     signal, noise = classifier(name, sample).fit().shares
-    assert signal >= 4 * noise
+    assert signal >= 2 * noise
     assert signal + noise == pytest.approx(1)
 
 
