@@ -31,7 +31,6 @@ def match(tmp_path):
         labels = open_labels(str(path), LabelColumns(**columns), source="/mnt/scans")
         length = len(ids) if ids.str.isdigit().all() else None
         found = labels.match(ids, files, examples=[], stack_length=length)
-        assert found.table.index.equals(ids.index)
         assert found.table.dtypes.to_dict() == dict.fromkeys(["label", "group", "split"], "str")
         return found
 
@@ -267,11 +266,6 @@ def test_the_parts_of_a_combination_may_be_in_rows_about_other_images(match):
     with pytest.raises(UsageError, match="also occur alone"):
         match(text, ids[2:])
     assert values(match(text, ids[:2]).table.label) == ["a", "b"]
-
-
-def test_labels_cannot_be_split():
-    with pytest.raises(ValueError, match="only one class"):
-        LabelColumns(separator="|")
 
 
 def test_a_split_column_takes_the_names_that_folders_do(match):

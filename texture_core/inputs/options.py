@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
 
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
-from texture_core.settings import Settings, as_list
+from texture_core.settings import Settings, as_list, unknown
 
 READER_VERSION = 2
 """Raised whenever some file would give other pixels than before, so that it is read again."""
@@ -46,29 +54,44 @@ class ReadOptions(Settings):
     """DICOM elements to keep as metadata."""
 
 
+def _as_texts(labels: object) -> object:
+    """Numbered classes need no quotes."""
+    listed = labels if isinstance(labels, list | tuple) else [labels]
+    return [str(label) if type(label) is int else label for label in listed]
+
+
+Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(as_list)]
+
+
 class LabelColumns(Settings):
     path_column: str | None = None
     """The column that names the images, where its header is not a usual one."""
-    label_column: str | None = None
-    """The column of classes."""
+    label_column: Names = ()
+    """The columns to learn. Each is a target."""
     group_column: str | None = None
     """The column of patients, specimens or dishes: a group is never split in an evaluation."""
     split_column: str | None = None
     """The column that says `train` or `test`."""
+    continuous: StrictBool | Names | None = None
+    """The targets that are numbers, or whether the only one is."""
+    classes: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
+    """The only labels to train on. Images with another are left unlabelled."""
     separator: str | None = None
-    """`""` makes a label such as `a|b` a class of its own, beside `a` and `b`."""
+    """What stands between findings. `""` makes a label such as `a|b` a class of its own."""
     encoding: str | None = None
     """A CSV's code page, such as `cp1250`, where it is neither Unicode nor Windows-1252."""
 
-    @field_validator("separator")
-    @classmethod
-    def _keep_labels_whole(cls, separator: str | None) -> str | None:
-        if separator:
-            raise ValueError(
-                "an image can have only one class, so labels cannot be split; "
-                'give each image one label, or set "" to make each combination a class'
-            )
-        return separator
+    @model_validator(mode="after")
+    def _names_its_targets(self) -> Self:
+        targets = self.label_column
+        if len(set(targets)) < len(targets):
+            raise ValueError("`label_column` names a column twice")
+        if self.continuous is True and len(targets) > 1:
+            raise ValueError("with several targets, `continuous` lists those that are numbers")
+        for name in self.continuous if isinstance(self.continuous, tuple) and targets else ():
+            if name not in targets:
+                raise ValueError(f"`continuous` has the {unknown('target', name, targets)}")
+        return self
 
     @field_validator("encoding")
     @classmethod

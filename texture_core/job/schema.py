@@ -71,8 +71,12 @@ class LabelSettings(LabelColumns):
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if sum(map(bool, (self.file, self.folders, self.dicom_tag))) != 1:
-            raise ValueError("give exactly one of `file`, `folders = true` and `dicom_tag`")
+        by_metadata = self.label_column and not self.file
+        if sum(map(bool, (self.file, self.folders, self.dicom_tag, by_metadata))) != 1:
+            raise ValueError(
+                "give exactly one of `file`, `folders = true` and `dicom_tag`, "
+                "or only a `label_column` that names metadata"
+            )
         return self
 
 

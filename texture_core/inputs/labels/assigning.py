@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +16,12 @@ from pyarrow import compute
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels import split_names, values
+from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.matching import as_paths, locate
 from texture_core.inputs.labels.reading import Table
-from texture_core.inputs.labels.result import Labels, as_frame, spread
+from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import NumberSelector, PathSelector, Selector
+from texture_core.inputs.labels.targets import Cells
 from texture_core.inputs.labels.text import Positions, encode, flags, tidy
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import Texts, one_array, positions
@@ -68,17 +71,17 @@ class LabelFile(ABC):
     def classes(self, files: pd.Series | None = None) -> dict[str, int]:
         """How many rows give each label, or the empty one: all rows, or those about ``files``."""
 
-    def _refuse_combinations(self, labels: Texts, among: Texts) -> None:
-        if self._columns.separator is None:
-            values.refuse_combinations(labels.to_pylist(), among.to_pylist())
-
 
 class LabelArray(LabelFile):
     def __init__(self, location: str, digest: str, columns: LabelColumns, labels: Texts) -> None:
         super().__init__(location, digest, columns)
         self._codes, self._distinct = encode(tidy(labels))
-        values.refuse_twins("label", self._distinct)
-        self._refuse_combinations(self._distinct, self._distinct)
+        self._labels(Items.of_files([]))
+
+    def _labels(self, items: Items) -> Labels:
+        codes = self._codes[np.asarray(items.ids.cast(pa.int64()))]
+        cells = Cells(codes, self._distinct, np.bincount(self._codes), is_typed=True)
+        return Labels.of({"label": cells}, items, self._columns)
 
     @cached_property
     def selector(self) -> Selector:
@@ -92,8 +95,7 @@ class LabelArray(LabelFile):
         self, ids: pd.Series, files: pd.Series, *, examples: Sequence[str], stack_length: int | None
     ) -> Labels:
         self.check(files, examples=examples, stack_length=stack_length)
-        labels = spread(self._distinct, self._codes[np.asarray(one_array(ids).cast(pa.int64()))])
-        return Labels(as_frame({"label": labels}, ids), blank=int((~self._filled).sum()))
+        return replace(self._labels(Items.of_files(ids)), blank=int((~self._filled).sum()))
 
     def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
         with naming(self.location):
@@ -139,11 +141,13 @@ class LabelTable(LabelFile):
             if not matched.any():
                 self._refuse_as_unrelated([*examples, *ids[:1]])
             columns = self._assign(items, file_of_row, item_of_row)
-        return Labels(
-            as_frame(columns, ids),
-            self._unmatched(~matched),
-            self._table.header.unused,
-            blank=int((matched & ~self._filled("label")).sum()),
+            labels = Labels.of(columns, Items(one_array(ids), one_array(files)), self._columns)
+        return replace(
+            labels,
+            table=labels.table.set_axis(ids.index),
+            unmatched=self._unmatched(~matched),
+            unused_columns=self._table.header.unused,
+            blank=int((matched & ~self._has_label).sum()),
         )
 
     def check(self, files: pd.Series, *, examples: Sequence[str], stack_length: int | None) -> None:
@@ -158,10 +162,11 @@ class LabelTable(LabelFile):
                 self._refuse_as_unrelated([*examples, *files[:1]])
             # A row about a plane, or about another kind of file, may yet name nothing.
             found[~np.append(is_image, False)[found]] = -1
-            self._assign(_Items(files, files), found, np.full_like(found, -1))
+            columns = self._assign(_Items(files, files), found, np.full_like(found, -1))
+            Labels.of(columns, Items.of_files(files), self._columns)
 
     def classes(self, files: pd.Series | None = None) -> dict[str, int]:
-        codes, distinct = self._cells["label"]
+        codes, distinct = next(c for part, c in self._cells.items() if part.startswith("label"))
         if files is None:
             return _counts(codes[flags(compute.not_equal(self._keys, ""))], distinct)
         names = one_array(files)
@@ -191,9 +196,14 @@ class LabelTable(LabelFile):
         codes, distinct = self._cells[part]
         return flags(compute.not_equal(distinct, ""))[codes]
 
+    @property
+    def _has_label(self) -> NDArray[np.bool_]:
+        parts = [part for part in self._cells if part.startswith("label")]
+        return flags(np.any([self._filled(part) for part in parts], axis=0))
+
     def _assign(
         self, items: _Items, file_of_row: Positions, item_of_row: Positions
-    ) -> dict[str, Texts]:
+    ) -> dict[str, Cells]:
         matched = (file_of_row >= 0) | (item_of_row >= 0)
         columns = {}
         for part, (codes, distinct) in self._cells.items():
@@ -205,20 +215,21 @@ class LabelTable(LabelFile):
                 distinct = split_names.as_splits(list(map(split_names.role_of_cell, names)))
                 merged, distinct = encode(distinct)
                 codes = merged[codes]
-            else:
+            elif part == "group":
                 values.refuse_twins(part, distinct.filter(in_use))
-            if part == "label":
-                self._refuse_combinations(distinct.filter(in_use), distinct)
             rows, clashes = items.assign(file_of_row, item_of_row, filled, codes)
             if len(clashes):
                 first, second = (
                     f"row {self._table.row_number(row)} gives {self._paths[row].as_py()!r} "
-                    f"the {part} {distinct[codes[row]].as_py()!r}"
+                    f"the {part.rpartition(':')[2]} {distinct[codes[row]].as_py()!r}"
                     for row in sorted(clashes[0])
                 )
                 more = f" ({len(clashes):,} such conflicts)" if len(clashes) > 1 else ""
                 raise UsageError(f"{first}, but {second}{more}; keep one")
-            columns[part] = spread(distinct, pa.array(codes[rows], mask=rows < 0))
+            counts = np.bincount(codes[filled], minlength=len(distinct))
+            heading = self._table.header.names[self._table.header.positions[part]]
+            own = np.where(rows < 0, -1, codes[rows])
+            columns[part] = Cells(own, distinct, counts, heading, is_typed=True)
         return columns
 
     def _unmatched(self, left: NDArray[np.bool_]) -> list[str]:
@@ -226,7 +237,7 @@ class LabelTable(LabelFile):
         rows = np.flatnonzero(left)
         header = self._table.header
         heading = header.names[header.positions["path"]]
-        paths, has_label = self._paths.take(rows).to_pylist(), self._filled("label")[rows]
+        paths, has_label = self._paths.take(rows).to_pylist(), self._has_label[rows]
         return [
             path or f"(row {self._table.row_number(row)} has no path)"
             for row, path, labelled in zip(rows.tolist(), paths, has_label, strict=True)

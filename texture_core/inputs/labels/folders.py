@@ -11,10 +11,13 @@ from pyarrow import compute
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels import split_names, values
-from texture_core.inputs.labels.result import Labels, as_frame, spread
+from texture_core.inputs.labels.items import Items
+from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.split_names import FOLD, TEST, TRAIN, UNLABELLED, VALIDATION
+from texture_core.inputs.labels.targets import Cells
 from texture_core.inputs.labels.text import encode, tidy
-from texture_core.texts import one_array
+from texture_core.inputs.options import LabelColumns
+from texture_core.texts import Texts, one_array
 
 
 @dataclass(slots=True)
@@ -32,12 +35,18 @@ class _Folder:
 
 
 def folder_labels(files: pd.Series) -> Labels:
+    """The classes and splits that these files' folders give, whatever a job may set."""
+    items = Items.of_files(files)
+    return Labels.of(folder_cells(items.files), items, LabelColumns(continuous=False))
+
+
+def folder_cells(files: Texts) -> dict[str, Cells]:
     """The class is the first folder that tells images apart, and is neither a split nor a fold.
 
     Splits above the classes, or just below them, give the split. Folds give nothing: as groups,
     a few copied images would link them all, and leave nothing to test on.
     """
-    codes, distinct = encode(compute.replace_substring_regex(one_array(files), r"/?[^/]*$", ""))
+    codes, distinct = encode(compute.replace_substring_regex(files, r"/?[^/]*$", ""))
     folders = [_Folder(path.split("/") if path else []) for path in distinct.to_pylist()]
     passed = _pass_splits(folders)
     while _is_wrapped(folders):
@@ -53,11 +62,11 @@ def folder_labels(files: pd.Series) -> Labels:
 
     _descend(folders)
     _pass_splits([folder for folder in folders if not folder.role])
-    columns = {"label": spread(labels, codes)}
+    columns = {"label": Cells.of(labels.take(codes), files)}
     roles = [folder.role for folder in folders]
     if TRAIN in roles:
-        columns["split"] = spread(split_names.as_splits(roles), codes)
-    return Labels(as_frame(columns, files))
+        columns["split"] = Cells.of(split_names.as_splits(roles).take(codes), files)
+    return columns
 
 
 def _descend(folders: list[_Folder]) -> None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.text import plain
 from texture_core.inputs.options import LabelColumns
 from texture_core.settings import unknown
 
@@ -25,7 +25,6 @@ _USUAL = {
     "group": (r"group", r"groups|groupid"),
     "split": (r"split",),
 }
-_REQUIRED = ("path", "label")
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def find_header(rows: Sequence[Sequence[str]], columns: LabelColumns) -> HeaderR
     for number, cells in enumerate(rows):
         names = [cell.strip() for cell in cells]
         found = _candidates(names, columns)
-        if all(found[part] for part in _REQUIRED):
+        if all(found[part] for part in _required(columns)):
             return HeaderRow(number, names, _settle(names, found, columns))
     return None
 
@@ -62,21 +61,26 @@ def no_header(rows: Sequence[Sequence[str]], columns: LabelColumns) -> UsageErro
     if not any(names):
         return UsageError("it is empty; it needs the columns path and label")
     found = _candidates(names, columns)
-    return _missing(next(part for part in _REQUIRED if not found[part]), names, columns)
+    return _missing(next(part for part in _required(columns) if not found[part]), names, columns)
+
+
+def _required(columns: LabelColumns) -> list[str]:
+    return ["path", *([f"label:{name}" for name in columns.label_column] or ["label"])]
 
 
 def _candidates(names: list[str], columns: LabelColumns) -> dict[str, list[int]]:
-    plain = [_plain(name) for name in names]
+    folded = [plain(name) for name in names]
     found: dict[str, list[int]] = {}
-    for part in _USUAL:
+    for part in (*_required(columns), "group", "split"):
         if chosen := _chosen(part, columns):
             exact = [k for k, name in enumerate(names) if name == chosen]
-            found[part] = exact or [k for k, name in enumerate(plain) if name == _plain(chosen)]
+            found[part] = exact or [k for k, name in enumerate(folded) if name == plain(chosen)]
     taken = {k for positions in found.values() for k in positions}
-    free = [(k, name) for k, name in enumerate(plain) if k not in taken]
+    free = [(k, name) for k, name in enumerate(folded) if k not in taken]
     for part, ranks in _USUAL.items():
         matches = ([k for k, name in free if re.fullmatch(rank, name)] for rank in ranks)
-        found.setdefault(part, next(filter(None, matches), []))
+        if not (part == "label" and columns.label_column):
+            found.setdefault(part, next(filter(None, matches), []))
     return found
 
 
@@ -85,7 +89,7 @@ def _settle(names: list[str], found: dict[str, list[int]], columns: LabelColumns
         if len(positions) > 1:
             rivals = " and ".join(f"{names[k]!r} (column {k + 1})" for k in positions)
             raise UsageError(
-                f"{rivals} could each be the {part}; rename one, or set labels.{part}_column"
+                f"{rivals} could each be the {part}; rename one, or set {_setting(part)}"
             )
         if not positions and _chosen(part, columns):
             raise _missing(part, names, columns)
@@ -95,17 +99,17 @@ def _settle(names: list[str], found: dict[str, list[int]], columns: LabelColumns
 def _missing(part: str, names: list[str], columns: LabelColumns) -> UsageError:
     shown = [name[:60] for name in names if name][:30]
     if chosen := _chosen(part, columns):
-        return UsageError(f"labels.{part}_column: {unknown('column', chosen, shown)}")
+        return UsageError(f"{_setting(part)}: {unknown('column', chosen, shown)}")
     return UsageError(
         f"no {part} column among {', '.join(map(repr, shown))}; add a header row with "
-        f"path and label, or name the column with labels.{part}_column"
+        f"path and label, or name the column with {_setting(part)}"
     )
 
 
+def _setting(part: str) -> str:
+    return f"labels.{part.partition(':')[0]}_column"
+
+
 def _chosen(part: str, columns: LabelColumns) -> str | None:
-    name: str | None = getattr(columns, f"{part}_column")
-    return name
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    kind, _, name = part.partition(":")
+    return name if kind == "label" else getattr(columns, f"{part}_column")

@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from texture_core.inputs.labels.items import Items
+from texture_core.inputs.labels.targets import Cells, Kind, read_targets
 from texture_core.inputs.labels.text import Positions
-from texture_core.texts import Texts
-
-_PARTS = ("label", "group", "split")
+from texture_core.inputs.options import LabelColumns
+from texture_core.texts import Texts, one_array
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,41 @@ class Labels:
 
     Several targets have a column each in place of ``label``, named ``label:TARGET``.
     """
+    targets: dict[str, Kind]
+    """The only target's name is blank."""
     unmatched: list[str] = field(default_factory=list)
-    """The paths in the table that name no item."""
+    """The rows that name no item."""
     unused_columns: list[str] = field(default_factory=list)
     blank: int = 0
     """How many rows name an image and give no label."""
-    continuous: frozenset[str] = frozenset()
-    """The targets whose labels are numbers. The only target's name is blank."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, given: Mapping[str, Cells], items: Items, settings: LabelColumns) -> Labels:
+        """``given`` has a table's parts. Columns that the job names beyond those are metadata."""
+
+        def cells(part: str, name: str, key: str) -> Cells:
+            return given.get(part) or Cells.of(items.values(name, key), items.files, name)
+
+        columns = {
+            name: cells(f"label:{name}", name, "label_column") for name in settings.label_column
+        }
+        targets = read_targets({"": given["label"]} if "label" in given else columns, settings)
+        texts = {
+            f"label:{name}" if name else "label": _spread(one_array(target.labels), target.codes)
+            for name, target in targets.items()
+        }
+        if settings.group_column:
+            given = {**given, "group": cells("group", settings.group_column, "group_column")}
+        nothing = pa.nulls(len(items.ids), pa.large_string())
+        for part in ("group", "split"):
+            own = given.get(part)
+            texts[part] = _spread(own.distinct, own.codes) if own else nothing
+        table = pd.DataFrame({part: pd.Series(text, dtype="str") for part, text in texts.items()})
+        return cls(table, {name: target.kind for name, target in targets.items()})
 
 
-def spread(distinct: Texts, codes: Positions) -> Texts:
+def _spread(distinct: Texts, codes: Positions) -> Texts:
     """The text of each code, missing where it is empty."""
-    return compute.if_else(compute.equal(distinct, ""), None, distinct).take(codes)
-
-
-def as_frame(columns: Mapping[str, Texts], like: pd.Series) -> pd.DataFrame:
-    def column(part: str) -> pd.Series:
-        texts = columns.get(part, pa.nulls(len(like), pa.large_string()))
-        return pd.Series(texts, index=like.index, dtype="str")
-
-    return pd.DataFrame({part: column(part) for part in _PARTS})
+    filled = compute.if_else(compute.equal(distinct, ""), None, distinct)
+    return filled.take(pa.array(codes, mask=codes < 0))

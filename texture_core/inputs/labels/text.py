@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from typing import Any
 
@@ -33,6 +34,11 @@ def composed(texts: Texts) -> Texts:
     pieces = (some[start : start + 50_000].to_pylist() for start in range(0, len(some), 50_000))
     normal = [one_array([unicodedata.normalize("NFC", text) for text in piece]) for piece in pieces]
     return compute.replace_with_mask(texts, accented, pa.concat_arrays(normal))
+
+
+def plain(name: str) -> str:
+    """A header or a name, whatever its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def flags(booleans: Any) -> NDArray[np.bool_]:

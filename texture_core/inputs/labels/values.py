@@ -39,8 +39,8 @@ def refuse_combinations(labels: Iterable[str], among: Iterable[str]) -> None:
         if parts := _listed(label, alone):
             raise UsageError(
                 f"the label {label!r} joins {' and '.join(map(repr, parts))}, which also occur "
-                "alone, and an image can have only one class; give each image one label, or set "
-                'labels.separator = "" to make each combination a class of its own'
+                "alone; set labels.separator to what joins them, for a yes/no target for each, or "
+                'set labels.separator = "" to make each combination a class of its own'
             )
 
 
@@ -52,6 +52,11 @@ def _listed(label: str, alone: dict[str, str]) -> list[str]:
         if len(known) > 1 and (separator != " " or len(known) == len(parts)):
             return known
     return []
+
+
+def bare(part: str) -> str:
+    """A part of a cell without the marks of a list, as in `['a', 'b']`. It keeps `Mass (large)`."""
+    return part.strip(_LIST_MARKS.replace("()", "") + "\t\r\n")
 
 
 def _bare(label: str) -> str:

@@ -16,9 +16,11 @@ import pyarrow.compute as pc
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import LabelFile
-from texture_core.inputs.labels.folders import folder_labels
+from texture_core.inputs.labels.folders import folder_cells
+from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Selector
+from texture_core.inputs.labels.targets import Cells, Kind
 from texture_core.inputs.sources.source import File, Source
 from texture_core.job.schema import LabelSettings
 from texture_core.pipeline.stages.training_set import TrainingSet
@@ -30,6 +32,7 @@ from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import holds, in_id_order
 from texture_core.store.tables.partitions import Rows, partition_of
 from texture_core.store.tables.results import LabelRow, of_every_target, of_target
+from texture_core.texts import one_array
 
 _SHOWN = 5
 
@@ -39,15 +42,15 @@ class Labelled:
     draft: Snapshot
     table: pa.Table
     """Of ``LabelRow`` and any further targets' labels, in id order."""
-    targets: dict[str, bool] = field(default_factory=dict)
-    """Whether each is continuous. Where there is only one, its name is blank."""
+    targets: dict[str, Kind] = field(default_factory=dict)
+    """Where there is only one, its name is blank."""
     unmatched: list[str] = field(default_factory=list)
     blank: int = 0
     unused_columns: list[str] = field(default_factory=list)
 
     def training(self, target: str) -> TrainingSet:
         table = of_target(self.table, target).select(LabelRow._fields)
-        return TrainingSet.of(table, self.draft.stack, self.targets.get(target, False))
+        return TrainingSet.of(table, self.draft.stack, self.targets.get(target) is Kind.NUMBER)
 
     @property
     def notes(self) -> list[str]:
@@ -128,22 +131,23 @@ def label(
         found = table.match(
             ids, names, examples=_examples(draft), stack_length=_stack_length(draft)
         )
-    elif settings.folders:
-        found = folder_labels(names)
     else:
-        found = Labels(candidates.select(["tag_label"]).rename_columns(["label"]).to_pandas())
+        items = Items(one_array(ids), one_array(names))
+        tag = Cells.of(candidates["tag_label"], items.files, settings.dicom_tag or "")
+        cells = folder_cells(items.files) if settings.folders else {"label": tag}
+        found = Labels.of(cells, items, settings)
     unusable = ~rows.flags(candidates["usable"])
     given: dict[str, Any] = {
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
     }
     labelled = rows.changed(candidates, **given)
-    fields = [part.partition(":") for part in given]
-    targets = {name: name in found.continuous for part, _, name in fields if part == "label"}
 
     path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
     stored = StoredLabels(path=path, key=key, labelled=_count(labelled))
     draft = draft.but(labels=stored, partitions=[p.but(in_labels=True) for p in draft.partitions])
-    return Labelled(draft, labelled, targets, found.unmatched, found.blank, found.unused_columns)
+    return Labelled(
+        draft, labelled, found.targets, found.unmatched, found.blank, found.unused_columns
+    )
 
 
 def _count(labels: pa.Table) -> int:

@@ -1,0 +1,136 @@
+"""What a column of labels asks a model to learn: classes, a number, or several findings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pyarrow import compute
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels import values
+from texture_core.inputs.labels.numbers import as_numbers, look_continuous
+from texture_core.inputs.labels.text import Positions, encode, tidy
+from texture_core.inputs.options import LabelColumns
+from texture_core.settings import unknown
+from texture_core.texts import Texts, one_array
+from texture_core.wording import about
+
+YES, NO = "yes", "no"
+_NO_FINDING = re.compile(r"(?i)no[ _-]?findings?|none|nothing|normal|negative|healthy|")
+
+
+class Kind(Enum):
+    CLASSES = auto()
+    NUMBER = auto()
+    FINDING = auto()
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A text for each item, as its position among the distinct texts, or -1 for none."""
+
+    codes: Positions
+    distinct: Texts
+    counts: NDArray[np.intp]
+    """How many rows or files give each text. A file's many tiles do not make its label common."""
+    heading: str = ""
+    is_typed: bool = False
+    """People wrote it, so it may spell one class in two ways, or list several."""
+
+    @classmethod
+    def of(cls, texts: Texts, files: Texts, heading: str = "") -> Cells:
+        codes, distinct = encode(tidy(one_array(texts)))
+        pairs = np.unique(encode(files)[0].astype(np.int64) * len(distinct) + codes)
+        return cls(codes, distinct, np.bincount(pairs % max(len(distinct), 1)), heading)
+
+    @property
+    def in_use(self) -> list[str]:
+        """The distinct texts, blank where no row about an image has them."""
+        return list(compute.if_else(self.counts > 0, self.distinct, "").to_pylist())
+
+
+class Target(NamedTuple):
+    kind: Kind
+    codes: Positions
+    labels: list[str]
+    """For each code."""
+
+
+def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[str, Target]:
+    """The targets of these label columns. One column of classes or numbers has a blank name."""
+    targets: dict[str, Target] = {}
+    known: set[str] = set()
+    for column, cells in columns.items():
+        name = column if len(columns) > 1 else ""
+        try:
+            if _is_continuous(column, settings):
+                targets[name] = Target(Kind.NUMBER, cells.codes, as_numbers(cells.in_use))
+            elif settings.separator and (not name or _has(cells, settings.separator)):
+                for finding, labels in _findings(cells, settings):
+                    is_taken = name and (finding in columns or finding in targets)
+                    own = f"{name}_{finding}" if is_taken else finding
+                    targets[own] = Target(Kind.FINDING, cells.codes, labels)
+                    known.add(finding)
+            else:
+                targets[name] = Target(Kind.CLASSES, cells.codes, _classes(column, cells, settings))
+                known.update(filter(None, cells.distinct.to_pylist()))
+        except UsageError as error:
+            raise UsageError(about(name, str(error))) from None
+    if any(cells.counts.any() for cells in columns.values()):
+        for wanted in sorted(set(settings.classes) - known):
+            raise UsageError(f"labels.classes: {unknown('label', wanted, sorted(known)[:30])}")
+    return targets
+
+
+def _is_continuous(column: str, settings: LabelColumns) -> bool:
+    if not isinstance(settings.continuous, tuple):
+        return bool(settings.continuous)
+    return column in settings.continuous if column else bool(settings.continuous)
+
+
+def _has(cells: Cells, separator: str) -> bool:
+    return bool(compute.match_substring(cells.distinct, separator).true_count)
+
+
+def _classes(column: str, cells: Cells, settings: LabelColumns) -> list[str]:
+    labels = cells.in_use
+    used = one_array([label for label in labels if label])
+    if not set(settings.classes).isdisjoint(cells.distinct.to_pylist()):
+        labels = [label if label in settings.classes else "" for label in labels]
+    elif settings.continuous is None:
+        _refuse_measurements(column, cells, len(settings.label_column) > 1)
+    if cells.is_typed:
+        values.refuse_twins("label", used)
+        if settings.separator is None:
+            values.refuse_combinations(labels, cells.distinct.to_pylist())
+    return labels
+
+
+def _refuse_measurements(column: str, cells: Cells, among_several: bool) -> None:
+    labels = cells.in_use
+    if look_continuous(labels, cells.counts.tolist(), cells.heading):
+        used = [label for label in labels if label]
+        numbers, classes = (f'["{column}"]', "[]") if among_several else ("true", "false")
+        raise UsageError(
+            f"the labels look like measurements, not classes: they are {len(used):,} different "
+            f"numbers, such as {', '.join(map(repr, used[:3]))}. Set labels.continuous = {numbers} "
+            f"to predict a number, or labels.continuous = {classes} to make each a class"
+        )
+
+
+def _findings(cells: Cells, settings: LabelColumns) -> Iterator[tuple[str, list[str]]]:
+    """Each finding, with yes or no for each cell. A blank cell says nothing about any."""
+    texts = cells.in_use
+    lists = [{values.bare(part) for part in text.split(settings.separator)} for text in texts]
+    names = sorted(set().union(*lists))
+    values.refuse_twins("finding", one_array(names))
+    chosen = [name for name in names if name in settings.classes]
+    for name in chosen or [name for name in names if not _NO_FINDING.fullmatch(name)]:
+        answers = (YES if name in found else NO for found in lists)
+        yield name, [text and answer for text, answer in zip(texts, answers, strict=True)]
