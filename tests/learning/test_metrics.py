@@ -41,14 +41,18 @@ def test_each_group_has_a_result():
         members = examples.groups == result.group
         assert result.images == 5 and result.label == examples.labels[members][0]
         assert result.accuracy == np.mean(fitted.heldout_prediction[members] == result.label)
-        assert (result.prediction == result.label) == (result.accuracy > 0.5)
+        likeliest = fitted.heldout_probabilities[members].mean(axis=0).argmax()
+        assert result.prediction == "ab"[likeliest]
+    right = [result.prediction == result.label for result in fitted.evaluation.per_group]
+    by_group = fitted.evaluation.by_group
+    assert by_group.images == 16 and by_group.accuracy == np.mean(right)
 
 
 def test_a_tie_within_a_group_is_shown():
     groups = np.array(["mixed"] + [""] * 18 + ["mixed"])
     examples = replace(blobs((10, 10), gap=9), groups=groups, links=np.arange(20) % 19)
-    (result,) = trained(examples, "nearest-mean").evaluation.per_group
-    assert result.label == result.prediction == "a / b (tie)"
+    result = trained(examples, "nearest-mean").evaluation
+    assert result.per_group[0].label == "a / b (tie)" and result.by_group is None
 
 
 def test_auc_matches_scikit_learn_with_ties():

@@ -79,8 +79,18 @@ class Archive(Store):
         return as_frame([self.shown(hits, ["distance", "label", "prediction", "group"])])
 
     def suspects(self) -> pd.DataFrame:
-        """Labelled images whose out-of-fold prediction disagrees, the least likely label first."""
+        """Labelled images whose out-of-fold prediction disagrees, the least likely label first.
+
+        For a continuous target they are the tenth with the largest ``error``, the largest first.
+        """
         table = self.held_out
+        if self.model and self.model.continuous:
+            table = table.filter(rows.filled(table, "suggested_label"))
+            found = as_frame([self.shown_as_numbers(table, ["label", "suggested_label", "group"])])
+            errors = (found["suggested_label"] - found["label"]).round(9)
+            found.insert(len(found.columns) - 1, "error", errors)
+            found = found.sort_values("error", key=abs, ascending=False, kind="stable")
+            return found.head(-(-len(found) // 10))
         differs = rows.flags(pc.not_equal(table["suggested_label"], table["label"]))
         ranked = table.filter(differs & rows.filled(table, "suggested_label")).sort_by(
             "label_probability"

@@ -52,6 +52,9 @@ _FIELDS = {
 NAMING = ["id", "metadata", "object", "x", "y"]
 """The fields from which ``Store.shown`` makes a table's first columns."""
 _OF_ALL_TARGETS = set(_FIELDS["items"]) - {"label"}
+_INTERVAL = ["prediction_low", "prediction_high"]
+_NUMBERS = {"label", "prediction", "heldout_prediction", "suggested_label"}
+"""The fields that a continuous target stores as text."""
 _HELD_OUT = [*NAMING, "patient", "study", *GivenRow._fields, *HeldOutRow._fields]
 
 Table = Literal["items", "errors", "predictions"]
@@ -103,9 +106,11 @@ class Store:
         """As ``shown``. With several targets, each one's columns start with its name."""
         columns = {}
         for target in self.targets:
-            shown = self.shown(read(target), fields)
+            model = self.snapshot.models.get(target)
+            show = self.shown_as_numbers if model and model.continuous else self.shown
+            shown = show(read(target), fields)
             for name in shown.column_names:
-                is_own = target and name in fields and name not in _OF_ALL_TARGETS
+                is_own = target and name in (*fields, *_INTERVAL) and name not in _OF_ALL_TARGETS
                 columns[f"{target}_{name}" if is_own else name] = shown[name]
         return pa.table(columns)
 
@@ -211,6 +216,16 @@ class Store:
             elif pa.types.is_large_string(values.type):
                 columns[field] = pc.if_else(pc.equal(values, ""), None, values)
         return pa.table(columns)
+
+    def shown_as_numbers(self, table: pa.Table, fields: list[str]) -> pa.Table:
+        """The same for a continuous target, whose interval takes the place of ``confidence``."""
+        fields = [f for field in fields for f in (_INTERVAL if field == "confidence" else [field])]
+        shown = self.shown(table, fields)
+        for field in _NUMBERS.intersection(fields):
+            numbers = pd.to_numeric(shown[field].to_pandas(), errors="coerce")
+            values = pa.array(numbers.to_numpy(float, na_value=np.nan), from_pandas=True)
+            shown = shown.set_column(shown.column_names.index(field), field, values)
+        return shown
 
     def _place(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
         if self.snapshot.reading.get("tile"):

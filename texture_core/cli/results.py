@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from texture_core.cli.terminal import counted, in_bytes, in_time, say, say_table
-from texture_core.learning.evaluation.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import (
+    AnyEvaluation,
+    Comparison,
+    RegressionEvaluation,
+    in_units,
+)
 from texture_core.pipeline.summary import Forecast, Summary
 from texture_core.wording import classes_with_counts
 
@@ -75,14 +80,26 @@ def say_flags(counts: Mapping[str, int]) -> None:
         )
 
 
-def say_evaluation(evaluation: Evaluation) -> None:
-    headline = evaluation.headline()
+def say_evaluation(evaluation: AnyEvaluation) -> None:
+    headline, fair = evaluation.headline(), evaluation.fair
     say(f"{headline[0].upper()}{headline[1:]}.")
-    if binary := (evaluation.held_out or evaluation).binary:
+    if isinstance(fair, RegressionEvaluation):
+        figures = {"R2": fair.r2, "rank correlation": fair.rank_correlation}
+        known = "".join(f", {name} {r:.2f}" for name, r in figures.items() if r is not None)
+        say(f"Held out: always guessing the median errs by {in_units(fair.baseline_mae)}{known}.")
+        say(
+            f"The 90% prediction intervals are {in_units(fair.interval_width)} wide, and hold "
+            f"{fair.coverage:.1%} of the labels."
+        )
+    elif binary := fair.binary:
         say(
             f"Held out, for {binary.positive}: sensitivity {binary.sensitivity:.1%}, "
             f"specificity {binary.specificity:.1%}, AUC {binary.auc:.3f}."
         )
+    if fair.by_group:
+        say(f"By group: {fair.by_group.figure()} on {fair.by_group.images:,} groups.")
+    if line := fair.test_line():
+        say(f"Permutation test: {line}.")
 
 
 def say_forecast(plan: Forecast) -> None:
@@ -102,18 +119,19 @@ def say_forecast(plan: Forecast) -> None:
 
 
 def say_comparison(comparison: Comparison, verdict: str, job_lines: str) -> None:
-    say(f"Balanced accuracy in percent, by {comparison.description}.")
+    figure = "Balanced accuracy in percent" if comparison.mae is None else "Mean error"
+    say(f"{figure}, by {comparison.description}.")
     for title, trials in zip(_TITLES, comparison.tables, strict=False):
         say()
         say_table(
             [title, *comparison.classifiers],
             (
                 [" + ".join(trial.features)]
-                + [f"{100 * trial.balanced_accuracy[name]:.1f}" for name in comparison.classifiers]
+                + [trial.shown(name).removesuffix("%") for name in comparison.classifiers]
                 for trial in trials
             ),
         )
-    say(f"\nThe winner's {comparison.balanced_accuracy:.1%} is optimistic. The nested estimate:")
+    say(f"\nThe winner's {comparison.winning_figure} is optimistic. The nested estimate:")
     say(f"{comparison.headline()}.")
     for note in filter(None, [*comparison.notes, verdict]):
         say(note)

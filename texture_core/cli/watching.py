@@ -96,18 +96,18 @@ def _say_snapshot(location: str, shown: Overview) -> None:
 
 def _say_model(target: str, model: StoredModel) -> None:
     from texture_core.cli.results import say_classes, say_evaluation
-    from texture_core.learning.evaluation.results import Evaluation
+    from texture_core.learning.evaluation.results import read_evaluation
 
     origin = f", from {model.copied_from}" if model.copied_from else ""
     say(
         f"Model {model.key}{f' of {target}' if target else ''}: {model.settings['classifier']}, "
-        f"{len(model.classes)} classes, "
+        f"{'numbers' if model.continuous else f'{len(model.classes)} classes'}, "
         f"trained on {counted(model.training_images, 'image')}{origin}"
     )
     if model.class_sizes:
         say_classes(model.class_sizes)
-    if model.evaluation:
-        say_evaluation(Evaluation.model_validate(model.evaluation))
+    if evaluation := read_evaluation(model.evaluation):
+        say_evaluation(evaluation)
     if model.held_back:
         say(model.held_back.message)
 

@@ -69,6 +69,7 @@ def _signatures(examples: Examples, seed: int) -> tuple[Floats, tuple[int, ...]]
 def _over_half_of_a_class(examples: Examples, given: Integers, joined: Integers) -> Integers:
     """The joined sets that unite several of a class's given sets, and over half of them."""
     codes = np.unique(np.asarray(examples.labels, str), return_inverse=True)[1]
+    codes *= not examples.continuous  # numbers are one class
     sets = np.unique(np.column_stack([codes, joined, given]), axis=0)
     pairs, united = np.unique(sets[:, :2], axis=0, return_counts=True)
     in_class = np.bincount(sets[:, 0])[pairs[:, 0]]

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from texture_core.learning.arrays import Flags, Integers, Strings
+from texture_core.errors import UsageError
+from texture_core.learning.arrays import Flags, Floats, Integers, Strings
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ class Examples:
     """The user's groups or patients, for results by group; "" where there is none."""
     is_test: Flags
     """The rows that the label table sets aside."""
+    continuous: bool = False
+    """The labels are the text of numbers, which are to be predicted as numbers."""
+
+    @property
+    def values(self) -> Floats:
+        """The labels as numbers."""
+        try:
+            return np.asarray_chkfinite(self.labels, np.float64)
+        except ValueError as error:
+            raise UsageError(f"a continuous target's labels must be numbers: {error}") from None
 
 
 def link(*keys: Sequence[str] | NDArray[Any]) -> Integers:

@@ -6,12 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
-from texture_core.learning.evaluation.results import FEW_IMAGES, Evaluation
+from texture_core.learning.evaluation.results import (
+    FEW_IMAGES,
+    AnyEvaluation,
+    Evaluation,
+    RegressionEvaluation,
+)
 
 RENAMED_SHARE = 0.75
 """Of the remaining images of a renamed class, at least this share have its new name."""
 MAX_DROP = 0.10
 """Of balanced accuracy."""
+MAX_RISE = 0.20
+"""Of the mean error, as a share of the error of always guessing the median."""
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -45,8 +52,8 @@ def lost_classes(before: Mapping[Key, str], after: Mapping[Key, str]) -> list[st
     )
 
 
-def is_much_worse(standing: Evaluation | None, new: Evaluation | None) -> bool:
-    """Whether held-out balanced accuracy fell by over 10 points, and below the old interval.
+def is_much_worse(standing: AnyEvaluation | None, new: AnyEvaluation | None) -> bool:
+    """Whether held-out balanced accuracy fell by over 10 points, and out of the old interval.
 
     The first few labels of a further class do not count against the new model. A new model without
     a figure has too few labels or groups to be tested. It is taken to be at chance, so it does not
@@ -54,10 +61,20 @@ def is_much_worse(standing: Evaluation | None, new: Evaluation | None) -> bool:
     """
     if standing is None:
         return False
-    old = standing.held_out or standing
-    figure = _comparable(new.held_out or new, old) if new else 1 / len(old.classes)
+    old, now = standing.fair, new.fair if new else None
+    if isinstance(old, RegressionEvaluation):
+        return _errs_much_more(old, now if isinstance(now, RegressionEvaluation) else None)
+    figure = _comparable(now, old) if isinstance(now, Evaluation) else 1 / len(old.classes)
     drop = round(old.balanced_accuracy - figure, 9)
-    return drop > MAX_DROP and figure < old.balanced_accuracy_interval[0]
+    return drop > MAX_DROP and figure <= old.balanced_accuracy_interval[0]
+
+
+def _errs_much_more(old: RegressionEvaluation, new: RegressionEvaluation | None) -> bool:
+    """Each error is a share of its own baseline, so that a change of unit changes nothing."""
+    share = new.mae / new.baseline_mae if new and new.baseline_mae else 1.0
+    highest = old.mae_interval[1] if old.mae_interval else old.mae
+    limit = max(old.mae + MAX_RISE * old.baseline_mae, highest)
+    return share * old.baseline_mae > limit
 
 
 def _comparable(new: Evaluation, old: Evaluation) -> float:

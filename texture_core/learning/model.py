@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks
 from texture_core.learning.calibration import Calibration
+from texture_core.learning.intervals import Intervals
 from texture_core.learning.novelty import Novelty
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
@@ -19,39 +22,57 @@ DECIMALS = 6
 @dataclass(frozen=True)
 class Predictions:
     label: Strings
+    """A class, or the text of a number."""
     confidence: Floats
-    """The probability that the label is right."""
+    """The probability that the label is right; NaN for a number."""
     unfamiliarity: Floats
     """The distance from the training images; about 1 in 100 images like them exceed 1."""
     unfamiliar: Flags
     probabilities: Floats
     """Calibrated, with a column for each of the model's classes."""
+    estimates: Floats | None = None
+    """For numbers, three columns: the prediction and the two ends of its 90% interval."""
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The columns that users see."""
+        columns: dict[str, NDArray[Any]] = {"prediction": self.label, "confidence": self.confidence}
+        if self.estimates is not None:
+            names = ("prediction", "prediction_low", "prediction_high")
+            columns = dict(zip(names, self.estimates.T, strict=True))
+        return columns | {"unfamiliarity": self.unfamiliarity, "unfamiliar": self.unfamiliar}
 
 
 @dataclass(frozen=True, eq=False)
 class Model(Stored):
     classes: Strings
+    """Empty in a model that predicts numbers, whose scorer gives one column."""
     reduction: Reduction
     scorer: Scorer
-    calibration: Calibration
+    calibration: Calibration | Intervals
     novelty: Novelty
+
+    @property
+    def continuous(self) -> bool:
+        return isinstance(self.calibration, Intervals)
 
     def predict(self, features: Floats) -> Predictions:
         """Work is in double precision and results are rounded, so batching changes nothing."""
         width = self.reduction.maps[-1].columns.stop
         if features.shape[1:] != (width,):
             raise UsageError(f"the model needs rows of {width} features, not {features.shape[1:]}")
-        codes = np.empty(len(features), np.intp)
+        scores = np.empty((len(features), len(self.classes) or 1))
         unfamiliarity = np.empty(len(features))
-        probabilities = np.empty((len(features), len(self.classes)))
         for chunk in chunks(len(features), 512):
             rows = features[chunk].astype(np.float64)
-            scores = self.scorer(self.reduction(rows))
-            codes[chunk] = winners(scores)
-            probabilities[chunk] = self.calibration(scores).round(DECIMALS)
+            scores[chunk] = self.scorer(self.reduction(rows))
             unfamiliarity[chunk] = self.novelty(rows, self.reduction)
         unfamiliarity = unfamiliarity.round(DECIMALS)
+        novelty = unfamiliarity, unfamiliarity > 1
+        if isinstance(self.calibration, Intervals):
+            estimates, none = self.calibration(scores), np.full(len(scores), np.nan)
+            return Predictions(
+                estimates[:, 0].astype(str), none, *novelty, scores[:, :0], estimates
+            )
+        codes, probabilities = winners(scores), self.calibration(scores).round(DECIMALS)
         confidence = probabilities[np.arange(len(codes)), codes]
-        return Predictions(
-            self.classes[codes], confidence, unfamiliarity, unfamiliarity > 1, probabilities
-        )
+        return Predictions(self.classes[codes], confidence, *novelty, probabilities)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from texture_core.learning.arrays import Floats, Integers, Strings, chunks
 from texture_core.learning.calibration import Calibration
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
-from texture_core.learning.evaluation.metrics import Outcomes
+from texture_core.learning.evaluation.outcomes import Outcomes
 from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import Examples
+from texture_core.learning.intervals import Intervals
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
 from texture_core.learning.settings import ModelSettings
@@ -22,23 +23,37 @@ from texture_core.learning.settings import ModelSettings
 CALIBRATION_ROWS = 300
 """Held-out rows that suffice to calibrate the model of one split."""
 MAX_CLASSES = 500
+_CHECK = (
+    "check the labels, and that the test split and the images linked to it leave some to train on"
+)
 
 
 def encode(examples: Examples, rows: Integers) -> tuple[Strings, Targets]:
-    """The classes among these rows, and the rows' targets."""
+    """The classes among these rows, and the rows' targets. Numbers are one nameless class."""
+    if examples.continuous:
+        if len(values := np.unique(examples.values[rows])) < 2:
+            found = f"all are {values[0]:g}" if len(values) else "there are none"
+            raise UsageError(f"training needs labels of at least two values, but {found}; {_CHECK}")
+        return np.empty(0, str), Targets.of(np.zeros(len(rows), np.intp), examples.links[rows])
     classes, codes = np.unique(np.asarray(examples.labels[rows], str), return_inverse=True)
     if len(classes) < 2:
         found = f"all are labelled {str(classes[0])!r}" if len(classes) else "there are none"
-        raise UsageError(
-            f"training needs images of at least two classes, but {found}; check the labels, and "
-            "that the test split and the images linked to it leave some to train on"
-        )
+        raise UsageError(f"training needs images of at least two classes, but {found}; {_CHECK}")
     if len(classes) > MAX_CLASSES:
         raise UsageError(
             f"the labels name {len(classes):,} classes and the limit is {MAX_CLASSES}; check that "
             "the label column holds classes, not names or measurements"
         )
     return classes, Targets.of(codes, examples.links[rows])
+
+
+def standardised(examples: Examples, rows: Integers) -> Floats | None:
+    """The ``values`` of a sample of these rows."""
+    if not examples.continuous:
+        return None
+    values = examples.values[rows, None]
+    scaled: Floats = (values - values.mean()) / values.std()
+    return scaled
 
 
 def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibration, Floats]:
@@ -61,7 +76,7 @@ class Predictor:
     classes: Strings
     reduction: Reduction
     scorer: Scorer
-    calibration: Calibration
+    calibration: Calibration | Intervals
     inner_scores: Floats
     """Of the training rows, each held out in turn; NaN where it was not."""
 
@@ -77,9 +92,15 @@ class Predictor:
         """Calibrate on ``enough`` held-out rows, and use ``only`` the blocks of these names."""
         classes, targets = encode(examples, rows)
         reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed, only)
-        sample = Sample(reduction.of_rows(examples.features, rows), targets, reduction.widths)
-        classifier = CLASSIFIERS[settings.classifier](sample, settings)
-        return cls(classes, reduction, *fit_calibrated(classifier, enough))
+        vectors = reduction.of_rows(examples.features, rows)
+        sample = Sample(vectors, targets, reduction.widths, standardised(examples, rows))
+        if not examples.continuous:
+            classifier = CLASSIFIERS[settings.classifier](sample, settings)
+            return cls(classes, reduction, *fit_calibrated(classifier, enough))
+        regressor = CLASSIFIERS[settings.for_numbers().classifier](sample, settings)
+        scorer, scores = regressor.fit(), regressor.held_out_scores(enough)
+        intervals = Intervals.fit(scores, examples.values[rows], targets.links)
+        return cls(classes, reduction, scorer, intervals, scores)
 
     def test(self, examples: Examples, rows: Integers) -> Outcomes:
         scores = [
@@ -89,11 +110,15 @@ class Predictor:
         return self.outcomes(examples, rows, np.vstack(scores))
 
     def outcomes(self, examples: Examples, rows: Integers, scores: Floats) -> Outcomes:
+        blank = Outcomes.blank(rows)
+        if isinstance(self.calibration, Intervals):
+            estimates = self.calibration(scores)
+            return replace(blank, prediction=estimates[:, 0].astype(str), estimates=estimates)
         codes, probabilities = winners(scores), self.calibration(scores)
         given = np.asarray(examples.labels[rows], str)[:, None] == self.classes
         evidence = self.calibration.evidence(scores)
-        return Outcomes(
-            rows=rows,
+        return replace(
+            blank,
             prediction=self.classes[codes],
             confidence=probabilities[np.arange(len(rows)), codes],
             label_probability=(probabilities * given).sum(axis=1),

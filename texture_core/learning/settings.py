@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from texture_core.settings import Settings, unknown
 
 MODEL_VERSION = 2
 """Raised whenever the same examples and settings would give another model."""
-EVALUATION_VERSION = 2
+EVALUATION_VERSION = 3
 """Raised whenever the same model would get other figures, held-out predictions or notes."""
 
 ClassifierName = Literal["nearest-mean", "mahalanobis", "pnn", "svm", "kernel-ridge", "linear"]
 ProtocolName = Literal["k-fold", "per-class", "split", "leave-one-out", "resubstitution", "none"]
+REGRESSORS: tuple[ClassifierName, ...] = ("linear", "kernel-ridge")
+"""The classifiers that also predict numbers."""
 
 
 def _one_of(names: Any, what: str, value: Any) -> Any:
@@ -43,6 +45,12 @@ class ModelSettings(Settings):
     def _known_classifier(cls, value: Any) -> Any:
         return _one_of(ClassifierName, "classifier", value)
 
+    def for_numbers(self) -> Self:
+        """One ``[model]`` table serves all targets, so its classifier may not suit this one."""
+        if self.classifier in REGRESSORS:
+            return self
+        return self.model_copy(update={"classifier": REGRESSORS[0]})
+
 
 class EvaluationSettings(Settings):
     protocol: ProtocolName = "k-fold"
@@ -54,8 +62,16 @@ class EvaluationSettings(Settings):
     """``per-class``: how many times the training images are drawn."""
     positive: str | None = Field(default=None, coerce_numbers_to_str=True)
     """Of two classes, the one that sensitivity is about. By default the last in sorted order."""
+    permutations: int = Field(default=0, ge=0, le=99_999, strict=True)
+    """How many times labels are moved between groups, for a p-value. With 0 there is none."""
 
     @field_validator("protocol", mode="before")
     @classmethod
     def _known_protocol(cls, value: Any) -> Any:
         return _one_of(ProtocolName, "protocol", value)
+
+    @model_validator(mode="after")
+    def _something_to_test(self) -> Self:
+        if self.permutations and self.protocol == "none":
+            raise ValueError('permutations need an evaluation: remove them or protocol = "none"')
+        return self

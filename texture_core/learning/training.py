@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
 from texture_core.learning.copies import link_copies
+from texture_core.learning.evaluation import permutations
 from texture_core.learning.evaluation.folds import Fold, StartFolds, in_this_process, train_and_test
-from texture_core.learning.evaluation.metrics import Outcomes, summarise
+from texture_core.learning.evaluation.metrics import summarise
+from texture_core.learning.evaluation.outcomes import Outcomes
 from texture_core.learning.evaluation.protocols import check_positive, name_classes, plan
-from texture_core.learning.evaluation.results import FEW_IMAGES, Evaluation
+from texture_core.learning.evaluation.results import FEW_IMAGES, AnyEvaluation, Evaluation
 from texture_core.learning.examples import Examples, training_rows
+from texture_core.learning.intervals import FEW_GROUPS
 from texture_core.learning.model import DECIMALS, Model
 from texture_core.learning.novelty import Novelty
 from texture_core.learning.predictor import Predictor, encode
@@ -21,20 +26,20 @@ from texture_core.learning.settings import EvaluationSettings, ModelSettings
 
 @dataclass(frozen=True)
 class Fitted:
-    """The arrays have one value for each example."""
+    """The arrays have one value for each example. For numbers, predictions are their text."""
 
     model: Model
-    evaluation: Evaluation | None
+    evaluation: AnyEvaluation | None
     in_training: Flags
     heldout_prediction: Strings
     """By a model that saw nothing linked to the image; "" where the protocol gave none."""
     heldout_confidence: Floats
     heldout_probabilities: Floats
-    """A column for each of the model's classes; NaN where ``label_probability`` is."""
+    """A column for each of the model's classes; NaN where ``suggested_label`` is blank."""
     label_probability: Floats
     """The held-out probability of the given label, under any protocol; NaN where there is none."""
     suggested_label: Strings
-    """The prediction that goes with ``label_probability``; "" where that is NaN.
+    """The held-out prediction under any protocol; "" where there is none.
 
     It equals ``heldout_prediction`` wherever there is one.
     """
@@ -77,15 +82,20 @@ def fit(
     tested += wait_for_folds()
     evaluation = None
     if tested:
-        positive = evaluation_settings.positive
-        outcomes = Outcomes.join(tested)
-        evaluation = summarise(outcomes, examples, planned.protocol, planned.description, positive)
+        outcomes, count = Outcomes.join(tested), evaluation_settings.permutations
+        if planned.protocol == "split":
+            significance = permutations.of_predictions(
+                examples, outcomes, model.classes, count, model_settings.seed
+            )
+        else:
+            significance = permutations.of_features(examples, rows, count, model_settings.seed)
+        terms = evaluation_settings.positive, model.classes, significance
+        evaluation = summarise(outcomes, examples, planned.protocol, planned.description, *terms)
         if evaluation_settings.protocol == "resubstitution":
             description = "resubstitution (the training images themselves, so optimistic)"
-            seen = summarise(
-                final.test(examples, rows), examples, "resubstitution", description, positive
-            )
-            evaluation = seen.model_copy(update={"held_out": evaluation})
+            seen = final.test(examples, rows)
+            optimistic = summarise(seen, examples, "resubstitution", description, *terms)
+            evaluation = optimistic.model_copy(update={"held_out": evaluation})
 
     aside = np.flatnonzero(examples.is_test)
     if len(aside) and planned.protocol != "split":
@@ -108,6 +118,7 @@ def fit(
         notes=[
             *_notes(examples, in_training, evaluation, calibrated=bool(inner)),
             *planned.notes,
+            *(_evaluation_notes(evaluation.fair) if evaluation else ()),
             *linked.notes,
         ],
     )
@@ -119,7 +130,11 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
     The caller leaves out the images that the model has seen.
     """
     rows, labels = np.arange(len(examples.labels)), np.asarray(examples.labels, str)
-    check_positive(settings, np.union1d(labels, model.classes))
+    if examples.continuous and not model.continuous:
+        raise UsageError("model.from predicts classes, but labels.continuous asks for numbers")
+    examples = replace(examples, continuous=model.continuous)
+    if not model.continuous:
+        check_positive(settings, np.union1d(labels, model.classes))
     no_scores = np.empty((0, len(model.classes)))
     predictor = Predictor(
         model.classes, model.reduction, model.scorer, model.calibration, no_scores
@@ -128,19 +143,14 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
     evaluation, notes = None, []
     if tested and settings.protocol != "none":
         description = "an external test of a model trained elsewhere"
-        evaluation = summarise(
-            tested[0], examples, "external", description, settings.positive, model.classes.tolist()
+        significance = permutations.of_predictions(
+            examples, tested[0], model.classes, settings.permutations, seed=0
         )
-        if len(unknown := np.setdiff1d(labels, model.classes)):
-            notes.append(
-                f"Images of {name_classes(unknown)} count as wrong: the model knows only "
-                f"{name_classes(model.classes)}."
-            )
-        if len(untested := np.setdiff1d(model.classes, labels)):
-            notes.append(
-                f"The accuracy leaves out {name_classes(untested)}: there was no image to test."
-            )
-        notes += _tiny_class_notes(evaluation)
+        terms = settings.positive, model.classes, significance
+        evaluation = summarise(tested[0], examples, "external", description, *terms)
+        if not model.continuous:
+            notes += _unshared_class_notes(model.classes, labels)
+        notes += _evaluation_notes(evaluation)
     outcomes = _by_row(tested, len(rows), model)
     return Fitted(
         model=model,
@@ -164,18 +174,34 @@ def _inner_outcomes(final: Predictor, examples: Examples, rows: Integers) -> lis
 
 def _by_row(parts: list[Outcomes], count: int, model: Model) -> Outcomes:
     """Each row's first outcome, and blanks for rows without one."""
-    rows, blank = np.arange(count), np.full(count, np.nan)
-    table = np.full((count, len(model.classes)), np.nan)
-    joined = Outcomes.join([*parts, Outcomes(rows, np.full(count, ""), blank, blank, blank, table)])
-    _, first = np.unique(joined.rows, return_index=True)
-    return Outcomes(
-        rows,
-        joined.prediction[first],
-        joined.confidence[first].round(DECIMALS),
-        joined.label_probability[first],
-        joined.margin[first],
-        joined.probabilities[first].round(DECIMALS),
+    joined = Outcomes.join([*parts, Outcomes.blank(np.arange(count), len(model.classes))])
+    first = joined.take(np.unique(joined.rows, return_index=True)[1])
+    return replace(
+        first,
+        confidence=first.confidence.round(DECIMALS),
+        probabilities=first.probabilities.round(DECIMALS),
     )
+
+
+def _unshared_class_notes(classes: Strings, labels: Strings) -> Iterator[str]:
+    if len(unknown := np.setdiff1d(labels, classes)):
+        yield (
+            f"Images of {name_classes(unknown)} count as wrong: the model knows only "
+            f"{name_classes(classes)}."
+        )
+    if len(untested := np.setdiff1d(classes, labels)):
+        yield f"The accuracy leaves out {name_classes(untested)}: there was no image to test."
+
+
+def _evaluation_notes(evaluation: AnyEvaluation) -> list[str]:
+    notes = _tiny_class_notes(evaluation) if isinstance(evaluation, Evaluation) else []
+    if evaluation.too_few_groups:
+        notes.append(
+            f"{evaluation.independent_groups:,} independent groups or images are too few to tell "
+            f"any result from chance: even a perfect one has p = {evaluation.smallest_p:.2g}. "
+            "More groups would help; more images of the same groups would not."
+        )
+    return notes
 
 
 def _tiny_class_notes(evaluation: Evaluation) -> list[str]:
@@ -190,7 +216,7 @@ def _tiny_class_notes(evaluation: Evaluation) -> list[str]:
 
 
 def _notes(
-    examples: Examples, in_training: Flags, evaluation: Evaluation | None, *, calibrated: bool
+    examples: Examples, in_training: Flags, evaluation: AnyEvaluation | None, *, calibrated: bool
 ) -> list[str]:
     notes = []
     if dropped := int((~in_training & ~examples.is_test).sum()):
@@ -203,9 +229,13 @@ def _notes(
             'The test images are neither trained on nor in this accuracy; protocol = "split" '
             "scores them."
         )
-    if evaluation:
-        notes += _tiny_class_notes(evaluation.held_out or evaluation)
-    if not calibrated:
+    if examples.continuous:
+        if len(np.unique(examples.links[in_training])) < FEW_GROUPS:
+            notes.append(
+                f"Prediction intervals from fewer than {FEW_GROUPS} independent groups or images "
+                "may hold less than 90% of new labels."
+            )
+    elif not calibrated:
         notes.append(
             "Confidence is a cautious guess, not a calibrated probability: no image can be held "
             "out without losing its class."

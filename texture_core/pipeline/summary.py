@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
 
-from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.evaluation.results import AnyEvaluation
 
 
 class Stage(StrEnum):
@@ -34,7 +34,7 @@ class TargetSummary(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     classes: dict[str, int]
-    evaluation: Evaluation | None
+    evaluation: AnyEvaluation | None
 
 
 class Summary(BaseModel):
@@ -77,7 +77,7 @@ class Summary(BaseModel):
     """Images in the store that are unlike anything that the model was trained on."""
     review: int = 0
     """Those, and the ones under ``model.review_below``."""
-    evaluation: Evaluation | None = None
+    evaluation: AnyEvaluation | None = None
     targets: dict[str, TargetSummary] = {}
     """Several targets each have their ``classes`` and ``evaluation`` here instead."""
     notes: list[str] = []

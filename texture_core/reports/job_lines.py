@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from texture_core.features import Feature
-from texture_core.learning.evaluation.results import Comparison, Evaluation
+from texture_core.learning.evaluation.results import AnyEvaluation, Comparison, Evaluation, in_units
 
 
 def feature_lines(features: Iterable[Feature]) -> str:
@@ -26,13 +26,17 @@ def winner_lines(tables: Iterable[dict[str, Any]], classifier: str) -> str:
     return f"{features}\n\n{_table('[model]', {'classifier': classifier})}"
 
 
-def against_the_job(comparison: Comparison, own: Evaluation | None) -> str:
+def against_the_job(comparison: Comparison, own: AnyEvaluation | None) -> str:
     """The candidates need not include the job's own features, which may well be better."""
     if own is None:
         return ""
-    fair = own.held_out or own
-    line = f"The job as it stands scores {fair.balanced_accuracy:.1%}, by {fair.description}"
-    is_better = fair.balanced_accuracy >= comparison.nested.balanced_accuracy
+    fair = own.fair
+    if isinstance(fair, Evaluation):
+        figure = f"scores {fair.balanced_accuracy:.1%}"
+    else:
+        figure = f"has a mean error of {in_units(fair.mae)}"
+    line = f"The job as it stands {figure}, by {fair.description}"
+    is_better = fair.merit >= comparison.nested.merit
     return (
         f"{line}: no worse than the winner, so there is no reason to change it."
         if is_better

@@ -78,6 +78,11 @@ class StoredModel(Record):
     held_back: HeldBack | None = None
     """The newer model that this one stands in place of."""
 
+    @property
+    def continuous(self) -> bool:
+        """It predicts numbers."""
+        return not self.classes
+
 
 class StoredIndex(Record):
     key: str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,16 +13,24 @@ from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
 from texture_core.learning.copies import Linked, can_tell_copies, link_copies
+from texture_core.learning.evaluation import permutations
+from texture_core.learning.evaluation.errors import mean_error
 from texture_core.learning.evaluation.folds import StartFolds, in_this_process
-from texture_core.learning.evaluation.metrics import Outcomes, summarise
-from texture_core.learning.evaluation.protocols import among, plan
+from texture_core.learning.evaluation.metrics import summarise
+from texture_core.learning.evaluation.outcomes import Outcomes
+from texture_core.learning.evaluation.protocols import folds_of, plan
 from texture_core.learning.evaluation.results import Comparison, Trial
-from texture_core.learning.evaluation.splits import Split, k_fold
+from texture_core.learning.evaluation.splits import Split
 from texture_core.learning.examples import Examples, training_rows
-from texture_core.learning.predictor import Predictor, encode
+from texture_core.learning.predictor import Predictor, encode, standardised
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import winners
-from texture_core.learning.settings import ClassifierName, EvaluationSettings, ModelSettings
+from texture_core.learning.settings import (
+    REGRESSORS,
+    ClassifierName,
+    EvaluationSettings,
+    ModelSettings,
+)
 
 MAX_COMBINED = 4
 SELECTION_FOLDS = 3
@@ -75,8 +84,8 @@ def compare(
 
     tasks = [Selection([limited(split) for split in tabled.splits], model_settings, linked.links)]
     for split in map(limited, outer.splits):
-        inner = k_fold(encode(examples, split.train)[1], SELECTION_FOLDS, seed)
-        tasks.append(Selection(among(split.train, inner), model_settings, linked.links, split))
+        inner = folds_of(examples, split.train, SELECTION_FOLDS, seed)
+        tasks.append(Selection(inner, model_settings, linked.links, split))
     results: list[Selected] = start_folds(select, tasks)()
 
     notes = list(dict.fromkeys(linked.notes + outer.notes + tabled.notes))
@@ -90,17 +99,20 @@ def compare(
     winner = _winner(results[0].tables)
     return Comparison(
         description=tabled.description,
-        classifiers=list(CLASSIFIERS),
+        classifiers=_classifiers(examples),
         tables=results[0].tables,
         features=winner.features,
         classifier=winner.best,
         balanced_accuracy=winner.best_accuracy,
+        mae=winner.mae.get(winner.best),
         nested=summarise(
             Outcomes.join([result.outcomes for result in results[1:] if result.outcomes]),
             examples,
             outer.protocol,
             f"{outer.description}, selecting anew within each training side",
             evaluation_settings.positive,
+            encode(examples, rows)[0],
+            permutations.of_features(examples, rows, 0, seed),
         ),
         notes=notes,
     )
@@ -114,7 +126,7 @@ def select(examples: Examples, task: Selection) -> Selected:
     chosen: list[str] = []
     while len(chosen) < min(MAX_COMBINED, len(candidates)):
         options = ([*chosen, name] for name in candidates if name not in chosen)
-        tables.append([_try(names, folds, task.settings) for names in options])
+        tables.append([_try(examples, names, folds, task.settings) for names in options])
         chosen = _winner(tables[-1:]).features
     if task.outer is None:
         return Selected(tables, None)
@@ -126,7 +138,11 @@ def select(examples: Examples, task: Selection) -> Selected:
 
 def _winner(tables: list[list[Trial]]) -> Trial:
     """Of equals, the first and so the smallest."""
-    return max((trial for table in tables for trial in table), key=lambda t: t.best_accuracy)
+    return max((trial for table in tables for trial in table), key=lambda t: t.merit(t.best))
+
+
+def _classifiers(examples: Examples) -> list[ClassifierName]:
+    return list(REGRESSORS if examples.continuous else CLASSIFIERS)
 
 
 @dataclass(frozen=True)
@@ -136,42 +152,63 @@ class _Fold:
     names: list[str]
     train: Sample
     test: Floats
-    truth: Integers
+    truth: Integers | Floats
+    """The test rows' class codes, or their numbers on the scale of the training values."""
+    unit: float
 
     @classmethod
     def of(cls, examples: Examples, split: Split, seed: int) -> _Fold:
         classes, targets = encode(examples, split.train)
         reduction = Reduction.fit(examples.features, split.train, examples.blocks, seed)
         train, test = (reduction.of_rows(examples.features, rows) for rows in split)
-        return cls(
-            [block.name for block in examples.blocks],
-            Sample(train, targets, reduction.widths),
-            test,
-            np.searchsorted(classes, np.asarray(examples.labels[split.test], str)),
-        )
+        sample = Sample(train, targets, reduction.widths, standardised(examples, split.train))
+        names = [block.name for block in examples.blocks]
+        if examples.continuous:
+            known, truth = (examples.values[rows] for rows in split)
+            return cls(names, sample, test, (truth - known.mean()) / known.std(), known.std())
+        codes = np.searchsorted(classes, np.asarray(examples.labels[split.test], str))
+        return cls(names, sample, test, codes, 1.0)
 
     def restricted(self, names: list[str]) -> _Fold:
         kept = np.isin(self.names, names)
         columns = np.repeat(kept, self.train.widths)
         widths = tuple(np.compress(kept, self.train.widths).tolist())
-        train = Sample(self.train.vectors.compress(columns, axis=1), self.train.targets, widths)
+        train = replace(
+            self.train, vectors=self.train.vectors.compress(columns, axis=1), widths=widths
+        )
         return replace(self, names=names, train=train, test=self.test.compress(columns, axis=1))
 
 
-def _try(names: list[str], folds: list[_Fold], settings: ModelSettings) -> Trial:
+def _try(
+    examples: Examples, names: list[str], folds: list[_Fold], settings: ModelSettings
+) -> Trial:
+    folds, figures = [fold.restricted(names) for fold in folds], {}
+    measure = _mean_error if examples.continuous else _balanced_accuracy
+    for name in _classifiers(examples):
+        fitting = (CLASSIFIERS[name](fold.train, settings) for fold in folds)
+        figures[name] = measure(fitting, folds) if folds else 0.0
+    if examples.continuous:
+        return Trial(features=names, mae=figures)
+    return Trial(features=names, balanced_accuracy=figures)
+
+
+def _mean_error(regressors: Iterable[Classifier], folds: list[_Fold]) -> float:
+    errors = [
+        fold.unit * mean_error(np.asarray(fold.truth, float), regressor.fit()(fold.test)[:, 0])
+        for regressor, fold in zip(regressors, folds, strict=True)
+    ]
+    return float(np.average(errors, weights=[len(fold.test) for fold in folds]))
+
+
+def _balanced_accuracy(classifiers: Iterable[Classifier], folds: list[_Fold]) -> float:
     from sklearn.metrics import recall_score  # only a process that runs trials needs it
 
-    if not folds:
-        return Trial(features=names, balanced_accuracy=dict.fromkeys(CLASSIFIERS, 0.0))
-    folds = [fold.restricted(names) for fold in folds]
     truth = np.concatenate([fold.truth for fold in folds])
-    scored = np.unique(truth)
-    accuracies: dict[ClassifierName, float] = {}
-    for name, classifier in CLASSIFIERS.items():
-        predicted = [_predict(classifier(fold.train, settings), fold.test) for fold in folds]
-        recall = recall_score(truth, np.concatenate(predicted), labels=scored, average="macro")
-        accuracies[name] = round(float(recall), 9)
-    return Trial(features=names, balanced_accuracy=accuracies)
+    predicted = [_predict(c, fold.test) for c, fold in zip(classifiers, folds, strict=True)]
+    recall = recall_score(
+        truth, np.concatenate(predicted), labels=np.unique(truth), average="macro"
+    )
+    return round(float(recall), 9)
 
 
 def _predict(classifier: Classifier, vectors: Floats) -> Integers:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from texture_core.learning.arrays import Integers
-from texture_core.learning.evaluation.metrics import Outcomes
+from texture_core.learning.evaluation.outcomes import Outcomes
 from texture_core.learning.evaluation.splits import Split
 from texture_core.learning.examples import Examples
 from texture_core.learning.predictor import Predictor

@@ -1,41 +1,28 @@
-"""From scored rows to an ``Evaluation``."""
+"""From scored rows to an evaluation."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
+from texture_core.learning.evaluation.errors import error_figures
+from texture_core.learning.evaluation.outcomes import Outcomes, means
 from texture_core.learning.evaluation.results import (
+    AnyEvaluation,
     BinaryResult,
     ClassResult,
     EvaluatedBy,
     Evaluation,
     GroupResult,
+    RegressionEvaluation,
+    Significance,
 )
 from texture_core.learning.examples import Examples
 
 Z = 1.959964  # two-sided 95%
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """Predictions for some rows of the examples, once for each repeat that tests them."""
-
-    rows: Integers
-    prediction: Strings
-    confidence: Floats
-    label_probability: Floats
-    margin: Floats
-    """The evidence for the last class over the first, for the AUC of two classes."""
-    probabilities: Floats
-    """A column for each of the model's classes, which every training side has."""
-
-    @classmethod
-    def join(cls, parts: Sequence[Outcomes]) -> Outcomes:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 
 def summarise(
@@ -44,12 +31,79 @@ def summarise(
     protocol: EvaluatedBy,
     description: str,
     positive: str | None,
-    model_classes: Sequence[str] = (),
-) -> Evaluation:
-    """``model_classes`` are needed where the model can predict a class that no example has."""
+    model_classes: Strings,
+    significance: Significance,
+) -> AnyEvaluation:
+    """``model_classes`` name the columns of the probabilities."""
+
+    def measure(outcomes: Outcomes, **known: Any) -> AnyEvaluation:
+        known |= {
+            "protocol": protocol,
+            "description": description,
+            "images": len(np.unique(outcomes.rows)),
+            "independent_groups": len(np.unique(examples.links[outcomes.rows])),
+            "assumed_independent": not (examples.groups != "").any(),
+            "ungrouped": int((examples.groups == "").sum()),
+        }
+        if examples.continuous:
+            return RegressionEvaluation(**known, **_of_numbers(outcomes, examples))
+        figures = _of_classes(outcomes, examples, positive, model_classes)
+        if significance.too_few_groups:
+            # The intervals take the groups' results to be independent. With so few they are not.
+            chance = 1 / len(np.unique(examples.labels[outcomes.rows]))
+            for name in ("balanced_accuracy_interval", "accuracy_interval"):
+                figures[name] = min(figures[name][0], chance), max(figures[name][1], chance)
+        return Evaluation(**known, **figures)
+
+    pooled = _pool_groups(outcomes, examples, model_classes)
+    by_group = measure(pooled) if pooled else None
+    if isinstance(by_group, Evaluation):
+        by_group = by_group.model_copy(update={"per_group": []})
+    return measure(outcomes, by_group=by_group, **dict(significance))
+
+
+def _pool_groups(outcomes: Outcomes, examples: Examples, classes: Strings) -> Outcomes | None:
+    """One for each group, under its first row, if groups have one label and several rows."""
+    outcomes = outcomes.take(np.flatnonzero(examples.groups[outcomes.rows] != ""))
+    names = np.asarray(examples.groups[outcomes.rows], str)
+    _, first, groups = np.unique(names, return_index=True, return_inverse=True)
+    rows = outcomes.rows[first]
+    labels = examples.values if examples.continuous else examples.labels
+    if len(rows) < 2 or len(rows) == len(np.unique(outcomes.rows)):
+        return None
+    if (labels[outcomes.rows] != labels[rows][groups]).any():
+        return None
+    pooled = replace(Outcomes.blank(rows), estimates=means(outcomes.estimates, groups))
+    if examples.continuous:
+        return pooled
+    probabilities = means(outcomes.probabilities, groups)
+    return replace(
+        pooled,
+        prediction=classes[probabilities.argmax(axis=1)],
+        confidence=probabilities.max(axis=1),
+        margin=probabilities[:, -1] - probabilities[:, 0],
+        probabilities=probabilities,
+    )
+
+
+def _of_numbers(outcomes: Outcomes, examples: Examples) -> dict[str, Any]:
+    truth, links = examples.values[outcomes.rows], examples.links[outcomes.rows]
+    predicted, low, high = outcomes.estimates.T
+    covered = (low <= truth) & (truth <= high)
+    return {
+        **error_figures(truth, predicted, links),
+        "coverage": covered.mean(),
+        "coverage_interval": interval(covered, np.ones(len(links)), links),
+        "interval_width": (high - low).mean(),
+    }
+
+
+def _of_classes(
+    outcomes: Outcomes, examples: Examples, positive: str | None, model_classes: Strings
+) -> dict[str, Any]:
     rows = outcomes.rows
     labels = np.asarray(examples.labels, str)
-    classes = np.union1d(labels, np.asarray(model_classes, str))
+    classes = np.union1d(labels, model_classes)
     codes = np.searchsorted(classes, labels)
     truth, predicted = codes[rows], np.searchsorted(classes, outcomes.prediction)
     right, links = truth == predicted, examples.links[rows]
@@ -66,21 +120,15 @@ def summarise(
             specificity=confusion[1 - code, 1 - code] / tested[1 - code],
             auc=area_under_curve(outcomes.margin, truth == 1),
         )
-    return Evaluation(
-        protocol=protocol,
-        description=description,
-        classes=classes.tolist(),
-        images=int(images.sum()),
-        independent_groups=len(np.unique(links)),
-        assumed_independent=not (examples.groups != "").any(),
-        ungrouped=int((examples.groups == "").sum()),
-        balanced_accuracy=float(np.mean([recall for recall in recalls if recall is not None])),
-        balanced_accuracy_interval=interval(right, 1 / tested[truth], links),
-        accuracy=right.mean(),
-        accuracy_interval=interval(right, np.ones(len(rows)), links),
-        calibration_error=calibration_error(outcomes.confidence, right),
-        confusion=confusion.tolist(),
-        per_class=[
+    return {
+        "classes": classes.tolist(),
+        "balanced_accuracy": float(np.mean([recall for recall in recalls if recall is not None])),
+        "balanced_accuracy_interval": interval(right, 1 / tested[truth], links),
+        "accuracy": right.mean(),
+        "accuracy_interval": interval(right, np.ones(len(rows)), links),
+        "calibration_error": calibration_error(outcomes.confidence, right),
+        "confusion": confusion.tolist(),
+        "per_class": [
             ClassResult(
                 label=label,
                 images=int(images[code]),
@@ -89,9 +137,9 @@ def summarise(
             )
             for code, label in enumerate(classes.tolist())
         ],
-        per_group=_per_group(examples, rows, classes, truth, predicted),
-        binary=binary,
-    )
+        "per_group": _per_group(examples, outcomes, classes, model_classes),
+        "binary": binary,
+    }
 
 
 def interval(right: Flags, weights: Floats, links: Integers) -> tuple[float, float]:
@@ -136,22 +184,22 @@ def _cross_table(down: Integers, across: Integers, height: int, width: int) -> I
     return np.bincount(down * width + across, minlength=height * width).reshape(height, width)
 
 
-def _commonest(counts: Integers, classes: Strings) -> list[str]:
+def _commonest(counts: Integers | Floats, classes: Strings) -> list[str]:
     """The class with the highest count in each row, or all that share it."""
     leaders = (classes[row].tolist() for row in counts == counts.max(axis=1, keepdims=True))
     return [names[0] if len(names) == 1 else f"{' / '.join(names)} (tie)" for names in leaders]
 
 
 def _per_group(
-    examples: Examples, rows: Integers, classes: Strings, truth: Integers, predicted: Integers
+    examples: Examples, outcomes: Outcomes, classes: Strings, model_classes: Strings
 ) -> list[GroupResult]:
+    rows, given = outcomes.rows, np.asarray(examples.labels[outcomes.rows], str)
     names, groups = np.unique(np.asarray(examples.groups[rows], str), return_inverse=True)
-    labels, calls = (
-        _commonest(_cross_table(groups, codes, len(names), len(classes)), classes)
-        for codes in (truth, predicted)
-    )
+    counts = _cross_table(groups, np.searchsorted(classes, given), len(names), len(classes))
+    labels = _commonest(counts, classes)
+    calls = _commonest(means(outcomes.probabilities, groups), model_classes)
     images = np.bincount(groups[np.unique(rows, return_index=True)[1]]).tolist()
-    accuracy = (np.bincount(groups, truth == predicted) / np.bincount(groups)).tolist()
+    accuracy = (np.bincount(groups, given == outcomes.prediction) / np.bincount(groups)).tolist()
     return [
         GroupResult(
             group=name, images=images[i], label=labels[i], prediction=calls[i], accuracy=accuracy[i]

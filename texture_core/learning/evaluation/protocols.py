@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from texture_core.errors import UsageError
 from texture_core.learning.arrays import Integers, Strings
 from texture_core.learning.evaluation import splits
-from texture_core.learning.evaluation.splits import Split
+from texture_core.learning.evaluation.outcomes import means, ranks
+from texture_core.learning.evaluation.splits import Split, Targets
 from texture_core.learning.examples import Examples
 from texture_core.learning.predictor import encode
 from texture_core.learning.settings import EvaluationSettings, ProtocolName
@@ -18,6 +19,8 @@ from texture_core.settings import unknown
 
 MAX_LEFT_OUT = 1000
 """``leave-one-out`` trains once for each linked set, and refuses more than this many."""
+MAX_STRATA = 10
+"""Numbers are cut into at most this many ranges, which every fold has its share of."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,18 @@ def plan(
 ) -> EvaluationPlan:
     """The held-out splits of the protocol, given the rows that may be trained on."""
     classes = np.unique(np.asarray(examples.labels, str))
-    check_positive(settings, classes)
+    if not examples.continuous:
+        check_positive(settings, classes)
     if settings.protocol == "none":
         return EvaluationPlan("none", "no evaluation", [])
     draft = _PLANNERS[settings.protocol](examples, rows, settings, seed)
     tested = np.concatenate([rows[:0], *(split.test for split in draft.splits)])
+    if examples.continuous:
+        note = (
+            "No error is given: it needs two groups of images that share no file, pixels, patient "
+            "or group, and labels that still differ when one is left out. Label more groups."
+        )
+        return draft if draft.splits else replace(draft, notes=[note])
     unscored = np.setdiff1d(classes, np.asarray(examples.labels[tested], str))
     if len(classes) - len(unscored) < 2:
         note = (
@@ -75,22 +85,41 @@ def among(rows: Integers, parts: Iterable[Split]) -> list[Split]:
     return [Split(rows[train], rows[test]) for train, test in parts]
 
 
+def folds_of(examples: Examples, rows: Integers, count: int, seed: int) -> list[Split]:
+    """Grouped folds of these rows, each with its share of every class or range of numbers."""
+    _, targets = encode(examples, rows)
+    if not examples.continuous:
+        return among(rows, splits.k_fold(targets, count, seed))
+    values = examples.values
+    order = ranks(means(values[rows, None], targets.links)[:, 0])
+    strata = (order - 1) * np.clip(len(order) // count, 1, MAX_STRATA) // len(order)
+    codes = np.unique(strata, return_inverse=True)[1][targets.links]
+    parts = splits.k_fold(Targets(codes, targets.links), count, seed)
+    return [split for split in among(rows, parts) if np.ptp(values[split.train])]
+
+
+def _fair_folds(examples: Examples, rows: Integers, count: int, seed: int) -> list[Split]:
+    if examples.continuous:
+        return folds_of(examples, rows, count, seed)
+    _, targets = encode(examples, rows)
+    parts = splits.k_fold(targets, count, seed)
+    return among(rows, splits.equalise_training_sides(parts, targets, seed))
+
+
 def _k_fold(
     examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
 ) -> EvaluationPlan:
-    _, targets = encode(examples, rows)
-    sets = targets.links_per_class
+    sets = encode(examples, rows)[1].links_per_class
     # A smaller class is tested in as many of the folds as it has sets.
     folds = int(np.clip(sets.max(), 2, settings.folds))
     notes = []
     if folds < settings.folds:
+        limit = "there are only" if examples.continuous else "no class has more than"
         notes.append(
-            f"Using {folds} folds instead of {settings.folds}: no class has more than {folds} "
+            f"Using {folds} folds instead of {settings.folds}: {limit} {folds} "
             "independent images or groups."
         )
-    parts = among(
-        rows, splits.equalise_training_sides(splits.k_fold(targets, folds, seed), targets, seed)
-    )
+    parts = _fair_folds(examples, rows, folds, seed)
     return EvaluationPlan("k-fold", f"{folds}-fold cross-validation", parts, notes)
 
 
@@ -105,15 +134,17 @@ def _leave_one_out(
             'use protocol = "k-fold"'
         )
     unit = "image" if count == len(rows) else "group"
-    parts = among(
-        rows, splits.equalise_training_sides(splits.k_fold(targets, count, seed), targets, seed)
-    )
+    parts = _fair_folds(examples, rows, count, seed)
     return EvaluationPlan("leave-one-out", f"leaving one {unit} out", parts)
 
 
 def _per_class(
     examples: Examples, rows: Integers, settings: EvaluationSettings, seed: int
 ) -> EvaluationPlan:
+    if examples.continuous:
+        raise UsageError(
+            'a continuous target has no classes for evaluation.protocol = "per-class"; use "k-fold"'
+        )
     classes, targets = encode(examples, rows)
     parts = splits.per_class(targets, settings.per_class, settings.repeats, seed)
     short = np.zeros(len(classes), bool)
@@ -140,7 +171,7 @@ def _split(
         )
     unseen = np.setdiff1d(np.asarray(examples.labels[test], str), encode(examples, rows)[0])
     notes = []
-    if len(unseen):
+    if len(unseen) and not examples.continuous:
         notes.append(f"Test images of {name_classes(unseen)} count as wrong: none was trained on.")
     return EvaluationPlan("split", "the label table's split", [Split(rows, test)], notes)
 

@@ -11,7 +11,12 @@ import pyarrow as pa
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
-from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.evaluation.results import (
+    AnyEvaluation,
+    Evaluation,
+    in_units,
+    read_evaluation,
+)
 from texture_core.learning.holding_back import is_much_worse, lost_classes
 from texture_core.pipeline.stages.train import Lesson
 from texture_core.pipeline.stages.training_set import TrainingSet
@@ -39,6 +44,8 @@ def is_guarded(
     if options.upgrade or options.accept_model:
         return False
     if standing is None or standing.copied_from or standing.examples is None:
+        return False
+    if standing.continuous != lesson.training.continuous:
         return False
     was = standing.settings, standing.recipe, standing.reading, standing.job_key or job_key
     return was == (lesson.settings, lesson.method.recipe, lesson.method.reading, job_key)
@@ -98,7 +105,7 @@ def _candidate(
     files: Files, standing: StoredModel, lesson: Lesson, train: Callable[[Lesson], StoredModel]
 ) -> StoredModel | _OneClass:
     table = lesson.training.table
-    if len(table["label"].unique()) == 1:
+    if len(table["label"].unique()) == 1 and not standing.continuous:
         labels = _by_digest(table)
         if lost_classes(_training_labels(files, standing), labels):
             return _OneClass(labels)
@@ -108,12 +115,12 @@ def _candidate(
 def _objection(files: Files, standing: StoredModel, new: StoredModel | _OneClass) -> str | None:
     if new is standing:
         return None
-    then = _evaluation(standing)
+    then = read_evaluation(standing.evaluation)
     if isinstance(new, _OneClass):
         labels, now = new.labels, None
     else:
-        labels, now = _training_labels(files, new), _evaluation(new)
-    lost = lost_classes(_training_labels(files, standing), labels)
+        labels, now = _training_labels(files, new), read_evaluation(new.evaluation)
+    lost = [] if standing.continuous else lost_classes(_training_labels(files, standing), labels)
     if not lost and not is_much_worse(then, now):
         return None
     figures = f"{_figure(now)} where the standing one has {_figure(then)}"
@@ -124,14 +131,13 @@ def _objection(files: Files, standing: StoredModel, new: StoredModel | _OneClass
     return reason + " Training needs a second class." * isinstance(new, _OneClass)
 
 
-def _evaluation(model: StoredModel) -> Evaluation | None:
-    return Evaluation.model_validate(model.evaluation) if model.evaluation else None
-
-
-def _figure(evaluation: Evaluation | None) -> str:
+def _figure(evaluation: AnyEvaluation | None) -> str:
     if evaluation is None:
         return "no accuracy that can be measured"
-    return f"a balanced accuracy of {(evaluation.held_out or evaluation).balanced_accuracy:.1%}"
+    fair = evaluation.fair
+    if isinstance(fair, Evaluation):
+        return f"a balanced accuracy of {fair.balanced_accuracy:.1%}"
+    return f"a mean error of {in_units(fair.mae)} (a guess has {in_units(fair.baseline_mae)})"
 
 
 def _training_labels(files: Files, model: StoredModel) -> dict[str, str]:

@@ -45,7 +45,8 @@ class Lesson:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.method.model.model_dump(mode="json", exclude={"review_below"})
+        model = self.method.model.for_numbers() if self.training.continuous else self.method.model
+        return model.model_dump(mode="json", exclude={"review_below"})
 
     @property
     def model_key(self) -> str:
@@ -99,7 +100,7 @@ def train(
         else write_blob(files, MODELS, fitted.model.to_bytes(), ".npz"),
         settings=lesson.settings,
         classes=fitted.model.classes.tolist(),
-        class_sizes=dict(sorted(sizes.items())),
+        class_sizes={name: sizes[name] for name in fitted.model.classes.tolist()},
         training_images=sizes.total(),
         recipe=lesson.method.recipe,
         reading=lesson.method.reading,

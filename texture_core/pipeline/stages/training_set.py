@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from texture_core.learning.evaluation.results import Evaluation
+from texture_core.learning.evaluation.results import Evaluated
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.worker.patients import patient_key
@@ -49,6 +49,7 @@ class TrainingSet:
             hasher.update(shared.astype("<i8").tobytes())
         for field in ("id", "digest", "label", "group", "split"):
             hasher.update("\0".join(table[field].to_pylist()).encode())
+        hasher.update(b"numbers" * self.continuous)
         return hasher.hexdigest()
 
     @property
@@ -69,6 +70,7 @@ class TrainingSet:
             links=link(*(key.to_numpy().astype(object) for key in linking)),
             groups=groups(table).to_numpy().astype(str),
             is_test=rows.among(table["split"], ["test"]),
+            continuous=self.continuous,
         )
 
     def evaluation(self, settings: EvaluationSettings) -> EvaluationSettings:
@@ -78,7 +80,7 @@ class TrainingSet:
             return settings.model_copy(update={"protocol": "split"})
         return settings
 
-    def grouping_notes(self, result: Evaluation | None, unused_columns: list[str]) -> Iterator[str]:
+    def grouping_notes(self, result: Evaluated | None, unused_columns: list[str]) -> Iterator[str]:
         for field, element in zip(_PSEUDONYMS, ("PatientID", "StudyInstanceUID"), strict=True):
             if len(self.table[field].unique()) == 1 and rows.filled(self.table, field).all():
                 yield (
@@ -94,9 +96,10 @@ class TrainingSet:
             unused = (
                 f" Unused columns, which labels.group_column can name: {', '.join(unused_columns)}."
             )
+            flattered = "error is too low" if self.continuous else "accuracy is too high"
             yield (
                 f"{who} assumed independent. If several come from one patient, specimen or dish, "
-                "the accuracy is too high: say so in a `group` column of the labels."
+                f"the {flattered}: say so in a `group` column of the labels."
                 + unused
                 * bool(unused_columns)
             )

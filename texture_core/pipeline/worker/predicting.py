@@ -56,9 +56,8 @@ class StoredModels:
         columns: dict[str, pa.ChunkedArray] = {}
         for target, model in _models(self, files).items():
             found = model.predict(features)
-            values = rows.as_kind(
-                PredictionRow, pa.table({"prediction": found.label}), **vars(found)
-            )
+            shown = pa.table(found.columns() | {"prediction": found.label})
+            values = rows.as_kind(PredictionRow, shown, probabilities=found.probabilities)
             columns |= {target_field(name, target): values[name] for name in values.column_names}
         return pa.table(columns)
 
@@ -161,13 +160,23 @@ def write_results(
 
 
 def _flipped(old: pa.Table, new: pa.Table) -> rows.Flags:
-    """The unchanged images that have another prediction than before, for any target."""
+    """The unchanged images that have another prediction than before, for any target.
+
+    Any new model moves a number a little, so it must leave its old interval to count.
+    """
     before, flipped = results_for(new, old), np.zeros(len(new), bool)
     kept = before >= 0
-    for field in set(old.column_names) & set(new.column_names):
-        if field.partition(":")[0] == "prediction":
-            then, now = old[field].take(before[kept]), new[field].filter(kept)
-            flipped[kept] |= then.to_numpy() != now.to_numpy()
+    old, new = old.take(before[kept]), new.filter(kept)
+    for name in set(old.column_names) & set(new.column_names):
+        field, _, target = name.partition(":")
+        if field == "prediction":
+            then, now = of_target(old, target), of_target(new, target)
+            differs = then[field].to_numpy() != now[field].to_numpy()
+            if np.isfinite(now["prediction_low"]).all():
+                value = now[field].cast(pa.float64()).to_numpy()
+                low, high = then["prediction_low"].to_numpy(), then["prediction_high"].to_numpy()
+                differs &= ~((low <= value) & (value <= high))
+            flipped[kept] |= differs
     return flipped
 
 

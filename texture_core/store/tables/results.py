@@ -70,7 +70,10 @@ class ResultRow(NamedTuple):
 
 class PredictionRow(NamedTuple):
     prediction: str = ""
+    """A class, or the text of a number."""
     confidence: float = nan
+    prediction_low: float = nan
+    prediction_high: float = nan
     unfamiliarity: float = nan
     unfamiliar: bool = False
     review: bool = False
