@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from texture_core.errors import TextureError
+from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.store import snapshots
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Results
@@ -204,7 +205,9 @@ class Store:
         """
         columns = {"id": table["id"]}
         if "metadata" in table.column_names:
-            columns |= metadata.unpacked(table, self.snapshot.metadata) | self._place(table)
+            columns |= metadata.unpacked(table, self.snapshot.metadata)
+        if "object" in table.column_names:
+            columns |= self._place(table)
         columns |= {field: table[field] for field in fields}
         if "group" in columns:
             columns["group"] = groups(table)
@@ -262,6 +265,11 @@ class Store:
     def _errors(self, partition: Partition) -> pa.Table:
         has_any = partition.counts.get("unreadable")
         errors = Rows.read(self.files, partition if has_any else None).errors()
+        if self.snapshot.pattern:
+            told = map(parse_pattern(self.snapshot.pattern).metadata, errors["file"].to_pylist())
+            errors = rows.changed(
+                errors, metadata=pa.array(map(metadata.packed, told), pa.string())
+            )
         return in_id_order(errors, self.snapshot.stack)
 
     def _measured(self) -> list[Partition]:

@@ -64,6 +64,8 @@ def say_passed_over(counts: Mapping[str, int]) -> None:
             for kind in ("mask", "thumbnail")
             if counts[f"{kind}s"]
         ]
+        if others := counts["other_channels"]:
+            kinds.append(f"{others:,} of a channel that is not measured (see images.channel)")
         among = f", among them {' and '.join(kinds)}" if kinds else ""
         say(f"Passed over {counted(total, 'file')}{among}.")
 

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
+from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.settings import Settings, as_list, unknown
 
 READER_VERSION = 2
@@ -52,6 +53,8 @@ class ReadOptions(Settings):
     """Which level of a pyramid to read. Level 0 is the full resolution."""
     tags: Annotated[tuple[Keyword, ...], BeforeValidator(as_list)] = ()
     """DICOM elements to keep as metadata."""
+    pattern: Annotated[str, AfterValidator(lambda text: parse_pattern(text).text)] | None = None
+    """The parts of a file's name, which become metadata. `{channel}` joins files as one image."""
 
 
 def _as_texts(labels: object) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -23,6 +24,7 @@ from texture_core import locations
 from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
 from texture_core.inputs.options import Keyword, LabelColumns, ReadOptions
+from texture_core.inputs.sources.name_pattern import channel_key, parse_pattern
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.settings import Settings, as_list, explain
 
@@ -62,6 +64,24 @@ class ImageSettings(ReadOptions):
             return validate(value)
         except ValidationError:
             raise ValueError("give an index from 0, a name, or a list of them") from None
+
+    @model_validator(mode="after")
+    def _suits_the_pattern(self) -> Self:
+        pattern = parse_pattern(self.pattern) if self.pattern else None
+        if pattern and (twice := set(pattern.parts) & set(self.tags)):
+            raise ValueError(f"{min(twice)} is both a part of `pattern` and one of the `tags`")
+        if pattern and pattern.joins and self.channel is not None:
+            listed = self.channel if isinstance(self.channel, tuple) else (self.channel,)
+            texts = [str(one) for one in listed]
+            if texts != list(listed):
+                quoted = json.dumps(texts if listed is self.channel else texts[0])
+                raise ValueError(
+                    "a bare number in `channel` could be a place from 0 or what the files are "
+                    f"called. Give the values of {{channel}} in quotes, as in channel = {quoted}"
+                )
+            if len(set(map(channel_key, texts))) < len(texts):
+                raise ValueError("`channel` names one channel twice")
+        return self
 
 
 class LabelSettings(LabelColumns):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from texture_core.errors import TextureError
@@ -13,6 +13,8 @@ from texture_core.features import Feature
 from texture_core.inputs.labels.assigning import LabelFile
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import READER_VERSION
+from texture_core.inputs.sources.channel_choice import find_channels
+from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import Source
 from texture_core.job.method import Method, resolve_method
@@ -62,6 +64,7 @@ class Request:
 
 def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: str) -> Request:
     method = resolve_method(job, latest, upgrade=options.upgrade)
+    method, found_channels = _with_channels(job, method, latest)
     source, images, labels = source_of(job, method), job.images, job.labels
     label_file = None
     if labels and labels.file and options.until.reaches(Stage.TRAIN):
@@ -73,6 +76,8 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
         shared=job.shared,
         source=source.root,
         masks=images.masks,
+        pattern=method.options.pattern,
+        found_channels=found_channels,
         stack=source.is_stack,
         label_file=labels.file if labels else None,
         reading=method.ingest,
@@ -124,8 +129,29 @@ def source_of(job: Job, method: Method) -> Source:
         exclude=images.exclude,
         options=method.options,
         dicom_tag=dicom_tag,
-        salt=key_of(READER_VERSION, method.ingest, header_use),
+        salt=key_of(READER_VERSION, method.ingest, header_use) + (method.options.pattern or ""),
     )
+
+
+def _with_channels(job: Job, method: Method, latest: Snapshot) -> tuple[Method, list[str]]:
+    """Unless the job lists them, a pattern's channels are found once, and then kept."""
+    options, notes = method.options, list(method.notes)
+    pattern = parse_pattern(options.pattern) if options.pattern else None
+    if not (pattern and pattern.joins) or options.channel is not None:
+        return method, []
+    channels = latest.found_channels
+    if not channels or latest.pattern != options.pattern:
+        common, rare = find_channels(source_of(job, method), pattern)
+        if not channels or not set(channels) <= {*common, *rare}:
+            channels = common
+            notes.append(f"Each image joins the files of the channels {', '.join(common)}.")
+            if rare:
+                notes.append(
+                    f"Most images have no channel {', '.join(rare[:10])}, so such files are passed "
+                    "over. To measure them, list all the channels in images.channel."
+                )
+    options = options.model_copy(update={"channel": tuple(channels)})
+    return replace(method, options=options, notes=tuple(notes)), channels
 
 
 def refuse_empty(job: Job, listed: Snapshot) -> None:

@@ -60,6 +60,8 @@ class Summary(BaseModel):
     """Files in the source that are not images to index, among them ``masks`` and ``thumbnails``."""
     masks: int = 0
     thumbnails: int = 0
+    other_channels: int = 0
+    """Files that fit ``images.pattern``, with a channel that is not measured."""
     extracted: int = 0
     labelled: int = 0
     unmatched_labels: int = 0

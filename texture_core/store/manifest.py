@@ -169,6 +169,9 @@ class Snapshot(Record):
     shared: bool = False
     source: str = ""
     masks: str | None = None
+    pattern: str | None = None
+    found_channels: list[str] = []
+    """The pattern's channels, as the source first had them, where the job does not list them."""
     stack: bool = False
     mounts: list[str] = []
     """The folders under the source that were mount points, and held files."""
@@ -210,7 +213,8 @@ class Snapshot(Record):
     @property
     def counts(self) -> dict[str, int]:
         names = ("items", "labelled", "predicted", "unfamiliar", "review", "unreadable")
-        total = Counter(dict.fromkeys((*names, "passed_over", "masks", "thumbnails"), 0))
+        asides = ("passed_over", "masks", "thumbnails", "other_channels")
+        total = Counter(dict.fromkeys((*names, *asides), 0))
         total["labelled"] = self.labels.labelled if self.labels else 0
         made_by = self.models_key
         for partition in self.partitions:

@@ -24,6 +24,7 @@ from texture_core.inputs.images.frames import (
     both,
     check_size,
 )
+from texture_core.inputs.images.joined import open_joined
 from texture_core.inputs.images.mask_file import MaskFile
 from texture_core.inputs.images.normalise import fill_invalid, prepare, prepare_colour
 from texture_core.inputs.item import Part
@@ -105,9 +106,16 @@ def _planes(
 
 @contextmanager
 def open_image(
-    location: str, options: ReadOptions, *, mask: str | None = None, dicom_tag: str | None = None
+    location: str | Mapping[str, str],
+    options: ReadOptions,
+    *,
+    mask: str | None = None,
+    dicom_tag: str | None = None,
 ) -> Iterator[ImageFile]:
-    """Find a file's planes without decoding them. Errors are those of ``read_images``."""
+    """Find a file's planes without decoding them. Errors are those of ``read_images``.
+
+    Several files, by the names of their channels, are opened as one.
+    """
     with ExitStack() as opened:
         yield ImageFile(location, options, mask, dicom_tag, opened)
 
@@ -122,7 +130,7 @@ class ImageFile:
 
     def __init__(
         self,
-        location: str,
+        location: str | Mapping[str, str],
         options: ReadOptions,
         mask: str | None,
         dicom_tag: str | None,
@@ -131,7 +139,10 @@ class ImageFile:
         self._options, self._dicom_tag = options, dicom_tag
         self._fault: OSError | None = None
         tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
-        self.format, found = open_series(location, opened, options.max_pixels, tags)
+        if isinstance(location, str):
+            self.format, found = open_series(location, opened, options.max_pixels, tags)
+        else:
+            self.format, found = open_joined(location, opened, options.max_pixels, tags)
         self._series = [series for series in found if series.content == "picture"]
         self._index = FrameIndex([_readable_frames(series, options) for series in self._series])
         self.count = self._index.count

@@ -20,17 +20,22 @@ class Companions:
         self._tree = tree
         self._twins = lru_cache(maxsize=64)(self._find_twins)
 
-    def among(self, paths: list[str]) -> dict[str, str]:
-        """Says "mask" or "thumbnail" for each of these files that is one."""
+    def among(self, paths: list[str], *, by_mark: bool = False) -> dict[str, str]:
+        """Says "mask" or "thumbnail" for each of these files that is one.
+
+        With ``by_mark``, a name such as a_mask.png is enough, wherever its image may be.
+        """
         roles: dict[str, str] = {}
         if naming.may_be_companion("/".join(paths)):
             for path in filter(naming.may_be_companion, paths):
                 folder, name = split(path)
                 if not naming.may_be_image(name):
                     continue
-                if self._is_mask(folder, name):
+                if (by_mark and naming.masked_stem(name)) or self._is_mask(folder, name):
                     roles[path] = "mask"
-                elif self._is_thumbnail(folder, name):
+                elif (by_mark and naming.thumbnailed_stem(name)) or self._is_thumbnail(
+                    folder, name
+                ):
                     roles[path] = "thumbnail"
         return roles
 

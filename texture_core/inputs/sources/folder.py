@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from texture_core import locations
 from texture_core.errors import ImageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources import naming
+from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.companions import Companions
-from texture_core.inputs.sources.naming import names_companions
+from texture_core.inputs.sources.joining import JoiningWalk
+from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
 from texture_core.inputs.sources.pairing import MaskFinder, Pairing
 from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.signatures import sign_layout, signer
 from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
-from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of
+from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of, split
 from texture_core.inputs.sources.trees import open_tree, portable_stamps, stat_file
 from texture_core.inputs.sources.walk import Walk, fold_zarr
 
@@ -40,34 +44,48 @@ class FolderSource(Source):
     masks_inside: str
     """The masks' folder, where it lies under the root."""
     only: str
-    """The one entry of ``root`` that is the source, if any. A Zarr folder's ends in a slash."""
+    """The one entry of ``root`` that is the source, if any. A Zarr folder's ends in a slash.
+
+    Under a pattern it has the pattern's folders, and for one channel's file is its image's name.
+    """
     only_mask: str
     """Likewise the one entry of ``masks`` that serves every image."""
 
     def list(self, start: str, stop: str | None, limit: int) -> Listing:
-        walk = self._walk(start, stop, limit)
-        companions = Companions(walk.tree)
+        tree, pattern = self._tree(), self._pattern
+        companions = Companions(tree)
+        walk = self._walk(tree, companions, start, stop, limit)
+        joined = walk.members if isinstance(walk, JoiningWalk) else {}
         names = sorted(walk.files)
-        asides = {} if self.only else companions.among(names)
-        is_asked_for = matcher(tuple(filter(names_companions, self.include)))
-        if is_asked_for and self.masks != self.root:
-            asides = {name: role for name, role in asides.items() if not is_asked_for(name)}
-        pair, sign = self._pairer(walk.tree, companions), signer(self.salt)
+        single = [name for name in names if name not in joined] if joined else names
+        asides = {} if self.only else self._asides(companions, single)
+        pair, sign = self._pairer(tree, companions), signer(self.salt)
+        choice = self._choice
         files = []
         for name in names:
             size, stamp, chunks, layout = walk.files[name]
             aside = asides.get(name, "")
-            mask = problem = ""
-            if pair and not aside:
+            mask = problem = members = ""
+            known_as = [[name]]
+            if choice and name in joined:
+                members, problem = choice.files(joined[name])
+                if pair and members:
+                    known_as = choice.mask_names(name, joined[name])
+            elif pattern and not aside:
+                if pattern.joins and pattern.place(name) and naming.may_be_image(split(name)[1]):
+                    aside = "channel"
+                elif pattern.joins or not pattern.fits(name):
+                    problem = pattern.misfit
+            if pair and not aside and not problem:
                 try:
-                    mask, (_, mask_stamp, mask_chunks, mask_layout), problem = pair(name)
+                    mask, (_, mask_stamp, mask_chunks, mask_layout), problem = pair(*known_as)
                 except OSError as error:
                     walk.unreadable[name] = f"cannot read its mask: {cause_of(error)}"
                     continue
                 chunks, layout = chunks + mask_chunks, layout + mask_layout
                 stamp = f"{stamp} {mask} {mask_stamp} {problem}"
-            signature = sign(f"{name}\0{stamp}{aside}")
-            fields = name, size, signature, 1, chunks, sign_layout(layout), mask, problem, aside
+            signature, shape = sign(f"{name}\0{stamp}{aside}"), sign_layout(layout)
+            fields = name, size, signature, 1, chunks, shape, mask, problem, aside, members
             files.append(tuple.__new__(File, fields))  # twice as fast as File(*fields)
         return Listing(files, walk.unreadable, sorted(walk.mounts), walk.rest)
 
@@ -75,12 +93,28 @@ class FolderSource(Source):
     def open(self, file: File) -> Iterator[OpenFile]:
         from texture_core.inputs.images.reading import open_image
 
-        location = locations.join(self.root, file.name)
-        mask = locations.join(self.masks, file.mask) if self.masks and file.mask else None
-        with open_image(location, self.options, mask=mask, dicom_tag=self.dicom_tag) as image:
-            if file.problem and image.count:  # only an image needs a mask
+        location: str | dict[str, str] = locations.join(self.root, file.name)
+        options, choice = self.options, self._choice
+        if choice and choice.pattern.fits(file.name):
+            if file.problem:
                 raise ImageError(file.problem)
-            yield _OpenImage(file.name, image)
+            paths = choice.by_channel(file.members)
+            location = {name: locations.join(self.root, path) for name, path in paths.items()}
+            options = options.model_copy(update={"channel": options.channel or tuple(paths)})
+        elif choice:
+            options = options.model_copy(update={"channel": 0})  # only to see if it is an image
+        mask = locations.join(self.masks, file.mask) if self.masks and file.mask else None
+        with open_image(location, options, mask=mask, dicom_tag=self.dicom_tag) as image:
+            if file.problem and image.count:  # only an image needs a mask, or a name that fits
+                raise ImageError(file.problem)
+            yield _OpenImage(file.name, image, self.metadata(file.name))
+
+    @property
+    def metadata_names(self) -> tuple[str, ...]:
+        return self._pattern.parts if self._pattern else ()
+
+    def metadata(self, name: str) -> dict[str, str]:
+        return self._pattern.metadata(name) if self._pattern else {}
 
     def expected(self, file: File) -> tuple[Item, ...]:
         return (Item(file.name),)
@@ -110,9 +144,44 @@ class FolderSource(Source):
             return matches
         return lambda path: path.startswith(masks) or bool(matches and matches(path))
 
-    def _walk(self, start: str, stop: str | None, limit: int) -> Walk:
-        walk = Walk(self._tree(), start, stop, limit, matcher(self.include), self._excluder())
-        name = self.only.rstrip("/")
+    @property
+    def _pattern(self) -> NamePattern | None:
+        return parse_pattern(self.options.pattern) if self.options.pattern else None
+
+    @property
+    def _choice(self) -> ChannelChoice | None:
+        """Where the pattern joins files."""
+        pattern = self._pattern
+        return ChannelChoice(pattern, self.options.channel) if pattern and pattern.joins else None
+
+    def _asides(self, companions: Companions, paths: builtins.list[str]) -> dict[str, str]:
+        pattern = self._pattern
+        # A mask of all of an image's channels is named after no one file.
+        by_mark = bool(pattern and pattern.joins and not naming.names_companions(pattern.text))
+        asides = companions.among(paths, by_mark=by_mark)
+        is_asked_for = matcher(tuple(filter(naming.names_companions, self.include)))
+        if asides and is_asked_for and self.masks != self.root:
+            return {name: role for name, role in asides.items() if not is_asked_for(name)}
+        return asides
+
+    def _walk(
+        self, tree: Tree, companions: Companions, start: str, stop: str | None, limit: int
+    ) -> Walk:
+        name, choice = self.only.rstrip("/"), self._choice
+        filters = matcher(self.include), self._excluder()
+        if choice and (not name or choice.pattern.fits(name)):
+            if name:
+                start, stop = max(start, name), min(stop or f"{name}\0", f"{name}\0")
+            walk: Walk = JoiningWalk(
+                *(tree, start, stop, limit, *filters),
+                pattern=choice.pattern,
+                takes=choice.takes,
+                asides=partial(self._asides, companions),
+                token=self.token,
+            )
+            name = ""
+        else:
+            walk = Walk(tree, start, stop, limit, *filters)
         if not name:
             walk.visit("")
         elif walk.holds(name) and walk.is_wanted(name):
@@ -122,13 +191,13 @@ class FolderSource(Source):
                 walk.unreadable[name] = cause_of(error)
         return walk
 
-    def _pairer(self, tree: Tree, companions: Companions) -> Callable[[str], Pairing] | None:
+    def _pairer(self, tree: Tree, companions: Companions) -> Callable[..., Pairing] | None:
         masks = self.masks
         if masks is None:
             return None
         if self.only_mask:
             found = cache(lambda: self._find(masks, self.only_mask, "images.masks"))
-            return lambda image: Pairing(self.only_mask.rstrip("/"), found())
+            return lambda *names: Pairing(self.only_mask.rstrip("/"), found())
         among_images = masks == self.root
         tree = tree if among_images else open_tree(masks, "images.masks", self.token)
         return MaskFinder(tree, companions, among_images=among_images).pair
@@ -142,12 +211,15 @@ class FolderSource(Source):
 
 
 class _OpenImage:
-    def __init__(self, name: str, image: ImageFile) -> None:
+    def __init__(self, name: str, image: ImageFile, metadata: dict[str, str]) -> None:
         self.format, self.count = image.format, image.count
-        self._name, self._image = name, image
+        self._name, self._image, self._metadata = name, image, metadata
 
     def item(self, position: int) -> Item:
         return Item(self._name, position if self.count > 1 else None)
 
     def read(self, position: int, until: int = 0) -> Plane:
-        return self._image.read(position)
+        plane = self._image.read(position)
+        if not self._metadata:
+            return plane
+        return replace(plane, metadata={**plane.metadata, **self._metadata})

@@ -30,6 +30,9 @@ _MASK_BEFORE = re.compile(r"mask[-_](.+)", re.IGNORECASE)
 _MASK_OF_A_PART = re.compile(
     r"(.+)[-_](?!(?:no|non|with|without)[-_])[a-z]+[-_]masks?", re.IGNORECASE
 )
+_STARRED_WORD = re.compile(
+    r"(?<![^/])[a-z]*\*[a-z\d]*[-_ /]+|[-_ .]?[a-z]*\*[a-z\d]*", re.IGNORECASE
+)
 _IMAGE_WORD = re.compile(r"^(?:image|img)[-_]|[-_](?:image|img)$", re.IGNORECASE)
 # MetaXpress ends both names with a GUID, and not with the same one.
 _THUMBNAIL_AFTER = re.compile(r"(.+)[-_. ]thumb(?:nail)?([0-9a-f][-0-9a-f]{3,})?", re.IGNORECASE)
@@ -97,6 +100,15 @@ def without_image_word(stem: str) -> str:
 def with_image_words(stem: str) -> list[str]:
     marks = [(word, separator) for word in ("image", "img") for separator in "_-"]
     return [form for word, gap in marks for form in (stem + gap + word, word + gap + stem)]
+
+
+def without_stars(path: str) -> str:
+    """What a mask that serves all channels is likely named after.
+
+    >>> [without_stars(p) for p in ("A01_s1_w*.tif", "Channel*-A-01.tif", "p/*/A1f0d*.tif")]
+    ['A01_s1.tif', 'A-01.tif', 'p/A1f0.tif']
+    """
+    return _STARRED_WORD.sub("", path)
 
 
 def thumbnailed_stem(name: str) -> tuple[str, str] | None:

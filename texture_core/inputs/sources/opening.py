@@ -12,6 +12,7 @@ from texture_core import locations
 from texture_core.errors import TextureError, UsageError
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.folder import FolderSource
+from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
 from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.source import Source
 from texture_core.inputs.sources.tree import ZARR_MARKERS
@@ -50,9 +51,13 @@ def open_source(
         if is_stack(location, token):
             if include or exclude:
                 raise UsageError("images.include and images.exclude do not apply to a Zarr stack")
+            if options.pattern:
+                raise UsageError("a Zarr stack has no file names, so images.pattern does not apply")
             return _open_stack(location, masks, options, salt, token)
 
     root, only = _split_off_image(location, kind)
+    if only and options.pattern:
+        root, only = _as_the_pattern_has_it(root, only, parse_pattern(options.pattern))
     only_mask = ""
     if masks is not None:
         kind_of_masks = _kind(masks, "images.masks")
@@ -114,6 +119,15 @@ def _split_off_image(location: str, kind: _Kind) -> tuple[str, str]:
         return location, ""
     folder, name = os.path.split(location.rstrip("/"))
     return folder, f"{name}/" if kind == "zarr" else name
+
+
+def _as_the_pattern_has_it(root: str, only: str, pattern: NamePattern) -> tuple[str, str]:
+    """One file, with the folders that the pattern names. One channel's stands for its image."""
+    for _ in range(pattern.folders):
+        root, folder = os.path.split(root if locations.is_s3(root) else os.path.abspath(root))
+        only = f"{folder}/{only}"
+    place = pattern.joins and pattern.place(only.rstrip("/"))
+    return root, place[0] if place else only
 
 
 def _relative(masks: str | None, source: str) -> str:

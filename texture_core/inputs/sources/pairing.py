@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,12 +30,18 @@ class MaskFinder:
             images.mask_folders if among_images else lambda folder: [folder]
         )
 
-    def pair(self, image: str) -> Pairing:
-        """Raises ``OSError`` where the mask, or a folder that may hold it, cannot be read."""
-        folder, name = split(image)
-        entries = self._candidates(folder, name)
+    def pair(self, *names: Sequence[str]) -> Pairing:
+        """The mask of an image that goes by several names, given in lists from best to worst.
+
+        Raises ``OSError`` where the mask, or a folder that may hold it, cannot be read.
+        """
+        entries: list[str] = []
+        for equals in names:
+            if entries := list({e: 0 for name in equals for e in self._candidates(*split(name))}):
+                break
         paths = [entry.rstrip("/") for entry in entries]
         if not paths:
+            folder, name = split(names[0][0])
             stem = folder + naming.stem_of(name)
             wanted = f"{stem}_mask.*" if self._among_images else f"{stem}.*"
             return Pairing(problem=f"has no mask named {wanted} under images.masks")

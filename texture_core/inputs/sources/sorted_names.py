@@ -43,25 +43,23 @@ def _unpack(block: str) -> list[str]:
 class LargeFolders:
     """The large folders that this process has scanned for the latest attempt, up to a total."""
 
-    def __init__(self) -> None:
+    def __init__(self, least: int | None = None) -> None:
         self._lock = threading.Lock()
-        self._token = ""
+        self._least, self._token, self._total = least, "", 0
         self._folders: dict[str, SortedNames] = {}
 
     def get(self, token: str, location: str) -> SortedNames | None:
         with self._lock:
             if token != self._token:
-                self._token, self._folders = token, {}
+                self._token, self._folders, self._total = token, {}, 0
             return self._folders.get(location)
 
     def offer(self, token: str, location: str, names: SortedNames) -> None:
         with self._lock:
-            if token != self._token or names.count < _WORTH_KEEPING:
+            if token != self._token or names.count < (self._least or _WORTH_KEEPING):
                 return
+            self._total += 0 if location in self._folders else names.count
             self._folders[location] = names
             # Two always stay, so that a folder and its masks cannot push each other out.
-            while len(self._folders) > 2 and self._total() > _MOST_KEPT:
-                del self._folders[next(iter(self._folders))]
-
-    def _total(self) -> int:
-        return sum(names.count for names in self._folders.values())
+            while len(self._folders) > 2 and self._total > _MOST_KEPT:
+                self._total -= self._folders.pop(next(iter(self._folders))).count

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 class File(NamedTuple):
-    """What is listed, and read again when it changes: a file with its mask, a Zarr folder, or a
-    run of neighbouring images in one stored chunk of a stack.
+    """What is listed, and read again when it changes: a file with its mask, the files that are
+    one image's channels, a Zarr folder, or a run of neighbouring images in one chunk of a stack.
     """
 
     name: str
@@ -33,7 +33,9 @@ class File(NamedTuple):
     problem: str = ""
     """Why it cannot be used if it turns out to be an image, such as having no mask."""
     aside: str = ""
-    """"mask" or "thumbnail" for another image's companion, which is passed over unread."""
+    """"mask", "thumbnail" or an unwanted "channel" of another image: it is passed over unread."""
+    members: str = ""
+    """The path of each channel's file, one a line, for a name such as A01_w*.tif."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,15 @@ class Source(ABC):
     @abstractmethod
     def expected(self, file: File) -> tuple[Item, ...]:
         """The file's items, as far as can be told without opening it."""
+
+    @property
+    def metadata_names(self) -> tuple[str, ...]:
+        """The parts that the pattern gives, without ``channel``."""
+        return ()
+
+    def metadata(self, name: str) -> dict[str, str]:
+        """What the pattern says of a listed file, unread. Empty if the name does not fit."""
+        return {}
 
     @abstractmethod
     def is_empty(self, folder: str) -> bool:

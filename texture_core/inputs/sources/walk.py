@@ -30,12 +30,8 @@ class Walk:
     """Where the limit cut the range short."""
 
     def visit(self, folder: str) -> None:
-        files, stat, takes_all = (
-            self.files,
-            self.tree.stat,
-            not (self.is_included or self.is_excluded),
-        )
-        for name in self.tree.names(folder, _part_in(folder, self.start)):
+        files, stat, takes_all = self.files, self._stat(), self._takes_all()
+        for name in self._names(folder):
             if len(files) > self.limit and self.rest is None:
                 self._cut()
             path = folder + name
@@ -56,6 +52,15 @@ class Walk:
     def is_wanted(self, name: str) -> bool:
         return (not self.is_included or self.is_included(name)) and not self._leaves_out(name)
 
+    def _names(self, folder: str) -> Iterator[str]:
+        return self.tree.names(folder, part_in(folder, self.start))
+
+    def _stat(self) -> Callable[[str], Found]:
+        return self.tree.stat
+
+    def _takes_all(self) -> bool:
+        return not (self.is_included or self.is_excluded)
+
     def _leaves_out(self, path: str) -> bool:
         return self.is_excluded is not None and self.is_excluded(path)
 
@@ -66,7 +71,7 @@ class Walk:
 
     def _enter_late_folders(self, folder: str, stop: str) -> None:
         """The file ``a`` comes before ``a.png``, but its folder ``a/`` comes after it."""
-        last = _part_in(folder, stop)
+        last = part_in(folder, stop)
         for length, character in enumerate(last):
             if character < "/" and self.tree.has(folder, f"{last[:length]}/"):
                 self._enter(f"{folder}{last[:length]}/")
@@ -78,7 +83,7 @@ class Walk:
         if self._leaves_out(folder) or not (has_name or has_content):
             return
         try:
-            if _is_passed_over(self.tree, folder):
+            if is_passed_over(self.tree, folder):
                 return
             if self.tree.is_mount(folder):
                 self.mounts.add(folder)
@@ -103,7 +108,7 @@ class Walk:
             self.unreadable[path] = cause_of(error)
 
 
-def _part_in(folder: str, bound: str) -> str:
+def part_in(folder: str, bound: str) -> str:
     """The name in ``folder`` that a bound lies at or under, or "" if it lies elsewhere."""
     if not bound.startswith(folder):
         return ""
@@ -111,7 +116,7 @@ def _part_in(folder: str, bound: str) -> str:
     return name + slash
 
 
-def _is_passed_over(tree: Tree, folder: str) -> bool:
+def is_passed_over(tree: Tree, folder: str) -> bool:
     return tree.is_loop(folder) or tree.has(folder, STORE_MARKER)
 
 
@@ -133,5 +138,5 @@ def _paths_under(tree: Tree, folder: str) -> Iterator[str]:
     for name in tree.names(folder):
         if not name.endswith("/"):
             yield folder + name
-        elif not _is_passed_over(tree, folder + name):
+        elif not is_passed_over(tree, folder + name):
             yield from _paths_under(tree, folder + name)

@@ -19,7 +19,7 @@ class State(StrEnum):
 
 
 class FileRow(NamedTuple):
-    """The fields up to ``aside`` are the listing's, as ``inputs.sources.source.File`` has them."""
+    """The fields up to ``members`` are the listing's, as in ``inputs.sources.source.File``."""
 
     name: str
     size: int = 0
@@ -30,6 +30,7 @@ class FileRow(NamedTuple):
     mask: str = ""
     problem: str = ""
     aside: str = ""
+    members: str = ""
     state: str = State.UNREAD
     cause: str = ""
     was_image: bool = False

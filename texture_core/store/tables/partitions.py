@@ -106,6 +106,7 @@ class Rows:
             "passed_over": states[State.PASSED_OVER],
             "masks": asides["mask"],
             "thumbnails": asides["thumbnail"],
+            "other_channels": asides["channel"],
         }
         results = {
             name: old and old.but(complete=old.complete and paths[1] == known[1])

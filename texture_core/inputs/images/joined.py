@@ -1,0 +1,73 @@
+"""Several files as the channels of one image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.formats import open_series
+from texture_core.inputs.images.frames import Frame, Series
+
+
+def open_joined(
+    files: Mapping[str, str], opened: ExitStack, max_pixels: int, tags: tuple[str, ...]
+) -> tuple[str, list[Series]]:
+    """As ``open_series``, for a location by the name of each channel."""
+    pictures = {}
+    for name, location in files.items():
+        with _blaming(name):
+            format, found = open_series(location, opened, max_pixels, tags)
+            pictures[name] = [_own_channel(one) for one in found if one.content == "picture"]
+    (first, model), *others = pictures.items()
+    for name, own in others:
+        if _sizes(own) != _sizes(model):
+            raise ImageError(
+                f"its channels do not go together: {first} has {_sizes(model)}, and {name} has "
+                f"{_sizes(own)}"
+            )
+    together = zip(*pictures.values(), strict=True)
+    return format, [_stacked(tuple(files), layers) for layers in together]
+
+
+def _stacked(names: tuple[str, ...], layers: tuple[Series, ...]) -> Series:
+    def read(frame: int, channel: int) -> Frame:
+        with _blaming(names[channel]):
+            return layers[channel].read(frame, 0)
+
+    return replace(layers[0], channels=names, read=read)
+
+
+def _own_channel(series: Series) -> Series:
+    """A file of an OME-TIFF set describes every channel, and holds only its own."""
+    if len(series.channels) == 1 and series.holds is None:
+        return series
+    held = [
+        (frame, channel)
+        for frame in range(series.count)
+        for channel in range(len(series.channels))
+        if series.holds is None or series.holds(frame, channel)
+    ]
+    if len({channel for _, channel in held}) > 1:
+        raise ImageError("its file has several channels itself; take {channel} out of the pattern")
+    return replace(
+        series,
+        read=lambda frame, _: series.read(*held[frame]),
+        count=len(held),
+        channels=("",),
+        holds=None,
+    )
+
+
+def _sizes(pictures: list[Series]) -> str:
+    sizes = [f"{s.count} of {s.shape[1]} x {s.shape[0]} pixels" for s in pictures if s.count]
+    return ", ".join(sizes) or "no image"
+
+
+@contextmanager
+def _blaming(channel: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(f"channel {channel}: {error}") from None

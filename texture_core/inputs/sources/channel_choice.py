@@ -1,0 +1,92 @@
+"""Which of the files that differ only in ``{channel}`` are measured, and in what order."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from texture_core.errors import TextureError
+from texture_core.inputs.sources import naming
+from texture_core.inputs.sources.name_pattern import NamePattern, channel_key, natural_order
+from texture_core.inputs.sources.source import Source
+
+_SAMPLE = 5000  # images
+_key = lru_cache(maxsize=256)(channel_key)
+
+Members = Sequence[tuple[str, str]]
+"""One image's channels, each with the path of its file."""
+
+
+class ChannelChoice:
+    def __init__(
+        self, pattern: NamePattern, wanted: int | str | tuple[int | str, ...] | None
+    ) -> None:
+        """Without ``wanted``, an image has whichever channels it has files for."""
+        listed = () if wanted is None else wanted if isinstance(wanted, tuple) else (wanted,)
+        self.pattern = pattern
+        self._wanted = {channel_key(str(name)): str(name) for name in listed}
+
+    def takes(self, channel: str) -> bool:
+        return not self._wanted or _key(channel) in self._wanted
+
+    def files(self, members: Members) -> tuple[str, str]:
+        """As ``File.members``, and why they make no image, if they do not."""
+        paths: dict[str, list[str]] = {}
+        for channel, path in members:
+            paths.setdefault(_key(channel), []).append(path.rstrip("/"))
+        chosen, problem = [], ""
+        for key, name in self._wanted.items() or _named(natural_order(c for c, _ in members)):
+            own = paths.get(key, [])
+            chosen += own[:1]
+            if not own:
+                others = ", ".join(natural_order({channel for channel, _ in members}))
+                problem = f"has no file for channel {name}, only for {others}"
+            elif len(own) > 1:
+                problem = (
+                    f"has several files for channel {name} ({own[0]}, {own[1]}); remove one, or "
+                    "give what tells them apart a name in images.pattern"
+                )
+        return "\n".join(chosen), problem
+
+    def by_channel(self, members: str) -> dict[str, str]:
+        """The paths in ``File.members``, by the names that the job has for their channels."""
+        places = ((self.pattern.place(path), path) for path in members.split("\n"))
+        return {self._wanted.get(_key(at[1]), at[1]): path for at, path in places if at}
+
+    def mask_names(self, image: str, members: Members) -> list[list[str]]:
+        """What its mask may be named after: a measured file, another, or what they share."""
+        measured = [path.rstrip("/") for channel, path in members if self.takes(channel)]
+        others = [path.rstrip("/") for channel, path in members if not self.takes(channel)]
+        shared = (self.pattern.without_channel(measured[0]), image)
+        return [measured, others, *([naming.without_stars(name)] for name in dict.fromkeys(shared))]
+
+
+def _named(channels: Sequence[str]) -> list[tuple[str, str]]:
+    return list({_key(channel): channel for channel in channels}.items())
+
+
+def find_channels(source: Source, pattern: NamePattern) -> tuple[list[str], list[str]]:
+    """The channels that half or more of the first few thousand images have, and the others."""
+    choice, counts, images = ChannelChoice(pattern, None), Counter[str](), 0
+    spelling: dict[str, str] = {}
+    example = ""
+    start: str | None = ""
+    while start is not None and images < _SAMPLE:
+        listing = source.list(start, None, _SAMPLE)
+        for file in listing.files:
+            if file.members:
+                images += 1
+                counts.update(
+                    spelling.setdefault(_key(c), c) for c in choice.by_channel(file.members)
+                )
+            elif not (example or file.aside) and naming.may_be_image(file.name):
+                example = f" One is called {file.name}."
+        start = listing.rest
+    if not counts:
+        raise TextureError(
+            f"no file in {source.root} fits images.pattern ({pattern.text}).{example} "
+            "Nothing was changed."
+        )
+    common = {channel for channel, count in counts.items() if 2 * count >= max(counts.values())}
+    return natural_order(common), natural_order(counts.keys() - common)

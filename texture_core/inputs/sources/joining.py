@@ -1,0 +1,156 @@
+"""A walk in which the files that are one image's channels have one name, such as A01_w*.tif."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from texture_core.inputs.sources import naming
+from texture_core.inputs.sources.name_pattern import NamePattern
+from texture_core.inputs.sources.sorted_names import LargeFolders, SortedNames
+from texture_core.inputs.sources.tree import Found
+from texture_core.inputs.sources.walk import Walk, fold_zarr, is_passed_over, part_in
+
+_LONG = 64
+_LONG_RUNS = LargeFolders(least=_LONG)
+_APART = "\1"
+"""Comes before every character of a name, so that entries sort by their first field."""
+
+
+class Member(NamedTuple):
+    image: str
+    channel: str
+    path: str
+    """A Zarr folder's ends in a slash."""
+
+
+@dataclass(kw_only=True)
+class JoiningWalk(Walk):
+    """An image's name does not sort where its files do, but it begins as they all begin.
+
+    So a folder's names are taken in runs that have one beginning. That is a few names where the
+    channel comes last. Where it comes first it is the whole folder, which is then remembered.
+    """
+
+    pattern: NamePattern
+    takes: Callable[[str], bool]
+    """Whether a channel is wanted."""
+    asides: Callable[[list[str]], dict[str, str]]
+    """Finds the masks and thumbnails, whose names may fit the pattern too."""
+    token: str
+
+    members: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """Each image's channels, wanted or not, with their files."""
+
+    def is_wanted(self, name: str) -> bool:
+        """A file of an unwanted channel is listed by itself, so that it is counted."""
+        if name in self.members:
+            return True
+        is_taken = any(self.takes(member.channel) for member in self._members_among([name]))
+        return not is_taken and super().is_wanted(name)
+
+    def _takes_all(self) -> bool:
+        return False
+
+    def _stat(self) -> Callable[[str], Found]:
+        return self._stat_together
+
+    def _stat_together(self, name: str) -> Found:
+        if name not in self.members:
+            return self.tree.stat(name)
+        total, stamps, count, layouts = 0, "", 0, ""
+        for channel, path in self.members[name]:
+            if self.takes(channel):
+                size, stamp, chunks, layout = (
+                    fold_zarr(self.tree, path) if path[-1] == "/" else self.tree.stat(path)
+                )
+                total, count = total + size, count + chunks
+                stamps, layouts = f"{stamps}{path} {stamp} ", layouts + layout
+        return total, stamps, count, layouts
+
+    def _names(self, folder: str) -> Iterator[str]:
+        first = part_in(folder, self.start)
+        last, members = "", list[tuple[str, str]]()
+        for entry in self._entries(folder, first):
+            name, channel, path = entry.rsplit(_APART, 2)
+            if name != last and members:
+                self.members[folder + last], members = members, []
+                yield last
+            last = name
+            if not path and name >= first:
+                yield name
+            elif path and folder + name >= self.start:
+                members.append((channel, path))
+        if members:
+            self.members[folder + last] = members
+            yield last
+
+    def _entries(self, folder: str, first: str) -> Iterator[str]:
+        """In order, each name with a channel and its file, or with two blanks."""
+        begins = self.pattern.common_start(first)
+        names = self.tree.names(folder, first if begins is None else begins)
+        name = next(names, None)
+        while name is not None:
+            begins = self.pattern.common_start(name)
+            place = f"{self.tree.root}\0{folder}{begins}"
+            if begins is None:
+                yield name + 2 * _APART
+                name = next(names, None)
+            elif known := _LONG_RUNS.get(self.token, place):
+                yield from known.since(first)
+                names = self.tree.names(folder, begins + chr(0x10FFFF))
+                name = next(names, None)
+            else:
+                run = [folder + name]
+                while (name := next(names, None)) is not None and name.startswith(begins):
+                    run.append(folder + name)
+                entries = sorted(self._joined(run, len(folder)))
+                if len(entries) >= _LONG:
+                    _LONG_RUNS.offer(self.token, place, SortedNames(entries, {}))
+                yield from entries
+
+    def _joined(self, run: list[str], cut: int) -> list[str]:
+        members = self._members_among(self._beneath(run, self.pattern.depth))
+        taken = {path for _, channel, path in members if self.takes(channel)}
+        entries = [
+            f"{image[cut:]}{_APART}{channel}{_APART}{path}" for image, channel, path in members
+        ]
+        return entries + [path[cut:] + 2 * _APART for path in run if path not in taken]
+
+    def _beneath(self, paths: list[str], depth: int) -> list[str]:
+        """The walk itself reports a folder that cannot be read, when it comes to it."""
+        if not depth:
+            return paths
+        found: list[str] = []
+        for folder in paths:
+            with suppress(OSError):
+                if folder[-1] == "/" and not (
+                    self._leaves_out(folder)
+                    or is_passed_over(self.tree, folder)
+                    or self.tree.is_zarr(folder)
+                ):
+                    found += (folder + name for name in self.tree.names(folder))
+        return self._beneath(found, depth - 1)
+
+    def _members_among(self, paths: Iterable[str]) -> list[Member]:
+        members, has_filter = [], self.is_included or self.is_excluded
+        for path in paths:
+            name = path.rstrip("/")
+            if (
+                (place := self.pattern.place(name))
+                and (self.pattern.has_suffix or naming.may_be_image(name.rpartition("/")[2]))
+                and (not has_filter or super().is_wanted(name))
+                and (name == path or self._may_be_zarr(path))
+            ):
+                members.append(tuple.__new__(Member, (*place, path)))
+        asides = self.asides([member.path.rstrip("/") for member in members])
+        return [m for m in members if m.path.rstrip("/") not in asides] if asides else members
+
+    def _may_be_zarr(self, folder: str) -> bool:
+        """What cannot be looked into, such as a link to nothing, makes its image unreachable."""
+        try:
+            return self.tree.is_zarr(folder)
+        except OSError:
+            return True
