@@ -17,6 +17,8 @@ EXACT_ROWS = 2000
 """Past this many rows, the system that has an equation for each is too slow to solve."""
 TUNING_ROWS = 400
 """Weights and ridge are learned on a sample of at most this many rows."""
+TUNING_ROWS_OF_NUMBERS = 800
+"""One noisy number says less than a class does, and a ridge for few rows is too large for many."""
 START_RIDGE = 0.005
 PRIOR_DEVIATION = 1.5
 """Of the logarithm of each rate, and of the ridge, about its start."""
@@ -179,7 +181,8 @@ class Ridge(Classifier):
 
     @cached_property
     def _tuning_sample(self) -> Sample:
-        return self.sample.take(self.sample.targets.spread(TUNING_ROWS, self.settings.seed))
+        count = TUNING_ROWS if self.sample.values is None else TUNING_ROWS_OF_NUMBERS
+        return self.sample.take(self.sample.targets.spread(count, self.settings.seed))
 
     @cached_property
     def _comparisons(self) -> Floats:
