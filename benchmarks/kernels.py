@@ -20,9 +20,8 @@ import glue
 import numpy as np
 from timing import best_seconds, limit_threads, setting
 
-from texture_core import features, kernels
+from texture_core import TextureFeatures, features, kernels
 from texture_core.features import GCM, GLCM, LBP, NSTF, Entropy, Hu, Region, Tamura, Wavelet
-from texture_core.features.transformer import TextureFeatures
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 PACKAGES = (

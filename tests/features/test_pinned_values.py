@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.reference.pictures import picture, radiograph_like, ring
-from texture_core.features import COMPARED, FAMILIES, GLCM, RECIPES
+from texture_core.features import COMPARED, FAMILIES, GLCM, RECIPES, extract
 
 PINS = Path(__file__).with_name("pinned_values.json")
 BUILT_IN = {
@@ -30,8 +30,12 @@ def sketch(family):
     plain, spotted = picture(), picture("brick").astype(np.uint16) * 4
     spotted[20, 30] = 65535
     cases = [(plain, None), (plain, ring(plain.shape)), (radiograph_like(), None), (spotted, None)]
+    if family.takes == "colour":
+        cases = [(p, mask, np.stack([p, p[::-1], p // 2])) for p, mask in cases]
+    elif family.takes == "channels":
+        cases = [(np.stack([p, p[::-1]]), mask) for p, mask in cases]
     # The arcsine keeps a few huge columns from hiding a change in the others.
-    values = np.arcsinh([family(*case).astype(float) for case in cases])
+    values = np.arcsinh([extract([family], *case)[0].astype(float) for case in cases])
     weights = np.random.RandomState(0).standard_normal((values.shape[1], 4))
     return values @ weights / np.linalg.norm(values, axis=1, keepdims=True)
 

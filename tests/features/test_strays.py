@@ -174,7 +174,8 @@ def test_no_family_sees_a_stray(kind):
     clean[49:52, 8:14] = 205
     spoilt = clean.copy()
     spoilt[50, 9], spoilt[50, 12] = 65535, 0
-    assert_array_equal(FAMILIES[kind]()(spoilt), FAMILIES[kind]()(clean))
+    family = FAMILIES[kind](**{"mend_strays": True} if kind == "intensity" else {})
+    assert_array_equal(family(spoilt), family(clean))
 
 
 class Highest(Family):

@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from tests.reference.pictures import picture, ring
+from texture_core import TextureFeatures
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import GLCM, LBP, RECIPES
-from texture_core.features.transformer import TextureFeatures
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -56,7 +56,11 @@ def test_classifies_textures_in_a_pipeline():
         (LBP(), np.ones((20, 30, 3)), None, UsageError, "one colour image"),
         (LBP(), np.ones((20, 30, 4)), None, UsageError, "one colour image"),
         (LBP(), [picture()], [], UsageError, "one mask"),
-        (LBP(), [picture(), np.ones((4, 4, 3))], None, ImageError, "image 1: .*2-D"),
+        (LBP(), [picture(), np.ones((4, 4, 3))], None, ImageError, "image 1: .*channel_axis"),
+        (LBP(), [np.ones((40, 50, 60))], None, ImageError, "channel_axis"),
+        (LBP(), [picture(), np.ones((2, 9, 9))], None, ImageError, "image 1: .*other channels"),
+        (LBP(), "a.png", None, UsageError, r"pass \[image\]"),
+        (LBP(), [picture()], ["mask.png"], UsageError, "give an array"),
     ],
 )
 def test_mistakes_are_explained(features, images, masks, error, message):

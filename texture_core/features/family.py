@@ -22,6 +22,8 @@ from texture_core.features.scene import SURROUNDINGS_VERSION, Scene
 from texture_core.kernels.arrays import Floats
 from texture_core.settings import Settings, explain
 
+Takes = Literal["plane", "channels", "colour"]
+
 
 class Family(Settings):
     """A frozen set of parameters that turns an image into a fixed number of named values.
@@ -35,13 +37,15 @@ class Family(Settings):
     """Prefix of the columns and the key. The class's name in lower case, unless declared."""
     version: ClassVar[int] = 1
     """Raise it when the same parameters start to give other values."""
-    takes: ClassVar[Literal["plane", "channels", "colour"]] = "plane"
+    takes: ClassVar[Takes] = "plane"
     """``compute`` is called for each channel in turn (``plane``), or else once, to read
     ``image.channels`` or ``image.colour``."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
     ignores_strays: ClassVar[bool] = False
     """True: ``compute`` receives the image with its hot and dead pixels mended."""
+    ignores_frame: ClassVar[bool] = False
+    """True: only the valid pixels count, not where they lie, so the rest may be cut away first."""
     signature_axes: ClassVar[int] = 0
     """Search axes of its own, up to 96, for a family that tells copies from look-alikes well."""
 
@@ -166,22 +170,32 @@ def extract(
     [14, 14]
     """
     scene = Scene(pixels, mask, colour)
-    return [_values(f, scene.surroundings if _sees_context(f) else scene) for f in families]
+    return [_values(family, _seen_by(family, scene)) for family in families]
 
 
 def _sees_context(family: Family) -> bool:
     return isinstance(family, TextureFamily) and family.context
 
 
+def _seen_by(family: Family, scene: Scene) -> Scene:
+    if _sees_context(family):
+        return scene.surroundings or scene
+    return (scene.close_up or scene) if family.ignores_frame else scene
+
+
 def _values(family: Family, scene: Scene) -> Floats:
     width = len(family.columns)
+    planes = (
+        [plane.without_strays() for plane in scene.planes]
+        if family.ignores_strays
+        else scene.planes
+    )
     if family.takes != "plane":
-        parts = family.parts([str(number) for number in range(len(scene.planes))])
-        return _checked_values(family, scene.whole, width * len(parts))
-    values = [
-        _checked_values(family, plane.without_strays() if family.ignores_strays else plane, width)
-        for plane in scene.planes
-    ]
+        whole = Image(planes[0].pixels, planes[0].mask)
+        whole.channels, whole.colour = planes, scene.colour if family.takes == "colour" else None
+        parts = family.parts([str(number) for number in range(len(planes))])
+        return _checked_values(family, whole, width * len(parts))
+    values = [_checked_values(family, plane, width) for plane in planes]
     return values[0] if len(values) == 1 else np.concatenate(values)
 
 

@@ -21,6 +21,8 @@ STRAYS_VERSION = 1
 _NATIVE_TYPES = frozenset(map(np.dtype, PIXEL_TYPES))
 
 Result = TypeVar("Result")
+Box = tuple[slice, slice]
+"""Rows and columns, as ``scipy.ndimage.find_objects`` gives them."""
 
 
 class Image:
@@ -46,7 +48,7 @@ class Image:
     def checked(cls, pixels: ArrayLike, mask: ArrayLike | None = None) -> Image:
         """An image from a caller's arrays. NaN and infinities fall outside the mask."""
         plane = as_pixels(pixels)
-        if plane.ndim != 2:
+        if plane.ndim != 2 or plane.size == 0:
             raise ImageError(f"expected a 2-D grayscale image, not an array of shape {plane.shape}")
         valid = None if mask is None else as_mask(mask, plane.shape)
         if isinstance(pixels, np.ma.MaskedArray):
@@ -111,13 +113,17 @@ class Image:
         return self.unit if self.mask is None else self.shared(_filled)
 
 
+def bounding_box(mask: Mask) -> Box:
+    """The smallest box that holds a mask. An empty mask gives an empty box."""
+    import cv2
+
+    left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask, bool).view(np.uint8))
+    return slice(top, top + height), slice(left, left + width)
+
+
 def as_pixels(pixels: ArrayLike) -> Array:
     """A plane or a stack of planes, in a type and a layout that kernels read."""
     plane = np.asarray(pixels)
-    if plane.ndim not in (2, 3) or plane.size == 0:
-        raise ImageError(
-            f"expected a 2-D image or a stack of channels, not an array of shape {plane.shape}"
-        )
     if plane.dtype.kind not in "buif":
         raise ImageError(f"expected pixels that are real numbers, not {plane.dtype}")
     dtype = plane.dtype.newbyteorder("=")
@@ -184,7 +190,6 @@ def _resized(image: Image, size: int) -> Image:
 
 def _filled(image: Image) -> Floats:
     assert image.mask is not None
-    rows, columns = (np.flatnonzero(image.mask.any(axis)) for axis in (1, 0))
-    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    box = bounding_box(image.mask)
     mean = image.unit[box].sum(axis=1).sum(dtype=np.float64) / np.count_nonzero(image.mask)
     return kernels.intensity.rescaled(image.pixels, image.mask, *image.scaling, float(mean))[box]

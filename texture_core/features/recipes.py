@@ -6,17 +6,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from texture_core.features.families.colour import Colour
+from texture_core.features.families.correlation import Correlation
 from texture_core.features.families.entropy import Entropy
 from texture_core.features.families.fisher import Fisher
 from texture_core.features.families.gcm import GCM
 from texture_core.features.families.glcm import GLCM, TERZOPOULOS_ZUCKER
 from texture_core.features.families.hu import Hu
+from texture_core.features.families.intensity import Intensity
 from texture_core.features.families.jets import Jets
 from texture_core.features.families.layout import Layout
 from texture_core.features.families.lbp import LBP
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
 from texture_core.features.families.region import Region
+from texture_core.features.families.shape import Shape
+from texture_core.features.families.spots import Spots
 from texture_core.features.families.tamura import Tamura
 from texture_core.features.families.wavelet import Wavelet
 from texture_core.features.feature import Feature
@@ -66,8 +71,22 @@ _DEFAULT = Recipe(
     {"classifier": "linear", "gamma": 0.125},  # gamma is for jobs that ask for kernel-ridge
 )
 
+# The first four see an object's own pixels, and the last two what lies around it as well.
+_CELLS = Recipe(
+    (
+        Feature(Intensity(mend_strays=True)),
+        Feature(Shape(), weight=0.7),
+        Feature(GLCM(distances=(1, 3), aggregate="merged"), weight=0.7),
+        Feature(Correlation()),
+        Feature(Spots(context=True), weight=2),
+        Feature(Colour(context=True), weight=1.5),
+    ),
+    _DEFAULT.model,
+)
+
 RECIPES: Mapping[str, Recipe] = {
     "default": _DEFAULT,
+    "cells": _CELLS,
     "shape-texture": _SHAPE_TEXTURE,
     "glcm-gcm": Recipe((Feature(GLCM_1982), COMPARED["gcm"]), {"classifier": "mahalanobis"}),
 }

@@ -6,17 +6,22 @@ import pkgutil
 from collections.abc import Mapping
 
 from texture_core.errors import UsageError
+from texture_core.features.families.colour import Colour
+from texture_core.features.families.correlation import Correlation
 from texture_core.features.families.entropy import Entropy
 from texture_core.features.families.fisher import Fisher
 from texture_core.features.families.gcm import GCM
 from texture_core.features.families.glcm import GLCM
 from texture_core.features.families.hu import Hu
+from texture_core.features.families.intensity import Intensity
 from texture_core.features.families.jets import Jets
 from texture_core.features.families.layout import Layout
 from texture_core.features.families.lbp import LBP
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
 from texture_core.features.families.region import Region
+from texture_core.features.families.shape import Shape
+from texture_core.features.families.spots import Spots
 from texture_core.features.families.tamura import Tamura
 from texture_core.features.families.wavelet import Wavelet
 from texture_core.features.family import Family
@@ -26,6 +31,7 @@ FAMILIES: Mapping[str, type[Family]] = {
     family.kind: family
     for family in (
         *(Fisher, Patches, Jets, Layout),
+        *(Intensity, Shape, Correlation, Colour, Spots),
         *(GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet),
     )
 }

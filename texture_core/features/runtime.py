@@ -18,8 +18,9 @@ def warm_up(families: Iterable[Family]) -> None:
     and is left out.
     """
     cache.fill()
-    pixels = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
-    extract([f for f in families if type(f).__module__.startswith("texture_core.")], pixels)
+    colour = np.random.default_rng(0).integers(256, size=(3, 64, 64), dtype=np.uint8)
+    ours = [family for family in families if type(family).__module__.startswith("texture_core.")]
+    extract(ours, colour[0], colour=colour)
 
 
 def kernels_are_cached() -> bool:

@@ -8,21 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from texture_core.errors import ImageError
-from texture_core.features.image import Image, as_mask, as_pixels
+from texture_core.features.image import Box, Image, as_mask, as_pixels, bounding_box
 from texture_core.kernels.arrays import Array, Mask
 
 # Part of the keys of families with context: raise it when `surroundings` gives another box.
 SURROUNDINGS_VERSION = 1
-_MARGIN = 16
-
-Box = tuple[slice, slice]
-"""Rows and columns, as ``scipy.ndimage.find_objects`` gives them."""
-
-
-def bounding_box(mask: Mask) -> Box:
-    """The smallest box that holds a mask that is not empty."""
-    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
-    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+_MARGIN = 24
 
 
 def surroundings(box: Box, shape: tuple[int, ...]) -> Box:
@@ -31,58 +22,71 @@ def surroundings(box: Box, shape: tuple[int, ...]) -> Box:
     The result is all that any family sees of the object, so it can stand in for the image.
 
     >>> surroundings(np.s_[5:25, 50:70], (100, 80))
-    (slice(0, 41, None), slice(34, 80, None))
+    (slice(0, 49, None), slice(26, 80, None))
     """
-    rows, columns = (
-        slice(max(side.start - _MARGIN, 0), min(side.stop + _MARGIN, length))
-        for side, length in zip(box, shape[-2:], strict=True)
+    return _widened(box, _MARGIN, shape)
+
+
+def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
+    rows, columns = box
+    return (
+        slice(max(rows.start - margin, 0), min(rows.stop + margin, shape[-2])),
+        slice(max(columns.start - margin, 0), min(columns.stop + margin, shape[-1])),
     )
-    return rows, columns
 
 
 class Scene:
-    """A caller's arrays, checked, as each kind of family takes them."""
+    """A caller's arrays, as each kind of family takes them. Only what is asked for is prepared."""
 
     def __init__(
         self, pixels: ArrayLike, mask: ArrayLike | None = None, colour: ArrayLike | None = None
     ) -> None:
-        self._pixels = as_pixels(pixels)
-        shape = self._pixels.shape[-2:]
-        if self._pixels.ndim == 2:
-            self.planes = [Image.checked(pixels, mask)]
-        else:
-            valid = _valid_in_all(pixels, mask, shape)
-            self.planes = [Image.checked(plane, valid) for plane in self._pixels]
+        self._pixels = pixels if isinstance(pixels, np.ndarray) else np.asarray(pixels)
+        if self._pixels.ndim not in (2, 3) or not self._pixels.size:
+            raise ImageError(
+                f"expected a 2-D image or channels, not an array of shape {self._pixels.shape}"
+            )
+        self._shape = self._pixels.shape[-2:]
+        self._mask = None if mask is None else as_mask(mask, self._shape)
         self._colour = None if colour is None else np.asarray(colour)
-        if self._colour is not None and self._colour.shape != (3, *shape):
-            raise ImageError(f"colour must have shape {(3, *shape)}, not {self._colour.shape}")
+        if self._colour is not None and self._colour.shape != (3, *self._shape):
+            raise ImageError(f"colour must have shape {(3, *self._shape)}, not {np.shape(colour)}")
 
     @cached_property
-    def whole(self) -> Image:
-        """The first plane, with all channels and the colour."""
-        image = Image(self.planes[0].pixels, self.planes[0].mask)
-        image.channels = self.planes
-        if self._colour is not None:
-            image.colour = as_pixels(_finite(self._colour))
-        return image
-
-    @property
-    def surroundings(self) -> Scene:
-        """What lies in and around the mask, unmasked. With no mask, that is this scene."""
-        return self if self.planes[0].mask is None else self._surroundings
+    def planes(self) -> list[Image]:
+        if self._pixels.ndim == 2:
+            return [Image.checked(self._pixels, self._mask)]
+        valid = _valid_in_all(self._pixels, self._mask)
+        return [Image.checked(plane, valid) for plane in np.asarray(self._pixels)]
 
     @cached_property
-    def _surroundings(self) -> Scene:
+    def colour(self) -> Array | None:
+        return None if self._colour is None else as_pixels(_finite(self._colour))
+
+    @cached_property
+    def close_up(self) -> Scene | None:
+        """The mask's bounding box, or None where there is nothing to cut away."""
+        if self._mask is None:
+            return None
+        # With the margin, a mask that fills its box is still a mask.
+        box = (..., *_widened(bounding_box(self._mask), 1, self._shape))
+        colour = None if self._colour is None else self._colour[box]
+        return Scene(self._pixels[box], self._mask[box], colour)
+
+    @cached_property
+    def surroundings(self) -> Scene | None:
+        """What lies in and around the valid pixels, unmasked. None where all are valid."""
         mask = self.planes[0].mask
-        assert mask is not None
-        box = (..., *surroundings(bounding_box(mask), mask.shape))
+        if mask is None:
+            return None
+        box = (..., *surroundings(bounding_box(mask), self._shape))
         colour = None if self._colour is None else _finite(self._colour)[box]
-        return Scene(_finite(self._pixels)[box], None, colour)
+        return Scene(_finite(np.asarray(self._pixels))[box], None, colour)
 
 
-def _valid_in_all(pixels: ArrayLike, mask: ArrayLike | None, shape: tuple[int, ...]) -> Mask | None:
+def _valid_in_all(pixels: Array, mask: Mask | None) -> Mask | None:
     """Channels share one mask, so a pixel that is invalid in one is invalid in all."""
-    valid = [] if mask is None else [as_mask(mask, shape)]
+    valid = [] if mask is None else [mask]
     if isinstance(pixels, np.ma.MaskedArray):
         valid.append(~np.ma.getmaskarray(pixels).any(axis=0))
     if (values := np.asarray(pixels)).dtype.kind == "f":

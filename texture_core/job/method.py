@@ -88,11 +88,7 @@ class Method:
 
 def suited(feature: Feature, options: ReadOptions) -> Feature:
     """The feature as a job that reads with these options measures it."""
-    return (
-        replace(feature, family=for_objects(feature.family))
-        if getattr(options, "objects", False)
-        else feature
-    )
+    return replace(feature, family=for_objects(feature.family)) if options.objects else feature
 
 
 def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Method:
@@ -111,7 +107,7 @@ def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Me
     if not upgrade and pinned.features and recipe != pinned:
         remedy = "`texture-core run --upgrade` moves to it, and extracts what changed"
         # A recipe measures objects in another way, and moving to them extracts everything anyway.
-        is_same_use = snapshot.reading.get("objects", False) == getattr(options, "objects", False)
+        is_same_use = snapshot.reading.get("objects", False) == options.objects
         if recipe.name and recipe.name == pinned.name and is_same_use:
             recipe, features = pinned, features_of(pinned, remedy)
             notes.append(f"This release has a newer {recipe.name!r} recipe. {remedy}.")

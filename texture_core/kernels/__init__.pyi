@@ -1,4 +1,5 @@
 from . import canny as canny
+from . import colour as colour
 from . import congruency as congruency
 from . import cooccurrence as cooccurrence
 from . import edge_points as edge_points
@@ -10,10 +11,12 @@ from . import lbp as lbp
 from . import luminance as luminance
 from . import mixture as mixture
 from . import moments as moments
+from . import outline as outline
 from . import patches as patches
 from . import pyramid as pyramid
 from . import region as region
 from . import resample as resample
+from . import statistics as statistics
 from . import strays as strays
 from . import tamura as tamura
 from . import tiles as tiles

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -10,7 +12,6 @@ from texture_core.kernels.blas import one_thread
 from texture_core.kernels.jit import FLOAT, INT, kernel, reads, writes
 from texture_core.kernels.pyramid import blur
 
-RESPONSES = 11
 DENSE_PIXELS = 128 * 128
 """A larger plane is sampled at every third pixel, which no period of 2, 4 or 8 can alias."""
 TILE = 768
@@ -18,20 +19,25 @@ TILE = 768
 
 
 @one_thread()
-def second_moments(plane: Floats, sigmas: tuple[float, ...]) -> Doubles:
-    """The mean outer product of 1 and the roots of all responses, in units of the deviation."""
+def second_moments(plane: Floats, sigmas: tuple[float, ...], responses: int) -> Doubles:
+    """The mean outer product of 1 and the roots of the responses, in units of the deviation.
+
+    There are 11 ``responses`` for each sigma, or only the first 4, which ignore rotation.
+    """
     step = 1 if plane.size <= DENSE_PIXELS else 3
     gain = 1 / max(float(cv2.meanStdDev(plane)[1].item()), 1e-6)
     margin = int(np.ceil(3 * max(sigmas))) + 1
-    padded = np.pad(plane, margin, "symmetric")
-    total = np.zeros((1 + len(sigmas) * RESPONSES,) * 2)
+    padded = cv2.copyMakeBorder(plane, margin, margin, margin, margin, cv2.BORDER_REFLECT)
+    total = np.zeros((1 + len(sigmas) * responses,) * 2)
     for top in range(0, plane.shape[0], TILE):
         for left in range(0, plane.shape[1], TILE):
             tile = padded[top : top + TILE + 2 * margin, left : left + TILE + 2 * margin]
             height, width = (len(range(margin, side - margin, step)) for side in tile.shape)
             roots = np.empty((len(total), height, width), np.float32)
             roots[0] = 1
-            for sigma, part in zip(sigmas, np.split(roots[1:], len(sigmas)), strict=True):
+            for sigma, part in zip(
+                sigmas, roots[1:].reshape(len(sigmas), -1, height, width), strict=True
+            ):
                 _fill_responses(blur(tile, sigma), margin, step, sigma, gain, part)
             terms = np.sqrt(roots, out=roots).reshape(len(total), -1)
             total += terms @ terms.T
@@ -59,6 +65,8 @@ def _fill_responses(
             out[1, row, column] = max(dxx + dyy, zero)
             out[2, row, column] = np.sqrt(dx * dx + dy * dy)
             out[3, row, column] = np.sqrt((dxx - dyy) * (dxx - dyy) + twist * twist)
+            if len(out) == 4:
+                continue
             out[4, row, column] = abs(dx)
             out[5, row, column] = abs(dy)
             out[6, row, column] = max(-dxx, zero)
@@ -73,5 +81,11 @@ def logarithm(moments: Doubles) -> Array:
     """The upper triangle of ``log(moments + I / 10000)``, as long as the whole matrix."""
     values, vectors = np.linalg.eigh(moments)
     matrix = (vectors * np.log(np.maximum(values, 0) + 1e-4)) @ vectors.T
-    rows, columns = np.triu_indices(len(matrix))
-    return np.asarray(matrix[rows, columns] * np.where(rows == columns, 1, np.sqrt(2)))
+    places, gains = _triangle(len(matrix))
+    return np.asarray(matrix.take(places) * gains)
+
+
+@functools.cache
+def _triangle(side: int) -> tuple[Array, Doubles]:
+    rows, columns = np.triu_indices(side)
+    return rows * side + columns, np.where(rows == columns, 1, np.sqrt(2))

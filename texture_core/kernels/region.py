@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -24,6 +25,12 @@ class Measures(NamedTuple):
     yy: float
     """Covariances of the pixels' positions, with y pointing down."""
 
+    @property
+    def spreads(self) -> tuple[float, float]:
+        """The variances along the major and the minor axis."""
+        middle, gap = (self.xx + self.yy) / 2, math.hypot((self.xx - self.yy) / 2, self.xy)
+        return middle + gap, max(middle - gap, 0)
+
 
 def largest_bright_component(codes: Array) -> Mask:
     """The largest 8-connected region above Otsu's threshold; all of a flat plane."""
@@ -37,11 +44,9 @@ def largest_bright_component(codes: Array) -> Mask:
     return largest
 
 
-def measure(region: Mask) -> Measures:
-    height, width = region.shape
-    padded = np.zeros((height + 2, width + 2), np.uint8)
-    padded[1:-1, 1:-1] = region
-    return Measures(*_measure(padded))
+def measure(framed: Array) -> Measures:
+    """Of a region as ``outline.padded`` gives it."""
+    return Measures(*_measure(framed))
 
 
 @kernel((reads("int32", 1), writes("int64", 1)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -128,6 +129,10 @@ class GLCM(ResampledFamily):
         """Calibrated values are measured as they are, and a stray cannot widen a fixed range."""
         return self.intensity_range is None
 
+    @property
+    def ignores_frame(self) -> bool:  # type: ignore[override]
+        return self.size is None
+
     def names(self) -> list[str]:
         return [
             f"d{distance}_{part}_{statistic}"
@@ -147,7 +152,7 @@ class GLCM(ResampledFamily):
 
     def compute(self, image: Image) -> Doubles:
         rows = [self._summarise(self._triangles(image, distance)) for distance in self.distances]
-        return np.concatenate(rows).take([IBSI.index(name) for name in self.statistics], 1).ravel()
+        return np.concatenate(rows).take(_places(self.statistics), 1).ravel()
 
     def _summarise(self, triangles: Array) -> Doubles:
         if self.aggregate == "merged":
@@ -161,3 +166,8 @@ class GLCM(ResampledFamily):
         return np.array(
             [values.mean(axis=0), np.ptp(values, axis=0)][: len(_PARTS[self.aggregate])]
         )
+
+
+@cache
+def _places(statistics: tuple[str, ...]) -> Array:
+    return np.array([IBSI.index(name) for name in statistics])

@@ -49,6 +49,6 @@ class Jets(TextureFamily):
         return tuple(len(terms) * (len(terms) + 1) // 2 for terms in _BLOCKS.values())
 
     def compute(self, image: Image) -> Array:
-        moments = kernels.jets.second_moments(image.filled(), SIGMAS)
+        moments = kernels.jets.second_moments(image.filled(), SIGMAS, len(RESPONSES))
         parts = [moments[np.ix_(terms, terms)] for terms in _BLOCKS.values()]
         return np.concatenate([kernels.jets.logarithm(part) for part in parts])

@@ -8,16 +8,18 @@ from typing import ClassVar
 from texture_core import kernels
 from texture_core.features.family import Family
 from texture_core.features.image import Image
-from texture_core.features.intermediates.gray_levels import gray_levels
+from texture_core.features.intermediates.regions import main_region
 
 
 class Region(Family):
     """Size and shape of the mask, or else of the largest bright object.
 
     That object is the largest 8-connected component above Otsu's threshold. Lengths are in pixels.
+    These are the x-ray paper's seven values; `shape` has the fuller set that microscopists use.
     """
 
     ignores_strays: ClassVar[bool] = True
+    ignores_frame: ClassVar[bool] = True
 
     def names(self) -> tuple[str, ...]:
         return (
@@ -31,15 +33,11 @@ class Region(Family):
         )
 
     def compute(self, image: Image) -> list[float]:
-        region = image.mask
-        if region is None:
-            codes = gray_levels(image, None, kernels.region.LEVELS, "linear")
-            region = kernels.region.largest_bright_component(codes)
-        area, boundary, euler_number, xx, xy, yy = kernels.region.measure(region)
-        middle, gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
-        largest, smallest = middle + gap, max(middle - gap, 0)
+        measures = kernels.region.measure(image.shared(main_region).framed)
+        area, boundary, euler_number, xx, xy, yy = measures
+        largest, smallest = measures.spreads
         # A symmetric region's angle must not be decided by rounding noise.
-        sine, cosine = (v if abs(v) > 1e-6 * middle else 0.0 for v in (-2 * xy, xx - yy))
+        sine, cosine = (v if abs(v) > 5e-7 * (xx + yy) else 0.0 for v in (-2 * xy, xx - yy))
         return [
             area,
             boundary,
