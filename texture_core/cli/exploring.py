@@ -163,11 +163,12 @@ def audit(
     if as_json:
         say_json({"suspects": _records(suspects), "duplicates": _records(duplicates)})
         return
+    verdict = "with the largest held-out errors" if "error" in suspects else "in doubt"
     for table, name, heading in (
         (
             suspects,
             "suspects",
-            f"{len(suspects):,} of {counted(archive.checked_labels, 'checked label')} in doubt.",
+            f"{len(suspects):,} of {counted(archive.checked_labels, 'checked label')} {verdict}.",
         ),
         (
             duplicates,

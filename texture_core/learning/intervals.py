@@ -27,7 +27,8 @@ class Intervals(Stored):
         """Three columns: the prediction, and the two ends of its interval."""
         estimates = self.centre + self.unit * scores.astype(np.float64)
         decimals = DIGITS - 1 - int(np.floor(np.log10(self.unit)))
-        return np.round(estimates + self.reach * np.array([0, -1, 1]), decimals)
+        ends: Floats = estimates + self.reach * np.array([0, -1, 1])
+        return ends.round(decimals)
 
     @classmethod
     def fit(cls, scores: Floats, values: Floats, links: Integers) -> Intervals:

@@ -140,7 +140,8 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
         model.classes, model.reduction, model.scorer, model.calibration, no_scores
     )
     tested = [predictor.test(examples, rows)] if len(rows) else []
-    evaluation, notes = None, []
+    evaluation = None
+    notes: list[str] = []
     if tested and settings.protocol != "none":
         description = "an external test of a model trained elsewhere"
         significance = permutations.of_predictions(

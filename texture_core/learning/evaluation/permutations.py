@@ -94,8 +94,9 @@ class Design:
         if not self.continuous:
             return self.cells.counts**-0.5
         contrasts = np.empty(len(self.cells.counts))
-        contrasts[self.cells.codes] = ranks(self.cells.codes) / len(self.cells) - 0.5
-        return contrasts - contrasts[self.cells.codes].mean()
+        contrasts[self.cells.codes] = ranks(self.cells.codes) / len(self.cells)
+        contrasts -= contrasts[self.cells.codes].mean()
+        return contrasts
 
     def separation(self, vectors: Floats) -> Statistic:
         """In each column, the sum of squares that the labels explain, as in analysis of variance.
