@@ -56,7 +56,7 @@ class RidgeSystem:
         """The loss of the held-out scores, and its gradient in the matrix."""
         targets, inverse, wanted = self._targets, self._inverse, self._sample.wanted
         residuals = self._solve_within_links(self.weights)
-        measure = log_loss if self._sample.values is None else _gaussian_loss
+        measure = log_loss if self._sample.values is None else _absolute_loss
         loss, slopes = measure(
             wanted - residuals, wanted, targets.balance * targets.can_be_held_out
         )
@@ -90,11 +90,12 @@ def log_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Fl
     return float(-counted @ logs[truth]), SHARPNESS * counted[:, None] * (np.exp(logs) - truth)
 
 
-def _gaussian_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
-    """The same for normal errors, each column's with the variance that suits it best."""
+def _absolute_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
+    """Of Laplace errors at their best scale, so that a few wrong labels do not set the weights."""
     errors = scores - wanted
-    variances = counted @ errors**2 / counted.sum() + 1e-6
-    return float(counted.sum() * np.log(variances).sum() / 2), counted[:, None] * errors / variances
+    sizes = np.hypot(errors, 0.01)  # smooth at zero, for the optimiser
+    scales = counted @ sizes / counted.sum()
+    return float(counted.sum() * np.log(scales).sum()), counted[:, None] * errors / sizes / scales
 
 
 class Ridge(Classifier):
