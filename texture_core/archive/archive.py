@@ -13,6 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from texture_core import locations
+from texture_core.archive.changes import change_batches
+from texture_core.archive.groups import group_table
+from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.tables import Store, as_frame
 from texture_core.errors import ImageError, UsageError
@@ -25,7 +28,7 @@ from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
 from texture_core.settings import unknown
-from texture_core.store.manifest import Partition, is_current
+from texture_core.store.manifest import ModelEvent, Partition, is_current
 from texture_core.store.places import read_planes
 from texture_core.store.segments import COLOUR, PIXELS
 from texture_core.store.tables import rows
@@ -77,6 +80,31 @@ class Archive(Store):
         hits = index.nearest(vector, count + 1, allow)
         hits = hits.filter(~rows.among(hits["id"], [own["id"]] if own else []))[:count]
         return as_frame([self.shown(hits, ["distance", "label", "prediction", "group"])])
+
+    def probabilities(self) -> pd.DataFrame:
+        """A column for each class. A training image has its held-out values, or none.
+
+        With several targets each column starts with its target's name. A continuous target has
+        its ``prediction`` and the two ends of its interval.
+        """
+        return as_frame(probability_batches(self))
+
+    def groups(self, *by: str) -> pd.DataFrame:
+        """The predictions summed up for each value of ``by``, as in ``groups("plate", "well")``.
+
+        Each name is metadata, or ``file``, ``folder``, ``group``, ``label``, ``patient`` or
+        ``study``. Training images count with their held-out values.
+        """
+        return group_table(self, by)
+
+    def changes(self) -> pd.DataFrame:
+        """The images that the last publishing run added, changed, removed or flipped."""
+        return as_frame(change_batches(self))
+
+    def history(self) -> pd.DataFrame:
+        """The target's recent models, the oldest first, with those that were held back."""
+        events = self.snapshot.history.get(self.target, [])
+        return pd.DataFrame(map(dict, events), columns=list(ModelEvent.model_fields))
 
     def suspects(self) -> pd.DataFrame:
         """Labelled images whose out-of-fold prediction disagrees, the least likely label first.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from texture_core.store import snapshots
 from texture_core.store.backend import Files
-from texture_core.store.manifest import Snapshot, is_current
+from texture_core.store.manifest import Snapshot
 from texture_core.store.pieces import read_blob
 
 
@@ -24,14 +24,7 @@ def overview(files: Files) -> Overview:
     snapshot = snapshots.latest(files)
     if snapshot.items:
         return _of_format_1(files, snapshot, snapshot.items)
-    made_by, index = snapshot.models_key, snapshot.index
-    is_finished = all(
-        index
-        and is_current(partition.index, index.path)
-        and (not made_by or is_current(partition.predictions, made_by))
-        for partition in snapshot.partitions
-    )
-    return Overview(snapshot, snapshot.counts, not is_finished)
+    return Overview(snapshot, snapshot.counts, not snapshot.is_finished)
 
 
 def _of_format_1(files: Files, snapshot: Snapshot, items: str) -> Overview:

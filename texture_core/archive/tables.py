@@ -52,9 +52,9 @@ _FIELDS = {
 }
 NAMING = ["id", "metadata", "object", "x", "y"]
 """The fields from which ``Store.shown`` makes a table's first columns."""
-_OF_ALL_TARGETS = set(_FIELDS["items"]) - {"label"}
+_OF_ALL_TARGETS = set(_FIELDS["items"]) - {"label"} | {"change"}
 _INTERVAL = ["prediction_low", "prediction_high"]
-_NUMBERS = {"label", "prediction", "heldout_prediction", "suggested_label"}
+_NUMBERS = {"label", "prediction", "old_prediction", "heldout_prediction", "suggested_label"}
 """The fields that a continuous target stores as text."""
 _HELD_OUT = [*NAMING, "patient", "study", *GivenRow._fields, *HeldOutRow._fields]
 
@@ -90,18 +90,22 @@ class Store:
 
     def batches(self, table: Table) -> Iterator[pa.Table]:
         """The rows of one of those three tables, some thousands at a time."""
-        if table == "predictions" and not self.snapshot.models:
+        if table == "predictions":
+            self.require_model()
+        partitions, fields = self.snapshot.partitions, _FIELDS[table]
+        if table == "errors":
+            return (self.shown(self._errors(partition), fields) for partition in partitions)
+        read = self.labelled if table == "items" else self.predicted
+        return (self.side_by_side(partial(read, partition), fields) for partition in partitions)
+
+    def require_model(self) -> None:
+        if not self.snapshot.models:
             if self.snapshot.index is None:
                 raise self.unfinished("has no model yet, so no predictions")
             raise TextureError(
                 f"{self.files.location} has no model, so no predictions. "
                 "Give the job [labels] or model.from, and run it."
             )
-        partitions, fields = self.snapshot.partitions, _FIELDS[table]
-        if table == "errors":
-            return (self.shown(self._errors(partition), fields) for partition in partitions)
-        read = self.labelled if table == "items" else self.predicted
-        return (self.side_by_side(partial(read, partition), fields) for partition in partitions)
 
     def side_by_side(self, read: Callable[[str], pa.Table], fields: list[str]) -> pa.Table:
         """As ``shown``. With several targets, each one's columns start with its name."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
@@ -28,7 +28,17 @@ if TYPE_CHECKING:
 
     from texture_core.archive.archive import Archive
 
-Table = Literal["items", "features", "predictions", "errors", "suspects", "duplicates"]
+Table = Literal[
+    "items",
+    "features",
+    "predictions",
+    "probabilities",
+    "groups",
+    "changes",
+    "errors",
+    "suspects",
+    "duplicates",
+]
 DicomThumbnails = Annotated[
     bool, typer.Option("--dicom-thumbnails", help="Show DICOM images, which can carry names.")
 ]
@@ -38,24 +48,30 @@ _BAR_WIDTH = 50
 
 def export(
     job: JobOrStore,
-    what: Annotated[
-        Table,
-        typer.Argument(
-            metavar="WHAT", help="items, features, predictions, errors, suspects or duplicates."
-        ),
-    ],
+    what: Annotated[Table, typer.Argument(metavar="WHAT", help=f"{', '.join(get_args(Table))}.")],
     out: Annotated[
         Path, typer.Argument(metavar="OUT", help=".csv or .parquet; for features, also .zarr.")
     ],
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="For groups: metadata such as well, or file, folder, group or label. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Write a table to a file."""
     from texture_core.archive.archive import open_store
     from texture_core.reports import exports
 
+    if by and what != "groups":
+        raise UsageError("--by is only for `export JOB groups`")
     archive = open_store(job)
     if out.exists() and archive.snapshot.label_file == os.path.abspath(out):
         raise UsageError(f"{out} holds the job's labels; choose another name")
-    say(f"Wrote {counted(exports.export(archive, what, out), 'row')} to {out}")
+    say(f"Wrote {counted(exports.export(archive, what, out, by or ()), 'row')} to {out}")
+    if by and "well" in by and "plate" not in by and "plate" in archive.snapshot.metadata:
+        tell("Wells of the same name on different plates are one group. `--by plate` parts them.")
 
 
 def report(

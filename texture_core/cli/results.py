@@ -45,7 +45,7 @@ def say_summary(summary: Summary) -> None:
             say_classes(target.classes)
         if target.evaluation:
             say_evaluation(target.evaluation)
-    for note in summary.notes:
+    for note in (*summary.notes, *summary.drift):
         say(note)
     if summary.failed:
         say(f"Could not read {counted(summary.failed, 'file')}:")

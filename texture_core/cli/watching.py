@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ from texture_core.wording import about_each
 
 if TYPE_CHECKING:
     from texture_core.archive.overview import Overview
-    from texture_core.store.manifest import StoredModel
+    from texture_core.store.manifest import Snapshot, StoredModel
     from texture_core.store.runs import Run
 
 _RECENT_RUNS = 8
@@ -55,7 +55,11 @@ def status(
         details = snapshot.model_dump(mode="json", include={"created", "recipe", "models"})
         models = details.pop("models")
         only = models.pop("", None)
-        details |= {"model": only, "targets": models}
+        details |= {"model": only, **_nights(snapshot, "")}
+        details["targets"] = {name: own | _nights(snapshot, name) for name, own in models.items()}
+        changes = snapshot.changes
+        details["changes"] = changes and {"run": changes.run, **changes.counts}
+        details["drift"] = snapshot.drift
         records = [record.model_dump(mode="json") for record in runs]
         where = {"store": files.location, "snapshot": snapshot.number}
         state = {"held_back": snapshot.is_held_back, "unfinished": shown.unfinished}
@@ -69,6 +73,16 @@ def status(
         if runs[0].state != "done":
             say()
             _say_run(runs[0])
+
+
+def _nights(snapshot: Snapshot, target: str) -> dict[str, Any]:
+    arrivals = snapshot.arrivals.get(target)
+    return {
+        "history": [event.model_dump(mode="json") for event in snapshot.history.get(target, ())],
+        "review_list": [marked.model_dump() for marked in snapshot.marked.get(target, ())],
+        "new_images": arrivals and arrivals.new.model_dump(),
+        "usual_images": arrivals and arrivals.usual.model_dump(),
+    }
 
 
 def _say_snapshot(location: str, shown: Overview) -> None:
@@ -90,6 +104,10 @@ def _say_snapshot(location: str, shown: Overview) -> None:
         _say_model(target, model)
     for note in about_each({target: model.notes for target, model in snapshot.models.items()}):
         say(note)
+    for target in snapshot.models:
+        _say_nights(snapshot, target)
+    for line in snapshot.drift:
+        say(f"\n{line}")
     if shown.unfinished:
         say("The predictions or the search index may be behind. Finish with `texture-core run`.")
 
@@ -112,6 +130,21 @@ def _say_model(target: str, model: StoredModel) -> None:
         say(model.held_back.message)
 
 
+def _say_nights(snapshot: Snapshot, target: str) -> None:
+    from texture_core.reports.nights import arrivals_table, history_table, review_table
+
+    of_target = f" of {target}" if target else ""
+    if events := snapshot.history.get(target):
+        say(f"\nHistory of the model{of_target}:")
+        say_table(*history_table(events[-_RECENT_RUNS:]))
+    if marked := snapshot.marked.get(target):
+        say(f"\nFirst to review{of_target}. `export JOB predictions` marks them all.")
+        say_table(*review_table(marked))
+    if arrivals := snapshot.arrivals.get(target):
+        say(f"\nThe last run's new images{f', by {target}' if target else ''}:")
+        say_table(*arrivals_table(arrivals))
+
+
 def _run_cells(run: Run) -> list[str]:
     detail = ""
     if run.summary:
@@ -130,8 +163,9 @@ def _say_run(run: Run) -> None:
     say(f"Run {run.id}: {state}{host}, {took}. {detail}".rstrip())
     for line in run.log:
         say(f"  {line}")
-    for note in (run.summary or {}).get("notes", []):
-        say(note)
+    for field in ("notes", "drift"):
+        for note in (run.summary or {}).get(field, []):
+            say(note)
     if run.error:
         say(f"Error: {run.error}")
     if run.pruned:

@@ -15,6 +15,7 @@ from texture_core.pipeline.stages.merge import Extracted
 from texture_core.pipeline.stages.predict import Predicted, predict
 from texture_core.pipeline.stages.publish import publish
 from texture_core.pipeline.stages.reconcile import reconcile
+from texture_core.pipeline.stages.record import record
 from texture_core.pipeline.stages.summarise import summarise
 from texture_core.pipeline.stages.teach import teach
 from texture_core.pipeline.summary import RunOptions, Stage, Summary
@@ -58,7 +59,10 @@ def attempt(
         publish_finished_work(files, request, done, cluster, journal)
         raise
 
-    snapshot = publish(files, latest, predicted.draft, done.spent, cluster)
+    draft = predicted.draft
+    if draft != latest:
+        draft = record(files, request.base, draft, changes.removed, cluster)
+    snapshot = publish(files, latest, draft, done.spent, cluster)
     return summarise(
         job.store, request, snapshot, changes, done.failures, taught, predicted, journal
     )

@@ -75,6 +75,8 @@ class Summary(BaseModel):
     predicted: int = 0
     flipped: int = 0
     """Unchanged images whose prediction changed with the model."""
+    drift: list[str] = []
+    """A sentence for each target whose new images differ from the usual ones."""
     unfamiliar: int = 0
     """Images in the store that are unlike anything that the model was trained on."""
     review: int = 0

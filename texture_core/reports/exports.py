@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -18,6 +18,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from texture_core.archive.archive import Archive
+from texture_core.archive.changes import change_batches
+from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.tables import Table
 from texture_core.errors import UsageError
 from texture_core.reports.output import atomically, require_suffix
@@ -28,17 +30,21 @@ _HARMLESS = r"^[+\-]?(\d+\.?\d*)?$"
 _OURS = "texture-core features"
 
 
-def export(archive: Archive, what: str, target: Path) -> int:
+def export(archive: Archive, what: str, target: Path, by: Sequence[str] = ()) -> int:
     """Write one of the tables that `export` offers, and return its number of rows."""
     shared = archive.snapshot.shared
     if what == "features" and require_suffix(target, ".csv", ".parquet", ".zarr") == ".zarr":
         return _export_array(archive, target)
+    require_suffix(target, ".csv", ".parquet")
+    batches: Iterator[pa.Table]
     if what == "features":
         batches = map(_to_arrow, archive.feature_batches())
-    elif what in ("suspects", "duplicates"):
-        batches = map(_to_arrow, [getattr(archive, what)()])
+    elif what in ("suspects", "duplicates", "groups"):
+        batches = map(_to_arrow, [getattr(archive, what)(*by)])
+    elif what in ("changes", "probabilities"):
+        batches = (change_batches if what == "changes" else probability_batches)(archive)
     else:
-        return _write(archive.batches(cast(Table, what)), target, shared)
+        batches = archive.batches(cast(Table, what))
     return _write(batches, target, shared)
 
 

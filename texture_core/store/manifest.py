@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import datetime
+from math import isnan
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from texture_core.store.pieces import key_of
 from texture_core.version import __version__
+from texture_core.wording import about_each
 
 FORMAT = 2
 
@@ -37,12 +39,32 @@ class StoredRecipe(Record):
     model: dict[str, Any] = {}
 
 
+class ModelEvent(Record):
+    """A line of a target's history. It holds only figures, so it outlasts any erasure."""
+
+    when: datetime | None = None
+    model: str = ""
+    labels: int
+    balanced_accuracy: float | None = None
+    mae: float | None = None
+    flipped: int = 0
+    held_back: bool = False
+
+    @classmethod
+    def of(cls, model: StoredModel, when: datetime | None = None) -> ModelEvent:
+        fair = (model.evaluation or {}).get("held_out") or model.evaluation or {}
+        figures = {name: fair.get(name) for name in ("balanced_accuracy", "mae")}
+        return cls(when=when, model=model.key, labels=model.training_images, **figures)
+
+
 class HeldBack(Record):
     """A new model that was not good enough to replace the standing one."""
 
     key: str
     """Covers both models, so that the same pair is not trained and compared again."""
     reason: str
+    event: ModelEvent | None = None
+    """The new model's line in the history."""
 
     @property
     def message(self) -> str:
@@ -110,6 +132,10 @@ class Results(Record):
     complete: bool = True
     """False once the items have changed. Rows for unchanged images still hold."""
     counts: dict[str, int] = {}
+    totals: dict[str, list[float]] = {}
+    """By target: the images of each class, or the sum of the numbers; last, the unfamiliar ones."""
+    urgency: dict[str, float] = {}
+    """By target: that of the first image on its review list."""
 
 
 def is_current(results: Results | None, maker: str) -> bool:
@@ -159,6 +185,56 @@ class Partition(Record):
         return [self.files, self.items, *(r.path for r in (self.predictions, self.index) if r)]
 
 
+class Mix(Record):
+    """How some images were predicted."""
+
+    images: int
+    classes: dict[str, float]
+    """Each class's share."""
+    mean: float | None
+    """Of a continuous target."""
+    unfamiliar: float
+
+
+class Arrivals(Record):
+    """The images that a run added, beside those that were there before."""
+
+    new: Mix
+    usual: Mix
+    drift: str | None
+    """A sentence, if they differ by more than chance explains."""
+
+
+class StoredChanges(Record):
+    """What the last run that published did to the images and their predictions."""
+
+    run: str
+    when: datetime
+    finished: bool
+    """Otherwise the next run takes these changes over, and adds the predictions."""
+    counts: dict[str, int]
+    tables: list[str]
+    removed: list[str]
+    """Tables of the removed images. They are not among the snapshot's blobs, so `gc` erases them
+    after its grace period, as it does those images' pixels."""
+    arrivals: dict[str, Arrivals] = {}
+    """By target."""
+
+
+class Marked(Record):
+    """An image near the head of the review list."""
+
+    id: str
+    prediction: str
+    confidence: float | None
+    unfamiliar: bool
+    unfamiliarity: float
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> Marked:
+        return cls(**row | {"confidence": None if isnan(row["confidence"]) else row["confidence"]})
+
+
 class Snapshot(Record):
     number: int = 0
     """Zero for a store with nothing published yet."""
@@ -188,6 +264,11 @@ class Snapshot(Record):
     """By target. Where there is only one target, its name is blank."""
     index: StoredIndex | None = None
     review_below: float | None = None
+    changes: StoredChanges | None = None
+    history: dict[str, list[ModelEvent]] = {}
+    """By target, the oldest first."""
+    marked: dict[str, list[Marked]] = {}
+    """By target."""
     partitions: list[Partition] = []
     """In order of their files' names."""
     contents: dict[str, list[str]] = {}
@@ -209,6 +290,25 @@ class Snapshot(Record):
     @property
     def is_held_back(self) -> bool:
         return any(model.held_back for model in self.models.values())
+
+    @property
+    def is_finished(self) -> bool:
+        """Every image has its prediction and its place in the search index."""
+        made_by, index = self.models_key, self.index
+        return all(
+            index
+            and is_current(partition.index, index.path)
+            and (not made_by or is_current(partition.predictions, made_by))
+            for partition in self.partitions
+        )
+
+    @property
+    def arrivals(self) -> dict[str, Arrivals]:
+        return self.changes.arrivals if self.changes else {}
+
+    @property
+    def drift(self) -> list[str]:
+        return about_each({t: [one.drift] if one.drift else [] for t, one in self.arrivals.items()})
 
     @property
     def counts(self) -> dict[str, int]:
@@ -243,5 +343,6 @@ class Snapshot(Record):
         paths = [self.items, self.columns, self.labels.path if self.labels else None]
         paths += [path for m in self.models.values() for path in (m.path, m.examples, m.seen)]
         paths += [index.path, index.sample] if index else []
+        paths += self.changes.tables if self.changes else []
         paths += [*self.contents, *(path for p in self.partitions for path in p.tables)]
         return [path for path in paths if path]

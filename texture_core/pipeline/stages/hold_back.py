@@ -22,7 +22,7 @@ from texture_core.pipeline.stages.train import Lesson
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
-from texture_core.store.manifest import HeldBack, Partition, Snapshot, StoredModel
+from texture_core.store.manifest import HeldBack, ModelEvent, Partition, Snapshot, StoredModel
 from texture_core.store.pieces import key_of
 from texture_core.store.tables import rows
 from texture_core.store.tables.items import holds, in_id_order
@@ -77,9 +77,15 @@ def choose(
     except UsageError:  # too little is left to train on
         objection = None
     if objection:
-        return Choice(
-            standing.but(held_back=HeldBack(key=_pair(standing, lesson), reason=objection))
+        event = (
+            ModelEvent.of(new)
+            if isinstance(new, StoredModel)
+            else ModelEvent(labels=len(new.labels))
         )
+        held_back = HeldBack(
+            key=_pair(standing, lesson), reason=objection, event=event.but(held_back=True)
+        )
+        return Choice(standing.but(held_back=held_back))
     note = f"{first_objection} It is used: the old one rested on gone or unreadable images."
     model = new if isinstance(new, StoredModel) else train(lesson)
     return Choice(model.but(held_back=None), notes=(note,) if first_objection else ())

@@ -12,6 +12,7 @@ from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.extract import extract
 from texture_core.pipeline.stages.merge import Extracted, adopt
 from texture_core.pipeline.stages.publish import publish
+from texture_core.pipeline.stages.record import record
 from texture_core.pipeline.stages.settle import (
     Changes,
     count_changes,
@@ -69,8 +70,10 @@ def publish_finished_work(
     here = NoCluster(cluster.settings, cluster.run, cluster.folder)
     with suppress(TextureError):
         done = done.then(adopt(done.draft, request.extraction, here))
-        draft, _ = checked(files, request, done, here)
+        draft, changes = checked(files, request, done, here)
         # Nobody has been told of this run's failures, so the next one meets them again.
         draft = draft.but(failures_key="") if done.failures.count else draft
+        if draft != request.latest:
+            draft = record(files, request.base, draft, changes.removed, here)
         publish(files, request.latest, draft, done.spent, here)
         journal.note("Stopped. The finished work is published.")

@@ -22,7 +22,6 @@ _SMALLEST_SHARE = 256
 class Predicted:
     draft: Snapshot
     images: int = 0
-    flipped: int = 0
 
 
 def predict(
@@ -80,5 +79,4 @@ def predict(
             written[p.first].partition if p.first in written else p for p in draft.partitions
         ],
     )
-    results = written.values()
-    return Predicted(draft, sum(r.predicted for r in results), sum(r.flipped for r in results))
+    return Predicted(draft, sum(result.predicted for result in written.values()))

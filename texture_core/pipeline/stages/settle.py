@@ -50,7 +50,7 @@ def count_changes(
     """With the draft's ``contents``, images that only moved are told from those that are lost."""
     standing = {partition.items for partition in draft.partitions}
     work = [
-        (old.items, [partition.items for partition in _successors(old, draft)])
+        (old.items, [partition.items for partition in counterparts(old, draft)])
         for old in base.partitions
         if old.items not in standing
     ]
@@ -62,8 +62,8 @@ def count_changes(
     return Changes(draft.counts["items"] - base.counts["items"] + removed, changed, removed, lost)
 
 
-def _successors(old: Partition, draft: Snapshot) -> list[Partition]:
-    """The partitions that may have the items of an earlier one."""
+def counterparts(old: Partition, draft: Snapshot) -> list[Partition]:
+    """The partitions that may have the items of one from another snapshot."""
     span = overlapping(draft.partitions, old.first, old.last)
     if not draft.stack:
         return draft.partitions[span.start : span.stop]

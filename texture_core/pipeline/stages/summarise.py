@@ -25,6 +25,7 @@ def summarise(
     predicted: Predicted,
     journal: Journal,
 ) -> Summary:
+    recorded = snapshot.changes if snapshot is not request.latest else None
     return Summary(
         run=journal.run.id,
         store=store,
@@ -37,7 +38,8 @@ def summarise(
         failures=dict(failures.first),
         extracted=journal.extracted,
         **snapshot.counts | {"predicted": predicted.images},
-        flipped=predicted.flipped,
+        flipped=recorded.counts["flipped"] if recorded else 0,
+        drift=snapshot.drift if recorded else [],
         **_about_each_target(snapshot, taught is not None),
         **_about_training(request, taught),
     )

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from texture_core.learning.model import Model
@@ -26,6 +27,8 @@ from texture_core.store.tables.results import (
     result_keys,
     results_for,
     target_field,
+    totals_of,
+    urgency,
 )
 
 
@@ -119,7 +122,6 @@ def predict(
 class Written:
     partition: Partition
     predicted: int
-    flipped: int
 
 
 def write_results(
@@ -138,46 +140,27 @@ def write_results(
     unmoved = partition.index is not None and partition.index.path == index.path
     partition = partition.but(index=index, compact=partition.compact and unmoved)
     if not models.paths:
-        return Written(partition.but(predictions=None), 0, 0)
+        return Written(partition.but(predictions=None), 0)
 
     new = [table for share in shares for table in share.predictions]
     blank = models.predict(files, np.empty((0, terms.width), np.float32))
     table = _current(keys, _valid(files, partition.predictions, models.key), blank, *new)
-    for target, _ in models.paths:
-        own = of_target(table, target)
+    classes, most_urgent = {}, {}
+    for target, model in _models(models, files).items():
+        own, classes[target] = of_target(table, target), model.classes.tolist()
         unsure = own["confidence"].to_numpy() < (terms.review_below or 0)
         review = unsure | rows.flags(own["unfamiliar"])
         table = rows.changed(table, None, **{target_field("review", target): review})
-    flipped = 0
-    if partition.predictions and partition.predictions.made_by != models.key:
-        flipped = int(_flipped(rows.read_table(files, partition.predictions.path), table).sum())
+        if review.any():
+            most_urgent[target] = float(urgency(own)[review].max())
     predictions = Results(
         path=_write(files, table, partition.predictions),
         made_by=models.key,
         counts=prediction_counts(table),
+        totals=totals_of(table, classes),
+        urgency=most_urgent,
     )
-    return Written(partition.but(predictions=predictions), sum(map(len, new)), flipped)
-
-
-def _flipped(old: pa.Table, new: pa.Table) -> rows.Flags:
-    """The unchanged images that have another prediction than before, for any target.
-
-    Any new model moves a number a little, so it must leave its old interval to count.
-    """
-    before, flipped = results_for(new, old), np.zeros(len(new), bool)
-    kept = before >= 0
-    old, new = old.take(before[kept]), new.filter(kept)
-    for name in set(old.column_names) & set(new.column_names):
-        field, _, target = name.partition(":")
-        if field == "prediction":
-            then, now = of_target(old, target), of_target(new, target)
-            differs = then[field].to_numpy() != now[field].to_numpy()
-            if np.isfinite(now["prediction_low"]).all():
-                value = now[field].cast(pa.float64()).to_numpy()
-                low, high = then["prediction_low"].to_numpy(), then["prediction_high"].to_numpy()
-                differs &= ~((low <= value) & (value <= high))
-            flipped[kept] |= differs
-    return flipped
+    return Written(partition.but(predictions=predictions), sum(map(len, new)))
 
 
 def _measured(terms: Prediction, partition: Partition) -> tuple[pa.Table, pa.Table]:
@@ -188,7 +171,13 @@ def _measured(terms: Prediction, partition: Partition) -> tuple[pa.Table, pa.Tab
 
 def _valid(files: Files, results: Results | None, maker: str) -> pa.Table:
     if results and results.made_by == maker:
-        return rows.recent_table(files, results.path)
+        table = rows.recent_table(files, results.path)
+        if "probabilities" in table.column_names:  # release 0.1.0 kept none, so it predicts again
+            is_number = np.isnan(table["confidence"].to_numpy())
+            table = table.filter(
+                is_number | rows.flags(pc.list_value_length(table["probabilities"]))
+            )
+        return table
     return rows.to_table(ResultRow)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import nan
 from typing import NamedTuple
 
@@ -125,6 +125,37 @@ def prediction_counts(predictions: pa.Table) -> dict[str, int]:
         for field in ("unfamiliar", "review")
     }
     return {"predicted": len(predictions), **marked}
+
+
+def as_numbers(texts: pa.ChunkedArray) -> NDArray[np.float64]:
+    """A continuous target's predictions; NaN for a blank one."""
+    return np.asarray(pc.if_else(pc.equal(texts, ""), "nan", texts).cast(pa.float64()))
+
+
+def outcome_columns(predictions: pa.Table, classes: Sequence[str]) -> NDArray[np.float64]:
+    """Whether each image is of each class, or else its number; last, whether it is unfamiliar."""
+    if classes:
+        values = positions(predictions["prediction"], classes)[:, None] == np.arange(len(classes))
+    else:
+        values = as_numbers(predictions["prediction"])
+    return np.column_stack([values, flags(predictions["unfamiliar"])]).astype(np.float64)
+
+
+def totals_of(
+    predictions: pa.Table, classes: Mapping[str, Sequence[str]]
+) -> dict[str, list[float]]:
+    """The sums of each target's ``outcome_columns``."""
+    return {
+        target: outcome_columns(of_target(predictions, target), own).sum(axis=0).tolist()
+        for target, own in classes.items()
+    }
+
+
+def urgency(predictions: pa.Table) -> NDArray[np.float64]:
+    """The order of the review list: the most unfamiliar images, and then the least sure."""
+    strangeness, confidence = (predictions[f].to_numpy() for f in ("unfamiliarity", "confidence"))
+    scores = np.where(flags(predictions["unfamiliar"]), 1 + strangeness, 1 - confidence)
+    return np.nan_to_num(scores, nan=1.0)
 
 
 def groups(table: pa.Table) -> pa.ChunkedArray:

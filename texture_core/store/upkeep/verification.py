@@ -126,6 +126,8 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
         columns=None if draft.columns in lost else draft.columns,
         labels=None if labels and labels.path in lost else labels,
         models=models,
+        changes=None,  # it may name images that are now forgotten
+        marked={},
         index=None if index and lost & {index.path, index.sample} else index,
     )
     for path in receipts.paths(files):  # they may name the same damaged segments
