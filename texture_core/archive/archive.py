@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,10 +20,11 @@ from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.tables import Store, as_frame
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import extract
+from texture_core.features import bounding_box, extract, surroundings
 from texture_core.inputs.images.mask_values import inside
-from texture_core.inputs.images.named import read_plane
+from texture_core.inputs.images.named import file_of, read_plane
 from texture_core.inputs.images.reading import Plane, prepare
+from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
@@ -30,7 +32,7 @@ from texture_core.learning.search.similarity import near_duplicates
 from texture_core.settings import unknown
 from texture_core.store.manifest import ModelEvent, Partition, is_current
 from texture_core.store.places import read_planes
-from texture_core.store.segments import COLOUR, PIXELS
+from texture_core.store.segments import COLOUR, MASKS, PIXELS
 from texture_core.store.tables import rows
 from texture_core.store.tables.items import PATIENT_LINKS, images_of, usable
 from texture_core.texts import positions
@@ -154,6 +156,13 @@ class Archive(Store):
         stored = next(read_planes(self.files, item, PIXELS))
         return self._from_source(item).pixels if stored is None else stored
 
+    def mask(self, image_id: str) -> NDArray[np.bool_] | None:
+        """Which of ``pixels`` were measured, such as an object's own; None if all were."""
+        item = self.item(image_id)
+        stored = next(read_planes(self.files, item, MASKS))
+        is_unkept = stored is None and item["masked"][0].as_py()
+        return self._from_source(item).mask if is_unkept else stored
+
     def colour(self, image_id: str) -> NDArray[Any] | None:
         """Its red, green and blue as a (3, H, W) array, or None for a gray image."""
         item = self.item(image_id)
@@ -171,12 +180,20 @@ class Archive(Store):
         return self._row_in(home, image_id)
 
     def read_query(self, name: str, mask: Any = None) -> Plane:
-        """A file, read as the store's own images were."""
-        if not locations.is_s3(name) and not any(
-            map(os.path.exists, (name, name.rpartition("#")[0]))
-        ):
+        """A file, read as the store's own images were. Its name may pick an object or a tile."""
+        if not locations.is_s3(name) and not os.path.exists(file_of(name)):
             raise UsageError(f"{name} is neither an id in the store nor a file")
-        return read_plane(name, mask, **self.snapshot.reading)
+        reading = self.snapshot.reading
+        if reading.get("objects") and mask is None:
+            raise UsageError(
+                f"this store holds objects, so give the mask of {file_of(name)} too, and pick one "
+                f"of its objects as in {file_of(name)}@7"
+            )
+        if file_of(name) == name and reading.get("level"):
+            with suppress(ImageError):
+                return read_plane(name, mask, **reading)
+            reading = reading | {"level": 0}  # a tile that was saved as a picture has no pyramid
+        return read_plane(name, mask, **reading)
 
     @cached_property
     def indexed(self) -> pa.Table:
@@ -215,7 +232,7 @@ class Archive(Store):
 
     def _home(self, image_id: str) -> Partition | None:
         def order(text: str) -> tuple[int, str]:
-            return len(text) * self.snapshot.stack, text
+            return len(text.partition("@")[0]) * self.snapshot.stack, text
 
         for partition in self.snapshot.partitions:
             first, last = map(order, partition.ids)
@@ -231,13 +248,19 @@ class Archive(Store):
         from texture_core.inputs.sources.opening import open_source
         from texture_core.inputs.sources.source import File
 
-        (row,) = item.select(["file", "position"]).to_pylist()
-        settings: dict[str, Any] = {"masks": None, "include": (), "exclude": (), "dicom_tag": None}
-        source = open_source(self.snapshot.source, options=self._options, salt="", **settings)
-        with source.open(File(row["file"], 0, 0, items=row["position"] + 1)) as found:
+        (row,) = item.to_pylist()
+        home = self._home(row["id"])
+        assert home is not None
+        listed = rows.recent_table(self.files, home.files)
+        (file,) = rows.to_rows(File, listed.filter(pc.equal(listed["name"], row["file"])))
+        settings: dict[str, Any] = {"include": (), "exclude": (), "dicom_tag": None, "salt": ""}
+        source = open_source(
+            self.snapshot.source, masks=self.snapshot.masks, options=self._options, **settings
+        )
+        with source.open(file) as found:
             if row["position"] >= found.count:
                 raise ImageError(f"{row['file']} has changed since it was indexed")
-            return found.read(row["position"])
+            return found.read(row["position"], part=Part(*(row[field] for field in Part._fields)))
 
     def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
         if mask is not None:
@@ -286,6 +309,9 @@ class Archive(Store):
         else:
             marked = None if mask is None else inside(np.asarray(mask), self._options.mask_value)
             (pixels, valid), colour = prepare(np.asarray(query), marked, self._options), None
+            if self._options.objects and valid is not None and valid.any():
+                box = surroundings(bounding_box(valid), valid.shape)
+                pixels, valid = pixels[(..., *box)], valid[box]
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
         values = np.concatenate(extract([f.family for f in features], pixels, valid, colour))
         if len(values) != len(self.feature_names):

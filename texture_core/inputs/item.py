@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from texture_core.errors import ImageError
+
 _LOOKS_LIKE_A_PLANE = re.compile(r"#\d+$")
 
 
@@ -36,6 +38,12 @@ class Item(NamedTuple):
             return "{}@x{}y{}".format(name, *self.corner)
         return name if self.object is None else f"{name}@{self.object}"
 
+    def at(self, part: Part) -> Item:
+        """This plane's object or tile."""
+        if part.object:
+            return Item(self.origin, self.plane, part.object)
+        return self._replace(corner=(int(part.x), int(part.y))) if part.right else self
+
 
 class Part(NamedTuple):
     """Where an object or a tile lies in its plane, in pixels of the full resolution."""
@@ -49,3 +57,18 @@ class Part(NamedTuple):
     right: int = 0
     bottom: int = 0
     """What its pixels cover, which for an object includes its surroundings."""
+
+
+WHOLE = Part()
+
+
+class BlankPart(ImageError):
+    """A tile that shows nothing, or lies outside the mask. A job passes over it."""
+
+
+class MissingPart(ImageError):
+    """The plane has no such object or tile."""
+
+
+class OwnFault(ImageError):
+    """The fault of one of a file's independent images, which leaves the others usable."""

@@ -56,6 +56,21 @@ class ReadOptions(Settings):
     pattern: Annotated[str, AfterValidator(lambda text: parse_pattern(text).text)] | None = None
     """The parts of a file's name, which become metadata. `{channel}` joins files as one image."""
 
+    @property
+    def parts(self) -> str:
+        """What planes are cut into: "objects", "tiles" or nothing."""
+        return "objects" if self.objects else "tiles" if self.tile else ""
+
+    @model_validator(mode="after")
+    def _cuts_in_one_way(self) -> Self:
+        if self.objects and self.tile:
+            raise ValueError("an item is an object or a tile; remove `objects` or `tile`")
+        if self.objects and self.max_side:
+            raise ValueError(
+                "`max_side` would give each object another scale; remove it, or choose a `level`"
+            )
+        return self
+
 
 def _as_texts(labels: object) -> object:
     """Numbered classes need no quotes."""

@@ -83,6 +83,12 @@ class ImageSettings(ReadOptions):
                 raise ValueError("`channel` names one channel twice")
         return self
 
+    @model_validator(mode="after")
+    def _has_masks_for_objects(self) -> Self:
+        if self.objects and self.masks is None:
+            raise ValueError("`objects` needs `masks`, the label images that mark them")
+        return self
+
 
 class LabelSettings(LabelColumns):
     file: Location | None = None

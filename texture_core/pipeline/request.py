@@ -92,9 +92,12 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
     if draft.stack != base.stack:  # their files' names have nothing in common
         draft = draft.but(partitions=[], labels=None)
 
-    keep_pixels, key = images.keep_pixels and not source.is_stack, patient_key()
+    # Decoded, a slide's tiles would take ten or twenty times the room of the slide.
+    keeps_tiles = not images.tile or "keep_pixels" in images.model_fields_set
+    keep_pixels, key = images.keep_pixels and keeps_tiles and not source.is_stack, patient_key()
     rules = Rules(
         stack=source.is_stack,
+        cuts=bool(method.options.parts),
         retry_failed=options.retry_failed or draft.failures_key != base.failures_key,
         allow_removal=options.allow_removal,
         keep_pixels=keep_pixels,
@@ -113,6 +116,7 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
         terms=key_of(key.name, rules.max_pixels, keep_pixels),
         keep_pixels=keep_pixels,
         features=feature_tables(method.features if options.until.reaches(Stage.EXTRACT) else ()),
+        parts=method.options.parts,
     )
     return Request(
         latest, base, draft, method, source, label_file, rules, extraction, _key_of_job(job)

@@ -41,17 +41,18 @@ def rgb(frame: Frame) -> Array | None:
     return np.moveaxis(upright(samples, frame.orientation), 2, 0)
 
 
-def mask_samples(frame: Frame, mask_value: MaskValue | None) -> Array:
+def mask_samples(frame: Frame, mask_value: MaskValue | None, distinct: bool = False) -> Array:
     """A mask's upright stored values, with zero where it is transparent.
 
     A palette's indices are its labels, unless ``mask_value`` is a colour or they were reordered.
+    ``distinct`` keeps apart the colours that are equally bright.
     """
     stored, palette = frame.stored, frame.palette
     if palette is not None:
         if any(isinstance(value, str) for value in wanted_values(mask_value)):
             stored = _painted(palette, stored)
         elif mask_value is None and (_is_reordered(palette, stored) or _is_shading(palette)):
-            stored = look_up(palette.max(axis=1), stored)
+            stored = _painted(palette, stored) if distinct else look_up(palette.max(axis=1), stored)
     if frame.alpha is not None and frame.alpha.any():  # editors leave any colour under it
         opaque = above_zero(frame.alpha)
         stored = stored * (opaque if stored.ndim == 2 else opaque[..., np.newaxis])

@@ -24,6 +24,8 @@ from texture_core.inputs.images.placement import Placement
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+Box = tuple[slice, slice]
+"""Rows and columns."""
 Content = Literal["picture", "segments", "label map", "dose"]
 """Only a picture is an image to measure. The others are DICOM objects that describe one."""
 
@@ -92,6 +94,20 @@ class Series:
     study: str | None = field(default=None, repr=False)
     metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the wanted DICOM elements, or a plate's well and field."""
+    image: str = ""
+    """Which image it is, in a file of independent ones."""
+    fault: str = ""
+    """Why that image cannot be read."""
+    orientation: int = 1
+    """As its frames have it."""
+    region: Callable[[int, int, Box], Frame] | None = None
+    """As ``read``, for one box, where the format allows that without decoding the rest."""
+    levels: Callable[[], Sequence[Series]] = tuple
+    """The reduced copies in a pyramid, the largest first."""
+
+    @property
+    def upright_shape(self) -> tuple[int, int]:
+        return self.shape[::-1] if self.orientation in (5, 6, 7, 8) else self.shape
 
 
 class FrameIndex:
@@ -116,13 +132,13 @@ def both(first: Mask | None, second: Mask | None) -> Mask | None:
     return first & second
 
 
-def check_size(height: int, width: int, max_pixels: int) -> None:
+def check_size(height: int, width: int, max_pixels: int, remedy: str = "") -> None:
     if height < 1 or width < 1:
         raise ImageError(f"the image is empty ({width} x {height} pixels)")
     if height * width > max_pixels:
         raise ImageError(
             f"{width} x {height} pixels is over the limit of {max_pixels:,}; "
-            "raise images.max_pixels if the size is real"
+            f"{remedy}raise images.max_pixels if the size is real"
         )
 
 

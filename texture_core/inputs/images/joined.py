@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import Frame, Series
+from texture_core.inputs.images.frames import Box, Frame, Series
 
 
 def open_joined(
@@ -36,7 +36,18 @@ def _stacked(names: tuple[str, ...], layers: tuple[Series, ...]) -> Series:
         with _blaming(names[channel]):
             return layers[channel].read(frame, 0)
 
-    return replace(layers[0], channels=names, read=read)
+    def region(frame: int, channel: int, box: Box) -> Frame:
+        with _blaming(names[channel]):
+            return regions[channel](frame, 0, box)
+
+    def levels() -> list[Series]:
+        return [
+            _stacked(names, own) for own in zip(*(one.levels() for one in layers), strict=False)
+        ]
+
+    regions = [layer.region for layer in layers if layer.region]
+    in_parts = region if len(regions) == len(layers) else None
+    return replace(layers[0], channels=names, read=read, region=in_parts, levels=levels)
 
 
 def _own_channel(series: Series) -> Series:
@@ -51,9 +62,12 @@ def _own_channel(series: Series) -> Series:
     ]
     if len({channel for _, channel in held}) > 1:
         raise ImageError("its file has several channels itself; take {channel} out of the pattern")
+    region = series.region
     return replace(
         series,
         read=lambda frame, _: series.read(*held[frame]),
+        region=(lambda frame, _, box: region(*held[frame], box)) if region else None,
+        levels=lambda: [_own_channel(replace(one, holds=series.holds)) for one in series.levels()],
         count=len(held),
         channels=("",),
         holds=None,

@@ -47,6 +47,14 @@ def above_zero(strength: Array, lossy: bool = False) -> Mask:
     return region | _faint_labels(strength, ~region) if lossy else region
 
 
+def is_blurred(values: Array) -> bool:
+    """Whether this is a two-valued mask in white whose edge is soft, and so no label image."""
+    if values.dtype.kind != "u" or (top := values.max()) not in (255, 65535):
+        return False
+    drawn = _drawn_values(_strength(values), lossy=False)
+    return drawn is not None and drawn.tolist() == [top]
+
+
 def _faint_labels(strength: Array, outside: Mask) -> Mask:
     """Labels that are no brighter than ringing, but are flat over more than a JPEG block."""
     seeds = _flat(strength) & outside & (strength > float(strength.min()) + _BLOCK_ERROR)

@@ -47,7 +47,7 @@ def prepare(
 def prepare_colour(colour: Array, shape: tuple[int, ...], aspect: float) -> Array:
     """Contiguous, finite (3, H, W) colours in their own type, brought to the plane's ``shape``."""
     dtype = _working_type(colour.dtype)
-    colour = _planar(colour.astype(dtype, copy=False))
+    colour = planar(colour.astype(dtype, copy=False))
     if dtype.kind == "f" and not (finite := np.isfinite(colour)).all():
         colour = fill_invalid(colour, finite)
     colour, _ = _stretch(colour, None, _square_shape(colour.shape, aspect))
@@ -58,7 +58,7 @@ def prepare_colour(colour: Array, shape: tuple[int, ...], aspect: float) -> Arra
     return small if dtype.kind == "f" else np.asarray(np.rint(small), dtype)
 
 
-def _planar(colour: Array) -> Array:
+def planar(colour: Array) -> Array:
     """OpenCV separates interleaved samples ten times faster than NumPy does."""
     samples = np.moveaxis(colour, 0, 2)
     if not samples.flags.c_contiguous or colour.dtype not in (np.uint8, np.uint16):

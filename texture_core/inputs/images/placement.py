@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,8 +99,8 @@ def _by_position(marks: Sequence[Placement], frames: Sequence[Placement]) -> lis
 
 
 def on_grid(
-    region: NDArray[np.bool_], mark: Placement, frame: Placement, shape: tuple[int, int]
-) -> NDArray[np.bool_]:
+    region: NDArray[Any], mark: Placement, frame: Placement, shape: tuple[int, int]
+) -> NDArray[Any]:
     """A segmentation's ``region`` on the pixels of ``frame``, as it may be cropped or mirrored."""
     ours, theirs = _steps(frame), _steps(mark)
     if ours is None or theirs is None or not (frame.position and mark.position):
@@ -112,7 +113,7 @@ def on_grid(
     from scipy.ndimage import affine_transform
 
     moved = affine_transform(region, matrix, shift, shape, order=0, mode="grid-constant")
-    return np.asarray(moved, bool)
+    return np.asarray(moved, region.dtype)
 
 
 def _normal(frame: Placement) -> NDArray[np.float64]:

@@ -3,64 +3,37 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images.channels import Pick, pick_channels
-from texture_core.inputs.images.colour import rgb, upright
+from texture_core.inputs.images.channels import pick_channels
+from texture_core.inputs.images.cutting import Cutter
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.images.formats import open_series
 from texture_core.inputs.images.frames import (
     Array,
     Frame,
     FrameIndex,
-    Mask,
     Series,
-    both,
     check_size,
 )
 from texture_core.inputs.images.joined import open_joined
-from texture_core.inputs.images.mask_file import MaskFile
-from texture_core.inputs.images.normalise import fill_invalid, prepare, prepare_colour
-from texture_core.inputs.item import Part
+from texture_core.inputs.images.levels import Level
+from texture_core.inputs.images.mask_file import MaskFile, open_mask
+from texture_core.inputs.images.normalise import prepare
+from texture_core.inputs.images.plane import Plane
+from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 from texture_core.settings import explain
 
 __all__ = ["ImageFile", "Plane", "open_image", "prepare", "read_images"]
 
-
-@dataclass(frozen=True)
-class Plane:
-    pixels: Array
-    """(H, W), or (C, H, W) when ``channel`` is a list. Bright is high."""
-    mask: Mask | None
-    """The user's mask, less NaN, infinities and padding; None when every pixel is valid."""
-    index: int | None
-    """k for plane k of a file with several."""
-    format: str
-    source_shape: tuple[int, int]
-    """As stored: before pixels are made square, and before ``max_side``."""
-    patient: str | None = field(default=None, repr=False)
-    """A DICOM PatientID and its issuer, in the clear: hash it before it is kept or shown."""
-    label: str | None = None
-    """The value of ``dicom_tag``."""
-    study: str | None = field(default=None, repr=False)
-    """A DICOM image's StudyInstanceUID, in the clear like ``patient``."""
-    colour: Array | None = field(default=None, repr=False)
-    """(3, H, W) red, green and blue, for a coloured picture that is read without ``channel``."""
-    patient_id: str | None = field(default=None, repr=False)
-    """``patient`` without the issuer, which is what the patient's files that name none have."""
-    metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The values of ``tags``, a plate's well and field, and in a job the parts of its pattern."""
-    image: str = ""
-    """Which image it belongs to, in a file of independent ones, such as a plate."""
-    part: Part = Part()  # noqa: RUF009
-    """Where it lies, if it is an object or a tile."""
+Result = TypeVar("Result")
 
 
 def read_images(
@@ -72,13 +45,17 @@ def read_images(
     max_side: int | None = None,
     max_pixels: int = MAX_PIXELS,
     dicom_tag: str | None = None,
+    objects: bool = False,
+    tile: int | None = None,
+    level: int = 0,
 ) -> Iterator[Plane]:
     """The planes of one file or Zarr image, local or on S3, decoded one at a time.
 
     What is not an image yields nothing. Bad content raises ``ImageError``; a fault that may pass
     (disk, permissions, network) raises ``OSError``. ``mask`` is an image of the same size, with
     one plane for all or one for each, which is inside where it has ``mask_value``, or by default
-    where it is not zero.
+    where it is not zero. With ``objects`` or ``tile``, each ``Plane`` is one of a plane's objects
+    or of its tiles that are not blank, and ``Plane.part`` says where it lies.
     """
     try:
         options = ReadOptions.model_validate(
@@ -87,6 +64,9 @@ def read_images(
                 "max_side": max_side,
                 "max_pixels": max_pixels,
                 "mask_value": mask_value,
+                "objects": objects,
+                "tile": tile,
+                "level": level,
             }
         )
     except ValidationError as error:
@@ -100,8 +80,7 @@ def _planes(
     location: str, mask: str | None, options: ReadOptions, dicom_tag: str | None
 ) -> Iterator[Plane]:
     with open_image(location, options, mask=mask, dicom_tag=dicom_tag) as image:
-        for position in range(image.count):
-            yield image.read(position)
+        yield from image.planes()
 
 
 @contextmanager
@@ -117,11 +96,21 @@ def open_image(
     Several files, by the names of their channels, are opened as one.
     """
     with ExitStack() as opened:
-        yield ImageFile(location, options, mask, dicom_tag, opened)
+        tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
+        if isinstance(location, str):
+            format, series = open_series(location, opened, options.max_pixels, tags)
+        else:
+            format, series = open_joined(location, opened, options.max_pixels, tags)
+        is_image = any(one.content == "picture" for one in series)
+        masks = open_mask(mask, opened, options) if mask is not None and is_image else None
+        yield ImageFile(format, series, masks, options, dicom_tag)
 
 
 class ImageFile:
-    """The planes of an open file, which one thread may read in any order."""
+    """The planes of an open file, and their objects or tiles. One thread may read in any order.
+
+    After an ``OSError`` the file must be opened again, as a decoder may have lost its place.
+    """
 
     format: str
     """Blank where the content is in no known format."""
@@ -130,76 +119,105 @@ class ImageFile:
 
     def __init__(
         self,
-        location: str | Mapping[str, str],
+        format: str,
+        series: Sequence[Series],
+        masks: Sequence[Series] | None,
         options: ReadOptions,
-        mask: str | None,
-        dicom_tag: str | None,
-        opened: ExitStack,
+        dicom_tag: str | None = None,
     ) -> None:
-        self._options, self._dicom_tag = options, dicom_tag
+        self.format, self._options, self._dicom_tag = format, options, dicom_tag
         self._fault: OSError | None = None
-        tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
-        if isinstance(location, str):
-            self.format, found = open_series(location, opened, options.max_pixels, tags)
-        else:
-            self.format, found = open_joined(location, opened, options.max_pixels, tags)
-        self._series = [series for series in found if series.content == "picture"]
-        self._index = FrameIndex([_readable_frames(series, options) for series in self._series])
+        self._levels = [Level.of(one, options.level) for one in series if one.content == "picture"]
+        self._index = FrameIndex([_readable_frames(one.series, options) for one in self._levels])
         self.count = self._index.count
         self._masks = None
-        if mask is not None and self.count:
-            self._masks = MaskFile(mask, opened, options, self._series[0], self.count)
+        if masks is not None and self.count:
+            self._masks = MaskFile(masks, options, self._levels[0].series, self.count)
+        self._last: tuple[int, Cutter] | None = None
 
-    def read(self, position: int) -> Plane:
-        """Decode the plane at ``position``, counted from 0, and its mask.
+    @classmethod
+    def of_array(
+        cls, pixels: Array, mask: Array | None, options: ReadOptions, format: str = ""
+    ) -> ImageFile:
+        """One gray plane (H, W) and its mask or label image, to be cut as a file would be."""
 
-        After an ``OSError`` the file must be opened again, as a decoder may have lost its place.
+        def series(values: Array) -> list[Series]:
+            return [Series((values.shape[0], values.shape[1]), lambda *_: Frame(values))]
+
+        masks = None if mask is None else series(mask)
+        return cls(format, series(pixels), masks, options.model_copy(update={"channel": None}))
+
+    def parts(self, position: int) -> Sequence[Part]:
+        """The objects or tiles of the plane at ``position``, or else the plane as one part.
+
+        Only a mask is decoded for this, so blank tiles are among them.
         """
+        return self._on(position, Cutter.parts)
+
+    def read(self, position: int, part: Part = WHOLE) -> Plane:
+        """Decode the plane at ``position``, counted from 0, or one of its parts.
+
+        An object is known by its number alone, and a tile by its corner. A blank tile raises
+        ``BlankPart``. A plane that was decoded for one part is kept for the next.
+        """
+        return self._on(position, lambda cutter: cutter.read(part))
+
+    def planes(self) -> Iterator[Plane]:
+        """Every part of every plane, less the blank tiles."""
+        for position in range(self.count):
+            for part in self.parts(position):
+                with suppress(BlankPart):
+                    yield self.read(position, part)
+
+    def _on(self, position: int, work: Callable[[Cutter], Result]) -> Result:
         if self._fault is not None:
             raise self._fault
+        number, frame = self._index.find(position)
+        level = self._levels[number]
         try:
-            return self._plane(position)
+            if level.series.fault:
+                raise ImageError(level.series.fault)
+            if self._last is None or self._last[0] != position:
+                blank = self._described(level.series, position)
+                self._last = position, Cutter(level, frame, self._masks, self._options, blank)
+            return work(self._last[1])
         except OSError as fault:
             self._fault = fault
             raise
+        except ImageError as error:
+            if level.series.image and not isinstance(error, BlankPart | MissingPart):
+                raise OwnFault(f"{level.series.image}: {error}") from None
+            raise
 
-    def _plane(self, position: int) -> Plane:
-        number, frame = self._index.find(position)
-        series, options = self._series[number], self._options
-        layers, first = _decode(series, frame, pick_channels(options.channel, series.channels))
-        mask = self._masks.read(position) if self._masks else None
-        if first.valid is not None:
-            valid = upright(first.valid, first.orientation)
-            layers = [fill_invalid(layer, valid) for layer in layers]
-            if mask is None or mask.shape == valid.shape:  # else `prepare` refuses it
-                mask = both(mask, valid)
-        stored = np.stack(layers) if isinstance(options.channel, tuple) else layers[0]
-        pixels, mask = prepare(stored, mask, options, first.aspect)
-        colour = rgb(first) if options.channel is None else None
-        if colour is not None:
-            colour = prepare_colour(colour, pixels.shape, first.aspect)
+    def _described(self, series: Series, position: int) -> Plane:
+        """All but the pixels."""
         patient, metadata = series.patient_id, dict(series.metadata)
         label = metadata.get(self._dicom_tag or "")
-        if self._dicom_tag and self._dicom_tag not in options.tags:
+        if self._dicom_tag and self._dicom_tag not in self._options.tags:
             metadata.pop(self._dicom_tag, None)
         return Plane(
-            pixels,
-            mask,
+            np.empty((0, 0)),
+            None,
             index=position if self.count > 1 else None,
             format=self.format,
-            source_shape=(stored.shape[-2], stored.shape[-1]),
+            source_shape=series.upright_shape,
             patient=f"{patient}\\{series.issuer}" if patient and series.issuer else patient,
             label=label or None,
             study=series.study,
-            colour=colour,
             patient_id=patient,
             metadata=metadata,
+            image=series.image,
         )
 
 
 def _readable_frames(series: Series, options: ReadOptions) -> Sequence[int]:
     """The frames that have the wanted channels. What needs no decoding is refused here."""
-    check_size(*series.shape, options.max_pixels)
+    if series.fault:
+        return range(series.count)
+    if not (options.tile and series.region):
+        can_be_tiled = series.region and not options.objects
+        remedy = "set images.tile to read it tile by tile, or " if can_be_tiled else ""
+        check_size(*series.shape, options.max_pixels, remedy)
     picks = pick_channels(options.channel, series.channels)
     if series.holds is None:
         return range(series.count)
@@ -214,12 +232,3 @@ def _readable_frames(series: Series, options: ReadOptions) -> Sequence[int]:
                 "or convert the set to a single OME-TIFF or OME-Zarr"
             )
     return frames
-
-
-def _decode(series: Series, number: int, picks: list[Pick]) -> tuple[list[Array], Frame]:
-    """The gray values of each pick, and the frame that the first came from."""
-    frames = {channel: series.read(number, channel) for channel in {pick.channel for pick in picks}}
-    layers = [pick.values(frames[pick.channel]) for pick in picks]
-    if any(layer.shape != layers[0].shape for layer in layers):
-        raise ImageError("the listed channels differ in size; choose one channel")
-    return layers, frames[picks[0].channel]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from texture_core import locations
 from texture_core.errors import ImageError
-from texture_core.inputs.item import Item
+from texture_core.inputs.item import WHOLE, Item, Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.channel_choice import ChannelChoice
@@ -214,12 +214,13 @@ class _OpenImage:
     def __init__(self, name: str, image: ImageFile, metadata: dict[str, str]) -> None:
         self.format, self.count = image.format, image.count
         self._name, self._image, self._metadata = name, image, metadata
+        self.parts = image.parts
 
     def item(self, position: int) -> Item:
         return Item(self._name, position if self.count > 1 else None)
 
-    def read(self, position: int, until: int = 0) -> Plane:
-        plane = self._image.read(position)
+    def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
+        plane = self._image.read(position, part)
         if not self._metadata:
             return plane
         return replace(plane, metadata={**plane.metadata, **self._metadata})

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
-from texture_core.inputs.item import Item
+from texture_core.inputs.item import WHOLE, Item, Part
 
 if TYPE_CHECKING:
     from texture_core.inputs.images.reading import Plane
@@ -79,7 +80,10 @@ class OpenFile(Protocol):
 
     def item(self, position: int) -> Item: ...
 
-    def read(self, position: int, until: int = 0) -> Plane:
+    def parts(self, position: int) -> Sequence[Part]:
+        """The objects or tiles of that plane, as ``ImageFile.parts`` finds them."""
+
+    def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
         """``until`` says that the positions before it will be read next, in order.
 
         Bad content raises ``ImageError``, and a fault that may pass raises ``OSError``.

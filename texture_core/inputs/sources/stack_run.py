@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from texture_core.errors import ImageError
+from texture_core.inputs.images.frames import Array
 from texture_core.inputs.images.mask_values import inside
-from texture_core.inputs.images.reading import Plane, prepare
-from texture_core.inputs.item import Item
+from texture_core.inputs.images.reading import ImageFile, Plane, prepare
+from texture_core.inputs.item import WHOLE, Item, Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.source import File
 from texture_core.inputs.sources.stack_array import StackArray
@@ -27,18 +30,34 @@ class OpenRun:
         self._longest = _BLOCK_BYTES // max(sum(stack.image_bytes for stack in stacks), 1)
         self._blocks: list[Block] = []
         self._start = self._stop = self._one_by_one_until = 0
+        self._last: tuple[int, ImageFile] | None = None
 
     def item(self, position: int) -> Item:
         return Item(self._first + position)
 
-    def read(self, position: int, until: int = 0) -> Plane:
-        if not self._start <= position < self._stop:
-            self._load(position, until)
-        index, options = self._first + position, self._options
-        image, *masks = [block.images[index - block.start] for block in self._blocks]
+    def parts(self, position: int) -> Sequence[Part]:
+        return self._as_file(position, self.count).parts(0)
+
+    def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
+        options = self._options
+        if options.parts or options.level:
+            return self._as_file(position, until).read(0, part)
+        image, *masks = self._arrays(position, until)
         mask = inside(masks[0], options.mask_value) if masks else None
         pixels, mask = prepare(image, mask, options)
         return Plane(pixels, mask, None, "zarr", self._shape)
+
+    def _as_file(self, position: int, until: int) -> ImageFile:
+        if self._last is None or self._last[0] != position:
+            image, *masks = self._arrays(position, until)
+            mask = masks[0] if masks else None
+            self._last = position, ImageFile.of_array(image, mask, self._options, self.format)
+        return self._last[1]
+
+    def _arrays(self, position: int, until: int) -> list[Array]:
+        if not self._start <= position < self._stop:
+            self._load(position, until)
+        return [block.images[self._first + position - block.start] for block in self._blocks]
 
     def _load(self, start: int, until: int) -> None:
         height, width = self._shape

@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition
@@ -18,6 +20,8 @@ from texture_core.store.tables.items import holds
 from texture_core.store.tables.partitions import Rows
 
 SAMPLE_FILES = 12
+BATCH_ITEMS = 4096
+_READING_ORDER = ["file", "position", "top", "left"]
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,28 @@ class Backlog:
             items.filter(rows.flags(items["stored"]) == is_stored).sort_by(
                 [(f, "ascending") for f in order]
             )
-            for is_stored, order in ((True, by_place or ["id"]), (False, ["file", "position"]))
+            for is_stored, order in ((True, by_place or ["id"]), (False, _READING_ORDER))
         ]
-        return pa.concat_tables(parts)
+        return pa.concat_tables(parts).combine_chunks()
+
+    def share(self, wanted: slice) -> pa.Table:
+        """About those of ``items``. An image's objects stay together, so that it is decoded once.
+
+        Those of an image with more than a batch of them are shared out all the same.
+        """
+        start, stop = (int(self._cuts[row]) for row in (wanted.start, wanted.stop))
+        return self.items[start:stop]
+
+    @cached_property
+    def _cuts(self) -> NDArray[np.intp]:
+        """For each row and the end, where a batch starts that was meant to start there."""
+        items, own = self.items, np.arange(len(self.items) + 1)
+        joins = (items["object"].to_numpy() > 0) & ~rows.flags(items["stored"])
+        for field in ("file", "position"):
+            joins[1:] &= rows.flags(pc.equal(items[field][1:], items[field][:-1]))
+        starts = np.flatnonzero(np.r_[True, ~joins[1:], True])
+        after = starts.searchsorted(own)
+        return np.where(starts[after] - starts[after - 1] <= BATCH_ITEMS, starts[after], own)
 
 
 backlog_of = lru_cache(maxsize=2)(Backlog)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from texture_core.pipeline.plan.backlog import Demand, Load
+from texture_core.pipeline.plan.backlog import BATCH_ITEMS, Demand, Load
 
 BATCH_BYTES = 64 << 20
 _BATCH_FILES = 256
-_BATCH_ITEMS = 4096
 _SMALLEST_TAIL = 16
 _ITEMS_OF_ONE_FILE = 1024
 _FILES_A_THREAD = 8
@@ -37,7 +36,7 @@ def batches(loads: Sequence[Load], threads: Callable[[], int]) -> Iterator[Batch
         items_a_row, start = load.items / load.rows, 0
         largest = min(
             _BATCH_FILES * load.rows / load.files,
-            _BATCH_ITEMS / items_a_row,
+            BATCH_ITEMS / items_a_row,
             BATCH_BYTES * load.rows / max(load.bytes, 1),
         )
         while start < load.rows:

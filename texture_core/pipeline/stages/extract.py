@@ -31,11 +31,13 @@ def outstanding(files: Files, draft: Snapshot, columns: list[str], cluster: Clus
 def extract(
     draft: Snapshot, extraction: Extraction, cluster: Cluster, journal: Journal
 ) -> Extracted:
-    """The first round reads files, but of a large one it only finds the items. The next round
-    shares those out among the workers.
+    """The first round reads files, but of a large one, or one that is cut into objects or tiles,
+    it only finds the items. The next round shares those out among the workers.
     """
     done = Extracted(draft)
     while loads := outstanding(extraction.files, done.draft, extraction.columns, cluster):
+        if extraction.parts:  # so that progress is counted in files, and then in their parts
+            loads = [load for load in loads if load.of_files] or loads
         done = done.then(extract_loads(done.draft, loads, extraction, cluster, journal))
     return done
 
@@ -57,6 +59,7 @@ def extract_loads(
         _compile_kernels(extraction, cluster, journal)
 
     name = "extract" if extraction.features else "ingest"
+    is_finding = extraction.parts and all(load.of_files for load in loads)
     terms = workers.share("terms", extraction)
     tasks = (
         workers.submit(name, partial(extract_batch, batch), terms)
@@ -65,9 +68,9 @@ def extract_loads(
     receipts: list[ReceiptRange] = []
     deaths: list[str] = []
     tried = 0
-    with journal.stage(name, total) as advance:
+    with journal.stage(f"find {extraction.parts}" if is_finding else name, total) as advance:
         for _, outcome in workers.completed(tasks):
-            receipts.append(outcome.receipt)
+            receipts += outcome.receipts
             deaths += outcome.deaths
             tried += outcome.done
             journal.extracted += outcome.extracted

@@ -15,7 +15,7 @@ from texture_core.store.manifest import Partition, Snapshot
 from texture_core.store.pieces import blob_digest
 from texture_core.store.tables import rows
 from texture_core.store.tables.contents import Contents, update_contents
-from texture_core.store.tables.items import ItemRow, contents_of, usable
+from texture_core.store.tables.items import ItemRow, contents_of, images_of, usable
 from texture_core.store.tables.partitions import Rows, overlapping
 from texture_core.texts import positions
 
@@ -55,7 +55,8 @@ def count_changes(
         if old.items not in standing
     ]
     is_elsewhere = draft.source != base.source
-    found = list(cluster.map("count-changes", partial(_count, files, contents, is_elsewhere), work))
+    count = partial(_count, files, contents, is_elsewhere, _is_recut(base, draft), draft.stack)
+    found = list(cluster.map("count-changes", count, work))
     changed, removed, lost = (
         sum(getattr(c, f) for c in found) for f in ("changed", "removed", "lost")
     )
@@ -68,12 +69,24 @@ def counterparts(old: Partition, draft: Snapshot) -> list[Partition]:
     if not draft.stack:
         return draft.partitions[span.start : span.stop]
     # A stack's files are named by their first image, and may have been cut at other places.
-    stop = overlapping(draft.partitions, old.first, old.ids[1].zfill(len(old.last))).stop
+    last = old.ids[1].partition("@")[0]
+    stop = overlapping(draft.partitions, old.first, last.zfill(len(old.last))).stop
     return draft.partitions[max(span.start - 1, 0) : stop]
 
 
+def _is_recut(base: Snapshot, draft: Snapshot) -> bool:
+    """Whether an image can lose items, to a new mask or tile size, without being lost itself."""
+    is_cut = any(s.reading.get(key) for s in (base, draft) for key in ("objects", "tile"))
+    return is_cut and draft.source == base.source
+
+
 def _count(
-    files: Files, contents: Contents | None, is_elsewhere: bool, tables: tuple[str, list[str]]
+    files: Files,
+    contents: Contents | None,
+    is_elsewhere: bool,
+    is_recut: bool,
+    stack: bool,
+    tables: tuple[str, list[str]],
 ) -> Changes:
     old = usable(rows.read_table(files, tables[0]))
     new = usable(
@@ -85,6 +98,8 @@ def _count(
     changed[~removed] = contents_of(old.filter(~removed)) != contents_of(new.take(found[~removed]))
     # Under another source, an image with an old name is no new version of the old image.
     missed = old.filter(removed | changed if is_elsewhere else removed)
+    if is_recut:
+        missed = missed.filter(~rows.among(images_of(missed, stack), images_of(new, stack)))
     lost = int((~contents.has(contents_of(missed))).sum()) if contents else 0
     return Changes(0, int(changed.sum()), int(removed.sum()), lost)
 
@@ -108,7 +123,8 @@ def refuse_losing_half(
     if not had or 2 * (changes.removed + changes.changed * is_elsewhere) < had:
         return
     lost = count_changes(files, base, draft, cluster, Contents.of(files, draft)).lost
-    lost = max(lost, had - draft.counts["items"])
+    if not _is_recut(base, draft):
+        lost = max(lost, had - draft.counts["items"])
     if 2 * lost < had:
         return
     if is_elsewhere:

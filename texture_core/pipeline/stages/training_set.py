@@ -21,7 +21,7 @@ from texture_core.store.tables.results import groups
 from texture_core.texts import positions
 
 _PSEUDONYMS = ("patient", "study")
-_LINKING = ["picture", *_PSEUDONYMS, "group"]
+_LINKING = ["picture", "digest", *_PSEUDONYMS, "group"]
 
 
 @dataclass(frozen=True)

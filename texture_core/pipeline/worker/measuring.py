@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from texture_core.cluster.tasks import current_watch
 from texture_core.errors import ImageError, TextureError
 from texture_core.features import Feature, extract, warm_up
+from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part
 from texture_core.inputs.sources.source import File, OpenFile, Source
-from texture_core.pipeline.plan.backlog import backlog_of
+from texture_core.pipeline.plan.backlog import BATCH_ITEMS, backlog_of
 from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
 from texture_core.pipeline.worker.digests import content_digest, picture_digest
 from texture_core.pipeline.worker.merging import ReceiptRange
@@ -64,6 +65,8 @@ class Extraction:
     features: Mapping[str, dict[str, Any]]
     """``[[features]]`` tables, by the column that each fills."""
     writes_pixels: bool = True
+    parts: str = ""
+    """As ``ReadOptions.parts``."""
 
     @property
     def columns(self) -> list[str]:
@@ -72,7 +75,7 @@ class Extraction:
 
 @dataclass(frozen=True)
 class Outcome:
-    receipt: ReceiptRange
+    receipts: list[ReceiptRange]
     done: int
     """In the units of ``Load.items``."""
     extracted: int
@@ -85,22 +88,30 @@ def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
     if batch.of_files:
         files = backlog.files[batch.rows]
     else:
-        items = backlog.items[batch.rows]
+        items = backlog.share(batch.rows)
         files = [backlog.by_name[name] for name in items["file"].unique().to_pylist()]
     fatal = [f"{unit} {death.cause}" for unit, death in current_watch.get().fatal.items()]
     deaths = fatal[sum(file.deaths for file in files) :]
     refuse_many_deaths(deaths)
 
     measurer = Measurer(extraction, backlog.known.items)
+    receipts = []
+
+    def write_receipt() -> None:
+        if (receipt := measurer.finish()).files:
+            path = receipt.write(extraction.files, extraction.run)
+            receipts.append(ReceiptRange.of(path, receipt))
+
     if batch.of_files:
         for file in files:
             measurer.read_file(file, batch.most_items)
+            if measurer.waiting > 2 * BATCH_ITEMS:  # a few files can hold very many objects
+                write_receipt()
     else:
         measurer.complete(items, backlog.by_name)
-    receipt = measurer.finish()
-    path = receipt.write(extraction.files, extraction.run)
+    write_receipt()
     done = sum(file.items for file in files) if batch.of_files else len(items)
-    return Outcome(ReceiptRange.of(path, receipt), done, measurer.extracted, deaths)
+    return Outcome(receipts, done, measurer.extracted, deaths)
 
 
 def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
@@ -116,6 +127,8 @@ def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
 class _Failure(Exception):
     cause: str
     may_pass: bool = False
+    is_own: bool = False
+    """It leaves the file's other images usable."""
 
 
 class Measurer:
@@ -131,8 +144,14 @@ class Measurer:
         self._results: list[FileResult] = []
         self._rows: list[tuple[ItemRow, Places]] = []
         self._deaths = 0
+        self._last_whole: tuple[NDArray[Any] | None, int] = None, 0
         if self._families:
             warm_up(self._families.values())
+
+    @property
+    def waiting(self) -> int:
+        """The rows that the receipt has so far."""
+        return len(self._rows)
 
     def read_file(self, file: FileRow, most_items: int, limit: int | None = None) -> int:
         """Find a file's items, and measure them unless they are many. Returns their number."""
@@ -142,7 +161,11 @@ class Measurer:
             count = found.count
             if not count and file.was_image and not found.format:
                 raise _Failure(_NO_LONGER_AN_IMAGE)
-            if count > 1 and not limit and (count > most_items or file.size > BATCH_BYTES):
+            if self._terms.parts:
+                self._rows += [
+                    (row, {}) for k in range(count) for row in self._find(file, found, k)
+                ]
+            elif count > 1 and not limit and (count > most_items or file.size > BATCH_BYTES):
                 waiting = (
                     ItemRow(found.item(k).id, file.name, k, stale=True) for k in range(count)
                 )
@@ -183,7 +206,8 @@ class Measurer:
         self._writer.flush()
         table = rows.to_table(ItemRow, (row for row, _ in self._rows))
         items = with_row_places(table, [places for _, places in self._rows])
-        return Receipt(self._results, items, self._terms.terms)
+        results, self._results, self._rows = self._results, [], []
+        return Receipt(results, items, self._terms.terms)
 
     @contextmanager
     def _failing_together(self, file: FileRow, state: str = "") -> Iterator[None]:
@@ -203,8 +227,12 @@ class Measurer:
         self._begin(unit, file)
         try:
             yield
+        except BlankPart:
+            raise
+        except MissingPart:
+            raise _Failure(_CHANGED, may_pass=True) from None
         except ImageError as error:
-            raise _Failure(str(error)) from None
+            raise _Failure(str(error), is_own=isinstance(error, OwnFault)) from None
         except MemoryError:
             raise _Failure(_OUT_OF_MEMORY, self._is_indexed(unit, file)) from None
         except OSError as error:
@@ -221,6 +249,19 @@ class Measurer:
         field, name = ("id", unit) if self._terms.source.is_stack else ("file", file.name)
         return bool(rows.among(usable(self._known)[field], [name]).any())
 
+    def _find(self, file: FileRow, found: OpenFile, position: int) -> list[ItemRow]:
+        """Rows for a plane's objects or tiles, which the next round reads."""
+        plane = found.item(position)
+        try:
+            with self._reading(plane.id, file):
+                parts = found.parts(position)
+        except _Failure as failure:
+            if failure.may_pass:  # the file then keeps the parts that it had
+                raise
+            return [self._alone(failure, ItemRow(plane.id, file.name, position))]
+        shared = ItemRow("", file.name, position, stale=True)[1 : -len(WHOLE)]
+        return [ItemRow(plane.at(part).id, *shared, *part) for part in parts]  # type: ignore[arg-type]
+
     def _read(
         self,
         file: FileRow,
@@ -229,12 +270,15 @@ class Measurer:
         until: int,
         old: tuple[ItemRow, Places] | None = None,
     ) -> tuple[ItemRow, Places]:
-        item_id = found.item(position).id
+        part = Part(*old[0][-len(WHOLE) :]) if old else WHOLE  # type: ignore[arg-type]
+        item_id = found.item(position).at(part).id
         if old and old[0].id != item_id:
             raise _Failure(_CHANGED, may_pass=True)
         try:
             with self._reading(item_id, file):
-                plane = found.read(position, until)
+                plane = found.read(position, until, part)
+            if plane.is_unmarked:
+                raise BlankPart
             row = self._describe(item_id, file.name, position, plane)
             places = self._terms.contents.places(row.digest, row.colour, self._of_colour)
             if old and (old[0].digest, old[0].colour) == (row.digest, row.colour):
@@ -242,8 +286,10 @@ class Measurer:
             if not self._terms.keep_pixels:
                 places = {column: at for column, at in places.items() if column not in PLANES}
             return self._measure(file, row, places, plane.pixels, plane.mask, plane.colour)
+        except BlankPart:
+            return ItemRow(item_id, file.name, position, **part._asdict()), {}
         except _Failure as failure:
-            return self._alone(failure, item_id, file.name, position)
+            return self._alone(failure, ItemRow(item_id, file.name, position, **part._asdict())), {}
 
     def _measure_stored(
         self,
@@ -264,13 +310,19 @@ class Measurer:
             # The pixels of an unreachable file are still measured, so the item must bear the cause.
             return row._replace(stale=True, cause=failure.cause), places
 
-    def _alone(
-        self, failure: _Failure, item_id: str, file: str, position: int
-    ) -> tuple[ItemRow, Places]:
-        """In a stack, one image's failure is its own."""
-        if not self._terms.source.is_stack:
+    def _alone(self, failure: _Failure, row: ItemRow) -> ItemRow:
+        """In a stack or a plate, one image's failure is its own."""
+        if not (self._terms.source.is_stack or failure.is_own):
             raise failure
-        return ItemRow(item_id, file, position, stale=failure.may_pass, cause=failure.cause), {}
+        return row._replace(stale=failure.may_pass, cause=failure.cause)
+
+    def _picture(self, plane: Plane) -> int:
+        """The parts of an image share one, which links them with those of its copies."""
+        if plane.whole is None:
+            return picture_digest(plane.pixels)
+        if plane.whole is not self._last_whole[0]:
+            self._last_whole = plane.whole, picture_digest(plane.whole)
+        return self._last_whole[1]
 
     def _describe(self, item_id: str, file: str, position: int, plane: Plane) -> ItemRow:
         terms, pixels, pseudonym = self._terms, plane.pixels, self._terms.patient_key.pseudonym
@@ -281,7 +333,7 @@ class Measurer:
             usable=True,
             digest=content_digest(pixels, plane.mask),
             colour="" if plane.colour is None else content_digest(plane.colour),
-            picture=picture_digest(pixels),
+            picture=self._picture(plane),
             format=plane.format,
             channels=len(pixels) if pixels.ndim == 3 else 0,
             height=pixels.shape[-2],

@@ -52,6 +52,8 @@ class Rules:
     """What, besides a changed signature, puts a partition's rows out of date."""
 
     stack: bool
+    cuts: bool
+    """Whether the items are objects or tiles."""
     retry_failed: bool
     allow_removal: bool
     keep_pixels: bool
@@ -137,6 +139,8 @@ def _outdated(items: pa.Table, rules: Rules) -> set[str]:
     """The files with an image that is now too large, or a pseudonym made under another key."""
     area = items["source_height"].to_numpy() * items["source_width"].to_numpy()
     outdated = (area > rules.max_pixels) | ~rules.patient_key.made(items)
+    if rules.cuts and rules.retry_failed:  # or a plane whose parts could not be found
+        outdated |= rows.filled(items, "cause") & (items["right"].to_numpy() == 0)
     return set(items["file"].filter(outdated).to_pylist())
 
 

@@ -74,6 +74,11 @@ def usable(items: pa.Table) -> pa.Table:
     return items.filter(items["usable"])
 
 
+def passed_over(items: pa.Table) -> Flags:
+    """Blank tiles, and planes whose mask is empty. Their rows keep them from being read again."""
+    return ~(flags(items["usable"]) | flags(items["stale"]) | filled(items, "cause"))
+
+
 def holds(items: pa.Table, columns: Iterable[str]) -> Flags:
     """The usable items that lack none of these columns."""
     held = flags(items["usable"])
@@ -89,8 +94,10 @@ def holds(items: pa.Table, columns: Iterable[str]) -> Flags:
 
 def in_id_order(items: pa.Table, stack: bool) -> pa.Table:
     """A stack's ids are in the order of their numbers."""
-    ids = items["id"]
-    return items.take(pc.sort_indices(ids.cast(pa.int64()) if stack else ids))
+    keys = {"id": items["id"]}
+    if stack:
+        keys = {"number": images_of(items, stack).cast(pa.int64()), **keys}
+    return items.take(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
 
 
 def contents_of(items: pa.Table) -> NDArray[np.uint64]:

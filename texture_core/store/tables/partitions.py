@@ -21,7 +21,14 @@ from texture_core.store.places import columns_of, place_fields
 from texture_core.store.segments import COLOUR, MASKS
 from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.files import FileRow, State, fingerprint
-from texture_core.store.tables.items import ItemRow, contents_of, holds, in_id_order, usable
+from texture_core.store.tables.items import (
+    ItemRow,
+    contents_of,
+    holds,
+    in_id_order,
+    passed_over,
+    usable,
+)
 from texture_core.texts import positions
 
 SIZE = int(os.environ.get("TEXTURE_CORE_PARTITION_SIZE", 8192))
@@ -104,6 +111,7 @@ class Rows:
             "items": len(images),
             "unreadable": len(self.errors()),
             "passed_over": states[State.PASSED_OVER],
+            "blank": int(passed_over(items).sum()),
             "masks": asides["mask"],
             "thumbnails": asides["thumbnail"],
             "other_channels": asides["channel"],

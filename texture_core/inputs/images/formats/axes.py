@@ -6,12 +6,16 @@ An axis is a letter: Y and X span a plane, S holds colour samples, C channels; a
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import Array, Frame, Series, check_size, interleaved
+from texture_core.inputs.images.formats.regions import Blocks, Regions
+from texture_core.inputs.images.frames import Array, Box, Frame, Series, interleaved
 
 Shape = tuple[int, ...]
 Index = tuple[int | slice, ...]
@@ -26,12 +30,23 @@ _MOST_CHANNELS = 1 << 16
 _MOST_FRAMES = 1 << 31
 
 
+class Pieces(NamedTuple):
+    """How to read a part of a plane."""
+
+    take: Take
+    chunk: tuple[int, int]
+    """The rows and columns that are stored in one piece."""
+    itemsize: int
+    blocks: Blocks
+
+
 def series_along(
     axes: str,
     shape: Shape,
     take: Take,
     names: Sequence[str] = (),
     to_frame: Callable[[Array], Frame] = interleaved,
+    pieces: Pieces | None = None,
 ) -> Series:
     """``to_frame`` gets (H, W) values, or (H, W, S) where there are colour samples."""
     if (
@@ -48,15 +63,26 @@ def series_along(
     kept = [axis for axis in axes if axis in "YXS"]
     order = [kept.index(axis) for axis in "YXS" if axis in kept]
 
-    def read(frame: int, channel: int) -> Frame:
+    def values(take: Take, frame: int, channel: int, box: Box = (_ALL, _ALL)) -> Array:
         index: list[int | slice] = [_ALL] * len(axes)
+        index[axes.index("Y")], index[axes.index("X")] = box
         for number, some in ((frame, frame_axes), (channel, channel_axes)):
             for k in reversed(some):
                 number, index[k] = divmod(number, shape[k])
-        return to_frame(take(tuple(index)).transpose(order))
+        return take(tuple(index)).transpose(order)
 
-    plane = shape[axes.index("Y")], shape[axes.index("X")]
-    return Series(plane, read, count, tuple(names) if len(names) == channels else ("",) * channels)
+    series = Series(
+        (shape[axes.index("Y")], shape[axes.index("X")]),
+        lambda frame, channel: to_frame(values(take, frame, channel)),
+        count,
+        tuple(names) if len(names) == channels else ("",) * channels,
+    )
+    if pieces is None:
+        return series
+    samples = shape[axes.index("S")] if "S" in axes else 1
+    load = partial(values, pieces.take)
+    regions = Regions(load, series.shape, pieces.chunk, pieces.itemsize, samples, pieces.blocks)
+    return replace(series, region=lambda *place: to_frame(regions.read(*place)))
 
 
 def guess_axes(shape: Shape, take: Take, max_pixels: int) -> str:
@@ -66,8 +92,8 @@ def guess_axes(shape: Shape, take: Take, max_pixels: int) -> str:
         return "YX".rjust(len(shape), "Q")
     colour = last == 3
     if last == 4 and all(shape):  # RGBA if the fourth is uniform; otherwise it is data
-        check_size(shape[-3], shape[-2], max_pixels)
-        fourth = take((*[0] * (len(shape) - 3), _ALL, _ALL, 3))
+        seen = _ALL if shape[-3] * shape[-2] <= max_pixels else slice(0, 64)
+        fourth = take((*[0] * (len(shape) - 3), seen, seen, 3))
         colour = bool(fourth.min() == fourth.max() > 0)
     return ("YXS" if colour else "YXC").rjust(len(shape), "Q")
 
@@ -79,7 +105,7 @@ def gather(values: Values, shape: Shape, index: Index, start: int = 0) -> Array:
     if isinstance(head, int):
         return gather(values, shape[1:], rest, start + head * stride)
     rows = range(shape[0])[head]
-    if all(part == _ALL for part in rest):
+    if all(part in (_ALL, slice(0, size)) for part, size in zip(rest, shape[1:], strict=True)):
         return values(start + rows.start * stride, len(rows) * stride).reshape(-1, *shape[1:])
     if stride > _RUN_VALUES and len(shape) > 2:
         return np.stack([gather(values, shape[1:], rest, start + row * stride) for row in rows])

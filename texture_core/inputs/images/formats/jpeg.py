@@ -66,7 +66,7 @@ def read(source: OpenFile) -> list[Series]:
             samples = from_inverted_inks(samples)  # as Photoshop writes them, and all others since
         return Frame(samples, orientation=stream.orientation, lossy=not stream.is_lossless)
 
-    return [Series(stream.shape, decode)]
+    return [Series(stream.shape, decode, orientation=stream.orientation)]
 
 
 def decode_jpeg_ls(content: bytes, stream: StreamInfo, format: str) -> Array:

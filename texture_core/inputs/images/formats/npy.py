@@ -8,11 +8,13 @@ from numpy.lib import format as npy
 
 from texture_core.inputs.images.formats.axes import (
     Index,
+    Pieces,
     gather,
     guess_axes,
     in_slabs,
     series_along,
 )
+from texture_core.inputs.images.formats.regions import Blocks
 from texture_core.inputs.images.frames import (
     Array,
     OpenFile,
@@ -53,6 +55,8 @@ def read(source: OpenFile) -> list[Series]:
         return gather(values, shape, index)
 
     axes = guess_axes(shape, take, source.max_pixels)
-    if fortran_order:  # every plane is spread over the whole file
-        return [series_along(axes, shape, in_slabs(take, axes, shape, shape, dtype.itemsize))]
-    return [series_along(axes, shape, take)]
+    chunk = (4096, 1) if fortran_order else (1, shape[axes.index("X")])
+    pieces = Pieces(take, chunk, dtype.itemsize, Blocks())
+    # In Fortran order, every plane is spread over the whole file.
+    whole = in_slabs(take, axes, shape, shape, dtype.itemsize) if fortran_order else take
+    return [series_along(axes, shape, whole, pieces=pieces)]

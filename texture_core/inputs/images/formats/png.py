@@ -48,7 +48,7 @@ def read(source: OpenFile) -> list[Series]:
             samples = imagecodecs.png_decode(content)
         return interleaved(samples, orientation)
 
-    return [Series((height, width), decode)]
+    return [Series((height, width), decode, orientation=orientation)]
 
 
 def _chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:

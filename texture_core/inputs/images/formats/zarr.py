@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
+from statistics import mode
 from typing import Any
 from xml.etree.ElementTree import ParseError, fromstring
 
@@ -16,10 +18,19 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.errors import NodeNotFoundError
 from zarr.storage import StorePath, WrapperStore
 
-from texture_core.inputs.images.formats.axes import Index, guess_axes, in_slabs, series_along
+from texture_core.errors import ImageError
+from texture_core.inputs.images.formats.axes import (
+    Index,
+    Pieces,
+    guess_axes,
+    in_slabs,
+    series_along,
+)
+from texture_core.inputs.images.formats.regions import Blocks
 from texture_core.inputs.images.formats.slides import without_extras
 from texture_core.inputs.images.frames import (
     Array,
+    Frame,
     Series,
     check_block,
     check_dtype,
@@ -45,6 +56,7 @@ class _Image:
     array: zarr.Array[Any]
     axes: str
     channels: list[str]
+    levels: Sequence[Callable[[], _Image]] = ()
 
 
 def read(location: str, max_pixels: int) -> list[Series] | None:
@@ -54,8 +66,59 @@ def read(location: str, max_pixels: int) -> list[Series] | None:
         return None
     # Inside the guard: attributes are free-form JSON, and any shape of it can be wrong.
     with decoding("Zarr"):
-        images = without_extras(list(_images(root, location, "", _DEEPEST)))
-    return [_series(image, max_pixels) for image in images if image.array.ndim >= 2]
+        plate = _ome(root).get("plate")
+        wells = [str(well["path"]) for well in plate["wells"]] if plate else []
+        images = [] if plate else without_extras(list(_images(root, location, "", _DEEPEST)))
+    to_series = partial(_series, max_pixels=max_pixels, blocks=Blocks())
+    if plate and isinstance(root, zarr.Group):
+        return _plate(root, wells, to_series)
+    return [to_series(image) for image in images if image.array.ndim >= 2]
+
+
+def _plate(
+    plate: zarr.Group, wells: list[str], to_series: Callable[[_Image], Series]
+) -> list[Series]:
+    """Each field is an image of its own. One that is damaged keeps its place among the planes."""
+    fields: dict[str, list[str]] = {}
+    faults: dict[str, str] = {}
+    for well in wells:
+        try:
+            with decoding("Zarr"):
+                fields[well] = [one["path"] for one in _ome(_member(plate, well))["well"]["images"]]
+        except ImageError as error:
+            faults[well] = str(error)
+    usual = mode(map(tuple, fields.values())) if fields else ("0",)
+
+    def field(well: str, name: str) -> Series:
+        try:
+            if well in faults:
+                raise ImageError(faults[well])
+            with decoding("Zarr"):
+                ((_, image),) = _images(_member(plate, f"{well}/{name}"), "", "", 0)
+            series = to_series(image)
+        except ImageError as error:
+            series = Series((1, 1), lambda *_: Frame(np.zeros((1, 1))), fault=str(error))
+        metadata = {"well": _well_name(well), "field": name}
+        return replace(series, metadata=metadata, image=f"well {metadata['well']}, field {name}")
+
+    found = [field(well, name) for well in wells for name in fields.get(well, usual)]
+    if not (sound := [series.count for series in found if not series.fault]) and found:
+        raise ImageError(found[0].fault)
+    return [replace(series, count=mode(sound)) if series.fault else series for series in found]
+
+
+def _well_name(path: str) -> str:
+    """
+    >>> _well_name("A/1"), _well_name("B/03"), _well_name("2/11")
+    ('A01', 'B03', '2/11')
+    """
+    row, _, column = path.partition("/")
+    return row + column.zfill(2) if row.isalpha() and column.isdecimal() else path
+
+
+def _ome(node: zarr.Array[Any] | zarr.Group) -> dict[str, Any]:
+    attributes: dict[str, Any] = dict(node.attrs)
+    return dict(attributes.get("ome", attributes))
 
 
 def open_zarr(
@@ -129,10 +192,10 @@ def _images(
         axes = _letters([str(axis) for axis in names or attributes.get("_ARRAY_DIMENSIONS", ())])
         yield name, _Image(node, axes, [])
         return
-    ome = attributes.get("ome", attributes)
+    ome = _ome(node)
     if "multiscales" in ome:
         own = "label" if "image-label" in ome else ome["multiscales"][0].get("name", "")
-        yield name or own, _full_resolution(node, ome)
+        yield name or own, _level(node, ome, 0)
     elif depth:
         named = _series_names(location) if "bioformats2raw.layout" in ome else {}
         for path in _children(node, ome):
@@ -177,16 +240,17 @@ def _children(group: zarr.Group, ome: dict[str, Any]) -> list[str]:
     return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(12), name))
 
 
-def _full_resolution(group: zarr.Group, ome: dict[str, Any]) -> _Image:
+def _level(group: zarr.Group, ome: dict[str, Any], number: int) -> _Image:
     pyramid = ome["multiscales"][0]
-    array = _member(group, pyramid["datasets"][0]["path"])
+    array = _member(group, pyramid["datasets"][number]["path"])
     if not isinstance(array, zarr.Array):
-        raise damaged("Zarr", "its full resolution is not an array")
+        raise damaged("Zarr", f"its level {number} is not an array")
     axes = _letters(pyramid.get("axes", "tczyx"[-array.ndim :]))
     if len(axes) != array.ndim:
         raise damaged("Zarr", "its axes do not match its array")
     channels = [str(one.get("label") or "") for one in ome.get("omero", {}).get("channels", ())]
-    return _Image(array, axes, channels)
+    levels = [partial(_level, group, ome, k) for k in range(number + 1, len(pyramid["datasets"]))]
+    return _Image(array, axes, channels, levels)
 
 
 def _member(group: zarr.Group, path: str) -> zarr.Array[Any] | zarr.Group:
@@ -197,7 +261,7 @@ def _member(group: zarr.Group, path: str) -> zarr.Array[Any] | zarr.Group:
     return checking_chunks(node) if isinstance(node, zarr.Array) else node
 
 
-def _series(image: _Image, max_pixels: int) -> Series:
+def _series(image: _Image, max_pixels: int, blocks: Blocks) -> Series:
     array = image.array
     check_dtype(array.dtype)
     check_block(prod(array.chunks), max_pixels)
@@ -212,4 +276,14 @@ def _series(image: _Image, max_pixels: int) -> Series:
     elif "S" in axes and array.shape[axes.index("S")] not in (3, 4):
         axes = axes.replace("S", "Q")
     slabs = in_slabs(take, axes, array.shape, array.chunks, array.dtype.itemsize)
-    return series_along(axes, array.shape, slabs, image.channels)
+    chunk = array.chunks[axes.index("Y")], array.chunks[axes.index("X")]
+    pieces = Pieces(take, chunk, array.dtype.itemsize, blocks)
+
+    def levels() -> list[Series]:
+        with decoding("Zarr"):
+            reduced = [level() for level in image.levels]
+        return [_series(one, max_pixels, blocks) for one in reduced]
+
+    return replace(
+        series_along(axes, array.shape, slabs, image.channels, pieces=pieces), levels=levels
+    )

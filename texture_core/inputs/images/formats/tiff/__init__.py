@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +11,7 @@ from tifffile import TIFF, TiffFile, TiffPage
 from texture_core.inputs.images.formats.slides import without_extras
 from texture_core.inputs.images.formats.tiff.chain import Link, follow_chain
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import Frame, OpenFile, Series, cut_short, decoding
+from texture_core.inputs.images.frames import OpenFile, Series, cut_short, decoding
 
 _UNDESCRIBED = ("generic", "uniform")
 _DIALECTS = TIFF.FILE_FLAGS - {"uniform", "multipage", "geotiff", "gdal", "metaseries"}
@@ -57,33 +56,31 @@ def _is_plain(tiff: TiffFile, links: list[Link]) -> bool:
 def _plain_series(pages: Pages, links: list[Link]) -> list[Series]:
     """A series for each run of like pages, less thumbnails, masks and the levels of pyramids."""
     samples: dict[bytes, TiffPage] = {}
-    runs: list[tuple[TiffPage, list[int]]] = []
+    runs: list[tuple[TiffPage, list[int], list[int]]] = []
     for layout, run in groupby(range(len(links)), lambda number: links[number].layout):
         numbers = list(run)
         if layout not in samples:
             samples[layout] = pages[numbers[0]]
         page = samples[layout]
         if not page.subfiletype & 0b101 and not (runs and _is_level(page, runs[-1][0])):
-            runs.append((page, numbers))
+            runs.append((page, numbers, []))
+        elif runs:
+            runs[-1][2].extend(numbers)
     if runs and runs[-1][1][-1]:
         pages.single(pages[runs[-1][1][-1]])  # a file that is cut in its last page gives no plane
-    return [_run_of_pages(pages, *run) for run in runs or [(pages[0], [0])]]
+    return [_run_of_pages(pages, *run) for run in runs or [(pages[0], [0], [])]]
 
 
-def _run_of_pages(pages: Pages, page: TiffPage, numbers: list[int]) -> Series:
-    sample = pages.single(page)
+def _run_of_pages(pages: Pages, page: TiffPage, numbers: list[int], reduced: list[int]) -> Series:
     if numbers == [page.index]:
-        return sample
-    shape, depth, channels = sample.shape, sample.count, sample.channels
+        return pages.single(page, reduced)
+    sample = pages.single(page)
+    depth = sample.count
 
-    @lru_cache(1)
-    def parsed(number: int) -> Series:
-        return pages.single(pages[number])
+    def locate(frame: int, channel: int) -> tuple[int, int, int]:
+        return numbers[frame // depth], frame % depth, channel
 
-    def read_frame(frame: int, channel: int) -> Frame:
-        return parsed(numbers[frame // depth]).read(frame % depth, channel)
-
-    return Series(shape, read_frame, depth * len(numbers), channels)
+    return pages.joined(sample, depth * len(numbers), sample.channels, locate)
 
 
 def _is_cut_hyperstack(tiff: TiffFile, count: int) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 from xml.etree.ElementTree import Element, fromstring
 
@@ -12,7 +13,6 @@ from tifffile import TiffFile
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.tiff.pages import Pages
 from texture_core.inputs.images.frames import (
-    Frame,
     OpenFile,
     Series,
     cut_short,
@@ -94,22 +94,15 @@ def _series(pixels: Element, blocks: list[Element], pages: Pages) -> Series | No
             held.setdefault(frame, {})[place["C"]] = page
     frames = [held[frame] for frame in sorted(held)]
 
-    def read_frame(frame: int, channel: int) -> Frame:
-        page = frames[frame][channel // per_page]
-        one = sample if page == first.index else pages.single(pages[page])
-        if (one.shape, one.channels) != (sample.shape, sample.channels):
-            raise damaged("OME-TIFF", "the planes of one image differ in size")
-        return one.read(0, channel % per_page)
+    def locate(frame: int, channel: int) -> tuple[int, int, int]:
+        return frames[frame][channel // per_page], 0, channel % per_page
 
     names = tuple(c.get("Name") or c.get("Fluor", "") for c in pixels.iterfind("{*}Channel"))
     count = sizes["C"] * per_page
-    return Series(
-        sample.shape,
-        read_frame,
-        len(frames),
-        names if len(names) == count else ("",) * count,
-        holds=lambda frame, channel: channel // per_page in frames[frame],
+    series = pages.joined(
+        sample, len(frames), names if len(names) == count else ("",) * count, locate
     )
+    return replace(series, holds=lambda frame, channel: channel // per_page in frames[frame])
 
 
 def _planes(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 
 import numpy as np
@@ -13,20 +13,23 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage, Ti
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.colour import from_inverted_inks, from_ycbcr, inverted
-from texture_core.inputs.images.formats.axes import Shape, gather, series_along
+from texture_core.inputs.images.formats.axes import Index, Pieces, Shape, gather, series_along
+from texture_core.inputs.images.formats.regions import Blocks
+from texture_core.inputs.images.formats.tiff.segments import read_part, segment_shape
 from texture_core.inputs.images.frames import (
     Array,
+    Box,
     Frame,
     OpenFile,
     Series,
     check_block,
     check_dtype,
-    check_size,
     cut_short,
     damaged,
     decoding,
     read_array,
 )
+from texture_core.inputs.images.levels import is_scaled_copy
 
 _GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
@@ -38,6 +41,7 @@ _COLOUR_SAMPLES: dict[int, int] = {
 }
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _PHOTOMETRIC_TAG, _ORIENTATION_TAG = 262, 274
+_PARSED_PAGES = 64
 
 AnyPage = TiffPage | TiffFrame
 
@@ -56,26 +60,79 @@ class Pages:
         elif first.is_ome or first.is_lsm:
             self._for_display = (PHOTOMETRIC.PALETTE,)
         self._last: tuple[AnyPage, Array] | None = None
+        self._blocks = Blocks()
 
     def __getitem__(self, number: int) -> TiffPage:
         if not 0 <= number < self.count:
             raise cut_short("TIFF")
+        return self._at(self._offsets[number], number)
+
+    def _at(self, offset: int, index: int | tuple[int, ...]) -> TiffPage:
         with decoding("TIFF"):
-            self._tiff.filehandle.seek(self._offsets[number])
-            page = TiffPage(self._tiff, number) if number else self._tiff.pages.first
+            self._tiff.filehandle.seek(offset)
+            page = TiffPage(self._tiff, index) if index else self._tiff.pages.first
         _check_tags(page)
         return page
 
-    def single(self, page: TiffPage) -> Series:
+    def single(self, page: TiffPage, reduced: Sequence[int] = ()) -> Series:
+        """Its levels are the pages below it, or else those with the numbers ``reduced``."""
         with decoding("TIFF"):
             offset = page.dataoffsets[0] if page.is_final else None
-        return self._along(page.axes, page.shape, page, offset, lambda number: page, ())
+
+        def levels() -> list[Series]:
+            below = [self._at(at, (page.index, k)) for k, at in enumerate(page.subifds or ())]
+            pages = below or [self[number] for number in reduced]
+            pages = [one for one in pages if _is_reduced_copy(one, page)]
+            return [self.single(one) for one in sorted(pages, key=lambda one: -one.imagewidth)]
+
+        series = self._along(page.axes, page.shape, page, offset, lambda number: page, ())
+        return replace(series, levels=levels)
 
     def series(self, series: TiffPageSeries, names: Sequence[str]) -> Series:
         with decoding("TIFF"):
             key, offset = series.keyframe, series.dataoffset
         _check_tags(key)
-        return self._along(series.axes, series.shape, key, offset, series.__getitem__, names)
+        found = self._along(series.axes, series.shape, key, offset, series.__getitem__, names)
+        return replace(found, levels=lambda: [self.series(one, names) for one in series.levels[1:]])
+
+    def joined(
+        self,
+        sample: Series,
+        count: int,
+        channels: tuple[str, ...],
+        locate: Callable[[int, int], tuple[int, int, int]],
+        level: int = 0,
+    ) -> Series:
+        """Pages like ``sample`` as one series.
+
+        For a frame and a channel, ``locate`` gives the page, and the frame and channel in that.
+        """
+
+        @lru_cache(_PARSED_PAGES)
+        def parsed(number: int) -> Series:
+            one = self.single(self[number])
+            one = [one, *one.levels()][: level + 1][-1] if level else one
+            if (one.shape, one.channels) != (sample.shape, sample.channels):
+                raise damaged("TIFF", "the planes of one image differ in size")
+            return one
+
+        def read(frame: int, channel: int, box: Box | None = None) -> Frame:
+            number, frame, channel = locate(frame, channel)
+            one = parsed(number)
+            if box is None:
+                return one.read(frame, channel)
+            if one.region is None:
+                raise damaged("TIFF", "the planes of one image are stored in different ways")
+            return one.region(frame, channel, box)
+
+        def levels() -> list[Series]:
+            reduced = enumerate(sample.levels(), 1)
+            return [self.joined(one, count, channels, locate, k) for k, one in reduced]
+
+        region = read if sample.region else None
+        return replace(
+            sample, read=read, count=count, channels=channels, region=region, levels=levels
+        )
 
     def _along(
         self,
@@ -91,7 +148,6 @@ class Pages:
         dtype = key.dtype.newbyteorder(self._tiff.byteorder)
         if not all(isinstance(size, int) and size > 0 for size in shape):
             raise damaged("TIFF", "its shape is not made of positive numbers")
-        check_size(key.imagelength, key.imagewidth, self._source.max_pixels)
         if offset is not None and offset + prod(shape) * dtype.itemsize > self._source.size():
             raise cut_short("TIFF")
 
@@ -107,6 +163,30 @@ class Pages:
                 parts.append(self._decode(page, key)[max(start, 0) : start + count])
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+        @lru_cache(_PARSED_PAGES)
+        def checked(number: int) -> AnyPage:
+            if (page := page_at(number)) is None:
+                raise cut_short("TIFF")
+            check_block(prod(key.chunks), self._source.max_pixels)
+            _check_segments(page, key, self._source.size())
+            return page
+
+        def part(index: Index) -> Array:
+            outer = len(shape) - key.ndim
+            with decoding("TIFF"):
+                page = checked(
+                    int(np.ravel_multi_index(index[:outer], shape[:outer])) if outer else 0
+                )  # type: ignore[arg-type]
+                return read_part(self._source.file, page, key, index[outer:])
+
+        with decoding("TIFF"):
+            orientation = int(key.tags.valueof(_ORIENTATION_TAG, 1))
+        take, pieces = partial(gather, values, shape), None
+        if offset is not None:
+            pieces = Pieces(take, (1, key.imagewidth), dtype.itemsize, self._blocks)
+        elif shape[-key.ndim :] == key.shape and key.imagedepth == 1:
+            pieces = Pieces(part, segment_shape(key), dtype.itemsize, self._blocks)
+
         axes = _name_samples(axes, shape, key)
         is_channel = "C" in axes and shape[axes.index("C")] > 1
         is_gray = key.photometric in self._for_display or _PHOTOMETRIC_TAG not in key.tags
@@ -114,7 +194,9 @@ class Pages:
             to_frame = partial(_frame, key, PHOTOMETRIC.MINISBLACK)
         else:
             to_frame = partial(_frame, key, key.photometric)
-        return series_along(axes, shape, partial(gather, values, shape), names, to_frame)
+        is_upright = orientation not in range(2, 9)
+        series = series_along(axes, shape, take, names, to_frame, pieces if is_upright else None)
+        return replace(series, orientation=orientation)
 
     def _decode(self, page: AnyPage | None, key: TiffPage) -> Array:
         if page is None:
@@ -133,6 +215,13 @@ class Pages:
             self._source.file.seek(0)
             return tiff_decode(self._source.file.read(), out=np.empty(key.shape, key.dtype))
         return page.asarray(maxworkers=1)
+
+
+def _is_reduced_copy(page: TiffPage, full: TiffPage) -> bool:
+    """Neither a mask, nor a photograph, nor the thumbnail of a tiled image."""
+    shapes = [(one.imagelength, one.imagewidth) for one in (page, full)]
+    is_alike = page.samplesperpixel == full.samplesperpixel and not page.subfiletype & 0b100
+    return is_alike and page.is_tiled >= full.is_tiled and is_scaled_copy(*shapes)
 
 
 def _is_gray_lzw(page: TiffPage) -> bool:

@@ -1,0 +1,157 @@
+"""Decode one plane: whole, or cut into its objects or its tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.channels import pick_channels
+from texture_core.inputs.images.colour import rgb, upright
+from texture_core.inputs.images.frames import Array, Box, Mask, both
+from texture_core.inputs.images.levels import Level
+from texture_core.inputs.images.mask_file import MaskFile
+from texture_core.inputs.images.normalise import fill_invalid, planar, prepare, prepare_colour
+from texture_core.inputs.images.objects import Object, find_objects
+from texture_core.inputs.images.plane import Plane
+from texture_core.inputs.images.tiles import corners, is_blank, is_flat, tile_box
+from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, Part
+from texture_core.inputs.options import ReadOptions
+
+_PROBES = (0.5, 0.25, 0.75)
+"""How far across and down a slide to look for a tile by which its copies can be known."""
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    """The upright values of a plane, or of a box in it."""
+
+    values: Array
+    colour: Array | None
+    valid: Mask | None
+    aspect: float
+
+    def __getitem__(self, box: Box) -> _Decoded:
+        colour = None if self.colour is None else self.colour[(..., *box)]
+        valid = None if self.valid is None else self.valid[box]
+        return _Decoded(self.values[(..., *box)], colour, valid, self.aspect)
+
+
+class Cutter:
+    def __init__(
+        self, level: Level, frame: int, masks: MaskFile | None, options: ReadOptions, like: Plane
+    ) -> None:
+        """``like`` has all that the parts share."""
+        self._level, self._frame, self._masks = level, frame, masks
+        self._options, self._like, self._position = options, like, like.index or 0
+
+    def parts(self) -> Sequence[Part]:
+        level, side = self._level, self._options.tile
+        if side:
+            grid = product(*(corners(length, side) for length in level.shape))
+            return [level.tile(tile_box(top, left, side, level.shape)) for top, left in grid]
+        if self._options.objects:
+            return [level.object(k, one.centre, one.box) for k, one in self._objects.items()]
+        return [WHOLE]
+
+    def read(self, part: Part) -> Plane:
+        if part.object and self._options.objects:
+            return self._object(part.object)
+        if part.right and self._options.tile:
+            return self._tile(int(part.x), int(part.y), self._options.tile)
+        decoded = self._decode()
+        mask = self._masks.read(self._position, self._level.shape) if self._masks else None
+        return self._plane(decoded, mask)
+
+    def _object(self, number: int) -> Plane:
+        if (found := self._objects.get(number)) is None:
+            raise MissingPart(f"its mask has no object {number}")
+        part = self._level.object(number, found.centre, found.box)
+        return self._plane(self._whole[found.box], found.mask(), part, self._whole.values)
+
+    def _tile(self, x: int, y: int, side: int) -> Plane:
+        level = self._level
+        top, left = round(y / level.scale[0]), round(x / level.scale[1])
+        if top not in corners(level.shape[0], side) or left not in corners(level.shape[1], side):
+            raise MissingPart(f"it has no tile whose corner is at x {x}, y {y}")
+        box = tile_box(top, left, side, level.shape)
+        mask = self._masks.tile(self._position, level.shape, box) if self._masks else None
+        if mask is not None and not mask.any():
+            raise BlankPart("the tile lies outside the mask")
+        if (decoded := self._unless_blank(box)) is None:
+            raise BlankPart("the tile is blank")
+        plane = self._plane(decoded, mask, level.tile(box), self._landmark)
+        if plane.mask is not None and not plane.mask.any():
+            raise BlankPart("the tile has no valid pixels")
+        return plane
+
+    def _unless_blank(self, box: Box) -> _Decoded | None:
+        decoded = self._decode(box) if self._level.series.region else self._whole[box]
+        values = decoded.values if decoded.colour is None else decoded.colour
+        # Quiet tissue in a radiograph or a scan can look like a camera's noise.
+        rule = is_flat if self._like.format == "dicom" else is_blank
+        return None if rule(values.reshape(-1, *values.shape[-2:])) else decoded
+
+    @cached_property
+    def _landmark(self) -> Array | None:
+        shape, side = self._level.shape, self._options.tile
+        assert side is not None
+        tops, lefts = (corners(length, side) for length in shape)
+        for down, across in product(_PROBES, repeat=2):
+            box = tile_box(
+                tops[int(down * len(tops))], lefts[int(across * len(lefts))], side, shape
+            )
+            if decoded := self._unless_blank(box):
+                return decoded.values
+        return None
+
+    @cached_property
+    def _objects(self) -> dict[int, Object]:
+        if self._masks is None:
+            raise ImageError("objects are found in a mask, and it has none; give it one")
+        return find_objects(self._masks.labels(self._position, self._level.shape))
+
+    @cached_property
+    def _whole(self) -> _Decoded:
+        return self._decode()
+
+    def _decode(self, box: Box | None = None) -> _Decoded:
+        series, wanted = self._level.series, self._options.channel
+        picks = pick_channels(wanted, series.channels)
+        frames = {
+            channel: series.region(self._frame, channel, box)
+            if box and series.region
+            else series.read(self._frame, channel)
+            for channel in {pick.channel for pick in picks}
+        }
+        layers, first = [p.values(frames[p.channel]) for p in picks], frames[picks[0].channel]
+        if any(layer.shape != layers[0].shape for layer in layers):
+            raise ImageError("the listed channels differ in size; choose one channel")
+        valid = None
+        if first.valid is not None:
+            valid = upright(first.valid, first.orientation)
+            layers = [fill_invalid(layer, valid) for layer in layers]
+        values = np.stack(layers) if isinstance(wanted, tuple) else layers[0]
+        colour = rgb(first) if wanted is None else None
+        return _Decoded(values, None if colour is None else planar(colour), valid, first.aspect)
+
+    def _plane(
+        self, decoded: _Decoded, mask: Mask | None, part: Part = WHOLE, whole: Array | None = None
+    ) -> Plane:
+        values, colour = decoded.values, decoded.colour
+        pixels, mask = prepare(values, both(mask, decoded.valid), self._options, decoded.aspect)
+        if colour is not None:
+            colour = prepare_colour(colour, pixels.shape, decoded.aspect)
+        return replace(
+            self._like,
+            pixels=pixels,
+            mask=mask,
+            source_shape=(values.shape[-2], values.shape[-1]),
+            colour=colour,
+            part=part,
+            whole=whole,
+        )

@@ -1,0 +1,74 @@
+"""One level of a pyramid, and how its pixels map to those of the full resolution."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.frames import Array, Box, Series
+from texture_core.inputs.item import Part
+
+
+@dataclass(frozen=True)
+class Level:
+    series: Series
+    full: tuple[int, int]
+    """The upright shape of level 0."""
+    scale: tuple[float, float] = (1, 1)
+    """The rows and columns of level 0 to one of this level's."""
+
+    @classmethod
+    def of(cls, series: Series, number: int) -> Level:
+        full = series.upright_shape
+        if not number or series.fault:
+            return cls(series, full)
+        levels = [series, *series.levels()]
+        if number >= len(levels):
+            sizes = (f"{k} ({one.shape[1]} x {one.shape[0]})" for k, one in enumerate(levels))
+            raise ImageError(
+                f"no level {number}: the file has level{'s' * (len(levels) > 1)} "
+                f"{', '.join(sizes)}; correct images.level"
+            )
+        own = levels[number]
+        down, across = map(_scale, full, own.upright_shape)
+        own = replace(own, holds=series.holds, metadata=series.metadata, image=series.image)
+        return cls(own, full, (down, across))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.series.upright_shape
+
+    def tile(self, box: Box) -> Part:
+        left, top, right, bottom = self._edges(box)
+        return Part(0, left, top, left, top, right, bottom)
+
+    def object(self, number: int, centre: tuple[float, float], box: Box) -> Part:
+        y = (centre[0] + 0.5) * self.scale[0] - 0.5
+        x = (centre[1] + 0.5) * self.scale[1] - 0.5
+        return Part(number, round(x, 2), round(y, 2), *self._edges(box))
+
+    def _edges(self, box: Box) -> tuple[int, int, int, int]:
+        (rows, columns), (down, across), (height, width) = box, self.scale, self.full
+        right, bottom = round(columns.stop * across), round(rows.stop * down)
+        left, top = round(columns.start * across), round(rows.start * down)
+        return left, top, min(right, width), min(bottom, height)
+
+
+def _scale(full: int, reduced: int) -> float:
+    """Writers halve and quarter, and round the size that results."""
+    whole = max(round(full / reduced), 1)
+    return whole if abs(full / whole - reduced) <= 1 else full / reduced
+
+
+def is_scaled_copy(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Whether two planes have the same proportions, but for rounding."""
+    small, large = sorted((shape, other))
+    scale = max(small) / max(large)
+    return all(abs(a - b * scale) <= 2 for a, b in zip(small, large, strict=True))
+
+
+def nearest(side: slice, length: int, other: int) -> Array:
+    """For these pixels along an axis, the nearest where the same axis has ``other`` pixels."""
+    return (2 * np.arange(side.start, side.stop) + 1) * other // (2 * length)

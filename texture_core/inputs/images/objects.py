@@ -1,0 +1,124 @@
+"""The objects that a mask marks: its labels, or in a two-valued mask its connected parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from texture_core.features import surroundings
+from texture_core.inputs.images.frames import Array, Box, Mask
+from texture_core.inputs.images.mask_values import inside, is_blurred
+from texture_core.inputs.options import MaskValue, wanted_values
+
+_WHITE = (255, 65535)
+_BLOCK_PIXELS = 1 << 20
+
+
+class Object(NamedTuple):
+    centre: tuple[float, float]
+    """Its pixels' mean row and column."""
+    box: Box
+    """It and its surroundings."""
+    labels: Array
+    label: int
+
+    def mask(self) -> Mask:
+        """Its own pixels within ``box``."""
+        return np.asarray(self.labels[self.box] == self.label)
+
+
+def label_image(values: Array, mask_value: MaskValue | None, lossy: bool = False) -> Array:
+    """Each pixel's object, or 0, for one plane of a mask: (H, W) or RGB (H, W, 3).
+
+    A colour's number is its hexadecimal name. One ``mask_value`` makes the mask two-valued.
+
+    >>> label_image(np.array([[9, 0, 9, 4]]), None), label_image(np.array([[9, 0, 9, 4]]), 9)
+    (array([[9, 0, 9, 4]]), array([[1, 0, 2, 0]]))
+    """
+    numbers, wanted = _numbers(values), wanted_values(mask_value)
+    if numbers is None or lossy or is_blurred(values):
+        return _connected(inside(values, mask_value, lossy=lossy))
+    if wanted:
+        chosen = np.isin(numbers, [_number(value, numbers.dtype) for value in wanted])
+        if len(wanted) > 1:
+            return np.where(chosen, numbers, 0)
+        return _connected(chosen, _number(wanted[0], numbers.dtype))
+    top = int(numbers.max())
+    if np.count_nonzero(numbers == top) == np.count_nonzero(numbers):
+        return _connected(numbers != 0, top if values.ndim == 2 else 1)
+    if (lowest := numbers.min()) and (top >> 16 or np.isin(numbers, (lowest, top)).all()):
+        inside(values)  # refuses it, since one of the values is the background
+    return numbers
+
+
+def _numbers(values: Array) -> Array | None:
+    """None for fractions, which are probabilities. Negative values mark borders, not objects."""
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        if (values % 1).any():
+            return None
+        values = values.astype(np.int64)
+    if values.ndim == 2:
+        return values.clip(0) if values.dtype.kind == "i" else values
+    red, green, blue = np.moveaxis(values, 2, 0)
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return _numbers(red)
+    shift = 8 if values.dtype == np.uint16 and values.max() > 255 else 0
+    red, green, blue = (sample.astype(np.int64) >> shift for sample in (red, green, blue))
+    return np.asarray(red << 16 | green << 8 | blue)
+
+
+def _number(value: int | str, dtype: np.dtype[np.generic]) -> int:
+    if isinstance(value, int):
+        return value
+    samples = bytes.fromhex(value[1:])
+    return samples[0] if dtype == np.uint8 and len(set(samples)) == 1 else int.from_bytes(samples)
+
+
+def _connected(region: Mask, value: int = 1) -> Array:
+    """Pixels that touch at a corner are connected. A label that is alone keeps its number."""
+    from scipy.ndimage import label
+
+    parts, count = label(region, np.ones((3, 3)))
+    is_label = count == 1 and value > 1 and value not in _WHITE
+    return np.asarray(parts * np.int64(value) if is_label else parts)
+
+
+def find_objects(layers: Iterable[Array]) -> dict[int, Object]:
+    """By number. Objects that overlap come in label images of their own."""
+    found = (one for labels in layers for one in _objects(labels))
+    return dict(sorted(found, key=lambda one: one[0]))
+
+
+def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
+    from scipy.ndimage import find_objects as boxes_of
+
+    top = int(labels.max())
+    numbers: Array = np.arange(1, min(top, 1 << 16) + 1)
+    if top > len(numbers):  # colours and unique ids lie far apart
+        marked = labels != 0
+        numbers, ranks = np.unique(labels[marked], return_inverse=True)
+        labels = np.zeros(labels.shape, np.int32)
+        labels[marked] = ranks + 1
+    centres = _centres(labels, len(numbers)).tolist()
+    for k, box in enumerate(boxes_of(labels, len(numbers)) if top else ()):
+        if box is not None:
+            row, column = centres[k]
+            yield (
+                int(numbers[k]),
+                Object((row, column), surroundings(box, labels.shape), labels, k + 1),
+            )
+
+
+def _centres(labels: Array, count: int) -> Array:
+    sums, width = np.zeros((3, count + 1)), labels.shape[1]
+    step = max(1, _BLOCK_PIXELS // width)
+    for top in range(0, len(labels), step):
+        block = labels[top : top + step].reshape(-1)
+        places = np.flatnonzero(block != 0)
+        owners, (rows, columns) = block[places].astype(np.intp), np.divmod(places, width)
+        for total, weights in zip(sums, (None, rows + top, columns), strict=True):
+            total += np.bincount(owners, weights, count + 1)
+    return np.asarray((sums[1:, 1:] / sums[0, 1:].clip(1)).T)

@@ -1,0 +1,45 @@
+"""The pixels of one item, and what its file says of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from texture_core.inputs.images.frames import Array, Mask
+from texture_core.inputs.item import WHOLE, Part
+
+
+@dataclass(frozen=True)
+class Plane:
+    pixels: Array
+    """(H, W), or (C, H, W) when ``channel`` is a list. Bright is high."""
+    mask: Mask | None
+    """The user's mask, less NaN, infinities and padding; None when every pixel is valid."""
+    index: int | None
+    """k for plane k of a file with several."""
+    format: str
+    source_shape: tuple[int, int]
+    """As stored: before pixels are made square, and before ``max_side``."""
+    patient: str | None = field(default=None, repr=False)
+    """A DICOM PatientID and its issuer, in the clear: hash it before it is kept or shown."""
+    label: str | None = None
+    """The value of ``dicom_tag``."""
+    study: str | None = field(default=None, repr=False)
+    """A DICOM image's StudyInstanceUID, in the clear like ``patient``."""
+    colour: Array | None = field(default=None, repr=False)
+    """(3, H, W) red, green and blue, for a coloured picture that is read without ``channel``."""
+    patient_id: str | None = field(default=None, repr=False)
+    """``patient`` without the issuer, which is what the patient's files that name none have."""
+    metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of ``tags``, a plate's well and field, and in a job the parts of its pattern."""
+    image: str = ""
+    """Which image it belongs to, in a file of independent ones, such as a plate."""
+    part: Part = WHOLE
+    """Where it lies, if it is an object or a tile."""
+    whole: Array | None = field(default=None, repr=False)
+    """For an object or a tile, pixels that any copy of its image has too."""
+
+    @property
+    def is_unmarked(self) -> bool:
+        """It is one of several planes and its mask is empty, so a job passes over it."""
+        return self.index is not None and self.mask is not None and not self.mask.any()
