@@ -28,6 +28,7 @@ def dosed(folder, seed):
     return project
 
 
+@pytest.mark.slow
 def test_numbers_are_predicted_audited_guarded_and_lent(tmp_path):
     project = dosed(tmp_path / "here", seed=0)
     summary = project.run()
@@ -52,3 +53,15 @@ def test_numbers_are_predicted_audited_guarded_and_lent(tmp_path):
     worst = cli("audit", project.job, "--json").json["suspects"][0]
     assert worst["id"] == "7.png" and worst["error"] < -8
     assert "Mean error, by 5-fold" in cli("compare", project.job, "--family", "glcm").out
+
+
+def test_a_class_and_a_number_share_a_job_and_its_positive_class(tmp_path):
+    project = dosed(tmp_path, seed=0).configure(evaluation={"positive": "high"})
+    rows = (f"{k}.png,{d},{'high' if d > 35 else 'low'},{'ab'[k % 2]}" for k, d in enumerate(DOSES))
+    project.label(*rows, header="path,dose,level,batch")
+    columns = {"label_column": ["dose", "level", "batch"], "continuous": ["dose"]}
+    targets = project.configure(labels={"file": "labels.csv", **columns}).run()["targets"]
+    assert targets["level"]["evaluation"]["binary"]["positive"] == "high"
+    table = project.open().predictions()
+    assert (table.dose_prediction < table.dose_prediction_high).all()
+    assert "level_confidence" in table and "level_prediction_low" not in table

@@ -63,9 +63,15 @@ def teach(
 
 def lessons(job: Job, method: Method, labelled: Labelled) -> Iterator[Lesson]:
     """One for each target of the borrowed models, or else of the labels."""
-    for target in method.borrowed.models if method.borrowed else labelled.targets:
-        training = labelled.training(target)
-        yield Lesson(target, training, method, job.evaluation, labelled.unused_columns)
+    names = method.borrowed.models if method.borrowed else labelled.targets
+    sets = {target: labelled.training(target) for target in names}
+    # The positive class is for the targets that have it. If none does, evaluation refuses it.
+    owners = [name for name, each in sets.items() if each.has_label(job.evaluation.positive)]
+    for target, training in sets.items():
+        evaluation = job.evaluation
+        if owners and target not in owners:
+            evaluation = evaluation.model_copy(update={"positive": None})
+        yield Lesson(target, training, method, evaluation, labelled.unused_columns)
 
 
 @contextmanager

@@ -57,6 +57,9 @@ class TrainingSet:
         """Results by group show pseudonyms, so they do depend on the key."""
         return [pc.max(self.table[field]).as_py() for field in _PSEUDONYMS]
 
+    def has_label(self, label: str | None) -> bool:
+        return label is not None and bool(rows.among(self.table["label"], [label]).any())
+
     def examples(self, features: NDArray[np.float32], blocks: tuple[Block, ...]) -> Examples:
         table = self.table
         # A file that names no issuer may be of any issuer's patient with that ID.
