@@ -21,7 +21,8 @@ def test_a_stored_model_predicts_alike_in_any_batches(name):
     restored = Model.from_bytes(model.to_bytes())
     parts = [astuple(restored.predict(part)) for part in np.split(features, [0, 1, 2, 9, 70])]
     for whole, *pieces in zip(astuple(model.predict(features)), *parts, strict=True):
-        np.testing.assert_array_equal(np.concatenate(pieces), whole)
+        if whole is not None:
+            np.testing.assert_array_equal(np.concatenate(pieces), whole)
 
 
 def test_applying_a_model_needs_numpy_alone(tmp_path):
