@@ -26,6 +26,7 @@ from texture_core.inputs.images.named import file_of, read_plane
 from texture_core.inputs.images.reading import Plane, prepare
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
@@ -67,6 +68,7 @@ class Archive(Store):
         self.require_predictions()
         if label is not None:
             self._check_class(label)
+        query = self._id_for(query) if isinstance(query, str) else query
         home = self._home(str(query)) if isinstance(query, str | int | np.integer) else None
         vector = index.vector(home, str(query)) if home else None
         own = None
@@ -145,10 +147,11 @@ class Archive(Store):
         sets = merged[sets]
         copied = np.bincount(sets)[sets] > 1
         found = as_frame([self.shown(table.filter(copied), ["digest", "label", "group"])])
+        naming = found.columns[:-3]
         found = found.assign(set=pd.factorize(sets[copied])[0] + 1)
         is_exact = found.groupby("set")["digest"].transform("nunique") == 1
         found = found.assign(kind=np.where(is_exact, "exact", "near"))
-        return found.sort_values("set", kind="stable")[["set", "kind", "label", "group"]]
+        return found.sort_values("set", kind="stable")[[*naming, "set", "kind", "label", "group"]]
 
     def pixels(self, image_id: str) -> NDArray[Any]:
         """An image as it was measured: from the store, or else from its source."""
@@ -171,10 +174,11 @@ class Archive(Store):
         return self._from_source(item).colour if is_unkept else stored
 
     def has(self, image_id: str) -> bool:
-        return self._home(image_id) is not None
+        return self._home(self._id_for(image_id)) is not None
 
     def item(self, image_id: str) -> pa.Table:
         """Its row of the table of items."""
+        image_id = self._id_for(image_id)
         if (home := self._home(image_id)) is None:
             raise UsageError(f"the store has no image with the id {image_id!r}")
         return self._row_in(home, image_id)
@@ -183,7 +187,7 @@ class Archive(Store):
         """A file, read as the store's own images were. Its name may pick an object or a tile."""
         if not locations.is_s3(name) and not os.path.exists(file_of(name)):
             raise UsageError(f"{name} is neither an id in the store nor a file")
-        reading = self.snapshot.reading
+        reading = self.snapshot.reading | {"pattern": self.snapshot.pattern}
         if reading.get("objects") and mask is None:
             raise UsageError(
                 f"this store holds objects, so give the mask of {file_of(name)} too, and pick one "
@@ -228,7 +232,17 @@ class Archive(Store):
 
     @property
     def _options(self) -> ReadOptions:
-        return ReadOptions(**self.snapshot.reading)
+        return ReadOptions(**self.snapshot.reading, pattern=self.snapshot.pattern)
+
+    def _id_for(self, name: str) -> str:
+        """The id of a stored image, if this is the path of one of its channels under the source."""
+        pattern, file = self.snapshot.pattern, file_of(name)
+        place = pattern and parse_pattern(pattern).joins and parse_pattern(pattern).place(file)
+        own = locations.join(self.snapshot.source, file)
+        if not place or (os.path.exists(file) and os.path.realpath(file) != os.path.realpath(own)):
+            return name
+        image_id = place[0] + name.removeprefix(file)
+        return image_id if self._home(image_id) else name
 
     def _home(self, image_id: str) -> Partition | None:
         def order(text: str) -> tuple[int, str]:
@@ -253,10 +267,7 @@ class Archive(Store):
         assert home is not None
         listed = rows.recent_table(self.files, home.files)
         (file,) = rows.to_rows(File, listed.filter(pc.equal(listed["name"], row["file"])))
-        settings: dict[str, Any] = {"include": (), "exclude": (), "dicom_tag": None, "salt": ""}
-        source = open_source(
-            self.snapshot.source, masks=self.snapshot.masks, options=self._options, **settings
-        )
+        source = open_source(self.snapshot.source, masks=self.snapshot.masks, options=self._options)
         with source.open(file) as found:
             if row["position"] >= found.count:
                 raise ImageError(f"{row['file']} has changed since it was indexed")

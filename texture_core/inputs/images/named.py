@@ -12,6 +12,7 @@ from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images.reading import ImageFile, Plane, open_image
 from texture_core.inputs.item import Item, Part
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.opening import channel_files
 from texture_core.settings import explain
 
 _SELECTOR = re.compile(r"(.+?)(?:#(\d+))?(@\d+|@x\d+y\d+)?", re.DOTALL)
@@ -33,7 +34,9 @@ def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options:
     except ValidationError as error:
         raise UsageError(explain(error)) from None
     try:
-        with open_image(file, settings, mask=os.fspath(mask) if mask else None) as image:
+        with open_image(
+            channel_files(file, settings), settings, mask=os.fspath(mask) if mask else None
+        ) as image:
             if int(index or 0) >= image.count:
                 raise ImageError(
                     f"{file} has no plane {index}" if index else f"{file} is not an image"

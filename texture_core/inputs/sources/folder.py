@@ -155,6 +155,8 @@ class FolderSource(Source):
         return ChannelChoice(pattern, self.options.channel) if pattern and pattern.joins else None
 
     def _asides(self, companions: Companions, paths: builtins.list[str]) -> dict[str, str]:
+        if not naming.may_be_companion("/".join(paths)):
+            return {}
         pattern = self._pattern
         # A mask of all of an image's channels is named after no one file.
         by_mark = bool(pattern and pattern.joins and not naming.names_companions(pattern.text))

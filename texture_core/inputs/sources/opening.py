@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from texture_core import locations
-from texture_core.errors import TextureError, UsageError
+from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.folder import FolderSource
 from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
 from texture_core.inputs.sources.patterns import matcher
@@ -24,12 +25,12 @@ _Kind = Literal["file", "zarr", "folder", "empty"]
 def open_source(
     location: str,
     *,
-    masks: str | None,
-    include: Sequence[str],
-    exclude: Sequence[str],
     options: ReadOptions,
-    dicom_tag: str | None,
-    salt: str,
+    masks: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    dicom_tag: str | None = None,
+    salt: str = "",
 ) -> Source:
     """Open a source for one attempt: a large folder's names are read once, and then remembered.
 
@@ -79,6 +80,28 @@ def open_source(
         only=only,
         only_mask=only_mask,
     )
+
+
+def channel_files(location: str, options: ReadOptions) -> str | dict[str, str]:
+    """Where the pattern joins files, this one and the others of its image, by their channels."""
+    pattern = parse_pattern(options.pattern) if options.pattern else None
+    if not (pattern and pattern.joins):
+        return location
+    if not pattern.place(
+        location if locations.is_s3(location) else Path(location).absolute().as_posix()
+    ):
+        if isinstance(options.channel, str):
+            return {options.channel: location}
+        raise UsageError(
+            f"an image has a file for each channel, and {location} is not named as {pattern.text}"
+        )
+    source = open_source(location, options=options)
+    for file in source.list("", None, 1).files:
+        if file.problem:
+            raise ImageError(f"{file.name} {file.problem}")
+        paths = ChannelChoice(pattern, options.channel).by_channel(file.members)
+        return {name: locations.join(source.root, path) for name, path in paths.items()}
+    raise ImageError(f"{location} is not one of an image's channels")
 
 
 def _open_stack(
