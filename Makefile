@@ -47,4 +47,5 @@ benchmark: install
 	$(PEERS) benchmarks/decoding.py
 	$(PEERS) benchmarks/archive.py
 	$(PEERS) benchmarks/scale.py
+	$(PEERS) benchmarks/parts.py
 	$(PEERS) benchmarks/strays.py "$(DATA)/fibroblasts"

@@ -77,6 +77,13 @@ def test_segments_are_joined_or_chosen(masks):
     assert_array_equal(masks(REGIONS, groups, mask_value=2), second)
 
 
+def test_each_segment_is_an_object_though_they_overlap(masks, tmp_path):
+    masks([INSIDE, REGIONS[1] | INSIDE], [group("1.2.3", 2, segment=k) for k in (3, 5)])
+    planes = read_images(tmp_path / "ct", mask=tmp_path / "seg", objects=True)
+    found = [(plane.index, plane.part.object, plane.mask.sum()) for plane in planes]
+    assert found == [(1, 3, INSIDE.sum()), (1, 5, (REGIONS[1] | INSIDE).sum())]
+
+
 def test_probabilities_and_label_maps(masks):
     groups = [group("1.2.3", k) for k in (4, 3, 2, 1)]
     likely = np.where(REGIONS[::-1], 60, 40)

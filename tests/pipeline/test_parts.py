@@ -5,7 +5,7 @@ import pytest
 import tifffile
 import zarr
 
-from tests.support.project import Project, counts
+from tests.support.project import Project, counts, texture
 from texture_core import run
 from texture_core.errors import UsageError
 from texture_core.features import Feature, extract, for_objects, surroundings
@@ -145,6 +145,22 @@ def test_blank_tiles_are_passed_over_once(tmp_path):
     project.configure(images={"source": "images", "tile": 128})
     assert counts(project.run(), "items", "removed") == (2, 6)
     project.assert_as_fresh()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("make", "items"), [(with_cells, 18), (with_slides, 8)])
+def test_a_dry_run_counts_objects_and_tiles(tmp_path, make, items):
+    plan = make(tmp_path).run("--dry-run")
+    assert counts(plan, "items", "added", "extracted") == (items, items, items)
+
+
+def test_an_image_far_larger_than_any_in_training_is_unfamiliar(project):
+    project.configure(images={"source": "images", "max_side": 32})
+    for name, times in (("twice.png", 2), ("slide.png", 8)):
+        project.put(name, np.kron(texture("down", 0), np.ones((times, times), np.uint8)))
+    project.run()
+    found = project.open().predictions().loc[["twice.png", "slide.png"]]
+    assert found["unfamiliar"].tolist() == found["review"].tolist() == [False, True]
 
 
 def test_a_plane_whose_mask_is_empty_is_passed_over(tmp_path):

@@ -18,7 +18,7 @@ _TITLES = ("Single families", "Pairs", "Triples", "Quadruples")
 
 
 def say_summary(summary: Summary) -> None:
-    total = f"{counted(summary.items, 'image')} in {summary.store}"
+    total = f"{counted(summary.items, summary.kind)} in {summary.store}"
     if not summary.published:
         say(f"Up to date: {total}.")
     else:
@@ -68,6 +68,8 @@ def say_passed_over(counts: Mapping[str, int]) -> None:
             kinds.append(f"{others:,} of a channel that is not measured (see images.channel)")
         among = f", among them {' and '.join(kinds)}" if kinds else ""
         say(f"Passed over {counted(total, 'file')}{among}.")
+    if blank := counts["blank"]:
+        say(f"Passed over {blank:,} tiles or planes that are blank, or outside their mask.")
 
 
 def say_classes(sizes: Mapping[str, int]) -> None:
@@ -106,9 +108,11 @@ def say_evaluation(evaluation: AnyEvaluation) -> None:
 
 def say_forecast(plan: Forecast) -> None:
     say(f"Dry run: nothing is written to {plan.store}.")
-    say(
-        f"  files: {plan.added:,} new, {plan.changed:,} to read again, {plan.removed:,} images gone"
-    )
+    again = f"{plan.changed:,} to read again, {plan.removed:,} {plan.kind}s gone"
+    if plan.kind == "image":
+        say(f"  files: {plan.added:,} new, {again}")
+    else:
+        say(f"  {plan.kind}s: about {plan.added:,} new; files: {again}")
     training = "train" if plan.trained else "no training"
     say(f"  extract up to {plan.extracted:,}, {training}, predict up to {plan.predicted:,}")
     free = "" if plan.free_bytes is None else f" of {in_bytes(plan.free_bytes)} free"

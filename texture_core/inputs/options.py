@@ -61,6 +61,10 @@ class ReadOptions(Settings):
         """What planes are cut into: "objects", "tiles" or nothing."""
         return "objects" if self.objects else "tiles" if self.tile else ""
 
+    @property
+    def kind(self) -> str:
+        return self.parts.removesuffix("s") or "image"
+
     @model_validator(mode="after")
     def _cuts_in_one_way(self) -> Self:
         if self.objects and self.tile:

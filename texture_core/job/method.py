@@ -181,7 +181,10 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
 
     model = next(iter(models.values()))  # all targets have the same features
     features = features_of(model.recipe, f"Run the job of {origin} with --upgrade first")
-    theirs_read = ReadOptions(**options.model_dump() | model.reading)
+    try:
+        theirs_read = ReadOptions(**options.model_dump() | model.reading)
+    except ValidationError as error:
+        raise UsageError(f"model.from brings its own settings, and {explain(error)}") from None
     conflicts = [
         *(["features"] if job.features else []),
         *(["recipe"] if job.recipe not in ("default", model.recipe.name) else []),

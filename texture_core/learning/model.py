@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks
@@ -17,6 +17,7 @@ from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
 
 DECIMALS = 6
+_TIMES_AS_LONG = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,17 @@ class Predictions:
     """Calibrated, with a column for each of the model's classes."""
     estimates: Floats | None = None
     """For numbers, three columns: the prediction and the two ends of its 90% interval."""
+
+    def minding_sizes(self, pixels: ArrayLike, largest: int) -> Predictions:
+        """An image with far more ``pixels`` than the ``largest`` in training is unfamiliar too.
+
+        Features see it reduced, so a whole slide could otherwise pass for one of its tiles.
+        """
+        if not largest:
+            return self
+        excess = (np.sqrt(np.asarray(pixels) / largest) / _TIMES_AS_LONG).round(DECIMALS)
+        unfamiliarity = np.where(excess > 1, excess.clip(self.unfamiliarity), self.unfamiliarity)
+        return replace(self, unfamiliarity=unfamiliarity, unfamiliar=unfamiliarity > 1)
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The columns that users see."""

@@ -53,7 +53,13 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
     if cost.disk_bytes > free:
         notes.append(f"It will not fit: {too_large(cost.disk_bytes, free)}")
     to_read = sum(load.items for load in loads if load.of_files)
-    total = draft.counts["items"] + new
+    changed, kept = changes.changed + to_read - new, draft.counts["items"]
+    waiting = sum(load.items for load in loads) - to_read
+    if extraction.parts:
+        is_recut = draft.reading != base.reading
+        new, kept = (to_read, 0) if is_recut else (new, kept)
+        new, to_read = round(new * cost.parts_a_file), round(to_read * cost.parts_a_file)
+    total = kept + new
 
     has_model = bool(job.labels or job.model.origin) and options.until.reaches(Stage.TRAIN)
     is_new_model = has_model and _gives_new_model(files, job, options, request, draft, here)
@@ -64,12 +70,13 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
     )
     return Forecast(
         store=job.store,
+        kind=request.method.options.kind,
         items=total,
         added=changes.added + new,
-        changed=changes.changed + to_read - new,
+        changed=changed,
         removed=changes.removed,
         failed=listed.failures.count,
-        extracted=sum(load.items for load in loads) if extraction.features else 0,
+        extracted=to_read + waiting if extraction.features else 0,
         predicted=min(total, unpredicted) if has_model and options.until is Stage.PREDICT else 0,
         trained=is_new_model and not job.model.origin,
         estimated_seconds=round(cost.cpu_seconds / workers, 1),

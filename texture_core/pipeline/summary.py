@@ -62,6 +62,10 @@ class Summary(BaseModel):
     thumbnails: int = 0
     other_channels: int = 0
     """Files that fit ``images.pattern``, with a channel that is not measured."""
+    blank: int = 0
+    """Tiles that show nothing or lie outside the mask, and planes whose mask is empty."""
+    kind: str = "image"
+    """What an item is: an image, an object or a tile."""
     extracted: int = 0
     labelled: int = 0
     unmatched_labels: int = 0
@@ -89,12 +93,17 @@ class Summary(BaseModel):
 
 
 class Forecast(BaseModel):
-    """What ``run --dry-run`` expects. Files are counted, since their planes are not known yet."""
+    """What ``run --dry-run`` expects. Files are counted, since their planes are not known yet.
+
+    Objects and tiles are counted in a sample of the files.
+    """
 
     model_config = ConfigDict(defer_build=True)
 
     dry_run: bool = True
     store: str
+    kind: str
+    """As ``Summary.kind``."""
     items: int
     added: int
     changed: int

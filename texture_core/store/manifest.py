@@ -82,6 +82,8 @@ class StoredModel(Record):
     class_sizes: dict[str, int] = {}
     """The number of training labels of each class."""
     training_images: int
+    largest: int = 0
+    """The most pixels in a training image as it was stored; 0 if that is not known."""
     recipe: StoredRecipe
     reading: dict[str, Any]
     job_key: str = ""
@@ -313,7 +315,7 @@ class Snapshot(Record):
     @property
     def counts(self) -> dict[str, int]:
         names = ("items", "labelled", "predicted", "unfamiliar", "review", "unreadable")
-        asides = ("passed_over", "masks", "thumbnails", "other_channels")
+        asides = ("passed_over", "masks", "thumbnails", "other_channels", "blank")
         total = Counter(dict.fromkeys((*names, *asides), 0))
         total["labelled"] = self.labels.labelled if self.labels else 0
         made_by = self.models_key

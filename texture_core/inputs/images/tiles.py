@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from texture_core.features import bounding_box
 from texture_core.inputs.images.frames import Array, Box
 
 _PATCH = 8
@@ -15,8 +16,8 @@ _SHADE = 6
 """Of 255 levels: how bright glass is at least and darkness at most, how far the red, green and
 blue of glass differ, a camera's noise, and the least difference from glass that is something."""
 _DARK_COUNTS = 1024
-_DUST = 0.01
-"""The share of a tile of glass that may be something else."""
+_DUST, _SPECK = 0.02, 4
+"""The share of a tile of glass that may be something else, and the patches that always may."""
 
 
 def corners(length: int, side: int) -> range:
@@ -43,20 +44,17 @@ def is_blank(channels: Array) -> bool:
     """
     if is_flat(channels):
         return True
+    channels = _without_fill(channels)
     if min(channels.shape[1:]) < _PATCH or channels.dtype.kind not in "uf":
         return False
     means, spreads = _patches(channels)
-    # A scanner fills what it did not scan with black or white.
-    is_fill = (spreads == 0).all(axis=0) & ((means == 0).all(axis=0) | (means == 255).all(axis=0))
-    if is_fill.all():
-        return bool(np.ptp(means) == 0)
-    means, spreads = means[:, ~is_fill], spreads[:, ~is_fill]
     level, noise = (np.median(values, axis=1, keepdims=True) for values in (means, spreads))
     apart = abs(means - level)
     is_8_bit = channels.dtype == np.uint8
     if is_8_bit and level.min() >= _GLASS:
         marked = ((apart > _SHADE) | (spreads > _SHADE + noise)).any(axis=0)
-        return bool(np.ptp(level) <= _TINT and noise.max() <= _NOISE and marked.mean() <= _DUST)
+        is_clean = marked.sum() <= max(_DUST * len(marked), min(_SPECK, len(marked) // 8))
+        return bool(is_clean and np.ptp(level) <= _TINT and noise.max() <= _NOISE)
 
     # One level of 255 for floats from 0 to 1, and otherwise one count.
     step = 1 / 255 if channels.dtype.kind == "f" and means.max() <= 1 else 1
@@ -68,6 +66,23 @@ def is_blank(channels: Array) -> bool:
     least = noise + (channels.dtype.kind == "u")
     marked = ((apart > least) | (spreads > 2 * least)).any(axis=0)
     return bool(is_dark.all() and not marked.any())
+
+
+def _without_fill(channels: Array) -> Array:
+    """Less a band of black or white along a side, where a scanner did not scan.
+
+    What is left of a shape on a black ground is no rectangle of noise, so that keeps its ground.
+    """
+    ends = channels[0, [0, 0, -1, -1], [0, -1, 0, -1]].tolist()
+    if not (fill := {0, 255}.intersection(ends)):
+        return channels
+    is_scanned = (channels != min(fill)).any(axis=0)
+    if not is_scanned.any():
+        return channels
+    box = bounding_box(is_scanned)
+    rest = channels[(..., *box)]
+    is_band = all(s.start == 0 or s.stop == n for s, n in zip(box, is_scanned.shape, strict=True))
+    return rest if is_band and is_scanned[box].all() and not is_flat(rest) else channels
 
 
 def _patches(channels: Array) -> tuple[Array, Array]:

@@ -8,6 +8,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from texture_core.cluster.isolation import Guard, run_isolated, stop_children
 from texture_core.cluster.tasks import sandboxed
@@ -18,10 +21,12 @@ from texture_core.pipeline.worker.measuring import Extraction, Measurer
 from texture_core.store.overlay import Overlay
 from texture_core.store.tables.files import FileRow
 from texture_core.store.tables.items import ItemRow
-from texture_core.store.tables.rows import to_table
+from texture_core.store.tables.rows import to_rows, to_table
 
 _SAMPLE_ITEMS = 8
 """Of each file."""
+_SAMPLE_PAIRS = 128
+"""Of neighbouring objects or tiles, in all the files together."""
 _OVERHEAD_PER_IMAGE = 1000
 """Bytes for an image's search vector and its rows."""
 _AMPLE = 50
@@ -32,6 +37,8 @@ _AMPLE = 50
 class Estimate:
     cpu_seconds: float = 0
     disk_bytes: int = 0
+    parts_a_file: float = 0
+    """Objects, or tiles that are not blank."""
 
 
 def estimate(loads: Sequence[Load], extraction: Extraction, guard: Guard) -> Estimate:
@@ -42,12 +49,14 @@ def estimate(loads: Sequence[Load], extraction: Extraction, guard: Guard) -> Est
     files = sample([f for load in loads for f in load.sample[:: -(-most // load.files)]])
     guard = replace(guard, run=secrets.token_hex(8))
     try:
-        task = sandboxed(partial(_try_out, extraction, files))
-        seconds, stored = pickle.loads(run_isolated(guard, task))
+        task = sandboxed(partial(_try_parts if extraction.parts else _try_out, extraction, files))
+        seconds, stored, found, usable = pickle.loads(run_isolated(guard, task))
     finally:
         stop_children(guard.run)
     scale = sum(load.files for load in loads) / len(files)
-    return Estimate(seconds * scale, int(stored * scale))
+    if found:  # only some of a slide's tiles may be left to do
+        scale = sum(load.items / (len(files) if load.of_files else found) for load in loads)
+    return Estimate(seconds * scale, int(stored * scale), usable / len(files))
 
 
 def refuse_if_too_large(loads: Sequence[Load], extraction: Extraction, guard: Guard) -> None:
@@ -69,16 +78,61 @@ def too_large(needed: float, free: float) -> str:
     )
 
 
-def _try_out(extraction: Extraction, files: Sequence[FileRow]) -> tuple[float, float]:
-    """Seconds and bytes for these files together, scaled up from the first items of each."""
+class _Trial(NamedTuple):
+    """For the sampled files together."""
+
+    seconds: float
+    bytes: float
+    parts: float = 0
+    usable_parts: float = 0
+
+
+def _try_out(extraction: Extraction, files: Sequence[FileRow]) -> _Trial:
+    """Scaled up from the first items of each file."""
     for _ in range(2):  # imports and caches are paid for once, not for each image
         scales, started = Overlay(extraction.files.location), time.perf_counter()
         measurer = Measurer(replace(extraction, files=scales), to_table(ItemRow))
         counts = [measurer.read_file(file, 0, limit=_SAMPLE_ITEMS) for file in files]
         tried = len(measurer.finish().items)
         seconds = time.perf_counter() - started
-    stored = sum(
-        len(content) for path, content in scales.written.items() if "zarr.json" not in path
-    )
     scale = sum(counts) / tried if tried else 1
-    return seconds * scale, stored * scale + _OVERHEAD_PER_IMAGE * sum(counts)
+    return _Trial(seconds * scale, _stored(scales) * scale + _OVERHEAD_PER_IMAGE * sum(counts))
+
+
+def _try_parts(extraction: Extraction, files: Sequence[FileRow]) -> _Trial:
+    for file in files:  # imports and caches are paid for once
+        if _try_parts_of(extraction, file, 4).usable_parts:
+            break
+    trials = [_try_parts_of(extraction, file, _SAMPLE_PAIRS // len(files)) for file in files]
+    return _Trial(*map(sum, zip(*trials, strict=True)))
+
+
+def _try_parts_of(extraction: Extraction, file: FileRow, pairs: int) -> _Trial:
+    """The first of each pair pays for decoding, which in a run it would share with many others."""
+    scales = Overlay(extraction.files.location)
+    measurer = Measurer(replace(extraction, files=scales), to_table(ItemRow))
+    started = time.perf_counter()
+    planes = measurer.read_file(file, 0, limit=_SAMPLE_ITEMS)
+    seconds, found = time.perf_counter() - started, measurer.finish().items
+    found = found.filter(found["stale"])
+    if not len(found):
+        return _Trial(seconds, 0)
+
+    firsts = np.arange(0, len(found), 2)
+    firsts = np.sort(np.random.default_rng(0).permutation(firsts)[:pairs])
+    chosen = np.add.outer(firsts, [0, 1]).reshape(-1)
+    times = []
+    for row in to_rows(ItemRow, found.take(chosen[chosen < len(found)])):
+        started = time.perf_counter()
+        measurer.read_again(file, [(row, {})])
+        times.append(time.perf_counter() - started)
+    parts = len(found) * max(planes / _SAMPLE_ITEMS, 1)
+    scale = parts / len(times)
+    usable = scale * measurer.finish().items["usable"].to_pylist().count(True)
+    seconds = (seconds + times[0]) * planes / min(planes, _SAMPLE_ITEMS)
+    seconds += parts * float(np.mean(times[1::2] or [0]))
+    return _Trial(seconds, _stored(scales) * scale + _OVERHEAD_PER_IMAGE * usable, parts, usable)
+
+
+def _stored(scales: Overlay) -> int:
+    return sum(len(content) for path, content in scales.written.items() if "zarr.json" not in path)

@@ -19,7 +19,16 @@ from texture_core.store.tables import rows
 from texture_core.store.tables.items import PATIENT_LINKS
 
 _SEEN_FIELDS = ["picture", "patient", "patient_id", "study"]
-_COPIED = {"key", "settings", "classes", "class_sizes", "training_images", "recipe", "reading"}
+_COPIED = {
+    "key",
+    "settings",
+    "classes",
+    "class_sizes",
+    "training_images",
+    "largest",
+    "recipe",
+    "reading",
+}
 
 
 def borrow(

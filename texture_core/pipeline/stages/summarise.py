@@ -31,6 +31,7 @@ def summarise(
         store=store,
         snapshot=snapshot.number,
         published=snapshot is not request.latest,
+        kind=request.method.options.kind,
         added=changes.added,
         changed=changes.changed,
         removed=changes.removed,

@@ -18,6 +18,7 @@ from texture_core.store.manifest import Snapshot, StoredModel
 from texture_core.store.pieces import MODELS, key_of, write_blob
 from texture_core.store.places import Vectors
 from texture_core.store.tables import rows
+from texture_core.store.tables.items import areas
 from texture_core.store.tables.results import HeldOutRow
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ def train(
         classes=fitted.model.classes.tolist(),
         class_sizes={name: sizes[name] for name in fitted.model.classes.tolist()},
         training_images=sizes.total(),
+        largest=int(areas(lesson.training.table)[fitted.in_training].max()),
         recipe=lesson.method.recipe,
         reading=lesson.method.reading,
     )

@@ -161,17 +161,16 @@ class Measurer:
             count = found.count
             if not count and file.was_image and not found.format:
                 raise _Failure(_NO_LONGER_AN_IMAGE)
+            until = min(count, limit or count)
             if self._terms.parts:
-                self._rows += [
-                    (row, {}) for k in range(count) for row in self._find(file, found, k)
-                ]
+                parts = (row for k in range(until) for row in self._find(file, found, k))
+                self._rows += [(row, {}) for row in parts]
             elif count > 1 and not limit and (count > most_items or file.size > BATCH_BYTES):
                 waiting = (
                     ItemRow(found.item(k).id, file.name, k, stale=True) for k in range(count)
                 )
                 self._rows += [(row, {}) for row in waiting]
             else:
-                until = min(count, limit or count)
                 self._rows += [self._read(file, found, k, until) for k in range(until)]
             return count
         return 0
@@ -190,16 +189,17 @@ class Measurer:
                 self._rows.append(self._measure_stored(files[row.file], row, places, *arrays))
 
         for name, group in groupby(work, lambda pair: pair[0].file):
-            file, known = files[name], list(group)
-            with self._failing_together(file):
-                with self._reading(name, file):
-                    found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
-                until = known[-1][0].position + 1
-                if found.count < until:
-                    raise _Failure(_CHANGED, may_pass=True)
-                self._rows += [
-                    self._read(file, found, old[0].position, until, old) for old in known
-                ]
+            self.read_again(files[name], list(group))
+
+    def read_again(self, file: FileRow, known: Sequence[tuple[ItemRow, Places]]) -> None:
+        """Read some of a file's items, in order. The file stays open for the next call."""
+        with self._failing_together(file):
+            with self._reading(file.name, file):
+                found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
+            until = known[-1][0].position + 1
+            if found.count < until:
+                raise _Failure(_CHANGED, may_pass=True)
+            self._rows += [self._read(file, found, old[0].position, until, old) for old in known]
 
     def finish(self) -> Receipt:
         self._watch.pause()

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from texture_core.learning.model import Model
 from texture_core.learning.search.similarity import Projection
@@ -18,7 +18,7 @@ from texture_core.store.pieces import read_blob
 from texture_core.store.places import INDEX, Vectors, rows_per_batch, with_places
 from texture_core.store.segments import write_segment
 from texture_core.store.tables import rows
-from texture_core.store.tables.items import holds
+from texture_core.store.tables.items import areas, holds
 from texture_core.store.tables.results import (
     PredictionRow,
     ResultRow,
@@ -48,17 +48,23 @@ class StoredModels:
 
     paths: tuple[tuple[str, str], ...]
     key: str
+    largest: tuple[int, ...]
+    """As each ``StoredModel`` has it. Tiles are as large as the job says, so for them it is 0."""
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> StoredModels:
         paths = tuple((target, model.path) for target, model in snapshot.models.items())
-        return cls(paths, snapshot.models_key)
+        is_tiled = "tile" in snapshot.reading
+        largest = tuple(0 if is_tiled else model.largest for model in snapshot.models.values())
+        return cls(paths, snapshot.models_key, largest)
 
-    def predict(self, files: Files, features: NDArray[np.float32]) -> pa.Table:
+    def predict(self, files: Files, features: NDArray[np.float32], pixels: ArrayLike) -> pa.Table:
         """The fields of ``PredictionRow``, for each target."""
         columns: dict[str, pa.ChunkedArray] = {}
-        for target, model in _models(self, files).items():
-            found = model.predict(features)
+        for (target, model), largest in zip(
+            _models(self, files).items(), self.largest, strict=True
+        ):
+            found = model.predict(features).minding_sizes(pixels, largest)
             shown = pa.table(found.columns() | {"prediction": found.label})
             values = rows.as_kind(PredictionRow, shown, probabilities=found.probabilities)
             columns |= {target_field(name, target): values[name] for name in values.column_names}
@@ -108,7 +114,7 @@ def predict(
     for batch in vectors.batches(rows_per_batch(terms.width)):
         features, positions = vectors[batch].read(terms.files), chosen[batch]
         if (wanted := to_predict[positions]).any():
-            values = models.predict(terms.files, features[wanted])
+            values = models.predict(terms.files, features[wanted], areas(items)[positions[wanted]])
             done.predictions.append(rows.beside(keys.take(positions[wanted]), values))
         if (wanted := to_index[positions]).any():
             embedded = _projection(projection, terms.files).embed(features[wanted])
@@ -143,7 +149,7 @@ def write_results(
         return Written(partition.but(predictions=None), 0)
 
     new = [table for share in shares for table in share.predictions]
-    blank = models.predict(files, np.empty((0, terms.width), np.float32))
+    blank = models.predict(files, np.empty((0, terms.width), np.float32), [])
     table = _current(keys, _valid(files, partition.predictions, models.key), blank, *new)
     classes, most_urgent = {}, {}
     for target, model in _models(models, files).items():

@@ -19,6 +19,7 @@ from texture_core.store.places import place_fields
 from texture_core.store.segments import PIXELS, PLANES
 from texture_core.store.tables import rows
 from texture_core.store.tables.files import FileRow, State, fingerprint
+from texture_core.store.tables.items import areas
 from texture_core.store.tables.partitions import Rows
 from texture_core.texts import positions
 
@@ -137,8 +138,7 @@ def _listed(file: File, old: FileRow | None, is_outdated: bool, rules: Rules) ->
 
 def _outdated(items: pa.Table, rules: Rules) -> set[str]:
     """The files with an image that is now too large, or a pseudonym made under another key."""
-    area = items["source_height"].to_numpy() * items["source_width"].to_numpy()
-    outdated = (area > rules.max_pixels) | ~rules.patient_key.made(items)
+    outdated = (areas(items) > rules.max_pixels) | ~rules.patient_key.made(items)
     if rules.cuts and rules.retry_failed:  # or a plane whose parts could not be found
         outdated |= rows.filled(items, "cause") & (items["right"].to_numpy() == 0)
     return set(items["file"].filter(outdated).to_pylist())

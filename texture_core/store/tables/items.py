@@ -74,6 +74,11 @@ def usable(items: pa.Table) -> pa.Table:
     return items.filter(items["usable"])
 
 
+def areas(items: pa.Table) -> NDArray[np.int64]:
+    """The pixels of each as it is stored, before any reduction."""
+    return np.asarray(items["source_height"].to_numpy() * items["source_width"].to_numpy())
+
+
 def passed_over(items: pa.Table) -> Flags:
     """Blank tiles, and planes whose mask is empty. Their rows keep them from being read again."""
     return ~(flags(items["usable"]) | flags(items["stale"]) | filled(items, "cause"))

@@ -23,6 +23,7 @@ from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.files import FileRow, State, fingerprint
 from texture_core.store.tables.items import (
     ItemRow,
+    areas,
     contents_of,
     holds,
     in_id_order,
@@ -133,8 +134,7 @@ class Rows:
             partial_columns=[column for column in stored if column not in whole],
             expected=sum(file.items for file in self.files),
             digests=f"{digest_of(np.unique(contents_of(images)).tobytes()):x}",
-            largest=pc.max(pc.multiply(images["source_height"], images["source_width"])).as_py()
-            or 0,
+            largest=int(areas(images).max(initial=0)),
             pseudonyms=sorted(filter(None, prefixes.to_pylist())),
             metadata=metadata.names_in(items),
             compact=bool(earlier and earlier.compact and paths[1] == known[1]),

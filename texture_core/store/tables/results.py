@@ -27,6 +27,8 @@ class LabelRow(NamedTuple):
     measured: bool = False
     digest: str = ""
     picture: int = 0
+    source_height: int = 0
+    source_width: int = 0
     patient: str = ""
     patient_id: str = ""
     study: str = ""
