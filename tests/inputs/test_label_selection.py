@@ -13,9 +13,10 @@ import pytest
 
 from texture_core.errors import UsageError
 from texture_core.inputs.item import Item
+from texture_core.inputs.labels.items import Items, Outline
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
-from texture_core.texts import positions
+from texture_core.texts import one_array, positions
 
 FOLDERS = ["", "", "a/", "b/", "A/", "a/b/", "scans/", "07/", "7/", "c/a/"]
 NAMES = ["1", "01", "2", "002", "x", "X", "y", "café", "cafe\u0301", "1.2.3", "IM1", "w.v"]
@@ -40,9 +41,13 @@ def opened(tmp_path):
     def run(text, **columns):
         (tmp_path / "labels.csv").write_text(text, encoding="utf-8")
         location = str(tmp_path / "labels.csv")
-        return open_labels(location, LabelColumns(**columns), source="/mnt/scans")
+        return open_labels(location, LabelColumns(**columns), Outline("/mnt/scans"))
 
     return run
+
+
+def items(ids, files=None):
+    return Items(one_array(ids), one_array(ids if files is None else files))
 
 
 def series(texts):
@@ -71,10 +76,10 @@ def random_case(seed):
 
 def outcome(labels, ids, files, examples):
     try:
-        found = labels.match(ids, files, examples=examples, stack_length=None)
+        found = labels.match(items(ids, files), examples=items(examples), stack_length=None)
     except UsageError as error:
         return str(error)
-    return found.table.label.dropna().to_dict(), found.unmatched, found.blank
+    return found.table.label.set_axis(ids.index).dropna().to_dict(), found.unmatched, found.blank
 
 
 def test_the_selected_items_match_as_all_of_them_do(opened):
@@ -82,11 +87,13 @@ def test_the_selected_items_match_as_all_of_them_do(opened):
     for seed in range(250):
         text, ids, files = random_case(seed)
         labels, examples = opened(text), [ids[0]]
-        kept = labels.selector(pa.array(ids), pa.array(files))
+        kept = labels.selector(items(ids, files))
         expected = outcome(labels, ids, files, examples)
         assert outcome(labels, ids[kept], files[kept], examples) == expected, seed
         if not isinstance(expected, str):
-            labels.check(files[kept].drop_duplicates(), examples=examples, stack_length=None)
+            labels.check(
+                items(files[kept].drop_duplicates()), examples=items(examples), stack_length=None
+            )
             labelled += len(expected[0])
             left_out += (~kept).sum()
     assert labelled > 150
@@ -106,16 +113,17 @@ def test_full_paths_select_only_their_own_files(opened, front):
     rows = "".join(f"{front}{name},a\n" for name in files.to_pylist()[::1000])
     selector = pickle.dumps(opened(f"path,label\n{rows}").selector)
     assert len(selector) < 1000
-    selected = pickle.loads(selector)(files[1:], files[1:])
+    selected = pickle.loads(selector)(items(files[1:]))
     assert np.flatnonzero(selected).tolist() == [999, 1999, 2999, 3999]
-    assert pickle.loads(selector)(files[:0], files[:0]).tolist() == []
+    assert pickle.loads(selector)(items(files[:0])).tolist() == []
 
 
 def test_workers_select_and_look_up_without_pandas(opened):
     program = (
         "import pickle, sys; from texture_core.texts import positions;"
         "select, ids = pickle.load(sys.stdin.buffer);"
-        "assert select(ids, ids).tolist() == [True, False];"
+        "from texture_core.inputs.labels.items import Items; items = Items.of_files(ids);"
+        "assert select(items).tolist() == [True, False];"
         "assert positions(ids, ids[1:]).tolist() == [-1, 0];"
         "assert 'pandas' not in sys.modules"
     )
@@ -149,7 +157,7 @@ def test_the_digest_follows_content_and_settings(opened):
 def test_what_will_stop_the_job_is_refused_before_reading(opened, rows, files, message):
     labels = opened("\n".join(["path,label", *rows.split()]))
     with pytest.raises(UsageError, match=message):
-        labels.check(series(files.split()), examples=["first.png"], stack_length=None)
+        labels.check(items(files.split()), examples=items(["first.png"]), stack_length=None)
 
 
 @pytest.mark.parametrize(
@@ -164,16 +172,16 @@ def test_what_will_stop_the_job_is_refused_before_reading(opened, rows, files, m
 def test_what_may_yet_work_is_not_refused(opened, rows, files):
     labels = opened("\n".join(["path,label", *rows.split()]))
     names = series(files.split())
-    assert labels.selector(pa.array(names), pa.array(names)).all()
-    labels.check(names, examples=["first.png"], stack_length=None)
+    assert labels.selector(items(names)).all()
+    labels.check(items(names), examples=items(["first.png"]), stack_length=None)
 
 
 def test_blank_rows_are_counted(opened, tmp_path):
     ids = series(["0", "1", "2"])
     table = opened("path,label\n0,a\n1, \n2\n9,\n,\n")
     np.save(tmp_path / "a.npy", [1, np.nan, np.nan])
-    array = open_labels(str(tmp_path / "a.npy"), LabelColumns(), source="stack.zarr")
+    array = open_labels(str(tmp_path / "a.npy"), LabelColumns(), Outline("stack.zarr"))
     for labels in (table, array):
-        assert labels.match(ids, ids, examples=["0"], stack_length=3).blank == 2
+        assert labels.match(items(ids), examples=items(["0"]), stack_length=3).blank == 2
     with pytest.raises(UsageError, match="only label a Zarr stack"):
-        array.check(ids, examples=["0"], stack_length=None)
+        array.check(items(ids), examples=items(["0"]), stack_length=None)

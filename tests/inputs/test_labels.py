@@ -1,3 +1,4 @@
+import re
 import unicodedata
 
 import numpy as np
@@ -7,8 +8,10 @@ import pytest
 import zarr
 
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.items import Items, Outline
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
+from texture_core.texts import one_array
 
 IDS = ["001.png", "1.png", "a/café.png", "a/z.ome.tif#0", "a/z.ome.tif#1", "b/x.png"]
 CLEAN = "path,label\n001.png,NA\n1.png,01\na/café.png,Ödem\na/z.ome.tif,große Zyste\n"
@@ -26,11 +29,11 @@ def match(tmp_path):
         if isinstance(content, str | bytes):
             path = tmp_path / "labels.csv"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        ids = pd.Series(ids, index=range(5, 5 + len(ids)), dtype="str")
-        files = ids.str.replace(r"#\d+$", "", regex=True)
-        labels = open_labels(str(path), LabelColumns(**columns), source="/mnt/scans")
-        length = len(ids) if ids.str.isdigit().all() else None
-        found = labels.match(ids, files, examples=[], stack_length=length)
+        files = [re.sub(r"#\d+$", "", name) for name in ids]
+        labels = open_labels(str(path), LabelColumns(**columns), Outline("/mnt/scans"))
+        length = len(ids) if all(map(str.isdigit, ids)) else None
+        items = Items(one_array(ids), one_array(files))
+        found = labels.match(items, examples=Items.of_files(ids[:1]), stack_length=length)
         assert found.table.dtypes.to_dict() == dict.fromkeys(["label", "group", "split"], "str")
         return found
 

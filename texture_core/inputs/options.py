@@ -82,6 +82,12 @@ def _as_texts(labels: object) -> object:
     return [str(label) if type(label) is int else label for label in listed]
 
 
+def _as_pairs(match: object) -> object:
+    """A name alone is both the metadata's and its column's."""
+    names = as_list(match)
+    return {str(name): name for name in names} if isinstance(names, list | tuple) else names
+
+
 Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(as_list)]
 
 
@@ -94,6 +100,10 @@ class LabelColumns(Settings):
     """The column of patients, specimens or dishes: a group is never split in an evaluation."""
     split_column: str | None = None
     """The column that says `train` or `test`."""
+    object_column: str | None = None
+    """The column of objects' numbers in the mask."""
+    match: Annotated[dict[str, str], BeforeValidator(_as_pairs)] = Field(default_factory=dict)
+    """The metadata to join rows on, each with the header of its column."""
     continuous: StrictBool | Names | None = None
     """The targets that are numbers, or whether the only one is."""
     classes: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
@@ -106,6 +116,8 @@ class LabelColumns(Settings):
     @model_validator(mode="after")
     def _names_its_targets(self) -> Self:
         targets = self.label_column
+        if self.match and self.path_column:
+            raise ValueError("give either `match` or `path_column`")
         if len(set(targets)) < len(targets):
             raise ValueError("`label_column` names a column twice")
         if self.continuous is True and len(targets) > 1:

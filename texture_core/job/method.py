@@ -94,6 +94,8 @@ def suited(feature: Feature, options: ReadOptions) -> Feature:
 def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Method:
     job.offer_modules()
     options = ReadOptions(**{key: getattr(job.images, key) for key in ReadOptions.model_fields})
+    if job.labels:
+        options = options.model_copy(update={"tags": job.labels.tags(job.images)})
     if job.model.origin:
         return _borrow(job, snapshot, options)
     if job.recipe not in RECIPES:

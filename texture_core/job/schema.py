@@ -23,6 +23,7 @@ from pydantic import (
 from texture_core import locations
 from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
+from texture_core.inputs.images.dicom_tags import check_dicom_tag, keyword_of
 from texture_core.inputs.options import Keyword, LabelColumns, ReadOptions
 from texture_core.inputs.sources.name_pattern import channel_key, parse_pattern
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
@@ -103,7 +104,17 @@ class LabelSettings(LabelColumns):
                 "give exactly one of `file`, `folders = true` and `dicom_tag`, "
                 "or only a `label_column` that names metadata"
             )
+        if self.match and not self.file:
+            raise ValueError("`match` joins the rows of a table, so it needs `file`")
         return self
+
+    def tags(self, images: ImageSettings) -> tuple[str, ...]:
+        """The DICOM elements to keep: those in ``images.tags``, and those that are named here."""
+        names = [*self.match] if self.file else [*self.label_column, self.group_column or ""]
+        parts = parse_pattern(images.pattern).parts if images.pattern else ()
+        known = {"", "well", "row", "column", "field", *map(str.lower, (*parts, *images.tags))}
+        named = (keyword_of(name) for name in names if name.lower() not in known)
+        return tuple(dict.fromkeys([*images.tags, *map(check_dicom_tag, filter(None, named))]))
 
 
 class JobModelSettings(ModelSettings):

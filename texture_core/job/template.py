@@ -11,6 +11,7 @@ import pandas as pd
 from texture_core import locations
 from texture_core.errors import TextureError, UsageError
 from texture_core.features import RECIPES
+from texture_core.inputs.labels.items import Outline
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.labels.preview import Preview
 from texture_core.inputs.options import LabelColumns
@@ -116,7 +117,7 @@ def _find_labels(job: Path, images: str, labels: str | None) -> tuple[dict[str, 
 
 
 def _from_table(preview: Preview, table: str, images: str) -> str:
-    labels = open_labels(table, LabelColumns(), source=os.path.abspath(images))
+    labels = open_labels(table, LabelColumns(), Outline(os.path.abspath(images)))
     classes = preview.table_classes(labels)
     unmatched = sum(labels.classes().values()) - sum(classes.values())
     blank = classes.pop("", 0)

@@ -40,8 +40,8 @@ def attempt(
 
     listed = reconcile(files, request.draft, source, request.rules, cluster, journal)
     refuse_empty(job, listed.draft)
-    if request.label_file:
-        check_labels(files, listed.draft, source, request.label_file, method.columns, cluster)
+    if options.until.reaches(Stage.TRAIN):
+        check_labels(files, listed.draft, job.labels, request, cluster)
 
     done = Extracted(listed.draft, failures=listed.failures)
     try:

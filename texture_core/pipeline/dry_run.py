@@ -31,13 +31,13 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
     files, journal = Overlay(Files.at(job.store).location), Journal(Run())
     latest = snapshots.latest(files) if snapshots.check_claimable(files) else Snapshot()
     request = resolve(files, job, options, latest, journal.run.id)
-    base, extraction, columns = request.base, request.extraction, request.method.columns
+    base, extraction = request.base, request.extraction
     here = NoCluster(job.cluster, journal.run.id, job.folder)
 
     listed = reconcile(files, request.draft, request.source, request.rules, here, journal)
     refuse_empty(job, listed.draft)
-    if request.label_file:
-        check_labels(files, listed.draft, request.source, request.label_file, columns, here)
+    if options.until.reaches(Stage.TRAIN):
+        check_labels(files, listed.draft, job.labels, request, here)
     draft = settle(files, base, adopt(listed.draft, extraction, here).draft, here)
     loads = outstanding(files, draft, extraction.columns, here)
     changes, new = count_changes(files, base, draft, here), sum(load.new_items for load in loads)
@@ -96,8 +96,9 @@ def _gives_new_model(
         return draft.models_key != draft.but(models=method.borrowed.models).models_key
     if not draft.models:
         return True
-    selector = table.selector if table else select_all
-    unread = named_files(files, draft, request.source, selector, here, unread=True).to_pylist()
+    goes_by_names = table and table.goes_by_names and not table.from_metadata
+    selector = table.selector if table and goes_by_names else select_all
+    unread = named_files(files, draft, request, selector, here, unread=True).to_pylist()
     by_folder = job.labels is not None and job.labels.folders
     if any(not by_folder or "/" in name for name in unread):
         return True
@@ -113,4 +114,5 @@ def _gives_new_model(
             )
         )
 
-    return not all(map(stands, lessons(job, method, labelled)))
+    wanted = list(lessons(job, options, request, labelled))
+    return len(wanted) != len(draft.models) or not all(map(stands, wanted))

@@ -7,6 +7,14 @@ from texture_core.errors import UsageError
 _NOT_TEXT = ("SQ", "O", "UN", "NONE")
 
 
+def keyword_of(name: str) -> str | None:
+    """The element that a name such as "Accession Number" spells, if there is one."""
+    from pydicom.datadict import keyword_dict
+
+    letters = "".join(filter(str.isalnum, name)).lower()
+    return next((known for known in keyword_dict if known and known.lower() == letters), None)
+
+
 def check_dicom_tag(keyword: str) -> str:
     """Return ``keyword`` if it names an element that holds text, else raise ``UsageError``."""
     from pydicom.datadict import dictionary_VR, keyword_dict

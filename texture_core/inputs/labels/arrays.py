@@ -3,15 +3,60 @@
 from __future__ import annotations
 
 import io
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images.frames import Array, decoding
+from texture_core.inputs.labels.assigning import LabelFile, naming
+from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.reading import as_text, parsing
+from texture_core.inputs.labels.result import Labels
+from texture_core.inputs.labels.selector import NumberSelector, Selector
+from texture_core.inputs.labels.targets import Cells
+from texture_core.inputs.labels.text import counted, encode, is_filled, tidy
+from texture_core.inputs.options import LabelColumns
 from texture_core.locations import zarr_store
 from texture_core.texts import Texts, one_array
+
+
+class LabelArray(LabelFile):
+    def __init__(self, location: str, digest: str, columns: LabelColumns, labels: Texts) -> None:
+        super().__init__(location, digest, columns)
+        self._codes, self._distinct = encode(tidy(labels))
+        self._filled = is_filled(self._distinct)[self._codes]
+        self._labels(Items.of_files([]))
+
+    @cached_property
+    def selector(self) -> Selector:
+        return NumberSelector.of(self._filled)
+
+    def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
+        self.check(items, examples=examples, stack_length=stack_length)
+        return replace(self._labels(items), blank=int((~self._filled).sum()))
+
+    def _labels(self, items: Items) -> Labels:
+        codes = self._codes[np.asarray(items.files.cast(pa.int64()))]
+        cells = Cells(codes, self._distinct, np.bincount(self._codes), is_typed=True)
+        return Labels.of({"label": cells}, items, self._columns)
+
+    def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
+        with naming(self.location):
+            if stack_length is None:
+                raise UsageError(
+                    "an array can only label a Zarr stack; use a table of path and label"
+                )
+            if stack_length != len(self._codes):
+                raise UsageError(
+                    f"it has {len(self._codes):,} labels, "
+                    f"but the stack needs {stack_length:,} labels, one an image"
+                )
+
+    def classes(self, files: Items | None = None) -> dict[str, int]:
+        return counted(self._codes, self._distinct)
 
 
 def from_npy(content: bytes) -> Texts:

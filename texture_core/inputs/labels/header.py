@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.keys import shared_columns
 from texture_core.inputs.labels.text import plain
 from texture_core.inputs.options import LabelColumns
 from texture_core.settings import unknown
@@ -24,7 +26,10 @@ _USUAL = {
     "label": (r"label", r"labels|(class|category|label)(name|label)?|target"),
     "group": (r"group", r"groups|groupid"),
     "split": (r"split",),
+    "object": (r"object", r"(object|cell|nucleus|instance)(id|number|no|nr|index|label)"),
 }
+_SURELY_PATHS = re.compile("|".join(_USUAL["path"][:3]))
+"""Beside shared metadata, a column such as `id` or `name` may well mean something else."""
 
 
 @dataclass(frozen=True)
@@ -41,75 +46,113 @@ class HeaderRow:
         return [name for k, name in enumerate(self.names) if name and k not in used]
 
 
-def find_header(rows: Sequence[Sequence[str]], columns: LabelColumns) -> HeaderRow | None:
-    """The first row that names both a path and a label column."""
-    for number, cells in enumerate(rows):
-        names = [cell.strip() for cell in cells]
-        found = _candidates(names, columns)
-        if all(found[part] for part in _required(columns)):
-            return HeaderRow(number, names, _settle(names, found, columns))
-    return None
+@dataclass(frozen=True)
+class Headers:
+    """Finds a table's header under a job's settings."""
 
+    columns: LabelColumns
+    outline: Outline
 
-def no_header(rows: Sequence[Sequence[str]], columns: LabelColumns) -> UsageError:
-    """Explains what the likeliest of ``rows`` lacks."""
+    def find(self, rows: Sequence[Sequence[str]]) -> HeaderRow | None:
+        """The first row that has the labels, and a way to name the images."""
+        for number, cells in enumerate(rows):
+            names = [cell.strip() for cell in cells]
+            found = self._candidates(names)
+            if not self._lacking(found):
+                return HeaderRow(number, names, self._settle(names, found))
+        return None
 
-    def likelihood(names: list[str]) -> tuple[int, int]:
-        return sum(map(bool, _candidates(names, columns).values())), sum(map(bool, names))
+    def explain(self, rows: Sequence[Sequence[str]]) -> UsageError:
+        """Says what the likeliest of ``rows`` lacks."""
 
-    names = max(([cell.strip() for cell in row] for row in rows), key=likelihood, default=[])
-    if not any(names):
-        return UsageError("it is empty; it needs the columns path and label")
-    found = _candidates(names, columns)
-    return _missing(next(part for part in _required(columns) if not found[part]), names, columns)
+        def likelihood(names: list[str]) -> tuple[int, int]:
+            return sum(map(bool, self._candidates(names).values())), sum(map(bool, names))
 
+        names = max(([cell.strip() for cell in row] for row in rows), key=likelihood, default=[])
+        if not any(names):
+            return UsageError("it is empty; it needs the columns path and label")
+        return self._missing(self._lacking(self._candidates(names))[0], names)
 
-def _required(columns: LabelColumns) -> list[str]:
-    return ["path", *([f"label:{name}" for name in columns.label_column] or ["label"])]
+    def _lacking(self, found: dict[str, list[int]]) -> list[str]:
+        keys = [part for part in found if part.startswith("key:")]
+        labels = [part for part in found if part.startswith("label")]
+        return [part for part in (*(keys or ["path"]), *labels) if not found[part]]
 
+    def _candidates(self, names: list[str]) -> dict[str, list[int]]:
+        columns, outline = self.columns, self.outline
+        folded = {k: plain(name) for k, name in enumerate(names) if name}
+        parts = ["path", *([f"label:{n}" for n in columns.label_column] or ["label"])]
+        parts += ["group", "split", *["object"] * outline.objects]
+        found: dict[str, list[int]] = {}
+        for part in parts:
+            if chosen := self._chosen(part):
+                exact = [k for k, name in enumerate(names) if name == chosen]
+                found[part] = exact or [k for k, name in folded.items() if name == plain(chosen)]
+        taken = {k for positions in found.values() for k in positions}
+        free = [(k, name) for k, name in folded.items() if k not in taken]
+        for part in parts:
+            if part not in found:
+                fits = (
+                    [k for k, name in free if re.fullmatch(rank, name)] for rank in _USUAL[part]
+                )
+                found[part] = next(filter(None, fits), [])
+            elif not found[part] and part != "path" and self._is_metadata(part):
+                del found[part]
 
-def _candidates(names: list[str], columns: LabelColumns) -> dict[str, list[int]]:
-    folded = [plain(name) for name in names]
-    found: dict[str, list[int]] = {}
-    for part in (*_required(columns), "group", "split"):
-        if chosen := _chosen(part, columns):
-            exact = [k for k, name in enumerate(names) if name == chosen]
-            found[part] = exact or [k for k, name in enumerate(folded) if name == plain(chosen)]
-    taken = {k for positions in found.values() for k in positions}
-    free = [(k, name) for k, name in enumerate(folded) if k not in taken]
-    for part, ranks in _USUAL.items():
-        matches = ([k for k, name in free if re.fullmatch(rank, name)] for rank in ranks)
-        if not (part == "label" and columns.label_column):
-            found.setdefault(part, next(filter(None, matches), []))
-    return found
+        is_sure = any(_SURELY_PATHS.fullmatch(folded[k]) for k in found["path"])
+        if columns.match or not (columns.path_column or is_sure):
+            labels = {k for part, own in found.items() if part.startswith("label") for k in own}
+            others = {k: names[k] for k in folded if k not in labels}
+            keys = shared_columns(others, outline, columns.match)
+            found |= {f"key:{name}": positions for name, positions in keys.items()}
+            if keys:
+                found["path"] = [] if columns.match else found["path"][:1]
+        return found
 
+    def _is_metadata(self, part: str) -> bool:
+        name, known = plain(self._chosen(part) or ""), self.outline.metadata
+        is_in_plate = name in ("well", "field") and self.outline.may_be_plate
+        return part.startswith(("label", "group")) and (name in map(plain, known) or is_in_plate)
 
-def _settle(names: list[str], found: dict[str, list[int]], columns: LabelColumns) -> dict[str, int]:
-    for part, positions in found.items():
-        if len(positions) > 1:
-            rivals = " and ".join(f"{names[k]!r} (column {k + 1})" for k in positions)
-            raise UsageError(
-                f"{rivals} could each be the {part}; rename one, or set {_setting(part)}"
+    def _settle(self, names: list[str], found: dict[str, list[int]]) -> dict[str, int]:
+        for part, positions in found.items():
+            if len(positions) > 1:
+                rivals = " and ".join(f"{names[k]!r} (column {k + 1})" for k in positions)
+                raise UsageError(
+                    f"{rivals} could each be the {part.split(':', 1)[-1]}; rename one, or set "
+                    f"{_setting(part)}"
+                )
+            if not positions and self._chosen(part):
+                raise self._missing(part, names)
+        return {part: positions[0] for part, positions in found.items() if positions}
+
+    def _missing(self, part: str, names: list[str]) -> UsageError:
+        shown = [name[:60] for name in names if name][:30]
+        if chosen := self._chosen(part):
+            return UsageError(f"{_setting(part)}: {unknown('column', chosen, shown)}")
+        message = (
+            f"no {part} column among {', '.join(map(repr, shown))}; add a header row with "
+            f"path and label, or name the column with {_setting(part)}"
+        )
+        if part == "path":
+            known = ", ".join(self.outline.metadata)
+            message += (
+                f". Nor is any the images' metadata{f' ({known})' * bool(known)}: to join on that, "
+                'set images.pattern, or name a DICOM element as in labels.match = "AccessionNumber"'
             )
-        if not positions and _chosen(part, columns):
-            raise _missing(part, names, columns)
-    return {part: positions[0] for part, positions in found.items() if positions}
+        return UsageError(message)
+
+    def _chosen(self, part: str) -> str | None:
+        kind, _, name = part.partition(":")
+        if kind == "key":
+            return self.columns.match.get(name, name)
+        return name if kind == "label" else getattr(self.columns, f"{part}_column")
 
 
-def _missing(part: str, names: list[str], columns: LabelColumns) -> UsageError:
-    shown = [name[:60] for name in names if name][:30]
-    if chosen := _chosen(part, columns):
-        return UsageError(f"{_setting(part)}: {unknown('column', chosen, shown)}")
-    return UsageError(
-        f"no {part} column among {', '.join(map(repr, shown))}; add a header row with "
-        f"path and label, or name the column with {_setting(part)}"
-    )
+def is_object_header(name: str) -> bool:
+    return any(re.fullmatch(rank, plain(name)) for rank in _USUAL["object"])
 
 
 def _setting(part: str) -> str:
-    return f"labels.{part.partition(':')[0]}_column"
-
-
-def _chosen(part: str, columns: LabelColumns) -> str | None:
-    kind, _, name = part.partition(":")
-    return name if kind == "label" else getattr(columns, f"{part}_column")
+    kind = part.partition(":")[0]
+    return "labels.match" if kind == "key" else f"labels.{kind}_column"

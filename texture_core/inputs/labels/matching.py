@@ -19,7 +19,7 @@ from texture_core.texts import Texts, positions
 
 _SPLIT_AT_ONCE = 50_000
 _UNTIDY = r"//|(^|/)\./|/$"
-_SUFFIX = r"(?i)(\.ome)?\.[a-z][a-z0-9]{0,5}$"
+_SUFFIX = r"(?i)(\.ome|\.nii)?\.[a-z][a-z0-9]{0,5}$"
 _ABSOLUTE = r"^(/|[A-Za-z]:/|~/|[a-z0-9]+:/)"
 
 
@@ -45,19 +45,21 @@ def without_suffix(paths: Texts) -> Texts:
     return compute.replace_substring_regex(paths, _SUFFIX, "")
 
 
-def locate(keys: Texts, files: Texts, source: str, is_image: NDArray[np.bool_]) -> Positions:
+def locate(
+    keys: Texts, files: Texts, source: str, is_image: NDArray[np.bool_], kind: str = "image"
+) -> Positions:
     """For each key its position in ``files``, or -1. A key that fits two images is a UsageError.
 
     Closer spellings are tried first, and each step sees only the keys that are left. A file that
     fits no key has no bearing on the result, so it may be left out.
     """
-    found = positions(keys, files)
     pending = flags(compute.not_equal(keys, ""))
+    found = np.where(pending, positions(keys, files), -1)
     prefixes = _Prefixes(posixpath.basename(source.replace("\\", "/").rstrip("/")).lower())
     for fold, is_loose in _folds(keys, files):
         claimed = np.zeros(len(files) + 1, bool)
         claimed[found] = is_loose  # a file with a row of its own is not another row's near miss
-        spellings = _Spellings(files, is_image, fold, prefixes)
+        spellings = _Spellings(files, is_image, fold, prefixes, kind)
         for step in (spellings.by_tail, spellings.by_head):
             rows = np.flatnonzero(pending & (found < 0))
             if not len(rows):
@@ -100,10 +102,12 @@ class _Spellings:
         is_image: NDArray[np.bool_],
         fold: Callable[[Texts], Texts],
         prefixes: _Prefixes,
+        kind: str,
     ) -> None:
+        self._kind = kind
         self._files, self._is_image, self._prefixes = files, is_image, prefixes
         self._full = cache(lambda: fold(files))
-        self._stems = cache(lambda: without_suffix(self._full()))
+        self._stems = cache(lambda: without_suffix(self._full())) if kind == "image" else self._full
 
     def by_tail(self, keys: Texts) -> Positions:
         """Keys that are a file's path, or its last parts, such as the bare name."""
@@ -150,8 +154,8 @@ class _Spellings:
             key = int(counts.argmax())
             rivals = self._files.take(images[key_of_name[images] == key][:3]).to_pylist()
             raise UsageError(
-                f"{keys[key].as_py()!r} fits {counts[key]} images, such as "
-                f"{' and '.join(map(repr, rivals))}; give each image's path under the source"
+                f"{keys[key].as_py()!r} fits {counts[key]} {self._kind}s, such as "
+                f"{' and '.join(map(repr, rivals))}; give each {self._kind}'s path under the source"
             )
         found = np.full(len(keys), -1, np.int32)
         found[key_of_name[named]] = named

@@ -4,36 +4,64 @@ from __future__ import annotations
 
 import json
 import os
+import uuid
+from collections.abc import Iterator
+from functools import partial
 
 import xxhash
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels import arrays
-from texture_core.inputs.labels.assigning import LabelArray, LabelFile, LabelTable, naming
+from texture_core.inputs.labels.assigning import LabelFile, naming
+from texture_core.inputs.labels.header import Headers
+from texture_core.inputs.labels.items import Outline
 from texture_core.inputs.labels.reading import read_table
+from texture_core.inputs.labels.table import LabelTable
 from texture_core.inputs.options import LabelColumns
+from texture_core.inputs.sources.trees import open_tree
 from texture_core.locations import is_s3, open_binary
 
+_GEOJSON, _JSON = (".geojson", ".geojson.gz"), (".json", ".json.gz")
 
-def open_labels(location: str, columns: LabelColumns, *, source: str) -> LabelFile:
-    """Read a table or an array. Whatever is wrong in the file itself is a UsageError.
 
-    ``source`` is where the images are, since rows may name that folder.
-    """
+def open_labels(location: str, columns: LabelColumns, outline: Outline) -> LabelFile:
+    """Read a table, an array or annotations. Whatever is wrong in the file is a UsageError."""
+    digest = partial(_digest, columns, outline)
     with naming(location):
         content = _content(location)
-        if content is None:
-            labels = arrays.from_zarr(location)
-            if labels is None:
-                raise _missing()
-            digest = _digest(str(labels.to_pylist()).encode(), columns)
-            return LabelArray(location, digest, columns, labels)
-        digest = _digest(content, columns)
+        if content is None and (labels := arrays.from_zarr(location)) is not None:
+            key = digest(str(labels.to_pylist()).encode())
+            return arrays.LabelArray(location, key, columns, labels)
+        if content is None or location.lower().endswith(_GEOJSON + _JSON):
+            from texture_core.inputs.labels.annotations import Annotations
+
+            name = os.path.basename(location)
+            contents = _annotations(location) if content is None else {name: content}
+            slides = outline.first_files if len(contents) == 1 else ()
+            key = digest(json.dumps([list(contents), slides]).encode(), *contents.values())
+            return Annotations(location, key, columns, contents, outline)
+        key = digest(content)
         if content.startswith(b"\x93NUMPY"):
-            return LabelArray(location, digest, columns, arrays.from_npy(content))
-        table = read_table(content, columns)
+            return arrays.LabelArray(location, key, columns, arrays.from_npy(content))
+        table = read_table(content, Headers(columns, outline))
         del content
-        return LabelTable(location, digest, columns, table, source)
+        return LabelTable(location, key, columns, table, outline)
+
+
+def _annotations(location: str) -> dict[str, bytes]:
+    """The GeoJSON files under a folder. Other JSON files count only where there are none."""
+    tree = open_tree(location, "labels.file", uuid.uuid4().hex)
+
+    def beneath(folder: str) -> Iterator[str]:
+        for name in tree.names(folder):
+            if not name.startswith(".") and not name.lower().endswith(".zarr/"):
+                yield from beneath(folder + name) if name.endswith("/") else [folder + name]
+
+    names = list(beneath(""))
+    for suffixes in (_GEOJSON, _JSON):
+        if found := [name for name in names if name.lower().endswith(suffixes)]:
+            return {name: _content(f"{location}/{name}") or b"" for name in found}
+    raise _missing()
 
 
 def _content(location: str) -> bytes | None:
@@ -51,11 +79,15 @@ def _content(location: str) -> bytes | None:
 
 
 def _missing() -> UsageError:
-    return UsageError("there is no such file or Zarr array; correct labels.file")
+    return UsageError(
+        "there is no such file, Zarr array or folder of GeoJSON files; correct labels.file"
+    )
 
 
-def _digest(content: bytes, columns: LabelColumns) -> str:
+def _digest(columns: LabelColumns, outline: Outline, *contents: bytes) -> str:
     settings = [getattr(columns, name) for name in LabelColumns.model_fields]
+    settings += [outline.pattern, outline.tags, outline.objects]
     hasher = xxhash.xxh3_128(json.dumps(settings).encode())
-    hasher.update(content)
+    for content in contents:
+        hasher.update(content)
     return hasher.hexdigest()

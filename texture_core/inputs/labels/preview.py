@@ -13,6 +13,7 @@ import pyarrow as pa
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.folders import folder_labels
+from texture_core.inputs.labels.items import Items
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.opening import open_source
 from texture_core.texts import one_array
@@ -87,10 +88,10 @@ class Preview:
         Unless every file is known, nothing can be said against a row, and all are counted.
         """
         if self.is_whole and len(self.files):
-            names = one_array(self.files)
-            selected = self.files[labels.selector(names, names)]
-            length = len(names) if self.is_stack else None
-            labels.check(selected, examples=self.files[:1].tolist(), stack_length=length)
+            files = Items.of_files(self.files)
+            selected = Items.of_files(files.ids.filter(labels.selector(files)))
+            length = len(files) if self.is_stack else None
+            labels.check(selected, examples=Items.of_files(files.ids[:1]), stack_length=length)
             classes = labels.classes(selected)
         else:
             classes = labels.classes()

@@ -14,11 +14,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.header import HeaderRow, find_header, no_header
-from texture_core.inputs.options import LabelColumns
+from texture_core.inputs.labels.grids import unrolled
+from texture_core.inputs.labels.header import HeaderRow, Headers
 from texture_core.texts import Texts
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -28,7 +28,10 @@ _NOT_WESTERN = re.compile(r"\ufffd|[\xa1-\uffff]{4}|[a-z][¹³¿¾Ÿ][a-z]|[a-z]
 _SEPARATORS = ",;\t| "
 _HAS_SEPARATOR = re.compile(r"[^\r\n]*[,;\t|]")
 _HEADER_WITHIN = 100  # rows
+_GRIDS_WITHIN = 1000
 _SPARE_COLUMNS = 2  # for stray separators at the end of a row
+
+Merges = list[tuple[tuple[int, int], tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,15 @@ class Table:
         return self.header.row + position + 2
 
 
-def read_table(content: bytes, columns: LabelColumns) -> Table:
+def read_table(content: bytes, headers: Headers) -> Table:
     if content.startswith(b"PAR1"):
-        return _parquet(content, columns)
+        return _parquet(content, headers)
     if content.startswith(_WORKBOOKS):
-        return _workbook(content, columns)
-    if columns.encoding:
-        with parsing(f"labels.encoding = {columns.encoding!r}"):
-            return _delimited(content.decode(columns.encoding).encode(), columns)
-    return _delimited(_as_utf8(content), columns)
+        return _workbook(content, headers)
+    if encoding := headers.columns.encoding:
+        with parsing(f"labels.encoding = {encoding!r}"):
+            return _delimited(content.decode(encoding).encode(), headers)
+    return _delimited(_as_utf8(content), headers)
 
 
 @contextmanager
@@ -64,16 +67,16 @@ def parsing(kind: str) -> Iterator[None]:
         raise UsageError(f"it cannot be read as {kind} ({cause}); save it again") from None
 
 
-def _parquet(content: bytes, columns: LabelColumns) -> Table:
+def _parquet(content: bytes, headers: Headers) -> Table:
     from pyarrow.parquet import ParquetFile
 
     with parsing("Parquet"):
         file = ParquetFile(pa.BufferReader(content))
         names = file.schema_arrow.names
-        header = find_header([names], columns)
+        header = headers.find([names])
         if header is None:
-            raise no_header([names], columns)
-        table = file.read([names[k] for k in header.positions.values()], use_threads=False)
+            raise headers.explain([names])
+        table = file.read(list({names[k] for k in header.positions.values()}), use_threads=False)
         return Table(
             header, {part: as_text(table[names[k]]) for part, k in header.positions.items()}
         )
@@ -87,31 +90,26 @@ def as_text(values: pa.Array) -> Texts:
     return values.cast(pa.large_string())
 
 
-def _workbook(content: bytes, columns: LabelColumns) -> Table:
+def _workbook(content: bytes, headers: Headers) -> Table:
     tables: dict[str, Table] = {}
     tops: list[list[str]] = []
     knows_merges = b"opendocument" not in content[:128]
     with parsing("a workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            sheet.name: _rows(
-                book.get_sheet_by_name(sheet.name, load_merged_cells=knows_merges), knows_merges
-            )
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        }
+        sheets, merges = {}, {}
+        for name in (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+            merges[name] = (sheet.merged_cell_ranges if knows_merges else None) or []
+            sheets[name] = _merged_down(sheet.to_python(skip_empty_area=False), merges[name])
     for name, rows in sheets.items():
         top = [[_cell_text(cell) for cell in row] for row in rows[:_HEADER_WITHIN]]
         tops += top
-        if header := find_header(top, columns):
-            body = rows[header.row + 1 :]
-            cells = {
-                part: pa.array([_cell_text(row[k]) for row in body], pa.large_string())
-                for part, k in header.positions.items()
-            }
-            tables[name] = Table(header, cells)
+        if header := headers.find(top):
+            tables[name] = _table(header, rows)
+        elif grid := _grid(_merged_across(rows, merges[name]), headers):
+            tables[name] = grid
     if not tables:
-        raise no_header(tops, columns)
+        raise headers.explain(tops)
     if len(tables) > 1:
         raise UsageError(
             f"the sheets {', '.join(map(repr, tables))} each hold labels; "
@@ -120,13 +118,38 @@ def _workbook(content: bytes, columns: LabelColumns) -> Table:
     return tables.popitem()[1]
 
 
-def _rows(sheet: CalamineSheet, knows_merges: bool) -> list[list[Any]]:
+def _merged_down(rows: list[list[Any]], merges: Merges) -> list[list[Any]]:
     """A cell merged down a column, such as one patient beside several images, fills each row."""
-    rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if knows_merges else ():
+    for (top, left), (bottom, _) in merges:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
+
+
+def _merged_across(rows: list[list[Any]], merges: Merges) -> list[list[str]]:
+    """In a grid, one cell may be merged over a block of wells."""
+    texts = [[_cell_text(cell) for cell in row] for row in rows[:_GRIDS_WITHIN]]
+    for (top, left), (bottom, right) in merges:
+        for row in texts[top : bottom + 1]:
+            row[left : right + 1] = row[left : left + 1] * len(row[left : right + 1])
+    return texts
+
+
+def _table(header: HeaderRow, rows: list[list[Any]]) -> Table:
+    body = rows[header.row + 1 :]
+    cells = {
+        part: pa.array([_cell_text(row[k]) for row in body], pa.large_string())
+        for part, k in header.positions.items()
+    }
+    return Table(header, cells)
+
+
+def _grid(rows: list[list[str]], headers: Headers) -> Table | None:
+    if not (rows := unrolled(rows, (*headers.columns.label_column, "label")[0])):
+        return None
+    if header := headers.find(rows[:1]):
+        return _table(header, rows)
+    raise UsageError(f"it is read as the grid of a plate, which has {headers.explain(rows[:1])}")
 
 
 def _cell_text(cell: object) -> str:
@@ -163,7 +186,7 @@ def _is_utf8(content: bytes) -> bool:
     return True
 
 
-def _delimited(content: bytes, columns: LabelColumns) -> Table:
+def _delimited(content: bytes, headers: Headers) -> Table:
     """The separator is the one under which a header appears; titles mislead sniffers."""
     top = content[: 1 << 17].decode("utf-8-sig", "ignore")
     seen: list[list[str]] = []
@@ -175,10 +198,16 @@ def _delimited(content: bytes, columns: LabelColumns) -> Table:
             rows = list(islice(reader, 1 if separator == " " else _HEADER_WITHIN))
         if separator == " " and _HAS_SEPARATOR.match(top):
             break  # The spaces are inside the headers, as in `Image Index,Finding Labels`.
-        if header := find_header(rows, columns):
+        if header := headers.find(rows):
             return Table(header, _csv_columns(content, separator, header))
         seen += rows if separator != " " else []
-    raise no_header(seen, columns)
+    for separator in _SEPARATORS.strip():
+        reader = csv.reader(io.StringIO(top, newline=""), delimiter=separator)
+        with parsing("CSV"):
+            rows = list(islice(reader, _GRIDS_WITHIN))
+        if grid := _grid(rows, headers):
+            return grid
+    raise headers.explain(seen)
 
 
 def _csv_columns(content: bytes, separator: str, header: HeaderRow) -> dict[str, Texts]:

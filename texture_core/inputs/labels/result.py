@@ -49,7 +49,7 @@ class Labels:
         }
         if settings.group_column:
             given = {**given, "group": cells("group", settings.group_column, "group_column")}
-        nothing = pa.nulls(len(items.ids), pa.large_string())
+        nothing = pa.nulls(len(items), pa.large_string())
         for part in ("group", "split"):
             own = given.get(part)
             texts[part] = _spread(own.distinct, own.codes) if own else nothing

@@ -2,7 +2,7 @@
 
 However a row spells a file's path, one of the two is the other's last parts, once case, accents,
 leading zeros and the suffix are set aside. So the hashes of the rows' paths, and of their last
-parts, find every file that `matching` would consider.
+parts, find every file or folder that `matching` would consider. Metadata is hashed as paths are.
 """
 
 from __future__ import annotations
@@ -11,22 +11,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
 
+from texture_core.inputs.labels.items import Items
+from texture_core.inputs.labels.keys import item_keys, loosened
 from texture_core.inputs.labels.matching import without_case, without_suffix, without_zeros
-from texture_core.texts import Texts, one_array
+from texture_core.inputs.labels.paths import folders_above
+from texture_core.inputs.labels.text import Positions, encode, is_filled
+from texture_core.texts import Texts
 
-Selector = Callable[[Texts, Texts], NDArray[np.bool_]]
-"""From items' ids and files to whether each item matters to the labels."""
+Selector = Callable[[Items], NDArray[np.bool_]]
+"""Whether each item matters to the labels."""
 Hashes = NDArray[np.uint64]
 
 _AT_ONCE = 2048  # paths, so that their running sums stay in the processor's cache
 _BASE = 0x9E3779B97F4A7C15  # odd, so that it has an inverse modulo 2 ** 64
+_SALT = 0xC2B2AE3D27D4EB4F
 
 
-def select_all(ids: Texts, files: Texts) -> NDArray[np.bool_]:
-    return np.ones(len(ids), bool)
+def select_all(items: Items) -> NDArray[np.bool_]:
+    return np.ones(len(items), bool)
+
+
+def first_of_each(files: Texts) -> NDArray[np.bool_]:
+    first = np.zeros(len(files), bool)
+    first[np.unique(encode(files)[0], return_index=True)[1]] = True
+    return first
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +52,8 @@ class NumberSelector:
     def of(cls, chosen: NDArray[np.bool_]) -> NumberSelector:
         return cls(np.packbits(np.append(chosen, False), bitorder="little"))
 
-    def __call__(self, ids: Texts, files: Texts) -> NDArray[np.bool_]:
-        ids, spare = one_array(ids), 8 * len(self.bits) - 1
+    def __call__(self, items: Items) -> NDArray[np.bool_]:
+        ids, spare = items.files, 8 * len(self.bits) - 1
         is_number = compute.match_substring_regex(ids, r"^[0-9]{1,18}$")
         numbers = np.asarray(compute.if_else(is_number, ids, str(spare)).cast("int64"))
         byte, bit = np.divmod(np.minimum(numbers, spare), 8)
@@ -58,29 +70,86 @@ class PathSelector:
     """Whether some row's path is a bare number, which may have lost its leading zeros."""
 
     @classmethod
-    def of(cls, paths: Texts) -> PathSelector:
+    def of(cls, paths: Texts, parts: Texts | None = None) -> PathSelector:
+        """With ``parts``, an item must also be the object or the tile that its path's row names."""
         has_numbers = bool(compute.ascii_is_decimal(paths).true_count)
         wholes, tails = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
         for start in range(0, len(paths), _AT_ONCE):
-            whole, tail, _ = _hashes(_plain(paths[start : start + _AT_ONCE], has_numbers))
+            plain = _plain(paths[start : start + _AT_ONCE], has_numbers)
+            whole, tail, _ = _salted(plain, parts and parts[start : start + _AT_ONCE])
             wholes.append(whole)
             tails.append(_sorted_once(tail))
         return cls(
             _sorted_once(np.concatenate(wholes)), _sorted_once(np.concatenate(tails)), has_numbers
         )
 
-    def __call__(self, ids: Texts, files: Texts) -> NDArray[np.bool_]:
-        """A file's planes are selected together, so its name alone decides."""
-        files = one_array(files)
+    def __call__(self, files: Texts, parts: Texts | None = None) -> NDArray[np.bool_]:
         selected = np.zeros(len(files), bool)
-        for start in range(0, len(files), _AT_ONCE):
+        for start in range(0, len(files) if len(self.paths) else 0, _AT_ONCE):
             plain = _plain(files[start : start + _AT_ONCE], self.has_numbers)
             some = selected[start : start + _AT_ONCE]
             for names in (plain, without_suffix(plain)):
-                whole, tail, owner = _hashes(names)
+                whole, tail, owner = _salted(names, parts and parts[start : start + _AT_ONCE])
                 some |= _is_in(whole, self.paths) | _is_in(whole, self.tails)
                 some[owner[_is_in(tail, self.paths)]] = True
         return selected
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a table's rows call their files, folders or metadata."""
+
+    whole: PathSelector
+    """Of the rows that are about all of what they name, or about a plane of it."""
+    narrow: PathSelector
+    """Of the others, each with its object or tile."""
+    narrowed: PathSelector
+    """Of those without it. One item of each such file shows the driver that the file is there."""
+
+    @classmethod
+    def of(cls, names: Texts, parts: Texts, as_written: Texts) -> Names:
+        has_part = is_filled(parts)
+        whole, narrow = names.filter(is_filled(names) & ~has_part), names.filter(has_part)
+        if as_written is not names:
+            differs = compute.not_equal(as_written, names)
+            whole = pa.concat_arrays([whole, as_written.filter(differs)])
+        of = PathSelector.of
+        return cls(of(whole), of(narrow, parts.filter(has_part)), of(narrow))
+
+    def select(self, codes: Positions, distinct: Texts, items: Items) -> NDArray[np.bool_]:
+        """``codes`` say which of the ``distinct`` names each item has."""
+        selected: NDArray[np.bool_] = self.whole(distinct)[codes]
+        if len(near := np.flatnonzero(self.narrowed(distinct)[codes])):
+            selected[near] |= self.narrow(distinct.take(codes[near]), items.endings[1].take(near))
+            selected[near] |= first_of_each(items.files.take(near))
+        return selected
+
+
+@dataclass(frozen=True)
+class RowSelector:
+    paths: Names | None
+    keys: Names | None
+    key_names: tuple[str, ...]
+
+    def __call__(self, items: Items) -> NDArray[np.bool_]:
+        selected = np.zeros(len(items), bool)
+        if self.paths:
+            codes, files = encode(items.files)
+            selected |= self.paths.select(codes, files, items)
+            for of_file, folders in folders_above(files):
+                selected |= self.paths.select(of_file[codes], folders, items)
+        if self.keys:
+            codes, keys = encode(item_keys(self.key_names, items))
+            selected |= self.keys.select(codes, loosened(keys), items)
+        return selected
+
+
+def _salted(paths: Texts, parts: Texts | None) -> tuple[Hashes, Hashes, NDArray[np.intp]]:
+    whole, tail, owner = _hashes(paths)
+    if parts is None:
+        return whole, tail, owner
+    salt = _hashes(parts)[0] * np.uint64(_SALT)
+    return whole + salt, tail + salt[owner], owner
 
 
 def _plain(paths: Texts, has_numbers: bool) -> Texts:

@@ -76,13 +76,14 @@ def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[s
                     is_taken = name and (finding in columns or finding in targets)
                     own = f"{name}_{finding}" if is_taken else finding
                     targets[own] = Target(Kind.FINDING, cells.codes, labels)
-                    known.add(finding)
+                listed = (text.split(settings.separator) for text in cells.distinct.to_pylist())
+                known.update(values.bare(part) for parts in listed for part in parts)
             else:
                 targets[name] = Target(Kind.CLASSES, cells.codes, _classes(column, cells, settings))
                 known.update(filter(None, cells.distinct.to_pylist()))
         except UsageError as error:
             raise UsageError(about(name, str(error))) from None
-    if any(cells.counts.any() for cells in columns.values()):
+    if settings.classes and all(any(cells.in_use) for cells in columns.values()):
         for wanted in sorted(set(settings.classes) - known):
             raise UsageError(f"labels.classes: {unknown('label', wanted, sorted(known)[:30])}")
     return targets

@@ -41,6 +41,24 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
+def blanks(length: int) -> Texts:
+    return pa.repeat(pa.scalar("", pa.large_string()), length)
+
+
+def is_filled(texts: Texts) -> NDArray[np.bool_]:
+    # Unlike `to_numpy`, DLPack does not import pandas, which workers do without.
+    return np.from_dlpack(compute.binary_length(one_array(texts))) > 0
+
+
+def joined(columns: list[Texts], between: str) -> Texts:
+    return compute.binary_join_element_wise(*columns, pa.scalar(between, pa.large_string()))
+
+
+def counted(codes: Positions, distinct: Texts) -> dict[str, int]:
+    counts = np.bincount(codes, minlength=len(distinct)).tolist()
+    return {name: count for name, count in zip(distinct.to_pylist(), counts, strict=True) if count}
+
+
 def flags(booleans: Any) -> NDArray[np.bool_]:
     return np.array(booleans, bool)
 
@@ -48,4 +66,5 @@ def flags(booleans: Any) -> NDArray[np.bool_]:
 def encode(texts: Texts) -> tuple[Positions, Texts]:
     """Each text's position among the distinct ones, and those."""
     encoded = texts.dictionary_encode()
-    return np.asarray(encoded.indices), encoded.dictionary
+    codes: Any = np.from_dlpack(encoded.indices)
+    return codes, encoded.dictionary

@@ -5,9 +5,10 @@ Workers pick out the items that the labels may name, and only those reach the dr
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +18,14 @@ from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import LabelFile
 from texture_core.inputs.labels.folders import folder_cells
-from texture_core.inputs.labels.items import Items
+from texture_core.inputs.labels.items import Items, Outline, seem_images
 from texture_core.inputs.labels.result import Labels
-from texture_core.inputs.labels.selector import Selector
-from texture_core.inputs.labels.targets import Cells, Kind
+from texture_core.inputs.labels.selector import Selector, select_all
+from texture_core.inputs.labels.targets import NO, Cells, Kind
+from texture_core.inputs.labels.text import blanks, is_filled, plain
 from texture_core.inputs.sources.source import File, Source
 from texture_core.job.schema import LabelSettings
+from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, StoredLabels
@@ -30,6 +33,7 @@ from texture_core.store.pieces import key_of
 from texture_core.store.tables import rows
 from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import holds, in_id_order
+from texture_core.store.tables.metadata import unpacked
 from texture_core.store.tables.partitions import Rows, partition_of
 from texture_core.store.tables.results import LabelRow, of_every_target, of_target
 from texture_core.texts import one_array
@@ -47,68 +51,113 @@ class Labelled:
     unmatched: list[str] = field(default_factory=list)
     blank: int = 0
     unused_columns: list[str] = field(default_factory=list)
+    remarks: tuple[str, ...] = ()
 
-    def training(self, target: str) -> TrainingSet:
+    def training(self, target: str | None) -> TrainingSet:
+        if target not in self.targets or target is None:
+            return TrainingSet(rows.to_table(LabelRow), self.draft.stack)
         table = of_target(self.table, target).select(LabelRow._fields)
         return TrainingSet.of(table, self.draft.stack, self.targets.get(target) is Kind.NUMBER)
+
+    def all_no(self) -> TrainingSet:
+        """Every labelled image as one that lacks a finding."""
+        table = self.table.select(LabelRow._fields).filter(_has_label(self.table))
+        return TrainingSet.of(rows.changed(table, label=NO), self.draft.stack)
 
     @property
     def notes(self) -> list[str]:
         notes = [f"Label rows that match no image: {_some(self.unmatched)}."] * bool(self.unmatched)
         blank = f"Label rows that name an image and give no label: {self.blank:,}."
-        return notes + [blank] * bool(self.blank)
-
-
-def origins(table: pa.Table, stack: bool) -> pa.ChunkedArray:
-    """What users know as each item's file. In a stack, every image stands alone."""
-    return table["id" if stack else "file"]
+        if Kind.FINDING in self.targets.values():
+            blank += " They are not trained on. For an image without findings, write No Finding."
+        return [*notes, *[blank] * bool(self.blank), *self.remarks]
 
 
 def named_files(
     files: Files,
     draft: Snapshot,
-    source: Source,
+    request: Request,
     selector: Selector,
     cluster: Cluster,
     *,
     unread: bool = False,
 ) -> pa.Array:
     """The listed files, or only the ``unread`` ones, that the selector takes."""
-    workers = cluster.for_tables(len(draft.partitions))
+    workers, table = cluster.for_tables(len(draft.partitions)), request.label_file
     shared = workers.share("label-paths", selector)
-    tasks = (
-        workers.submit("select", partial(_named_files, files, source, unread, p), shared)
-        for p in draft.partitions
-    )
+    outline = _outline(request) if table and table.metadata else Outline()
+    select = partial(_named_files, files, request.source, outline, unread)
+    tasks = (workers.submit("select", partial(select, p), shared) for p in draft.partitions)
     return pa.concat_arrays(
         [names for _, names in sorted(workers.completed(tasks), key=lambda r: r[0])]
     )
 
 
 def _named_files(
-    files: Files, source: Source, unread: bool, partition: Partition, selector: Selector
+    files: Files,
+    source: Source,
+    outline: Outline,
+    unread: bool,
+    partition: Partition,
+    selector: Selector,
 ) -> pa.Array:
     listed = rows.to_rows(FileRow, rows.read_table(files, partition.files))
     chosen = (f for f in listed if not f.aside and (f.state == State.UNREAD or not unread))
     items = (item for file in chosen for item in source.expected(File(*file[:4])))
     names = pa.array([str(item.origin) for item in items], pa.large_string())
-    return names.filter(selector(names, names))
+    return names.filter(selector(outline.unread(names)))
+
+
+def _outline(request: Request) -> Outline:
+    return Outline.of(request.source, request.method.options)
 
 
 def check_labels(
     files: Files,
     draft: Snapshot,
-    source: Source,
-    table: LabelFile,
-    columns: list[str],
+    settings: LabelSettings | None,
+    request: Request,
     cluster: Cluster,
 ) -> None:
-    """Meet a table that cannot work before hours of extraction, not after them."""
-    if not (draft.labels and draft.labels.key == key_of(table.digest, columns)):
-        names = named_files(files, draft, source, table.selector, cluster).to_pandas()
-        listed = rows.to_rows(FileRow, rows.read_table(files, draft.partitions[0].files)[:_SHOWN])
-        examples = [source.expected(File(*file[:4]))[0].id for file in listed]
-        table.check(names, examples=examples, stack_length=_stack_length(draft))
+    """Meet labels that cannot work before hours of extraction, not after them."""
+    table, outline = request.label_file, _outline(request)
+    if settings is None:
+        return
+    if draft.labels and draft.labels.key == _key(settings, table, request.method.columns):
+        return
+    first = _named_files(files, request.source, Outline(), False, draft.partitions[0], select_all)
+    examples = outline.unread(first.filter(seem_images(first)) or first)
+    if table:
+        named = outline.unread(named_files(files, draft, request, table.selector, cluster))
+        table.check(named, examples=examples, stack_length=_stack_length(draft))
+    elif settings.dicom_tag:
+        _without_file(examples, blanks(len(examples)), settings)
+    else:
+        names = named_files(files, draft, request, select_all, cluster)
+        if (is_image := seem_images(names)).mean() > 0.5 if len(names) else False:
+            named = outline.unread(names.filter(is_image))
+            _without_file(named, blanks(len(named)), settings)
+
+
+def _without_file(items: Items, tag_labels: pa.Array, settings: LabelSettings) -> Labels:
+    given = folder_cells(items.files) if settings.folders else {}
+    if settings.dicom_tag:
+        given = {"label": Cells.of(tag_labels, items.files, settings.dicom_tag)}
+    return Labels.of(given, items, settings)
+
+
+def _key(settings: LabelSettings, table: LabelFile | None, columns: list[str]) -> str:
+    return key_of(table.digest if table else settings.model_dump(exclude_defaults=True), columns)
+
+
+def _items(table: pa.Table, stack: bool, metadata: Iterable[str]) -> Items:
+    """Of a table of ``LabelRow``."""
+    ids = one_array(table["id"])
+    files = pc.replace_substring_regex(ids, "@.*", "") if stack else one_array(table["file"])
+    x, y, right, bottom = (table[f].to_numpy() for f in ("x", "y", "right", "bottom"))
+    corner = np.where(table["object"].to_numpy() > 0, [x, y], [right, bottom])
+    boxes = np.column_stack([x, y, *corner]) if right.any() else None
+    return Items(ids, files, unpacked(table, metadata) if metadata else {}, boxes)
 
 
 def label(
@@ -122,20 +171,21 @@ def label(
     """``table`` is the opened ``settings.file``, and ``columns`` are the features to train on."""
     if settings is None:
         return Labelled(draft.but(labels=None), rows.to_table(LabelRow))
-    key = key_of(table.digest if table else settings.folders, columns)
-    selector = table.selector if table else None
-    candidates = _candidates(files, draft, key, selector, settings.folders, columns, cluster)
+    key, names = _key(settings, table, columns), draft.metadata
+    wanted = _Wanted(
+        table.selector if table else select_all if settings.folders else None,
+        names if table and table.metadata else [],
+        table.from_metadata if table else settings.label_column,
+    )
+    candidates = _candidates(files, draft, key, wanted, columns, cluster)
 
-    ids, names = candidates["id"].to_pandas(), origins(candidates, draft.stack).to_pandas()
+    items = _items(candidates, draft.stack, names)
     if table:
-        found = table.match(
-            ids, names, examples=_examples(draft), stack_length=_stack_length(draft)
-        )
+        first = rows.as_kind(LabelRow, _first_items(files, draft))
+        examples = _items(first, draft.stack, names)
+        found = table.match(items, examples=examples, stack_length=_stack_length(draft))
     else:
-        items = Items(one_array(ids), one_array(names))
-        tag = Cells.of(candidates["tag_label"], items.files, settings.dicom_tag or "")
-        cells = folder_cells(items.files) if settings.folders else {"label": tag}
-        found = Labels.of(cells, items, settings)
+        found = _without_file(items, candidates["tag_label"], settings)
     unusable = ~rows.flags(candidates["usable"])
     given: dict[str, Any] = {
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
@@ -143,25 +193,44 @@ def label(
     labelled = rows.changed(candidates, **given)
 
     path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
-    stored = StoredLabels(path=path, key=key, labelled=_count(labelled))
+    stored = StoredLabels(path=path, key=key, labelled=int(_has_label(labelled).sum()))
     draft = draft.but(labels=stored, partitions=[p.but(in_labels=True) for p in draft.partitions])
     return Labelled(
-        draft, labelled, found.targets, found.unmatched, found.blank, found.unused_columns
+        draft,
+        labelled,
+        found.targets,
+        found.unmatched,
+        found.blank,
+        found.unused_columns,
+        found.notes,
     )
 
 
-def _count(labels: pa.Table) -> int:
-    """The items with a label for any target."""
-    filled = [rows.flags(pc.not_equal(column, "")) for column in of_every_target(labels, "label")]
-    return int(np.any(filled, axis=0).sum())
+def _first_items(files: Files, draft: Snapshot) -> pa.Table:
+    filled = next((p for p in draft.partitions if p.ids[0]), None)
+    return rows.read_table(files, filled.items)[:_SHOWN] if filled else rows.to_table(LabelRow)
+
+
+def _has_label(labels: pa.Table) -> rows.Flags:
+    """For any target."""
+    return rows.flags(np.any([*map(is_filled, of_every_target(labels, "label"))], axis=0))
+
+
+class _Wanted(NamedTuple):
+    """Which items may have a label, beside those with the job's DICOM element."""
+
+    selector: Selector | None
+    metadata: list[str]
+    """What the selector needs to see."""
+    labelled_by: tuple[str, ...]
+    """An item that has any of this metadata is wanted too."""
 
 
 def _candidates(
     files: Files,
     draft: Snapshot,
     key: str,
-    selector: Selector | None,
-    by_folder: bool,
+    wanted: _Wanted,
     columns: list[str],
     cluster: Cluster,
 ) -> pa.Table:
@@ -174,34 +243,31 @@ def _candidates(
         changed = [partition for partition in draft.partitions if not partition.in_labels]
     if changed:
         workers = cluster.for_tables(len(changed))
-        shared = workers.share("label-paths", selector)
-        select = partial(_select, files, draft.stack, by_folder, columns)
+        shared = workers.share("label-paths", wanted)
+        select = partial(_select, files, draft.stack, columns)
         tasks = (workers.submit("select", partial(select, p), shared) for p in changed)
         parts += [part for _, part in workers.completed(tasks)]
     return in_id_order(pa.concat_tables(parts), draft.stack)
 
 
 def _select(
-    files: Files,
-    stack: bool,
-    by_folder: bool,
-    columns: list[str],
-    partition: Partition,
-    selector: Selector | None,
+    files: Files, stack: bool, columns: list[str], partition: Partition, wanted: _Wanted
 ) -> pa.Table:
     known = Rows.read(files, partition)
-    items = rows.as_kind(LabelRow, known.items, measured=holds(known.items, columns))
-    if selector is None:
-        return items.filter(
-            rows.flags(items["usable"]) & (by_folder | rows.filled(items, "tag_label"))
-        )
-    # Unreadable files are matched too, so that their rows are not reported as matching nothing.
-    errors = known.errors()
-    bare = errors.filter(~rows.among(errors["id"], items["id"]))
-    items = pa.concat_tables([items, rows.as_kind(LabelRow, bare)]).combine_chunks()
-    return items.filter(
-        selector(items["id"].combine_chunks(), origins(items, stack).combine_chunks())
-    )
+    table = rows.as_kind(LabelRow, known.items, measured=holds(known.items, columns))
+    if wanted.selector in (None, select_all):
+        table = table.filter(table["usable"])
+    else:  # Unreadable files are matched too, so that their rows are not said to match nothing.
+        errors = known.errors()
+        bare = errors.filter(~rows.among(errors["id"], table["id"]))
+        table = pa.concat_tables([table, rows.as_kind(LabelRow, bare)]).combine_chunks()
+    chosen = rows.filled(table, "tag_label")
+    if wanted.selector:
+        chosen |= wanted.selector(_items(table, stack, wanted.metadata))
+    targets = {*map(plain, wanted.labelled_by)}
+    for name in (name for name in partition.metadata if plain(name) in targets):
+        chosen |= is_filled(unpacked(table, [name])[name])
+    return table.filter(chosen)
 
 
 def _stack_length(draft: Snapshot) -> int | None:
@@ -218,12 +284,16 @@ def _some(names: list[str]) -> str:
 
 
 def refuse_unlabelled(labelled: Labelled, settings: LabelSettings) -> None:
-    if _count(labelled.table):
+    if _has_label(labelled.table).any():
         return
     if settings.folders:
         raise UsageError("labels.folders is set, but no image is in a subfolder of images.source")
     if settings.dicom_tag:
         raise UsageError(f"no image has the DICOM tag {settings.dicom_tag}")
+    if not settings.file:
+        raise UsageError(f"no image has a value for {', '.join(settings.label_column)}")
+    if settings.separator and not labelled.targets:
+        raise UsageError(f"{settings.file} gives no image a finding")
     unmatched = labelled.unmatched and f" Rows that match nothing: {_some(labelled.unmatched)}."
     raise UsageError(
         f"{settings.file} labels none of the images.{unmatched or ''} Paths are relative to "

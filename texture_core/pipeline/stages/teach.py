@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.targets import YES, Kind
 from texture_core.job.method import Method
 from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
@@ -17,10 +18,14 @@ from texture_core.pipeline.stages.borrow import borrow
 from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded
 from texture_core.pipeline.stages.label import Labelled, refuse_unlabelled
 from texture_core.pipeline.stages.train import Lesson, train
+from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
+from texture_core.store.tables import rows
 from texture_core.wording import about
+
+FEWEST = 3
 
 
 @dataclass(frozen=True)
@@ -52,26 +57,89 @@ def teach(
             return choose(files, draft, lesson, learn, cluster)
         return Choice(learn(lesson).but(held_back=None))
 
-    models, notes = {}, {}
-    for lesson in lessons(job, request.method, labelled):
+    def choice_for_rare(lesson: Lesson) -> Choice | None:
+        """Its standing model stays while it is held back, since the table may only be broken."""
+        with suppress(UsageError):
+            if (choice := choice_for(lesson)).model.held_back:
+                return choice
+        return None
+
+    models, notes, rare = {}, {}, set() if borrowed else _too_rare(labelled, request)
+    for lesson in lessons(job, options, request, labelled):
         with _naming(lesson.target):
-            choice = choice_for(lesson)
-        models[lesson.target] = choice.model.but(job_key=request.job_key)
-        notes[lesson.target] = choice.notes
+            choice = choice_for_rare(lesson) if lesson.target in rare else choice_for(lesson)
+        if choice:
+            models[lesson.target] = choice.model.but(job_key=request.job_key)
+            notes[lesson.target] = choice.notes
+    if left_out := sorted(rare - models.keys()):
+        note = (
+            f"A finding needs {FEWEST} training images with it and {FEWEST} without, so these "
+            f"have no model: {', '.join(left_out)}."
+        )
+        if not models:
+            raise UsageError(note)
+        labelled = replace(labelled, remarks=(*labelled.remarks, note))
     return Taught(draft.but(models=models), labelled, notes)
 
 
-def lessons(job: Job, method: Method, labelled: Labelled) -> Iterator[Lesson]:
-    """One for each target of the borrowed models, or else of the labels."""
-    names = method.borrowed.models if method.borrowed else labelled.targets
-    sets = {target: labelled.training(target) for target in names}
+def lessons(
+    job: Job, options: RunOptions, request: Request, labelled: Labelled
+) -> Iterator[Lesson]:
+    """One for each target of the borrowed models, or else of the labels.
+
+    A finding that has become too rare, or has vanished, gets one only if a model stands for it.
+    """
+    method, standing = request.method, labelled.draft.models
+    rare = set() if method.borrowed else _too_rare(labelled, request)
+    if method.borrowed:
+        names = method.borrowed.models
+        sets = {t: labelled.training(_counterpart(t, job, method, labelled)) for t in names}
+    else:
+        first = [*standing] if rare & standing.keys() else []  # so that their order stays
+        sets = {
+            target: labelled.all_no() if target in rare else labelled.training(target)
+            for target in (*first, *labelled.targets)
+            if target in rare or target in labelled.targets
+        }
     # The positive class is for the targets that have it. If none does, evaluation refuses it.
     owners = [name for name, each in sets.items() if each.has_label(job.evaluation.positive)]
     for target, training in sets.items():
         evaluation = job.evaluation
         if owners and target not in owners:
             evaluation = evaluation.model_copy(update={"positive": None})
-        yield Lesson(target, training, method, evaluation, labelled.unused_columns)
+        lesson = Lesson(target, training, method, evaluation, labelled.unused_columns)
+        if target not in rare or is_guarded(standing.get(target), lesson, request.job_key, options):
+            yield lesson
+
+
+def _counterpart(target: str, job: Job, method: Method, labelled: Labelled) -> str | None:
+    """The labels that test a borrowed model. An only target has no name, on either side."""
+    assert method.borrowed
+    models = method.borrowed.models
+    columns = job.labels.label_column if job.labels else ()
+    named = {name or next(iter(columns), ""): name for name in labelled.targets}
+    if len(models) == len(named) == 1 and not (target and any(labelled.targets)):
+        return next(iter(labelled.targets))
+    if named and named.keys().isdisjoint(models):
+        raise UsageError(
+            f"model.from predicts {', '.join(models) or 'one target'}, and the labels give "
+            f"{', '.join(named) or 'one'}; name the same in labels.label_column"
+        )
+    return named.get(target)
+
+
+def _too_rare(labelled: Labelled, request: Request) -> set[str]:
+    """The findings that cannot be learnt, with those that the same job had and has no more."""
+
+    def is_rare(target: str) -> bool:
+        table = labelled.training(target).table
+        answers = table["label"].filter(~rows.among(table["split"], ["test"]))
+        present = int(rows.among(answers, [YES]).sum())
+        return min(present, len(answers) - present) < FEWEST
+
+    findings = (target for target, kind in labelled.targets.items() if kind is Kind.FINDING)
+    before = {t for t, model in labelled.draft.models.items() if model.job_key == request.job_key}
+    return {*filter(is_rare, findings)} | (before - labelled.targets.keys() - {""})
 
 
 @contextmanager

@@ -38,6 +38,8 @@ class LabelRow(NamedTuple):
     object: int = 0
     x: float = 0
     y: float = 0
+    right: int = 0
+    bottom: int = 0
     label: str = ""
     group: str = ""
     split: str = ""

@@ -1,0 +1,222 @@
+"""Rows that name their items by metadata, as a plate map or a list of accession numbers does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from decimal import Decimal
+
+import numpy as np
+from pyarrow import compute
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels.items import Items, Outline
+from texture_core.inputs.labels.links import Link
+from texture_core.inputs.labels.text import blanks, encode, flags, is_filled, joined, plain, tidy
+from texture_core.settings import unknown
+from texture_core.texts import Texts, one_array, positions
+
+WELL, ROW, COLUMN = "well", "row", "column"
+_WELL = re.compile(r"r(\d+)[\W_]*c(\d+)|([a-z]{1,2})[\W_]*(\d+)")
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
+_APART = "\x1f"
+_SHORTER = (
+    (r"^metadata(?=.)|instance(?=uid)", ""),
+    (r"(?<=...)(number|num|no|nr|(?<!u)id)$|(?<=well)(name|position)$", ""),
+    (r"^(well)?col(umn)?$", COLUMN),
+    (r"^wellrow$", ROW),
+    (r"^acc$", "accession"),
+)
+_RESPELT = (
+    (r'^\'(.*)$|^="(.*)"$', r"\1\2"),  # the ways to keep a spreadsheet from reading a number
+    (r"^(\d{4})-(\d\d)-(\d\d)( 00:00:00)?$", r"\1\2\3"),
+    (r"^(\d+)\.0+$", r"\1"),
+    (r"^0+(\d)", r"\1"),
+)
+
+
+def gist(name: str) -> str:
+    """What the usual ways to head a column have in common.
+
+    >>> {gist(name) for name in ("AccessionNumber", "Accession No.", "acc #")}
+    {'accession'}
+    """
+    name = plain(name)
+    for longer, shorter in _SHORTER:
+        name = re.sub(longer, shorter, name)
+    return name
+
+
+def headed(name: str, headers: Mapping[int, str]) -> list[int]:
+    """The columns whose headers come closest to the name."""
+    folds: tuple[Callable[[str], str], ...] = (str, plain, gist)
+    fits = ([k for k, header in headers.items() if fold(header) == fold(name)] for fold in folds)
+    return next(filter(None, fits), [])
+
+
+def shared_columns(
+    headers: Mapping[int, str], outline: Outline, match: Mapping[str, str]
+) -> dict[str, list[int]]:
+    """The columns to join on, by name. A well stands for a row and a column, on either side."""
+    theirs = {name: headed(name, headers) for name in (WELL, ROW, COLUMN)}
+    metadata = list(outline.metadata)
+    ours = {*map(gist, metadata)}
+    if not ours & {*theirs} and any(theirs.values()) and outline.may_be_plate:
+        metadata, ours = [*metadata, WELL, "field"], ours | {WELL}
+    if match:
+        return _matched(headers, theirs, match)
+    found = {name: headed(name, headers) for name in metadata if gist(name) not in theirs}
+    by_line = {name: theirs[name] for name in (ROW, COLUMN) if ours & {name, WELL}}
+    can_use_well = WELL in ours or (len(by_line) == 2 and not all(by_line.values()))
+    found |= {WELL: theirs[WELL]} if theirs[WELL] and can_use_well else by_line
+    return {name: found[name] for name in sorted(found, key=found.__getitem__) if found[name]}
+
+
+def _matched(
+    headers: Mapping[int, str], theirs: dict[str, list[int]], match: Mapping[str, str]
+) -> dict[str, list[int]]:
+    found = {
+        gist(name) if gist(name) in theirs else name: headed(header, headers)
+        for name, header in match.items()
+    }
+    for asked, other in (([WELL], [ROW, COLUMN]), ([ROW, COLUMN], [WELL])):
+        if all(found.get(name) == [] for name in asked) and all(theirs[name] for name in other):
+            kept = {name: columns for name, columns in found.items() if name not in asked}
+            return kept | {name: theirs[name] for name in other}
+    return found
+
+
+class Keys:
+    def __init__(self, columns: Mapping[str, Texts], outline: Outline) -> None:
+        self.names = tuple(columns)
+        plate = (WELL, "field") if {WELL, ROW, COLUMN, "field"} & {*columns} else ()
+        by_name = _fields(self.names, dict.fromkeys(outline.parts, blanks(0)))
+        self.are_in_names = all(field is not None for field in by_name)
+        """Whether the files' names tell all that the rows are joined on."""
+        if not self.are_in_names:
+            known = [*outline.metadata, *(plate if plate and outline.may_be_plate else ())]
+            _refuse_unknown(self.names, known)
+        self.written = compute.utf8_trim_whitespace(joined(list(columns.values()), " "))
+        self._exact = key_texts(self.names, {n: _unrounded(c) for n, c in columns.items()})
+        self.loose = loosened(self._exact)
+
+    def link(self, items: Items) -> Link:
+        """A value that is spelt as a row spells it is no other row's near miss."""
+        of_item, distinct = encode(item_keys(self.names, items))
+        found = np.where(is_filled(self._exact), positions(self._exact, distinct), -1)
+        near = Link.of_equal(self.loose, loosened(distinct)).for_rows(found < 0)
+        if (vague := near.items_per_row() > 1).any():
+            row = int(vague.argmax())
+            rivals = distinct.filter(near.of_item == near.of_row[row])[:3].to_pylist()
+            raise UsageError(
+                f"{self.written[row].as_py()!r} fits the {' and '.join(self.names)} "
+                f"{' and '.join(repr(key.replace(_APART, ' ')) for key in rivals)}; "
+                "write it exactly as the images have it, in a column formatted as text"
+            )
+        free = np.full(near.size, -1)
+        free[near.of_item] = np.arange(len(distinct))
+        free[near.of_item[found[found >= 0]]] = -1
+        return Link(np.where(found < 0, free[near.of_row], found), of_item)
+
+    def example(self, items: Items) -> str:
+        """How some item has what the rows are joined on."""
+        wanted = {*map(gist, self.names)}
+        wanted |= {WELL, ROW, COLUMN} if wanted & {WELL, ROW, COLUMN} else set()
+        shown = {name: texts for name, texts in items.metadata.items() if gist(name) in wanted}
+        for row in np.flatnonzero(is_filled(item_keys(self.names, items)))[:1].tolist():
+            return " and ".join(f"{name} {texts[row].as_py()!r}" for name, texts in shown.items())
+        return f"no {' and '.join(self.names)}"
+
+
+def _refuse_unknown(names: Sequence[str], known: Collection[str]) -> None:
+    for name in names:
+        if any(field is None for field in _fields([name], dict.fromkeys(known, blanks(0)))):
+            cause = unknown("metadata", name, known) if known else f"the images have no {name!r}"
+            raise UsageError(
+                f"labels.match: {cause}. Metadata is a part of images.pattern, or a DICOM "
+                "element such as AccessionNumber"
+            )
+
+
+def item_keys(names: Sequence[str], items: Items) -> Texts:
+    return key_texts(names, items.metadata) if items.metadata else blanks(len(items))
+
+
+def key_texts(names: Sequence[str], columns: Mapping[str, Texts]) -> Texts:
+    """One text for each row or item, which is blank if any of its values is."""
+    fields = _fields(names, columns)
+    if any(field is None for field in fields):
+        return blanks(len(next(iter(columns.values()))))
+    is_whole = np.all([is_filled(field) for field in fields], axis=0)
+    return compute.if_else(is_whole, joined(fields, _APART), "")
+
+
+def _fields(names: Sequence[str], columns: Mapping[str, Texts]) -> list[Texts | None]:
+    headers, texts = dict(enumerate(columns)), list(columns.values())
+
+    def column(name: str) -> Texts | None:
+        return next((texts[k] for k in headed(name, headers)), None)
+
+    def line(name: str, prefers_well: bool) -> Texts | None:
+        well, own, side = column(WELL), column(name), int(name == COLUMN)
+        if well is not None and (prefers_well or own is None):
+            return _each(well, lambda text: _well(text)[side])
+        return own if own is None else _each(own, _line)
+
+    fields = []
+    for name in names:
+        if name == WELL:
+            fields += [line(ROW, True), line(COLUMN, True)]
+        elif name in (ROW, COLUMN):
+            fields.append(line(name, False))
+        else:
+            fields.append(None if (own := column(name)) is None else tidy(own))
+    return fields
+
+
+def _each(texts: Texts, change: Callable[[str], str]) -> Texts:
+    codes, distinct = encode(texts)
+    return one_array([change(text.casefold()) for text in distinct.to_pylist()]).take(codes)
+
+
+def _well(text: str) -> tuple[str, str]:
+    """
+    >>> {_well(text) for text in ("b3", "b03", "b - 3", "r02c03")}
+    {('2', '3')}
+    """
+    if found := _WELL.fullmatch(text):
+        return _line(found[1] or found[3]), _line(found[2] or found[4])
+    return text, text
+
+
+def _line(text: str) -> str:
+    """The number of a plate's row or column. Row AA follows row Z."""
+    if re.fullmatch("[a-z]{1,2}", text):
+        return str(sum((ord(letter) - 96) * 26**k for k, letter in enumerate(reversed(text))))
+    found = re.fullmatch(r"(?:r|c|row|col|column)?\s*0*(\d+)(?:\.0+)?", text)
+    return found[1] if found else text
+
+
+def loosened(keys: Texts) -> Texts:
+    """Without what a spreadsheet or a typist changes: case, leading zeros, the form of a date."""
+    lists = compute.split_pattern(compute.utf8_lower(keys), _APART)
+    values = lists.values
+    for written, meant in _RESPELT:
+        values = compute.replace_substring_regex(values, written, meant)
+    lists = type(lists).from_arrays(lists.offsets, values)
+    return compute.binary_join(lists, one_array([_APART])[0])
+
+
+def _unrounded(cells: Texts) -> Texts:
+    """A number that a spreadsheet wrote with an exponent will do only if no digit was lost."""
+    is_short = flags(compute.match_substring_regex(cells, _ROUNDED))
+    written = cells.filter(is_short).to_pylist()
+    numbers = [Decimal(cell.replace(",", ".")) for cell in written]
+    lost = [c for c, n in zip(written, numbers, strict=True) if n.as_tuple().exponent != 0]
+    if lost:
+        raise UsageError(
+            f"a spreadsheet has rounded {len(lost):,} of the numbers that name images, such as "
+            f"{lost[0]!r}, and their last digits are lost; format the column as text, fill it "
+            "again, and save it"
+        )
+    return compute.replace_with_mask(cells, is_short, one_array([str(n) for n in numbers]))

@@ -1,0 +1,98 @@
+"""Rows that name their items by a path: a file's, a folder's, or an exported id."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels.items import Items, Outline, named_as_images, split_ids
+from texture_core.inputs.labels.links import Flags, Link
+from texture_core.inputs.labels.matching import as_paths, locate
+from texture_core.inputs.labels.text import Positions, encode, flags, is_filled, joined
+from texture_core.texts import Texts
+
+
+class Paths:
+    def __init__(self, written: Texts, outline: Outline) -> None:
+        self.written, self._source = written, outline.source
+        self.whole = as_paths(written)
+        """A file's own name may end as an id does."""
+        names, self.planes, self.parts = split_ids(self.whole)
+        self.names = outline.images_of(names)
+        if self.names is not names:
+            self.whole = joined([self.names, self.planes, self.parts], "")
+
+    @property
+    def seem_files(self) -> bool:
+        return bool(2 * named_as_images(self.names).sum() > is_filled(self.names).sum())
+
+    def link(self, items: Items, is_image: Flags) -> tuple[list[Link], Flags]:
+        """The links to files and then to folders, and the rows whose endings narrow them."""
+        file_of_item, files = encode(items.files)
+        seems = np.zeros(len(files), bool)
+        seems[file_of_item[is_image]] = True
+        levels = list(folders_above(files))
+        everything = np.ones(len(self.whole), bool)
+        try:
+            (found, is_narrow), fault = self._in_files(everything, files, seems), None
+        except UsageError as error:
+            found, is_narrow, fault = np.full(len(self.whole), -1), ~everything, error
+
+        # The rows 1, 2 and 3 may mean folders that each hold a 1.dcm, or files in the folder 1.
+        rows, hits = is_filled(self.whole).sum(), (found >= 0).sum()
+        in_folders = self._in_folders(found < 0 if 2 * hits > rows else everything, levels, hits)
+        is_folder = np.any([in_level >= 0 for in_level in in_folders], axis=0) & everything
+        if is_folder.sum() > (rows / 2 if fault else hits):
+            found, is_narrow = self._in_files(~is_folder, files, seems)
+        elif fault:
+            raise fault
+        else:
+            is_folder &= (found < 0) & ~flags(compute.ascii_is_decimal(self.whole))
+
+        links = [
+            Link(of_row, of_file[file_of_item]).for_rows(is_folder)
+            for of_row, (of_file, _) in zip(in_folders, levels, strict=True)
+            if (of_row >= 0).any()
+        ]
+        return [Link(found, file_of_item), *links], is_narrow
+
+    def _in_files(self, wanted: Flags, files: Texts, seems: Flags) -> tuple[Positions, Flags]:
+        keys = self.whole if wanted.all() else compute.if_else(wanted, self.whole, "")
+        found = locate(keys, files, self._source, seems)
+        is_narrow = wanted & (found < 0) & (is_filled(self.planes) | is_filled(self.parts))
+        if is_narrow.any():
+            found[is_narrow] = locate(self.names.filter(is_narrow), files, self._source, seems)
+        return found, is_narrow
+
+    def _in_folders(
+        self, wanted: Flags, levels: list[tuple[Positions, Texts]], hits: int
+    ) -> list[Positions]:
+        """For each level, each row's folder there."""
+        codes, folders = encode(pa.concat_arrays([self.whole[:0], *(names for _, names in levels)]))
+        found = np.full(len(wanted), -1, np.int64)
+        try:
+            keys, every = self.whole.filter(wanted), np.ones(len(folders), bool)
+            found[wanted] = locate(keys, folders, self._source, every, kind="folder")
+        except UsageError:
+            if not hits:  # Beside rows about files, it is more likely a file that has gone.
+                raise
+        in_levels, start = [], 0
+        for _, names in levels:
+            place = np.full(len(folders) + 1, -1, np.int32)
+            place[codes[start : start + len(names)]] = np.arange(len(names))
+            in_levels.append(place[found])
+            start += len(names)
+        return in_levels
+
+
+def folders_above(files: Texts) -> Iterator[tuple[Positions, Texts]]:
+    """Each file's folder, then that one's, and so on. Above the source, the name is blank."""
+    of_file: Positions = np.arange(len(files))
+    while compute.match_substring(files, "/").true_count:
+        codes, files = encode(compute.replace_substring_regex(files, r"/?[^/]*$", ""))
+        of_file = codes[of_file]
+        yield of_file, files

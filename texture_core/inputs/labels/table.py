@@ -1,0 +1,272 @@
+"""Give each item its row of a label table."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from pyarrow import compute
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels import split_names, values
+from texture_core.inputs.labels.assigning import LabelFile, naming
+from texture_core.inputs.labels.header import is_object_header
+from texture_core.inputs.labels.items import Items, Outline, seem_images
+from texture_core.inputs.labels.keys import Keys
+from texture_core.inputs.labels.links import Flags, Link, assign, linked_rows, narrowed
+from texture_core.inputs.labels.paths import Paths
+from texture_core.inputs.labels.reading import Table
+from texture_core.inputs.labels.result import Labels
+from texture_core.inputs.labels.selector import Names, RowSelector, Selector
+from texture_core.inputs.labels.targets import Cells
+from texture_core.inputs.labels.text import blanks, counted, encode, is_filled, joined, tidy
+from texture_core.inputs.options import LabelColumns
+from texture_core.texts import Texts
+
+_OBJECT = r"^0*(\d+)(?:\.0+)?$"
+
+
+class _Join(NamedTuple):
+    by: Paths | Keys
+    links: list[Link]
+    planes: Texts
+    parts: Texts
+    """With ``planes``, what each row is narrowed to, as an id would end."""
+
+
+class LabelTable(LabelFile):
+    def __init__(
+        self, location: str, digest: str, columns: LabelColumns, table: Table, outline: Outline
+    ) -> None:
+        super().__init__(location, digest, columns)
+        self._table, self._outline = table, outline
+        # Each column is let go as soon as its tidy form exists.
+        cells = {part: tidy(table.columns.pop(part)) for part in list(table.columns)}
+        self._length = len(next(iter(cells.values())))
+        keys = {part[4:]: cells.pop(part) for part in list(cells) if part.startswith("key:")}
+        self._paths = Paths(cells.pop("path"), outline) if "path" in cells else None
+        needs_keys = keys and not (self._paths and self._paths.seem_files)
+        self._keys = Keys(keys, outline) if needs_keys else None
+        self._objects = self._as_parts(cells.pop("object", blanks(self._length)))
+        self._cells = {part: encode(cells.pop(part)) for part in list(cells)}
+        self._label_parts = [part for part in self._cells if part.startswith("label")]
+
+        self.from_metadata = tuple(
+            n for n in columns.label_column if f"label:{n}" not in self._cells
+        )
+        self.goes_by_names = not self._keys or self._keys.are_in_names
+        self.metadata = self._keys.names if self._keys else ()
+        if not is_filled(self._written(self._keys or self._paths)).any():
+            kind = " and ".join(self._keys.names) if self._keys else "path"
+            raise UsageError(f"no row names an image: the table has no rows with a {kind}")
+
+    def _as_parts(self, objects: Texts) -> Texts:
+        if not is_filled(objects).any():
+            return objects
+        parts = compute.replace_substring_regex(objects, _OBJECT, r"@\1")
+        is_heading = np.asarray(compute.equal(objects, self._heading("object")))
+        if (
+            wrong := is_filled(objects) & np.asarray(compute.equal(parts, objects)) & ~is_heading
+        ).any():
+            row = int(wrong.argmax())
+            raise UsageError(
+                f"row {self._table.row_number(row)} has the object {objects[row].as_py()!r}; give "
+                "its number in the mask, or name another column with labels.object_column"
+            )
+        return parts
+
+    @cached_property
+    def selector(self) -> Selector:
+        paths, keys, objects = self._paths, self._keys, self._objects
+        return RowSelector(
+            Names.of(paths.names, _either(paths.parts, objects), paths.whole) if paths else None,
+            Names.of(keys.loose, objects, keys.loose) if keys else None,
+            keys.names if keys else (),
+        )
+
+    def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
+        with naming(self.location):
+            join = self._join(items, np.ones(len(items), bool), examples)
+            planes, parts = items.endings
+            links = narrowed(narrowed(join.links, join.planes, planes), join.parts, parts)
+            self._refuse_vague_parts(join, links, items)
+            matched = linked_rows(links)
+            labels = Labels.of(self._assign(join, links, matched), items, self._columns)
+        passed_over = self._paths and join.by is self._keys
+        return replace(
+            labels,
+            unmatched=self._unmatched(join, ~matched),
+            unused_columns=self._table.header.unused,
+            blank=int((matched & ~self._has_label).sum()),
+            notes=(self._why_not_paths(),) if passed_over else (),
+        )
+
+    def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
+        if stack_length is not None and not (self._outline.objects or self._outline.tiles):
+            self.match(files, examples=examples, stack_length=stack_length)  # Its items are known.
+            return
+        with naming(self.location):
+            join, matched = self._join_unread(files, examples)
+            # A row about a plane or an object may yet name nothing, but must agree with its twin.
+            endings, _ = encode(joined([join.planes, join.parts], ""))
+            is_whole = ~is_filled(join.planes) & ~is_filled(join.parts)
+            links = [link.for_rows(is_whole) for link in join.links]
+            nowhere = np.full(len(files), -1)
+            for link in join.links if not is_whole.all() else ():
+                twins = Link(link.of_row, link.of_row).within(Link(endings, endings))
+                links.append(Link(twins.of_row, nowhere))
+            given = self._assign(join, links, matched)
+            Labels.of(given, files, self._columns)
+
+    def classes(self, files: Items | None = None) -> dict[str, int]:
+        rows = is_filled(self._written(self._keys or self._paths))
+        if files is not None:
+            with naming(self.location):
+                rows = self._join_unread(files, Items.of_files([]))[1]
+        codes, distinct = self._cells[self._label_parts[0]]
+        return counted(codes[rows], distinct)
+
+    def _join_unread(self, files: Items, examples: Items) -> tuple[_Join, Flags]:
+        """The join to what seem to be images, and the rows that may be about one."""
+        if self._keys and not self.goes_by_names:
+            nothing = Link(np.full(self._length, -1), np.full(len(files), -1))
+            join = _Join(self._keys, [nothing], blanks(self._length), self._objects)
+            return join, is_filled(self._keys.loose) & ~self._is_heading(self._keys)
+        is_image = seem_images(files.files)
+        join = self._join(files, is_image, examples)
+        links = [link.for_items(is_image) for link in join.links]
+        return join._replace(links=links), linked_rows(links)
+
+    def _join(self, items: Items, is_image: Flags, examples: Items) -> _Join:
+        """To whole files, folders or values of the metadata."""
+        paths, keys, join = self._paths, self._keys, None
+        if keys:
+            join = _Join(keys, [keys.link(items)], blanks(self._length), self._objects)
+        if paths:
+            with suppress(*[UsageError] * bool(join)):
+                links, is_narrow = paths.link(items, is_image)
+                if not join or _bears_out(links[0], join.links[0]):
+                    planes, parts = (
+                        compute.if_else(is_narrow, ending, "")
+                        if is_narrow.any()
+                        else blanks(self._length)
+                        for ending in (paths.planes, paths.parts)
+                    )
+                    join = _Join(paths, links, planes, _either(parts, self._objects))
+        assert join
+        if len(examples) and not linked_rows(join.links).any():  # An empty source is no fault.
+            self._refuse_as_unrelated(join.by, examples)
+        return join
+
+    def _refuse_as_unrelated(self, by: Paths | Keys, examples: Items) -> None:
+        first = by.written.filter(is_filled(by.written))[0].as_py()
+        theirs = f"are named like {examples.ids[0].as_py()!r}"
+        if isinstance(by, Keys):
+            theirs = f"have {by.example(examples)}; labels.match names the columns to join on"
+        raise UsageError(f"no row names an image: the table has {first!r}, and images {theirs}")
+
+    def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:
+        """Each image numbers its own objects, so one number in two images is two things."""
+        for link in links if (has_part := is_filled(join.parts)).any() else ():
+            if (vague := has_part & (link.items_per_row() > 1)).any():
+                row = int(vague.argmax())
+                rivals = items.ids.filter(link.of_item == link.of_row[row])[:2].to_pylist()
+                raise UsageError(
+                    f"row {self._table.row_number(row)} fits both {rivals[0]!r} and "
+                    f"{rivals[1]!r}; say which image it means, with such an id in a path column"
+                )
+
+    def _assign(self, join: _Join, links: list[Link], matched: Flags) -> dict[str, Cells]:
+        columns = {}
+        for part, (codes, distinct) in self._cells.items():
+            filled = matched & is_filled(distinct)[codes]
+            counts = np.bincount(codes[filled], minlength=len(distinct))
+            if part == "split":
+                names = compute.if_else(counts > 0, distinct, "").to_pylist()
+                splits = split_names.as_splits(list(map(split_names.role_of_cell, names)))
+                merged, distinct = encode(splits)
+                codes = merged[codes]
+            elif part == "group":
+                values.refuse_twins(part, distinct.filter(counts > 0))
+            rows, clashes = assign(links, filled, codes)
+            if len(clashes):
+                first, second = (
+                    f"row {self._table.row_number(row)} gives {self._name(join, row)!r} "
+                    f"the {part.split(':', 1)[-1]} {distinct[codes[row]].as_py()!r}"
+                    for row in clashes[0]
+                )
+                more = f" ({len(clashes):,} such conflicts)" if len(clashes) > 1 else ""
+                raise UsageError(f"{first}, but {second}{more}; keep one{self._remedy(join)}")
+            own = np.where(rows < 0, -1, codes[rows])
+            columns[part] = Cells(own, distinct, counts, self._heading(part), is_typed=True)
+        return columns
+
+    def _remedy(self, join: _Join) -> str:
+        """What else may tell two rows apart."""
+        unused = self._table.header.unused
+        if not self._outline.objects and any(map(is_object_header, unused)):
+            return ", or set images.objects = true if the rows are about objects"
+        if self._outline.objects and "object" not in self._table.header.positions:
+            return ", or name the column of objects with labels.object_column"
+        if isinstance(join.by, Keys) and unused:
+            return (
+                f". The rows are joined on {' and '.join(join.by.names)}; if one of "
+                f"{', '.join(map(repr, unused[:8]))} tells their images apart, make it metadata"
+            )
+        return ""
+
+    def _why_not_paths(self) -> str:
+        assert self._keys
+        return (
+            f"The label rows are joined on {' and '.join(self._keys.names)}. If the column "
+            f"{self._heading('path')!r} names the files, set labels.path_column."
+        )
+
+    def _heading(self, part: str) -> str:
+        return self._table.header.names[self._table.header.positions[part]]
+
+    def _is_heading(self, by: Paths | Keys) -> Flags:
+        """The header is repeated where tables were put one after the other."""
+        parts = [f"key:{name}" for name in by.names] if isinstance(by, Keys) else ["path"]
+        return np.array(compute.equal(by.written, " ".join(map(self._heading, parts))), bool)
+
+    @staticmethod
+    def _written(by: Paths | Keys | None) -> Texts:
+        assert by
+        return by.written
+
+    def _name(self, join: _Join, row: int) -> str:
+        name, part = join.by.written[row].as_py(), self._objects[row].as_py()
+        return str(name + part if name and not name.endswith(part) else name)
+
+    @cached_property
+    def _has_label(self) -> Flags:
+        cells = (self._cells[part] for part in self._label_parts)
+        filled = [is_filled(distinct)[codes] for codes, distinct in cells]
+        return np.asarray(np.any(filled, axis=0)) if filled else np.ones(self._length, bool)
+
+    def _unmatched(self, join: _Join, left: Flags) -> list[str]:
+        """Empty rows and repeated headers are not worth a mention."""
+        left = left & (is_filled(join.by.written) | self._has_label) & ~self._is_heading(join.by)
+        rows = np.flatnonzero(left)
+        kind = " and ".join(join.by.names) if isinstance(join.by, Keys) else "path"
+        names, parts = (texts.take(rows).to_pylist() for texts in (join.by.written, self._objects))
+        return [
+            name.removesuffix(part) + part
+            if name
+            else f"(row {self._table.row_number(row)} has no {kind})"
+            for row, name, part in zip(rows.tolist(), names, parts, strict=True)
+        ]
+
+
+def _either(first: Texts, second: Texts) -> Texts:
+    return compute.if_else(is_filled(first), first, second) if is_filled(second).any() else first
+
+
+def _bears_out(by_path: Link, by_keys: Link) -> bool:
+    """Whether a column such as `id` names files, most of which have their row's metadata."""
+    agreeing = (by_path.within(by_keys).of_row >= 0).sum()
+    return bool(2 * agreeing > (by_keys.of_row >= 0).sum())
