@@ -166,6 +166,11 @@ class LabelTable(LabelFile):
         theirs = f"are named like {examples.ids[0].as_py()!r}"
         if isinstance(by, Keys):
             theirs = f"have {by.example(examples)}; labels.match names the columns to join on"
+        elif self._table.header.unused:
+            theirs += (
+                ". Name another column with labels.path_column, or join on a DICOM element or "
+                "other metadata with labels.match"
+            )
         raise UsageError(f"no row names an image: the table has {first!r}, and images {theirs}")
 
     def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:

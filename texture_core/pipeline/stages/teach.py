@@ -18,7 +18,6 @@ from texture_core.pipeline.stages.borrow import borrow
 from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded
 from texture_core.pipeline.stages.label import Labelled, refuse_unlabelled
 from texture_core.pipeline.stages.train import Lesson, train
-from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
