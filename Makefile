@@ -39,6 +39,7 @@ benchmark: install
 	$(PEERS) benchmarks/accuracy.py "$(DATA)"
 	$(PEERS) benchmarks/quality.py "$(DATA)"
 	$(PEERS) benchmarks/evaluation.py "$(DATA)"
+	$(PEERS) benchmarks/drift.py
 	$(PEERS) benchmarks/papers.py "$(DATA)"
 	$(PEERS) benchmarks/networks.py "$(DATA)/radiographs/images"
 	$(PEERS) benchmarks/kernels.py "$(DATA)/radiographs/images"

@@ -15,8 +15,8 @@ import numpy as np
 from texture_core.learning.arrays import Floats, Integers
 
 FEWEST_IMAGES = 5
-FALSE_ALARMS = 0.005
-"""A bound on the chance that one test speaks on an ordinary night."""
+FALSE_ALARMS = 0.02
+"""A loose bound on the chance that one test speaks on an ordinary night."""
 CLASS_SHIFT = 0.1
 UNFAMILIAR_RISE = 0.05
 MEAN_SHIFT = 0.25
