@@ -14,7 +14,7 @@ CHANGES = {
     "a class from 15% to 60%": {"mix": np.array([0.2, 0.15, 0.6, 0.05])},
     "unfamiliar from 2% to 50%": {"unfamiliar": 0.5},
 }
-# The earlier units, the new ones, a unit's images, how alike they are, and what the product assumes.
+# The earlier units, the new ones, their size, their likeness, and the likeness that is assumed.
 ARRIVALS = {
     "5 single images": (500, 5, 1, 0, 1),
     "40 single images, after 60": (60, 40, 1, 0, 1),

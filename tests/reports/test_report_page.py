@@ -5,10 +5,10 @@ from itertools import combinations
 from types import SimpleNamespace
 
 import cv2
-import jinja2
 import numpy as np
 
 from tests.support.project import CLASSES, cli, texture
+from texture_core.reports.pages import environment
 
 
 def test_an_image_has_one_figure_and_a_tie_is_shown(project):
@@ -26,9 +26,7 @@ def test_an_image_has_one_figure_and_a_tie_is_shown(project):
 
 
 def test_twenty_classes_differ_in_colour_and_more_in_shape():
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("texture_core.reports"))
-    environment.filters.update(percent=str, number=str)
-    parts, legend = environment.get_template("parts.html").module, [f"c{k}" for k in range(120)]
+    parts, legend = environment().get_template("parts.html").module, [f"c{k}" for k in range(120)]
     points = [SimpleNamespace(id="", label=label, is_given=True, x=0, y=0) for label in legend]
     marks = [parts.marker(point, legend).split("<title>")[0] for point in points]
     signs = [parts.sign(position) for position in range(len(legend))]

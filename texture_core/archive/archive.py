@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from texture_core import locations
 from texture_core.archive.changes import change_batches
+from texture_core.archive.cut_image import CutImage
 from texture_core.archive.groups import group_table
 from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
+from texture_core.archive.shares import block_shares
 from texture_core.archive.tables import Store, as_frame
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import bounding_box, extract, surroundings
@@ -37,6 +40,9 @@ from texture_core.store.segments import COLOUR, MASKS, PIXELS
 from texture_core.store.tables import rows
 from texture_core.store.tables.items import PATIENT_LINKS, images_of, usable
 from texture_core.texts import positions
+
+if TYPE_CHECKING:
+    from texture_core.inputs.sources.source import OpenFile
 
 
 def open_store(location: str | os.PathLike[str], target: str | None = None) -> Archive:
@@ -100,6 +106,23 @@ class Archive(Store):
         ``study``. Training images count with their held-out values.
         """
         return group_table(self, by)
+
+    def map(self, image: str | os.PathLike[str]) -> pd.DataFrame:
+        """An image's tiles or objects, each with its fair ``prediction`` and its ``outline``.
+
+        An outline is a GeoJSON MultiPolygon's coordinates. ``texture_core.write_map`` draws them.
+        """
+        found = CutImage.find(self, image)
+        show = self.shown if found.parts.classes else self.shown_as_numbers
+        table = as_frame([show(found.parts.images, ["prediction", "label", "unfamiliar"])])
+        return table.assign(outline=pd.Series(list(found.outlines()), table.index, object))
+
+    def shares(self) -> pd.DataFrame:
+        """The learned ``share`` of each ``block`` of features, with its ``family`` and ``channel``.
+
+        It is empty unless the classifier learns such weights.
+        """
+        return block_shares(self)
 
     def changes(self) -> pd.DataFrame:
         """The images that the last publishing run added, changed, removed or flipped."""
@@ -183,6 +206,24 @@ class Archive(Store):
             raise UsageError(f"the store has no image with the id {image_id!r}")
         return self._row_in(home, image_id)
 
+    @contextmanager
+    def open_source(self, item: pa.Table, masks: bool = True, **reading: Any) -> Iterator[OpenFile]:
+        """The file that this item was read from. ``reading`` overrides the job's settings."""
+        from texture_core.inputs.sources.opening import open_source
+        from texture_core.inputs.sources.source import File
+
+        (row,) = item.to_pylist()
+        home = self._home(row["id"])
+        assert home is not None
+        listed = rows.recent_table(self.files, home.files)
+        (file,) = rows.to_rows(File, listed.filter(pc.equal(listed["name"], row["file"])))
+        options, folder = self._options.model_copy(update=reading), self.snapshot.masks
+        source = open_source(self.snapshot.source, masks=folder if masks else None, options=options)
+        with source.open(file) as found:
+            if row["position"] >= found.count:
+                raise ImageError(f"{row['file']} has changed since it was indexed")
+            yield found
+
     def read_query(self, name: str, mask: Any = None) -> Plane:
         """A file, read as the store's own images were. Its name may pick an object or a tile."""
         if not locations.is_s3(name) and not os.path.exists(file_of(name)):
@@ -202,12 +243,25 @@ class Archive(Store):
     @cached_property
     def indexed(self) -> pa.Table:
         """The images that ``vectors`` describes, with their digests, labels and predictions."""
+        partitions = self.snapshot.partitions
+        return pa.concat_tables(self._described(p, self._index.entries(p)) for p in partitions)
 
-        def described(partition: Partition) -> pa.Table:
-            images = self.predicted(partition).select([*HIT_FIELDS, "digest"])
-            return images.take(positions(self._index.entries(partition)["id"], images["id"]))
+    def sample(self, count: int) -> tuple[pa.Table, Halves]:
+        """Up to so many random rows of ``indexed`` and of ``vectors``, without reading the rest."""
+        partitions, random = self.snapshot.partitions, np.random.default_rng(0)
+        sizes = [partition.counts.get("items", 0) for partition in partitions]
+        shares = random.multivariate_hypergeometric(sizes, min(count, sum(sizes)))
+        tables, vectors = [], []
+        for number in np.flatnonzero(shares):
+            entries = self._index.entries(partitions[number])
+            entries = entries.take(np.sort(random.permutation(len(entries))[: shares[number]]))
+            tables.append(self._described(partitions[number], entries))
+            vectors.append(self._index.read(entries))
+        return pa.concat_tables(tables), np.concatenate(vectors)
 
-        return pa.concat_tables(map(described, self.snapshot.partitions))
+    def _described(self, partition: Partition, entries: pa.Table) -> pa.Table:
+        images = self.predicted(partition).select([*HIT_FIELDS, "digest"])
+        return images.take(positions(entries["id"], images["id"]))
 
     @cached_property
     def vectors(self) -> Halves:
@@ -259,19 +313,8 @@ class Archive(Store):
         return usable(items.filter(pc.equal(items["id"], image_id)))
 
     def _from_source(self, item: pa.Table) -> Plane:
-        from texture_core.inputs.sources.opening import open_source
-        from texture_core.inputs.sources.source import File
-
-        (row,) = item.to_pylist()
-        home = self._home(row["id"])
-        assert home is not None
-        listed = rows.recent_table(self.files, home.files)
-        (file,) = rows.to_rows(File, listed.filter(pc.equal(listed["name"], row["file"])))
-        source = open_source(self.snapshot.source, masks=self.snapshot.masks, options=self._options)
-        with source.open(file) as found:
-            if row["position"] >= found.count:
-                raise ImageError(f"{row['file']} has changed since it was indexed")
-            return found.read(row["position"], part=Part(*(row[field] for field in Part._fields)))
+        with self.open_source(item) as found:
+            return found.read(item["position"][0].as_py(), part=rows.to_rows(Part, item)[0])
 
     def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
         if mask is not None:

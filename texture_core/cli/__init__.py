@@ -33,6 +33,7 @@ for command in (
     watching.cancel,
     exploring.export,
     exploring.report,
+    exploring.map,
     running.compare,
     exploring.inspect,
     exploring.suggest_distance,

@@ -80,11 +80,25 @@ def report(
     target: Target = None,
     dicom_thumbnails: DicomThumbnails = False,
 ) -> None:
-    """Write one HTML page: accuracy, mistakes, a map, the audit and provenance."""
+    """Write one HTML page: accuracy, results by group, mistakes, maps and the audit."""
     from texture_core.reports.pages import write_report
 
     write_report(_open(job, target), out, dicom_thumbnails=dicom_thumbnails)
     say(f"Wrote {out}")
+
+
+def map(
+    job: JobOrStore,
+    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An image's id or path.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help=".png, or .geojson for QuPath.")],
+    target: Target = None,
+) -> None:
+    """Show the classes of an image's tiles or objects."""
+    from texture_core.reports.maps import write_map
+
+    archive = _open(job, target)
+    noun = "object" if archive.snapshot.reading.get("objects") else "tile"
+    say(f"Wrote {counted(write_map(archive, image, out), noun)} to {out}")
 
 
 def inspect(
@@ -163,7 +177,9 @@ def search(
     if html:
         from texture_core.reports.pages import write_contact_sheet
 
-        write_contact_sheet(archive, image, hits, html, dicom_thumbnails=dicom_thumbnails)
+        write_contact_sheet(
+            archive, image, hits, html, dicom_thumbnails=dicom_thumbnails, mask=mask
+        )
     say_json(_records(hits)) if as_json else _say_frame(hits)
 
 

@@ -26,15 +26,9 @@ class Point:
 def feature_map(archive: Archive) -> list[Point]:
     from sklearn.manifold import TSNE
 
-    count = len(archive.indexed)
-    if count < _MIN_POINTS:
-        return []
-    chosen = np.sort(np.random.default_rng(0).permutation(count)[:_MAX_POINTS])
-    rows, vectors = (
-        archive.indexed.take(chosen).to_pandas(),
-        archive.vectors[chosen].astype(np.float32),
-    )
-    if not np.ptp(vectors, axis=0).any():
+    images, halves = archive.sample(_MAX_POINTS)
+    rows, vectors = images.to_pandas(), halves.astype(np.float32)
+    if len(rows) < _MIN_POINTS or not np.ptp(vectors, axis=0).any():
         return []
     start = "pca" if vectors.shape[1] > 1 else "random"
     layout = TSNE(perplexity=min(30, len(rows) / 4), init=start, max_iter=500, random_state=0)

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from texture_core.errors import UsageError
 from texture_core.features.stages import stages
 from texture_core.inputs.images.reading import Plane
-from texture_core.reports.output import atomically, require_suffix
+from texture_core.reports.output import atomically, require_ours, require_suffix
 
 _MARK = "Stages, by texture-core"
 _COLUMNS = 4
@@ -20,9 +19,8 @@ _COLOURS = {"orientation": "twilight", "matrix": "magma", "Gabor": "magma"}
 
 
 def write_stages(plane: Plane, target: Path) -> None:
-    is_png = require_suffix(target, ".png", ".pdf", ".svg") == ".png"
-    if is_png and target.exists() and _MARK.encode() not in target.read_bytes()[:1024]:
-        raise UsageError(f"{target} exists and was not drawn by `inspect`; choose another name")
+    if require_suffix(target, ".png", ".pdf", ".svg") == ".png":
+        require_ours(target, _MARK, "inspect")
     pictures = stages(plane.pixels, plane.mask)
     rows = math.ceil(len(pictures) / _COLUMNS)
     figure = Figure((_COLUMNS * _PANEL_INCHES, rows * _PANEL_INCHES), layout="constrained")

@@ -18,6 +18,16 @@ def require_suffix(target: Path, *suffixes: str) -> str:
     return suffix
 
 
+def require_ours(target: Path, mark: str, command: str) -> None:
+    """Refuse to replace a file that does not have the command's mark near its start."""
+    if target.exists():
+        with target.open("rb") as file:
+            if (start := file.read(1024)) and mark.encode() not in start:
+                raise UsageError(
+                    f"{target} exists and was not drawn by `{command}`; choose another name"
+                )
+
+
 @contextmanager
 def atomically(target: Path, *, shared: bool = False) -> Iterator[Path]:
     """Yields a path for a file or a folder, which then takes the place of ``target``."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,36 +14,113 @@ from PIL import Image
 
 from texture_core.archive.archive import Archive
 from texture_core.errors import DamagedStoreError, TextureError
+from texture_core.reports.colours import Rgb
 
 _SIDE = 192
+_OUTLINE = (255, 221, 0)
+_TINTS = {
+    "green": (0, 1, 0),
+    "magenta": (1, 0, 1),
+    "cyan": (0, 0.8, 0.8),
+    "orange": (0.9, 0.5, 0),
+    "red": (1, 0, 0),
+    "gray": (0.5, 0.5, 0.5),
+    "blue": (0.1, 0.3, 1),
+}
+_NUCLEAR = re.compile("dapi|hoechst|dna|nucle", re.IGNORECASE)
 
 
-def thumbnail(pixels: NDArray[Any], colour: NDArray[Any] | None = None) -> str:
-    """A data address for the image (in colour, or its first channel), stretched to its range."""
-    layers = pixels.reshape(-1, *pixels.shape[-2:])[:1] if colour is None else colour
-    small = np.dstack([_shrunk(layer) for layer in layers])
-    low, high = np.quantile(small, [0.005, 0.995])
-    shown = np.clip((small - low) * (255 / ((high - low) or 1)), 0, 255).astype(np.uint8)
+def tints(channels: Sequence[object]) -> list[str]:
+    """Each channel's colour in a composite. Microscopists expect a nuclear stain in blue.
+
+    >>> tints(["DAPI", "actin", 3])
+    ['blue', 'green', 'magenta']
+    """
+    free, names = list(_TINTS), []
+    for channel in map(str, channels):
+        free = free or list(_TINTS)
+        wanted = "blue" if _NUCLEAR.search(channel) else channel.lower()
+        names.append(free.pop(free.index(wanted) if wanted in free else 0))
+    return names
+
+
+def channels_of(archive: Archive) -> Sequence[object]:
+    """Those that the store's pictures are composed of."""
+    channels = archive.snapshot.reading.get("channel")
+    return channels if isinstance(channels, list | tuple) and len(channels) > 1 else ()
+
+
+def resized(layers: NDArray[Any], size: tuple[int, int]) -> NDArray[np.float32]:
+    """(H, W) or (C, H, W) values as (C, height, width), for a size of (width, height)."""
+
+    def one(plane: NDArray[Any]) -> NDArray[np.float32]:
+        if plane.dtype != np.uint8:
+            plane = np.nan_to_num(plane.astype(np.float32), posinf=0, neginf=0)
+        return np.asarray(Image.fromarray(plane).resize(size, reducing_gap=2), np.float32)
+
+    return np.stack([one(plane) for plane in layers.reshape(-1, *layers.shape[-2:])])
+
+
+def composed(layers: NDArray[np.float32], is_colour: bool, channels: Sequence[object] = ()) -> Rgb:
+    """(H, W, 3) for the screen. Each channel is stretched to its range, and NaN is background.
+
+    Colours of 8 bits are left as they are, since a stain's hue and depth mean something.
+    """
+    low, high = np.nanquantile(layers, [0.005, 0.998], axis=(1, 2), keepdims=True)
+    if is_colour:
+        low, high = (0, 255) if 2 < high.max() <= 255 else (low.min(), high.max())
+    shown = ((layers - low) / np.where(high > low, high - low, 1)).astype(np.float32).clip(0, 1)
+    shown = np.moveaxis(np.nan_to_num(shown, nan=0.96 * is_colour), 0, -1)
+    if not is_colour:
+        names = tints(channels if len(channels) == len(layers) else range(len(layers)))
+        mixing = [_TINTS[name] for name in names] if len(layers) > 1 else [(1, 1, 1)]
+        shown = shown @ np.array(mixing, np.float32)
+    return (255 * shown.clip(0, 1)).round().astype(np.uint8)
+
+
+def edges(regions: NDArray[Any], width: int = 1) -> NDArray[np.bool_]:
+    """The pixels that are within ``width`` of another region."""
+    from scipy.ndimage import maximum_filter, minimum_filter
+
+    size = 2 * width + 1
+    return np.asarray(maximum_filter(regions, size) != minimum_filter(regions, size))
+
+
+def thumbnail(
+    pixels: NDArray[Any],
+    colour: NDArray[Any] | None = None,
+    mask: NDArray[np.bool_] | None = None,
+    channels: Sequence[object] = (),
+) -> str:
+    """A data address for the image, reduced or enlarged to one size, with its mask outlined."""
+    height, width = pixels.shape[-2:]
+    scale = _SIDE / max(height, width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    shown = composed(
+        resized(pixels if colour is None else colour, size), colour is not None, channels
+    )
+    if mask is not None:
+        shown[edges(resized(mask * np.uint8(255), size)[0] > 127)] = _OUTLINE
+    return data_address(shown)
+
+
+def data_address(picture: Rgb, format: str = "jpeg") -> str:
     encoded = io.BytesIO()
-    Image.fromarray(shown[..., 0] if colour is None else shown).save(encoded, "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
-
-
-def _shrunk(plane: NDArray[Any]) -> NDArray[np.float32]:
-    picture = Image.fromarray(np.nan_to_num(plane.astype(np.float32), posinf=0, neginf=0))
-    picture.thumbnail((_SIDE, _SIDE))
-    return np.asarray(picture)
+    Image.fromarray(picture).save(encoded, format, quality=85, subsampling=0)
+    return f"data:image/{format};base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
 def thumbnails(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str, str]:
     """By id. DICOM images are left out unless asked for, since names can be burned into them."""
-    found = {}
+    found, channels = {}, channels_of(archive)
     for image_id in sorted(set(ids)):  # neighbours share a partition
         if dicom or archive.item(image_id)["format"][0].as_py() != "dicom":
             try:
-                found[image_id] = thumbnail(archive.pixels(image_id), archive.colour(image_id))
+                mask = archive.mask(image_id) if archive.snapshot.masks else None
+                pixels, colour = archive.pixels(image_id), archive.colour(image_id)
             except DamagedStoreError:
                 raise
             except (TextureError, OSError):
                 continue  # its pixels were not kept, and its source has moved or changed
+            found[image_id] = thumbnail(pixels, colour, mask, channels)
     return found

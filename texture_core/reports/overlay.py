@@ -1,0 +1,134 @@
+"""An image with its tiles or objects painted by prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texture_core.archive.cut_image import CutImage
+from texture_core.archive.outcomes import Outcomes
+from texture_core.errors import ImageError, TextureError
+from texture_core.reports.colours import Rgb, as_hex, class_colours, number_colours
+from texture_core.reports.thumbnails import channels_of, composed, edges, resized
+from texture_core.store.places import read_planes
+from texture_core.store.segments import COLOUR, PIXELS
+from texture_core.store.tables import rows
+
+_MOST_PIXELS = 30_000_000
+"""A level of a pyramid with more is too large to be decoded whole."""
+_MOST_LEVELS = 16
+_PROBE_TILE = 128
+_TILE_OPACITY, _OBJECT_OPACITY = 0.5, 0.25
+_PLAIN = 245
+
+Piece = tuple[list[int], NDArray[Any]]
+"""A box in pixels of the full resolution, and what it shows."""
+
+
+@dataclass(frozen=True)
+class Overlay:
+    picture: Rgb
+    legend: list[tuple[str, str, int]]
+    """Each class's name, colour and number of parts."""
+    span: tuple[float, float] | None
+    """For a continuous target, the numbers at the ends of the colour scale."""
+
+
+def part_colours(parts: Outcomes) -> tuple[Rgb, tuple[float, float] | None]:
+    if parts.classes:
+        return class_colours(parts.codes), None
+    known = parts.values[:, 0][~np.isnan(parts.values[:, 0])]
+    span = (float(known.min()), float(known.max())) if len(known) else (0, 1)
+    return number_colours(parts.values[:, 0], *span), span
+
+
+def draw_overlay(
+    image: CutImage, side: int, *, pixels: bool = True, most: float = np.inf
+) -> Overlay:
+    """``side`` is the picture's longer one. Without ``pixels``, only the parts are drawn.
+
+    The image comes from its source, or failing that from its stored parts, if it has at ``most``
+    so many.
+    """
+    parts, boxes = image.parts, image.boxes
+    is_colour = bool(rows.filled(parts.images, "colour").any())
+    whole = _from_source(image, is_colour) if pixels else None
+    extent = np.array(whole[0][2:]) if whole else boxes[:, 2:].max(axis=0)
+    scale = side / extent.max()
+    width, height = np.maximum(1, (extent * scale).round()).astype(int).tolist()
+
+    def place(box: list[int]) -> tuple[tuple[slice, slice], tuple[int, int]]:
+        left, top = min(round(box[0] * scale), width - 1), min(round(box[1] * scale), height - 1)
+        right = min(max(round(box[2] * scale), left + 1), width)
+        bottom = min(max(round(box[3] * scale), top + 1), height)
+        return (slice(top, bottom), slice(left, right)), (right - left, bottom - top)
+
+    layers = None
+    pieces = _from_store(image) if pixels and len(boxes) <= most else iter(())
+    for box, values in [whole] if whole else pieces:
+        where, size = place(box)
+        small = resized(values, size)
+        if layers is None:
+            layers = np.full((3 if is_colour else len(small), height, width), np.nan, np.float32)
+        layers[(slice(None), *where)] = small
+    picture = np.full((height, width, 3), _PLAIN, np.uint8)
+    if layers is not None:
+        picture = composed(layers, is_colour, channels_of(image.archive))
+
+    owners = np.full((height, width), -1, np.int32)
+    for number, (box, mask) in enumerate(zip(boxes.tolist(), image.masks(), strict=True)):
+        where, size = place(box)
+        cover = 1 if mask is None else resized(mask * np.uint8(255), size)[0]
+        owners[where][cover >= np.max(cover) / 2] = number  # a speck keeps one pixel
+    colours, span = part_colours(parts)
+    is_part = owners >= 0
+    opacity = np.full(owners.shape, _OBJECT_OPACITY if image.has_objects else _TILE_OPACITY)
+    if image.has_objects:
+        opacity[edges(owners, max(1, side // 600))] = 1
+    share = np.maximum(opacity[is_part], layers is None)[:, None]
+    picture[is_part] = share * colours[owners[is_part]] + (1 - share) * picture[is_part]
+
+    codes, counts = np.unique(parts.codes, return_counts=True)
+    names = [*parts.classes, "not held out"]
+    legend = zip(codes.tolist(), map(as_hex, class_colours(codes)), counts.tolist(), strict=True)
+    return Overlay(picture, [(names[code], *rest) for code, *rest in legend if not span], span)
+
+
+def _from_source(image: CutImage, is_colour: bool) -> Piece | None:
+    """The first level that is small enough. A slide without a pyramid may have none."""
+    item, archive = image.parts.images[:1], image.archive
+    position = item["position"][0].as_py()
+    whole = {"objects": False, "tile": None, "max_side": None, "max_pixels": _MOST_PIXELS}
+    for level in range(_MOST_LEVELS):
+        try:
+            with suppress(ImageError):
+                with archive.open_source(item, masks=False, **whole, level=level) as file:
+                    plane = file.read(position)
+                tiled = whole | {"tile": _PROBE_TILE, "level": level}
+                with archive.open_source(item, masks=False, **tiled) as file:
+                    first = file.parts(position)[0]
+                height, width = plane.source_shape
+                scale = first.right / min(_PROBE_TILE, width)
+                extent = np.maximum(
+                    [round(width * scale), round(height * scale)], image.boxes[:, 2:].max(axis=0)
+                )
+                values = plane.colour if is_colour and plane.colour is not None else plane.pixels
+                return [0, 0, *extent.tolist()], values
+        except (TextureError, OSError):  # the source has moved
+            break
+    return None
+
+
+def _from_store(image: CutImage) -> Iterator[Piece]:
+    files, items = image.archive.files, image.parts.images
+    has_colour = rows.filled(items, "colour")
+    for column, chosen in ((COLOUR, has_colour), (PIXELS, ~has_colour)):
+        planes = read_planes(files, items.filter(chosen), column)
+        for box, values in zip(image.boxes[chosen].tolist(), planes, strict=True):
+            if values is not None:
+                yield box, values
