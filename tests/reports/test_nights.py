@@ -1,12 +1,14 @@
 """What the morning after a run shows: its changes, the model's history, the review list, drift."""
 
 import shutil
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.pipeline.test_erasure import found_in
+from tests.support.in_process import with_partitions_of
 from tests.support.project import CLASSES, ROUGHNESS, cli, texture
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -114,3 +116,24 @@ def test_new_images_stand_beside_the_usual_ones(project):
     assert not project.run()["drift"]
     worst = project.open().predictions()["unfamiliarity"].nlargest(12).index.tolist()
     assert [row["id"] for row in cli("status", project.job, "--json").json["review_list"]] == worst
+
+
+def test_a_folder_of_one_class_is_no_drift_where_folders_are_studies(project, monkeypatch):
+    with_partitions_of(monkeypatch, 64)
+    for study, k in product(range(10), range(4)):
+        project.put(f"study{study}/{k}.png", texture(CLASSES[study % 2], 100 + 4 * study + k))
+    label(project).run()
+    for k in range(30):
+        project.put(f"study10/{k}.png", texture("down", 200 + k))
+    assert not project.run()["drift"]
+    assert project.open().snapshot.arrivals[""].new.classes["down"] == 1
+
+
+def test_each_target_has_its_own_changes_and_numbers_stay_numbers(dishes):
+    store = dishes.open()
+    changes, predictions = store.changes(), store.predictions()
+    for column in ("kind_prediction", "dose_prediction", "dose_prediction_low"):
+        assert changes[column].equals(predictions[column])
+    shown = cli("status", dishes.job, "--json").json["targets"]
+    assert shown["dose"]["history"][0]["mae"] == shown["dose"]["evaluation"]["mae"]
+    assert "Mean error  Outcome" in cli("status", dishes.job).out

@@ -25,7 +25,9 @@ def share_tables(archive: Archive) -> dict[str, list[Share]]:
         keys = ["block", "channel"] if level == "block" else [level]
         sums = blocks.groupby(keys, sort=False)["share"].sum().reset_index()
         tables[level] = [
-            Share(", ".join(filter(None, names)) or "no one channel", share, _about(names[0], level))
+            Share(
+                ", ".join(filter(None, names)) or "no one channel", share, _about(names[0], level)
+            )
             for *names, share in sums.sort_values("share", ascending=False).to_numpy().tolist()
         ]
     if len(tables["block"]) == len(tables["family"]):
