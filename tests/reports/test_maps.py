@@ -44,7 +44,7 @@ def features(project, image="mixed.png"):
 
 
 def test_tiles_are_painted_where_they_lie(tmp_path):
-    project = mapped(tmp_path, {"tile": 32})
+    project = mapped(tmp_path, {"tile": 32, "keep_pixels": True})
     found, store = features(project, project.images / "mixed.png"), project.open()
     corners = [one["geometry"]["coordinates"][0][0] for one in found]
     assert corners == [[x, y] for y in (0, 32) for x in (0, 32, 64, 96)]
@@ -70,7 +70,7 @@ def test_tiles_are_painted_where_they_lie(tmp_path):
     assert "such as" in cli("map", project.job, "other.png", out, status=2).err
 
 
-@pytest.mark.parametrize("keep_pixels", [True, False])
+@pytest.mark.parametrize("keep_pixels", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_outlines_hold_exactly_their_objects(tmp_path, keep_pixels):
     mask = np.zeros((64, 128), np.uint8)
     mask[:20, :24], mask[6:12, 6:12] = 3, 0  # at the edge, with a hole
@@ -100,9 +100,12 @@ def test_a_large_slide_is_drawn_from_its_pyramid(tmp_path, monkeypatch):
         ramp = np.broadcast_to(np.arange(0, 256, 2, dtype=np.uint8), (32, 128))
         file.write(ramp, subfiletype=1, tile=(32, 32))
     project.run()
-    monkeypatch.setattr(overlay, "_MOST_PIXELS", picture.size - 1)
-    drawn = overlay.draw_overlay(overlay.CutImage.find(project.open(), "slide.tif"), 256).picture
-    assert drawn.shape == (64, 256, 3) and (np.diff(drawn[0, :64, 1].astype(int)) >= 0).all()
+    image = overlay.CutImage.find(project.open(), "slide.tif")
+    for most_pixels in (picture.size - 1, 1):  # the level is read whole, and then by tiles
+        monkeypatch.setattr(overlay, "_MOST_PIXELS", most_pixels)
+        drawn = overlay.draw_overlay(image, 256).picture
+        steps = np.diff(drawn[0, :64, 1].astype(int))
+        assert drawn.shape == (64, 256, 3) and steps.min() == 0 < steps.max()
 
 
 def test_whole_images_have_no_map(dishes):

@@ -92,7 +92,9 @@ def test_the_run_that_finishes_a_stopped_one_lists_its_images(project):
     assert listed(project) == [*added, ("removed", "gone.png", "down", "")]
 
 
-def test_new_images_stand_beside_the_usual_ones(project):
+def test_new_images_stand_beside_the_usual_ones(project, monkeypatch):
+    with_partitions_of(monkeypatch, 32)
+
     def night(folder, pictures):
         for k, picture in enumerate(pictures):
             project.put(f"{folder}/{k}.png", picture)

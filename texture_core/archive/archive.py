@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -54,6 +54,8 @@ def open_store(location: str | os.PathLike[str], target: str | None = None) -> A
 
 
 class Archive(Store):
+    _last_read: Mapping[str, Plane] = {}
+
     def search(
         self,
         query: str | int | os.PathLike[str] | ArrayLike,
@@ -313,8 +315,12 @@ class Archive(Store):
         return usable(items.filter(pc.equal(items["id"], image_id)))
 
     def _from_source(self, item: pa.Table) -> Plane:
-        with self.open_source(item) as found:
-            return found.read(item["position"][0].as_py(), part=rows.to_rows(Part, item)[0])
+        """The last one is kept, since its pixels, colour and mask are often asked for in turn."""
+        if (image_id := item["id"][0].as_py()) not in self._last_read:
+            with self.open_source(item) as found:
+                plane = found.read(item["position"][0].as_py(), part=rows.to_rows(Part, item)[0])
+            self._last_read = {image_id: plane}
+        return self._last_read[image_id]
 
     def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
         if mask is not None:

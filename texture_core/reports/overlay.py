@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,16 +13,18 @@ from numpy.typing import NDArray
 from texture_core.archive.cut_image import CutImage
 from texture_core.archive.outcomes import Outcomes
 from texture_core.errors import ImageError, TextureError
+from texture_core.inputs.images.reading import Plane
+from texture_core.inputs.sources.source import OpenFile
 from texture_core.reports.colours import Rgb, as_hex, class_colours, number_colours
 from texture_core.reports.thumbnails import channels_of, composed, edges, resized
-from texture_core.store.places import read_planes
+from texture_core.store.places import places_in, read_planes
 from texture_core.store.segments import COLOUR, PIXELS
 from texture_core.store.tables import rows
 
 _MOST_PIXELS = 30_000_000
 """A level of a pyramid with more is too large to be decoded whole."""
 _MOST_LEVELS = 16
-_PROBE_TILE = 128
+_TILE = 256
 _TILE_OPACITY, _OBJECT_OPACITY = 0.5, 0.25
 _PLAIN = 245
 
@@ -52,12 +54,12 @@ def draw_overlay(
 ) -> Overlay:
     """``side`` is the picture's longer one. Without ``pixels``, only the parts are drawn.
 
-    The image comes from its source, or failing that from its stored parts, if it has at ``most``
-    so many.
+    The image is a small level of its pyramid, or else is put together from at ``most`` so many
+    pieces.
     """
     parts, boxes = image.parts, image.boxes
     is_colour = bool(rows.filled(parts.images, "colour").any())
-    whole = _from_source(image, is_colour) if pixels else None
+    whole = _whole_level(image) if pixels else None
     extent = np.array(whole[0][2:]) if whole else boxes[:, 2:].max(axis=0)
     scale = side / extent.max()
     width, height = np.maximum(1, (extent * scale).round()).astype(int).tolist()
@@ -68,14 +70,19 @@ def draw_overlay(
         bottom = min(max(round(box[3] * scale), top + 1), height)
         return (slice(top, bottom), slice(left, right)), (right - left, bottom - top)
 
+    pieces: Iterable[Piece] = [whole] if whole else []
+    if pixels and not whole:
+        is_kept = len(boxes) <= most and places_in(parts.images, PIXELS)[:, 0].all()
+        pieces = _from_store(image) if is_kept else _coarsest_tiles(image, most)
     layers = None
-    pieces = _from_store(image) if pixels and len(boxes) <= most else iter(())
-    for box, values in [whole] if whole else pieces:
-        where, size = place(box)
-        small = resized(values, size)
-        if layers is None:
-            layers = np.full((3 if is_colour else len(small), height, width), np.nan, np.float32)
-        layers[(slice(None), *where)] = small
+    for box, values in pieces:
+        if box[0] < extent[0] and box[1] < extent[1]:
+            where, size = place(box)
+            small = resized(values, size)
+            if layers is None:
+                depth = 3 if is_colour else len(small)
+                layers = np.full((depth, height, width), np.nan, np.float32)
+            layers[(slice(None), *where)] = small[: len(layers)]
     picture = np.full((height, width, 3), _PLAIN, np.uint8)
     if layers is not None:
         picture = composed(layers, is_colour, channels_of(image.archive))
@@ -99,29 +106,43 @@ def draw_overlay(
     return Overlay(picture, [(names[code], *rest) for code, *rest in legend if not span], span)
 
 
-def _from_source(image: CutImage, is_colour: bool) -> Piece | None:
+def _whole_level(image: CutImage) -> Piece | None:
     """The first level that is small enough. A slide without a pyramid may have none."""
-    item, archive = image.parts.images[:1], image.archive
-    position = item["position"][0].as_py()
-    whole = {"objects": False, "tile": None, "max_side": None, "max_pixels": _MOST_PIXELS}
     for level in range(_MOST_LEVELS):
-        try:
-            with suppress(ImageError):
-                with archive.open_source(item, masks=False, **whole, level=level) as file:
-                    plane = file.read(position)
-                tiled = whole | {"tile": _PROBE_TILE, "level": level}
-                with archive.open_source(item, masks=False, **tiled) as file:
-                    first = file.parts(position)[0]
-                height, width = plane.source_shape
-                scale = first.right / min(_PROBE_TILE, width)
-                extent = np.maximum(
-                    [round(width * scale), round(height * scale)], image.boxes[:, 2:].max(axis=0)
-                )
-                values = plane.colour if is_colour and plane.colour is not None else plane.pixels
-                return [0, 0, *extent.tolist()], values
-        except (TextureError, OSError):  # the source has moved
-            break
+        with suppress(TextureError, OSError):  # it is too large, or the source has moved
+            with _opened(image, level, None) as (file, position):
+                plane = file.read(position)
+            with _opened(image, level, _TILE) as (file, position):
+                first = file.parts(position)[0]
+            height, width = plane.source_shape
+            scale = first.right / min(_TILE, width)
+            extent = np.maximum([width * scale, height * scale], image.boxes[:, 2:].max(axis=0))
+            return [0, 0, *extent.round().astype(int).tolist()], _shown(plane)
     return None
+
+
+def _coarsest_tiles(image: CutImage, most: float) -> Iterator[Piece]:
+    for level in reversed(range(_MOST_LEVELS)):
+        with suppress(TextureError, OSError), _opened(image, level, _TILE) as (file, position):
+            parts = file.parts(position)
+            for part in parts if len(parts) <= most else ():
+                with suppress(ImageError):  # it is blank or damaged
+                    box = [part.left, part.top, part.right, part.bottom]
+                    yield box, _shown(file.read(position, part=part))
+            return
+
+
+@contextmanager
+def _opened(image: CutImage, level: int, tile: int | None) -> Iterator[tuple[OpenFile, int]]:
+    item = image.parts.images[:1]
+    reading = {"objects": False, "max_side": None, "level": level, "tile": tile}
+    limit = {} if tile else {"max_pixels": _MOST_PIXELS}
+    with image.archive.open_source(item, False, **reading, **limit) as file:
+        yield file, item["position"][0].as_py()
+
+
+def _shown(plane: Plane) -> NDArray[Any]:
+    return plane.pixels if plane.colour is None else plane.colour
 
 
 def _from_store(image: CutImage) -> Iterator[Piece]:
