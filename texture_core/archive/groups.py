@@ -119,4 +119,5 @@ def _naturally(names: pd.Index) -> pd.Index:
     padded = pc.replace_substring_regex(
         pa.array(names, pa.large_string()), r"(\d+)", r"000000000\1"
     )
-    return pd.Index(pc.replace_substring_regex(padded, r"0*(\d{10})", r"\1").to_pandas())
+    keys: pd.Series[str] = pc.replace_substring_regex(padded, r"0*(\d{10})", r"\1").to_pandas()
+    return pd.Index(keys)

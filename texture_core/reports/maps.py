@@ -100,7 +100,7 @@ def _write_geojson(image: CutImage, path: Path) -> None:
 
 def _features(image: CutImage) -> Iterator[dict[str, Any]]:
     """As QuPath 0.4 and later write them. Every target gives measurements."""
-    parts, measures = image.parts, {}
+    parts, measures = image.parts, dict[str, Any]()
     for target in image.archive.targets:
         own = image.for_target(target).parts
         names = [f"Probability: {name}" for name in own.classes]

@@ -103,7 +103,7 @@ def draw_overlay(
     codes, counts = np.unique(parts.codes, return_counts=True)
     names = [*parts.classes, "not held out"]
     legend = zip(codes.tolist(), map(as_hex, class_colours(codes)), counts.tolist(), strict=True)
-    return Overlay(picture, [(names[code], *rest) for code, *rest in legend if not span], span)
+    return Overlay(picture, [(names[code], ink, n) for code, ink, n in legend if not span], span)
 
 
 def _whole_level(image: CutImage) -> Piece | None:

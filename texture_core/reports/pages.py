@@ -49,7 +49,7 @@ def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = Fal
     require_suffix(target, ".html", ".htm")
     archive.require_predictions()
     snapshot, model, found = archive.snapshot, archive.model, survey(archive)
-    evaluation = read_evaluation(model and model.evaluation)
+    evaluation = read_evaluation(model.evaluation if model else None)
     comparison = Comparison.model_validate(model.comparison) if model and model.comparison else None
     suspects = _Top.of(archive.suspects(), _MISTAKES // 2)
     mistakes, duplicates = _mistakes(archive), _duplicates(archive)
@@ -193,7 +193,8 @@ def _groups(archive: Archive, found: Survey, evaluation: AnyEvaluation | None) -
     if table is None or model is None:
         return {"groups": None, "plates": None}
     binary = evaluation.fair.binary if isinstance(evaluation, Evaluation) else None
-    plates = heat_maps(table, model.classes, binary and binary.positive) if found.by_well else None
+    positive = binary.positive if binary else None
+    plates = heat_maps(table, model.classes, positive) if found.by_well else None
     if found.by_well and len(table.index.unique(0)) == 1:
         table = table.droplevel(0)
     head = table.head(_LISTED_ROWS)
@@ -205,7 +206,7 @@ def _groups(archive: Archive, found: Survey, evaluation: AnyEvaluation | None) -
 
 def _maps(archive: Archive, found: Survey, dicom: bool) -> list[dict[str, Any]]:
     """One large image, or a few small ones."""
-    maps = []
+    maps: list[dict[str, Any]] = []
     for partition, name in found.fullest:
         image = CutImage.of(archive, partition, name)
         is_large = image.boxes.max() > 1000 or len(found.fullest) == 1

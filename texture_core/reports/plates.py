@@ -103,7 +103,7 @@ def heat_maps(wells: pd.DataFrame, classes: Sequence[str], positive: str | None)
     if shape is None:
         return None
     values, colours, meaning, span = _paint(wells, classes, positive)
-    records, plates = wells[["items", "prediction", "labelled"]].to_numpy(), []
+    records, plates = wells[["items", "prediction", "labelled"]].to_numpy(), list[Plate]()
     for name, own in wells.groupby(level=0, sort=False).indices.items():
         if len(plates) * shape[0] * shape[1] >= _LABELLED_WELLS:
             picture = np.full((*shape, 3), 240, np.uint8)
@@ -145,6 +145,6 @@ def _paint(
         return values, number_colours(values, 0, 1), f"the mean probability of {positive}", (0, 1)
     values = wells[[f"{name}_probability" for name in classes]].max(axis=1).to_numpy(float)
     depth = np.nan_to_num(0.2 + 0.8 * values, nan=1)[:, None]
-    colours = class_colours(pd.Index(classes).get_indexer(wells["prediction"]))
+    colours = class_colours(pd.Index(classes).get_indexer(pd.Index(wells["prediction"])))
     meaning = "the predicted class, the paler the less sure, and its mean probability"
     return values, (depth * colours + (1 - depth) * 255).astype(np.uint8), meaning, None

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
+import io
+
 import numpy as np
 
 from texture_core.archive.archive import Archive
 from texture_core.reports.colours import COLOURS
-from texture_core.reports.thumbnails import data_address
 from texture_core.store.tables import rows
 from texture_core.store.tables.results import as_numbers
 
@@ -16,7 +18,6 @@ _INK, _FAINT = "#1c2430", "#5d6878"
 
 def error_plots(archive: Archive, interval_width: float) -> str | None:
     """A data address for held-out predictions against the given numbers, beside their errors."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     table = archive.held_out.filter(rows.filled(archive.held_out, "heldout_prediction"))
@@ -24,7 +25,7 @@ def error_plots(archive: Archive, interval_width: float) -> str | None:
         return None
     given, predicted = as_numbers(table["label"]), as_numbers(table["heldout_prediction"])
     figure = Figure((10, 4.6), dpi=150, layout="constrained")
-    canvas, (left, right) = FigureCanvasAgg(figure), figure.subplots(1, 2)
+    left, right = figure.subplots(1, 2)
     reach, ends = interval_width / 2, np.quantile([given, predicted], [0, 1])
     band = {"color": COLOURS[0], "alpha": 0.12, "linewidth": 0, "label": "90% prediction interval"}
 
@@ -44,5 +45,6 @@ def error_plots(archive: Archive, interval_width: float) -> str | None:
     for axes in (left, right):
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(colors=_FAINT, labelcolor=_INK)
-    canvas.draw()
-    return data_address(np.asarray(canvas.buffer_rgba())[..., :3], "png")
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="png")
+    return f"data:image/png;base64,{base64.b64encode(drawn.getvalue()).decode()}"

@@ -75,7 +75,7 @@ def composed(layers: NDArray[np.float32], is_colour: bool, channels: Sequence[ob
         names = tints(channels if len(channels) == len(layers) else range(len(layers)))
         mixing = [_TINTS[name] for name in names] if len(layers) > 1 else [(1, 1, 1)]
         shown = shown @ np.array(mixing, np.float32)
-    return (255 * shown.clip(0, 1)).round().astype(np.uint8)
+    return np.asarray((255 * shown.clip(0, 1)).round(), np.uint8)
 
 
 def edges(regions: NDArray[Any], width: int = 1) -> NDArray[np.bool_]:

@@ -37,7 +37,7 @@ def record(
     terms = Comparing(files, draft.stack, classes, draft.models_key, bool(stopped), known)
 
     def tables(partition: Partition) -> tuple[str, str | None]:
-        return partition.items, partition.predictions and partition.predictions.path
+        return partition.items, partition.predictions.path if partition.predictions else None
 
     settled = (p for p in base.partitions if not stopped or (p.index and p.index.complete))
     standing = set(map(tables, settled))

@@ -159,7 +159,7 @@ def urgency(predictions: pa.Table) -> NDArray[np.float64]:
     """The order of the review list: the most unfamiliar images, and then the least sure."""
     strangeness, confidence = (predictions[f].to_numpy() for f in ("unfamiliarity", "confidence"))
     scores = np.where(flags(predictions["unfamiliar"]), 1 + strangeness, 1 - confidence)
-    return np.nan_to_num(scores, nan=1.0)
+    return np.where(np.isnan(scores), 1.0, scores)
 
 
 def groups(table: pa.Table) -> pa.ChunkedArray:
