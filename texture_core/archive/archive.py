@@ -110,7 +110,7 @@ class Archive(Store):
         return group_table(self, by)
 
     def map(self, image: str | os.PathLike[str]) -> pd.DataFrame:
-        """An image's tiles or objects, each with its fair ``prediction`` and its ``outline``.
+        """An image's tiles or objects, each with its ``prediction`` and its ``outline``.
 
         An outline is a GeoJSON MultiPolygon's coordinates. ``texture_core.write_map`` draws them.
         """

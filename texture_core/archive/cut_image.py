@@ -48,7 +48,7 @@ class CutImage:
         """``image`` is its id, its path, one of its channel files, or the id of a part."""
         archive.require_model()
         snapshot, given = archive.snapshot, os.fspath(image)
-        if not (snapshot.reading.get("tile") or snapshot.reading.get("objects")):
+        if snapshot.noun == "image":
             raise UsageError(
                 "a map shows the tiles or objects of an image, and this store holds whole images. "
                 "Set images.tile or images.objects, or try `texture-core explain`."
@@ -76,20 +76,20 @@ class CutImage:
 
     @classmethod
     def of(cls, archive: Archive, partition: Partition, name: str) -> CutImage:
-        found = Outcomes.of(archive, partition)
+        found = Outcomes.of(archive, partition, held_out=False)
         own = np.flatnonzero(rows.among(planes_of(found.images), [name]))
         order = np.lexsort([found.images[f].to_numpy()[own] for f in ("x", "y", "object")])
         return cls(archive, name, partition, found.take(own[order]))
 
     def for_target(self, target: str) -> CutImage:
-        found = Outcomes.of(self.archive, self.partition, target)
+        found = Outcomes.of(self.archive, self.partition, target, held_out=False)
         return replace(
             self, parts=found.take(positions(self.parts.images["id"], found.images["id"]))
         )
 
     @property
     def has_objects(self) -> bool:
-        return bool(self.archive.snapshot.reading.get("objects"))
+        return self.archive.snapshot.noun == "object"
 
     @property
     def boxes(self) -> NDArray[np.int64]:

@@ -30,23 +30,26 @@ class Outcomes:
     ends of its interval. NaN where they are not known."""
 
     @classmethod
-    def of(cls, store: Store, partition: Partition, target: str | None = None) -> Outcomes:
+    def of(
+        cls, store: Store, partition: Partition, target: str | None = None, held_out: bool = True
+    ) -> Outcomes:
+        """Without ``held_out``, training images have the model's own predictions too."""
         images = store.predicted(partition, target)
         model = store.snapshot.models.get(target or store.target)
         if model is None:
             return cls(images, [], np.full((len(images), 3), np.nan))
-        trained = rows.flags(images["in_training"])
+        trained = rows.flags(images["in_training"]) & held_out
         fair = rows.changed(images, trained, prediction=images["suggested_label"])
         if model.continuous:
             own, value = as_numbers(images["prediction"]), as_numbers(fair["prediction"])
             ends = [images[end].to_numpy() for end in ("prediction_low", "prediction_high")]
             values = np.column_stack([value, *(end + (value - own) for end in ends)]).round(12)
             return cls(fair, [], values)
-        values, held_out = (
+        values, unseen = (
             _matrix(images[field], len(model.classes))
             for field in ("probabilities", "heldout_probabilities")
         )
-        return cls(fair, model.classes, np.where(trained[:, None], held_out, values).round(6))
+        return cls(fair, model.classes, np.where(trained[:, None], unseen, values).round(6))
 
     @property
     def codes(self) -> NDArray[np.int64]:

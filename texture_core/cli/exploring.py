@@ -97,8 +97,7 @@ def map(
     from texture_core.reports.maps import write_map
 
     archive = _open(job, target)
-    noun = "object" if archive.snapshot.reading.get("objects") else "tile"
-    say(f"Wrote {counted(write_map(archive, image, out), noun)} to {out}")
+    say(f"Wrote {counted(write_map(archive, image, out), archive.snapshot.noun)} to {out}")
 
 
 def inspect(

@@ -95,7 +95,7 @@ def _say_snapshot(location: str, shown: Overview) -> None:
     counts, recipe = shown.counts, snapshot.recipe
     say(f"{location}: snapshot {snapshot.number}, of {snapshot.created:%Y-%m-%d %H:%M} UTC")
     rest = (f"{counts[key]:,} {key}" for key in ("labelled", "predicted", "unreadable"))
-    say(f"{counted(counts['items'], 'image')}: {', '.join(rest)}")
+    say(f"{counted(counts['items'], snapshot.noun)}: {', '.join(rest)}")
     say_passed_over(counts)
     kinds = ", ".join(feature.table["kind"] for feature in recipe.features)
     say(f"Features: {kinds}" + (f" (recipe {recipe.name})" if recipe.name else ""))

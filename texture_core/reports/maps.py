@@ -31,8 +31,7 @@ def write_map(store: Archive, image: str | os.PathLike[str], out: str | os.PathL
     """Draw an image's tiles or objects by their predictions, and return their number.
 
     ``store`` comes from ``open_store``, whose ``target`` chooses the classes. ``image`` is an id or
-    a path, and ``out`` ends in ``.png`` or ``.geojson``. Parts that the model was trained on show
-    their held-out predictions.
+    a path, and ``out`` ends in ``.png`` or ``.geojson``.
     """
     target = Path(out)
     is_png = require_suffix(target, ".png", ".geojson") == ".png"

@@ -96,12 +96,13 @@ def draw_overlay(
     is_part = owners >= 0
     opacity = np.full(owners.shape, _OBJECT_OPACITY if image.has_objects else _TILE_OPACITY)
     if image.has_objects:
-        opacity[edges(owners, max(1, side // 600))] = 1
+        thickness = np.median(boxes[:, 2] - boxes[:, 0]) * scale / 50
+        opacity[edges(owners, int(np.clip(thickness, 1, 3)))] = 1
     share = np.maximum(opacity[is_part], layers is None)[:, None]
     picture[is_part] = share * colours[owners[is_part]] + (1 - share) * picture[is_part]
 
     codes, counts = np.unique(parts.codes, return_counts=True)
-    names = [*parts.classes, "not held out"]
+    names = [*parts.classes, "no prediction"]
     legend = zip(codes.tolist(), map(as_hex, class_colours(codes)), counts.tolist(), strict=True)
     return Overlay(picture, [(names[code], ink, n) for code, ink, n in legend if not span], span)
 

@@ -63,11 +63,7 @@ def write_report(archive: Archive, target: Path, *, dicom_thumbnails: bool = Fal
         model=model,
         target_name=archive.target,
         other_targets=[name for name in archive.targets if name != archive.target],
-        noun="tiles"
-        if snapshot.reading.get("tile")
-        else "objects"
-        if snapshot.reading.get("objects")
-        else "images",
+        noun=f"{snapshot.noun}s",
         survey=found,
         evaluation=evaluation,
         plots=isinstance(evaluation, RegressionEvaluation)

@@ -41,7 +41,7 @@ class Survey:
 
 def survey(archive: Archive) -> Survey:
     snapshot, tally = archive.snapshot, Tally()
-    is_cut = bool(snapshot.reading.get("tile") or snapshot.reading.get("objects"))
+    is_cut = snapshot.noun != "image"
     marks, predicted = Counter[str](), Counter[str]()
     sides, planes = Counter[tuple[int, int]](), list[tuple[int, str, Partition]]()
     by = _grouping(archive, is_cut) if archive.model else []

@@ -290,6 +290,12 @@ class Snapshot(Record):
         return keys.get("", "") if keys.keys() <= {""} else key_of(keys)
 
     @property
+    def noun(self) -> str:
+        """What its items are: "object", "tile" or "image"."""
+        reading = self.reading
+        return "object" if reading.get("objects") else "tile" if reading.get("tile") else "image"
+
+    @property
     def is_held_back(self) -> bool:
         return any(model.held_back for model in self.models.values())
 
