@@ -27,6 +27,8 @@ def commands_on(job: Path) -> dict[str, Measured]:
         "`search`": ("search", job, 5),
         "`export` of predictions to CSV": ("export", job, "predictions", out / "p.csv"),
         "`export` of features to Parquet": ("export", job, "features", out / "f.parquet"),
+        "`export` of groups": ("export", job, "groups", out / "g.csv", "--by", "label"),
+        "`report`": ("report", job, out / "report.html"),
         "`verify`": ("verify", job),
         "`gc`": ("gc", job, "--grace", 0),
     }
