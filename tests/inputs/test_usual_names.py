@@ -46,16 +46,14 @@ PROPOSED = {
     "{prefix}_{well}_s{site}_w{channel:1}*.tif": named("My exp_{well}_s{s}_w{c}{guid}.tif"),
     "{plate}_{well}_w{channel}_s{site}.TIF": named("p{p}_{well}_w{c}_s{s}.TIF"),
     "{plate}/TimePoint_{time}/{well}_w{channel}.tif": named("P{p}/TimePoint_{t}/{well}_w{c}.tif"),
-    "r{row}c{column}f{field}p{z}-ch{channel}sk{time}fk1fl1.tiff": named(
+    "{well}f{field}p{z}-ch{channel}sk{time}fk1fl1.tiff": named(
         "Images/r0{r}c0{k}f01p01-ch{c}sk1fk1fl1.tiff"
     ),
-    "r{row}c{column}f{field}.tif": named("r0{r}c0{k}f01.tif"),
+    "{well}f{field}.tif": named("r0{r}c0{k}f01.tif"),
     "{prefix}_{well}_T{time}F{field}L{line}A*Z{z}C{channel}.tif": named(
         "Assay_{well}_T0001F001L01A0{c}Z01C0{c}.tif"
     ),
-    "{row} - {column}(fld {field} wv {channel}).tif": named(
-        "A - {k}(fld {f} wv {c} - {c}).tif", c=DYES
-    ),
+    "{well}(fld {field} wv {channel}).tif": named("A - {k}(fld {f} wv {c} - {c}).tif", c=DYES),
     "{prefix}_{well}f{field}d{channel}.TIF": named("scan_R_p00_0_{well}f00d{c}.TIF", c=(0, 4)),
     "{well}_{step}_*_{field}_{channel}_{time}.tif": [
         f"A{k}_02_{c + 1}_1_{dye}_001.tif" for k in (1, 2) for c, dye in enumerate(DYES)
@@ -110,4 +108,4 @@ def test_a_table_tells_that_names_are_wells():
     names = named("{well}.tif")
     assert guess(names) is None
     assert guess(names, ["well", "dose"]).pattern == "{well}.tif"
-    assert guess(names, ["row", "column"]).pattern == "{row}{column}.tif"
+    assert guess(names, ["row", "column"]).pattern == "{well}.tif"

@@ -65,14 +65,48 @@ def init(
         str, typer.Option(metavar="DIR", help="A folder, s3:// prefix or Zarr stack.")
     ],
     labels: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A CSV, Excel or Parquet table of labels.")
+        str | None,
+        typer.Option(metavar="FILE", help="A CSV, Excel or Parquet table, or QuPath's GeoJSON."),
     ] = None,
-    recipe: Annotated[str, typer.Option(help="default, shape-texture or glcm-gcm.")] = "default",
+    recipe: Annotated[
+        str | None, typer.Option(help="One that `features` lists, such as default or cells.")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help="Such as '{well}_s{site}_w{channel}.tif', or '' for none.")
+    ] = None,
+    channel: Annotated[list[str] | None, typer.Option(help="A channel to measure.")] = None,
+    masks: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Masks or label images, or '' for none.")
+    ] = None,
+    objects: Annotated[
+        bool | None, typer.Option(help="Whether each object of a mask gets a row.")
+    ] = None,
+    tile: Annotated[
+        int | None, typer.Option(metavar="SIDE", help="Give each tile a row; 0 for none.")
+    ] = None,
+    level: Annotated[int | None, typer.Option(help="The level of a pyramid to read.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="A DICOM element to keep.")] = None,
+    label_column: Annotated[list[str] | None, typer.Option(help="A column to learn.")] = None,
+    group_column: Annotated[
+        str | None, typer.Option(help="The column or metadata of patients, wells or dishes.")
+    ] = None,
+    match: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[=COLUMN]", help="Metadata to join the table's rows on."),
+    ] = None,
 ) -> None:
-    """Write a commented job file."""
+    """Write a commented job file, with settings that suit the images and their labels.
+
+    --channel, --tag, --label-column and --match can be repeated.
+    """
     from texture_core.job.template import write_job
 
-    say(f"Wrote {job}. {write_job(job, images, labels, recipe)}")
+    reading = {"source": images, "pattern": pattern, "channel": channel, "masks": masks}
+    cutting = {"objects": objects, "tile": tile, "level": level, "tags": tag}
+    pairs = match and {one.partition("=")[0]: one.rpartition("=")[2] for one in match}
+    columns = {"label_column": label_column, "group_column": group_column, "match": pairs}
+    lines = write_job(job, reading | cutting, {"file": labels} | columns, recipe)
+    say("\n".join([f"Wrote {job}.", *lines]))
     say(f"Next: {_command()} run {shlex.quote(str(job))}")
 
 

@@ -43,7 +43,7 @@ def prepare_demo(folder: Path) -> Path:
             table.writerow(["path", "label", "group", "split"])
             for label in PICTURES:
                 table.writerows(_write_tiles(folder / "images", label))
-        write_job(job, str(folder / "images"), str(folder / "labels.csv"))
+        write_job(job, {"source": str(folder / "images")}, {"file": str(folder / "labels.csv")})
     return job
 
 

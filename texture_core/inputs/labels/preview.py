@@ -1,9 +1,13 @@
-"""The classes that a source seems to have, from a look at its names that takes seconds at most."""
+"""What a source and its labels seem to hold, from a look that takes seconds at most."""
 
 from __future__ import annotations
 
+import random
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from time import monotonic
 
 import numpy as np
@@ -13,9 +17,12 @@ import pyarrow as pa
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.folders import folder_labels
-from texture_core.inputs.labels.items import Items
-from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.opening import open_source
+from texture_core.inputs.labels.header import Headers
+from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.reading import read_table
+from texture_core.inputs.options import LabelColumns
+from texture_core.inputs.sources.source import File, Source
+from texture_core.locations import open_binary
 from texture_core.texts import one_array
 
 SECONDS = 4.0
@@ -31,67 +38,71 @@ _NOT_AN_IMAGE = re.compile(
 
 @dataclass(frozen=True)
 class Preview:
-    files: pd.Series
-    """The names of what may be images. For a stack, its ids."""
+    source: Source | None
+    """None where it cannot be listed from here."""
+    listed: list[File]
+    """What may be images. For a stack, its runs."""
     is_whole: bool
-    is_stack: bool = False
+    masks: int = 0
+    """How many lie among the images."""
 
     @classmethod
-    def of(cls, location: str) -> Preview:
-        source = open_source(
-            location,
-            masks=None,
-            include=(),
-            exclude=(),
-            options=ReadOptions(),
-            dicom_tag=None,
-            salt="",
-        )
+    def of(cls, source: Source) -> Preview:
         if source.is_stack:
-            from texture_core.inputs.sources.stack import StackSource
-
-            assert isinstance(source, StackSource)
-            ids = one_array(pa.array(np.arange(source.length)))
-            return cls(pd.Series(ids, dtype="str"), is_whole=True, is_stack=True)
-
-        names: list[str] = []
-        start, is_whole = "", True
+            return cls(source, source.list("", None, 1).files, is_whole=True)
+        listed: list[File] = []
+        start, is_whole, masks = "", True, 0
         # Names come in order, so the first million may all be of one class. When time is up, a
         # few files stand for each folder, and the folders that are skipped grow ever larger.
         for depth in (0, 3, 2, 1):
             deadline = monotonic() + (SECONDS / 2 if depth else SECONDS)
             while True:
                 listing = source.list(start, None, _SAMPLE if depth else _PAGE)
-                names += [
-                    file.name
+                listed += [
+                    file
                     for file in listing.files
                     if not file.aside and not _NOT_AN_IMAGE.search(file.name)
                 ]
+                masks += sum(file.aside == "mask" for file in listing.files)
                 is_whole &= not listing.unreadable
                 if listing.rest is None:
-                    return cls(pd.Series(names, dtype="str"), is_whole)
+                    return cls(source, listed, is_whole, masks)
                 start = listing.rest
                 if depth and listing.files and listing.files[-1].name.count("/") >= depth:
                     folder = "/".join(listing.files[-1].name.split("/")[:depth])
                     start, is_whole = max(start, f"{folder}0"), False  # 0 follows the slash
                 if monotonic() >= deadline:
                     break
-        return cls(pd.Series(names, dtype="str"), is_whole=False)
+        return cls(source, listed, False, masks)
+
+    @cached_property
+    def files(self) -> pd.Series:
+        """The names of what may be images. For a stack, its ids."""
+        if self.source and self.source.is_stack:
+            from texture_core.inputs.sources.stack import StackSource
+
+            assert isinstance(self.source, StackSource)
+            return pd.Series(one_array(pa.array(np.arange(self.source.length))), dtype="str")
+        return pd.Series([file.name for file in self.listed], dtype="str")
+
+    def spread(self, count: int) -> list[File]:
+        """Up to so many files, from all over the listing."""
+        chosen = random.Random(0).sample(self.listed, min(count, len(self.listed)))
+        return sorted(chosen)
 
     def folder_classes(self) -> dict[str, int]:
         counts = folder_labels(self.files).table["label"].value_counts()
         return {str(name): int(count) for name, count in counts.items()}
 
-    def table_classes(self, labels: LabelFile) -> dict[str, int]:
+    def table_classes(self, labels: LabelFile, outline: Outline) -> dict[str, int]:
         """The rows with each label, or the empty one. A table that cannot work is a UsageError.
 
         Unless every file is known, nothing can be said against a row, and all are counted.
         """
-        if self.is_whole and len(self.files):
-            files = Items.of_files(self.files)
-            selected = Items.of_files(files.ids.filter(labels.selector(files)))
-            length = len(files) if self.is_stack else None
-            labels.check(selected, examples=Items.of_files(files.ids[:1]), stack_length=length)
+        if self.source and self.is_whole and len(self.files):
+            selected = outline.unread(self.files[labels.selector(outline.unread(self.files))])
+            length = len(self.files) if self.source.is_stack else None
+            labels.check(selected, examples=outline.unread(self.files[:1]), stack_length=length)
             classes = labels.classes(selected)
         else:
             classes = labels.classes()
@@ -99,3 +110,33 @@ class Preview:
             with naming(labels.location):
                 raise UsageError("the label of every image is blank")
         return classes
+
+
+@dataclass(frozen=True)
+class _Onlooker(Headers):
+    """Is shown the top of each sheet, and of a CSV under each separator, and accepts none."""
+
+    tops: list[Sequence[Sequence[str]]] = field(default_factory=list)
+
+    def find(self, rows: Sequence[Sequence[str]]) -> None:
+        self.tops.append(rows)
+
+    def explain(self, rows: Sequence[Sequence[str]]) -> UsageError:
+        return UsageError("it was only looked at")
+
+
+def first_cells(location: str) -> dict[str, list[str]]:
+    """A table's first cells by header, before anything is known of what its columns are for."""
+    onlooker = _Onlooker(LabelColumns(), Outline())
+    with suppress(UsageError, OSError), open_binary(location) as file:
+        read_table(file.read(), onlooker)
+    tops = onlooker.tops
+    if tops and [row[0] for row in tops[-1] if row] == ["well"]:  # the grid of a plate, unrolled
+        tops = tops[-1:]
+    starts = (rows[k:] for rows in tops for k in range(len(rows)))
+    header, *body = max(starts, key=lambda rows: sum(map(bool, rows[0])), default=[[]])
+    return {
+        name.strip(): [row[k].strip() for row in body if len(row) > k and row[k].strip()]
+        for k, name in enumerate(header)
+        if name.strip()
+    }

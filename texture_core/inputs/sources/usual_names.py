@@ -25,12 +25,12 @@ def _words(*sources: str) -> list[re.Pattern[str]]:
 _WELL = r"(?P<well>[A-P]\d\d?)"
 _PLATE_READERS = _words(
     # Harmony, with and without the channel
-    r"r(?P<row>\d\d)c(?P<column>\d\d)f(?P<field>\d+)(?:p(?P<z>\d+))?"
+    r"(?P<well>r\d\dc\d\d)f(?P<field>\d+)(?:p(?P<z>\d+))?"
     r"(?:[-_]?ch(?P<channel>\d+)(?:(?:sk|t)(?P<time>\d+))?(?:fk1fl1)?)?",
     # CellVoyager, which numbers its actions as it does its channels
     rf"{_WELL}_T(?P<time>\d+)F(?P<field>\d+)L(?P<line>\d+)A(?P<_>\d+)Z(?P<z>\d+)C(?P<channel>\d+)",
     # IN Cell
-    r"(?P<row>[A-P]) - (?P<column>\d+)\((?:fld (?P<field>\d+) )?wv (?P<channel>[^)]+)\)",
+    r"(?P<well>[A-P] - \d+)\((?:fld (?P<field>\d+) )?wv (?P<channel>[^)]+)\)",
     # ArrayScan and EVOS
     rf"{_WELL}f(?P<field>\d+)d(?P<channel>\d)",
     # scanR
@@ -90,10 +90,12 @@ def _guesses(
     def fits(mark: re.Pattern[str]) -> bool:
         return sum(1 for stem in stems if mark.search(stem)) >= _MOST * len(stems)
 
+    sites, steps = [*filter(fits, _SITES)][:1], [*filter(fits, _STEPS)]
+
     def pattern_of(marks: list[re.Pattern[str]], folder: str = "") -> NamePattern | None:
         text = _template(paths, marks, folder)
-        if "well" not in columns and by_table:
-            text = text.replace("{well}", "{row}{column}")
+        if sites or steps:  # A well's images must be grouped, and that takes one name.
+            text = re.sub(r"\{row\}.\{column\}", "{well}", text)
         try:
             return NamePattern(text)
         except ValueError:
@@ -110,7 +112,6 @@ def _guesses(
             yield Guess(pattern.text)
             return
 
-    sites, steps = [*filter(fits, _SITES)][:1], [*filter(fits, _STEPS)]
     wells = {mark: _wells(mark, stems) for mark in filter(fits, _WELLS)}
     in_rows = [mark for mark, found in wells.items() if _are_rows(found)][:1]
     others = [*in_rows, *sites, *steps]

@@ -1,0 +1,120 @@
+"""The settings that `init` proposes for plates, label images, slides and PACS exports."""
+
+import tomllib
+
+import numpy as np
+import pytest
+import tifffile
+
+from tests.support import layouts
+from tests.support.project import cli, texture
+
+
+def init(images, *options, status=0):
+    """The job's settings, and what was said."""
+    job = images.parent / "new.toml"
+    result = cli("init", job, "--images", images, *options, status=status)
+    assert job.exists() == (status == 0)
+    if status:
+        return None, result.err
+    table = tomllib.loads(job.read_text())
+    job.unlink()
+    del table["store"], table["images"]["source"]
+    return table, result.out
+
+
+def test_a_plate_with_its_map(tmp_path):
+    images, _ = layouts.plate(tmp_path)
+    layouts.save(images / "overview.png", texture("down", 0))
+    job, said = init(images)
+    assert job == {
+        "recipe": "cells",
+        "images": {"pattern": "{well}_s{site}_w{channel}.tif", "channel": ["1", "2"]},
+        "labels": {"file": "plate_map.csv", "label_column": "treatment", "group_column": "well"},
+    }
+    for line in ("names: 24.", "Channels: 1, 2.", "A01_s1_w*.tif  well=A01  site=1", "across (6)"):
+        assert line in said
+    assert "errors: 1, such as overview.png" in said
+
+
+def test_flags_overrule_the_proposals(tmp_path):
+    images, labels = layouts.plate(tmp_path)
+    flags = "--pattern {row}{column}_s{spot}_w{channel}.tif --channel 2 --label-column dose"
+    job, _ = init(images, "--labels", labels, "--recipe", "default", *flags.split())
+    assert job["recipe"] == "default" and job["images"]["channel"] == ["2"]
+    assert job["labels"] == {"file": "plate_map.csv", "label_column": ["dose"]}
+    labels.unlink()
+    assert init(images, "--pattern", "")[0] == {"recipe": "default", "images": {}}
+    assert "does not fit" in init(images, "--pattern", "{well}-{channel}.tif", status=2)[1]
+    assert "no file for channel 3" in init(images, "--channel", "3", status=2)[1]
+    assert "masks" in init(images, "--objects", status=2)[1]
+
+
+def test_files_with_labels_of_their_own_are_not_joined(tmp_path):
+    names = [f"mouse{k}_w{week}.tif" for k in range(3) for week in (1, 2)]
+    for name in names:
+        layouts.save(tmp_path / "images" / name, texture("down", 0))
+    layouts.write_table(tmp_path / "labels.csv", "path,label", *(f"{n},{n[-6:-4]}" for n in names))
+    job, said = init(tmp_path / "images")
+    assert job["images"] == {} and "w1 (3), w2 (3)" in said
+
+
+def test_what_may_be_days_is_only_mentioned(tmp_path):
+    for name in ("a_d0", "a_d1", "b_d0", "b_d1"):
+        layouts.save(tmp_path / f"images/{name}.tif", texture("down", 0))
+    job, said = init(tmp_path / "images")
+    assert job["images"] == {} and "--pattern '{sample}_d{channel}.tif'" in said
+
+
+def test_the_channels_of_one_file_are_listed(tmp_path):
+    (tmp_path / "images").mkdir()
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    tifffile.imwrite(tmp_path / "images/a.ome.tif", np.ones((2, 8, 8), "u2"), metadata=metadata)
+    assert init(tmp_path / "images")[0]["images"] == {"channel": ["DAPI", "GFP"]}
+    assert init(tmp_path / "images", "--channel", "1")[0]["images"] == {"channel": [1]}
+
+
+@pytest.mark.parametrize("masks", ["masks", "fields"])
+def test_label_images(tmp_path, masks):
+    images, labels = layouts.objects(tmp_path)
+    for mask in list((tmp_path / "masks").iterdir()):
+        mask.rename(tmp_path / masks / mask.name)
+    job, said = init(images)
+    assert job == {"recipe": "cells", "images": {"masks": masks, "objects": True}}
+    assert "objects gets a row: about 24." in said and "0.png@3" in said
+    assert "across (12), down (12)" in init(images, "--labels", labels)[1]
+    assert init(images, "--no-objects")[0]["images"] == {}
+
+
+@pytest.mark.parametrize("values", [2, 5])
+def test_a_plain_mask_or_a_map_of_classes_is_only_mentioned(tmp_path, values):
+    layouts.save(tmp_path / "images/a.png", texture("down", 0))
+    classes = np.random.default_rng(0).integers(values, size=(8, 8), dtype=np.uint8)
+    layouts.save(tmp_path / "masks/a.png", classes.repeat(4, 0).repeat(4, 1))
+    job, said = init(tmp_path / "images")
+    assert job["images"] == {} and "There are masks in" in said
+
+
+def test_slides(tmp_path):
+    images, annotations = layouts.slides(tmp_path)
+    assert init(images)[0] == {"recipe": "default", "images": {"tile": 256}}
+    assert init(images, "--tile", "0")[0]["images"] == {}
+    (annotations / "2.geojson").rename(images / "2.geojson")
+    job, said = init(images, "--tile", "128")
+    assert job["labels"] == {"file": "slides"} and "tiles gets a row: about 48" in said
+
+
+def test_a_pacs_export(tmp_path):
+    images, table = layouts.pacs(tmp_path)
+    job, said = init(images, "--labels", table)
+    match = {"AccessionNumber": "Accession Number"}
+    assert job["labels"] == {"file": "studies.csv", "match": match, "label_column": "Finding"}
+    assert "ST000/IM0001  AccessionNumber=A00000" in said and "P0" not in said
+    table.write_text(table.read_text().replace("Accession Number", "Ref"))
+    assert "--match" in init(images, "--labels", table, status=2)[1]
+    flags = "--match", "AccessionNumber=Ref", "--tag", "Modality"
+    job, _ = init(images, "--labels", table, *flags)
+    assert (job["images"], job["labels"]["match"]) == (
+        {"tags": ["Modality"]},
+        {"AccessionNumber": "Ref"},
+    )

@@ -1,0 +1,56 @@
+"""The settings that `init` proposes, from a look at the names, a few files and the table."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels.preview import first_cells
+from texture_core.job.proposal.images import propose_images
+from texture_core.job.proposal.labels import from_folders, from_table, labels_near
+from texture_core.job.proposal.trial import Table, Trial
+
+__all__ = ["Proposal", "Table", "propose"]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    images: Table
+    labels: Table
+    lines: list[str]
+    """What the settings give, in sentences."""
+
+    @property
+    def recipe(self) -> str:
+        channels = len(self.images.get("channel", ()))
+        is_stained = channels > 1 or (channels and "pattern" in self.images)
+        return "cells" if is_stained or "objects" in self.images else "default"
+
+
+def propose(images: Table, labels: Table) -> Proposal:
+    """What the user gave is kept. A blank, zero or false setting turns a proposal down."""
+    plain = Trial.of({"source": images["source"]})
+    file = labels.get("file") or labels_near(plain)
+    cells = first_cells(file) if file else {}
+    trial = propose_images(plain, images, file or "", cells)
+    if not file:
+        chosen, lines = from_folders(trial, labels)
+        return Proposal(trial.images, chosen, trial.describe(chosen) + lines)
+    try:
+        chosen, lines = from_table(trial, labels | {"file": file}, cells)
+    except UsageError as error:
+        if "channel" in trial.images and not {"pattern", "channel"} & images.keys():
+            with suppress(UsageError):  # A table that gives each file its own label knows better.
+                apart = propose_images(plain, images | {"pattern": ""}, file, cells)
+                chosen, lines = from_table(apart, labels | {"file": file}, cells)
+                return Proposal(apart.images, chosen, apart.describe(chosen) + lines)
+        if "file" in labels:
+            raise UsageError(
+                f"{error}. No job file was written. init takes --label-column, --group-column, "
+                "--match and --pattern; for other settings, run it without --labels and edit "
+                "[labels]"
+            ) from None
+        chosen = labels | {"file": file}
+        lines = [f"Before you run it, edit [labels] or correct the {error}."]
+    return Proposal(trial.images, chosen, trial.describe(chosen) + lines)

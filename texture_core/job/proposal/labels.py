@@ -1,0 +1,161 @@
+"""Find the labels, and how a table's rows name their images."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.keys import gist
+from texture_core.inputs.labels.opening import open_labels
+from texture_core.inputs.labels.text import plain
+from texture_core.job.proposal.trial import Table, Trial
+from texture_core.wording import classes_with_counts
+
+Cells = Mapping[str, list[str]]
+"""A table's first cells, by header."""
+
+_TABLES = [
+    f"{name}.{suffix}"
+    for name in ("labels", "plate_map", "platemap")
+    for suffix in ("csv", "xlsx", "tsv", "parquet")
+]
+_MOST_CLASS_FOLDERS = 100
+_DICOM_KEYS = {
+    "SOPInstanceUID": ("sopuid", "imageuid"),
+    "SeriesInstanceUID": ("seriesuid",),
+    "AccessionNumber": ("accession",),
+    "StudyInstanceUID": ("studyuid",),
+    "PatientID": ("patient", "mrn"),
+}
+"""From the narrowest, each with the gists of its usual headers."""
+_LABELS = (
+    r"labels?|(class|category|label)(name|label)?|target",
+    r"diagnosis|findings?|phenotype|treatment|condition|genotype|compound|drug",
+)
+_WITHIN_A_WELL = {"site", "field", "time", "z"}
+
+
+def is_annotations(location: str) -> bool:
+    is_folder = location and Path(location).is_dir() and any(Path(location).glob("*.geojson*"))
+    return bool(is_folder or re.search(r"\.(geo)?json(\.gz)?$", location, re.IGNORECASE))
+
+
+def labels_near(trial: Trial) -> str | None:
+    """A table with a usual name, or the annotations that lie beside slides."""
+    images = Path(trial.images["source"])
+    tables = (folder / name for folder in (images, images.parent) for name in _TABLES)
+    if not images.exists():
+        return None
+    if table := next(filter(Path.is_file, tables), None):
+        return str(table)
+    own = images.with_suffix(".geojson")
+    if images.is_file():
+        return str(own) if own.is_file() else None
+    return str(images) if is_annotations(str(images)) else None
+
+
+def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[str]]:
+    """The plainest settings under which the table works, or else why the fullest do not."""
+    refusal = None
+    for labels in _settings_to_try(trial, given, cells):
+        try:
+            lines = _tried(trial, labels)
+        except UsageError as error:
+            refusal = error
+            continue
+        if labels.get("label_column") != given.get("label_column"):
+            others = ", ".join(name for name in cells if name != labels["label_column"])
+            lines.append(
+                f"The column {labels['label_column']} is taken for the label. For another "
+                f"({others}), edit labels.label_column."
+            )
+        return _grouped(trial, labels, cells), lines
+    assert refusal
+    raise refusal
+
+
+def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table]:
+    yield given
+    labels, metadata = dict(given), [gist(name) for name in _outline(trial, given).metadata]
+    if "match" not in given and any(format == "dicom" for format, _ in trial.headers):
+        pairs = (
+            (key, name) for key, fit in _DICOM_KEYS.items() for name in cells if gist(name) in fit
+        )
+        if pair := next(pairs, None):
+            labels["match"] = dict([pair])
+            yield labels
+    keys = [
+        name
+        for name in cells
+        if gist(name) in (*metadata, "well", "row", "column")
+        or name in labels.get("match", {}).values()
+    ]
+    others = {name: values for name, values in cells.items() if name not in keys}
+    if keys and "label_column" not in given and (column := _likely_label(others)):
+        yield labels | {"label_column": column}
+
+
+def _likely_label(cells: Cells) -> str | None:
+    """A plate map or a list of studies seldom has a column called label. None if it has."""
+    usual = [[name for name in cells if re.fullmatch(rank, plain(name))] for rank in _LABELS]
+    if usual[0]:
+        return None
+    repeating = [name for name, own in cells.items() if 2 <= len(set(own)) <= len(own) / 2]
+    return next(iter(usual[1] or repeating or [*cells] * (len(cells) == 1)), None)
+
+
+def _tried(trial: Trial, labels: Table) -> list[str]:
+    settings, outline = trial.job(labels).labels, _outline(trial, labels)
+    assert settings and settings.file
+    file = open_labels(settings.file, settings, outline)
+    classes = trial.preview.table_classes(file, outline)
+    unmatched = sum(file.classes().values()) - sum(classes.values())
+    blank = classes.pop("", 0)
+    found = f"Classes: {classes_with_counts(classes)}."
+    if blank:
+        found += f" Rows with a blank label: {blank:,}."
+    if unmatched:
+        found += f" Rows that match no image: {unmatched:,}."
+    if not (trial.preview.is_whole and file.goes_by_names):
+        found += " `run` will match the rows to the images."
+    joined = f", joined on {' and '.join(settings.match)}" if settings.match else ""
+    return [f"The labels come from {labels['file']}{joined}.", found]
+
+
+def _outline(trial: Trial, labels: Table) -> Outline:
+    options, source = trial.options(labels), trial.preview.source
+    if source:
+        return Outline.of(source, options)
+    where = trial.images["source"]
+    return Outline(where, options.pattern, options.tags, options.objects, bool(options.tile))
+
+
+def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
+    """The fields of one well are alike whatever its label, so they must stay together."""
+    parts = {*_outline(trial, labels).parts}
+    has_groups = "group_column" in labels or "group" in map(gist, cells)
+    by_well = "well" in parts and parts & _WITHIN_A_WELL and not has_groups
+    return labels | {"group_column": "well"} if by_well else labels
+
+
+def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
+    if "label_column" in given:  # of the metadata
+        trial.job(given)
+        return _grouped(trial, given, {}), []
+    nothing = "No labels were found, so it stores features only. To classify, edit [labels]."
+    try:
+        classes = trial.preview.folder_classes()
+    except UsageError as error:
+        return {}, [nothing, f"The subfolders give none: {error}."]
+    if len(classes) > _MOST_CLASS_FOLDERS:
+        return {}, [nothing, f"Its {len(classes):,} subfolders seem too many to be classes."]
+    if len(classes) < 2 or re.search(r"\{(plate|time|z)\}/", trial.images.get("pattern", "")):
+        return {}, [nothing]
+    seen = "" if trial.preview.is_whole else f" among {len(trial.preview.files):,} of the files"
+    return _grouped(trial, given | {"folders": True}, {}), [
+        f"Its {len(classes)} subfolders are taken for classes; if they are not, edit [labels].",
+        f"Classes{seen}: {classes_with_counts(classes)}.",
+    ]
