@@ -38,6 +38,7 @@ benchmark: install
 	$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r requirements.lock -e . --group benchmarks
 	$(PEERS) benchmarks/accuracy.py "$(DATA)"
 	$(PEERS) benchmarks/quality.py "$(DATA)"
+	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/evaluation.py "$(DATA)"
 	$(PEERS) benchmarks/drift.py
 	$(PEERS) benchmarks/papers.py "$(DATA)"

@@ -1,7 +1,7 @@
 """Every recipe against DINOv2-small, on the same splits: ``python benchmarks/accuracy.py DATA``.
 
 DATA holds sets, each with ``images/`` and a ``labels.csv`` (path, label, group). The frozen
-network's class token goes to the same kernel ridge as the default recipe's features.
+network's class token goes to the same classifier as the default recipe's features.
 """
 
 from __future__ import annotations

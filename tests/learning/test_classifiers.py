@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -16,12 +16,15 @@ from tests.learning.synthetic import BLOCKS, NAMES, blobs, sample_of, telltale_g
 from texture_core.learning import estimators
 from texture_core.learning.classifiers import (
     CLASSIFIERS,
+    descent,
     landmarks,
+    linear,
     pnn,
     ridge,
     svm,
 )
 from texture_core.learning.classifiers.base import Classifier
+from texture_core.learning.evaluation.splits import k_fold
 from texture_core.learning.scorers import gaussian_kernel
 from texture_core.learning.settings import ModelSettings
 
@@ -180,6 +183,30 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(ridge, "EXACT_ROWS", 50)
     monkeypatch.setattr(landmarks, "LANDMARKS", 100)
     monkeypatch.setattr(pnn, "WINDOWS", 100)
+
+
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("weights_at_once", [10**6, 1])
+def test_many_rows_get_scikit_learns_linear_model(
+    regression, weights_at_once, small_limits, monkeypatch
+):
+    monkeypatch.setattr(descent, "MAX_WEIGHTS", weights_at_once)
+    sample = tangled(regression)
+    ours, targets = classifier("linear", sample, ridge=0.1, learn_weights=False), sample.targets
+    penalty = 0.1 * 18 / 0.25
+
+    def refitted(rows):
+        if regression:
+            return Ridge(penalty).fit(sample.vectors[rows], sample.values[rows]).predict
+        reference = LogisticRegression(C=1 / (linear.LOGIT_PENALTY * penalty), tol=1e-9)
+        reference.fit(sample.vectors[rows], targets.codes[rows], targets.balance[rows])
+        return lambda vectors: reference.decision_function(vectors) / ours.sharpness
+
+    # The descent stops when the loss falls by under a hundred-thousandth.
+    np.testing.assert_allclose(ours.fit()(QUERIES), refitted(sample.rows)(QUERIES), atol=0.02)
+    held_out = ours.held_out_scores(72)
+    for train, test in k_fold(targets, 5, seed=0):
+        np.testing.assert_allclose(held_out[test], refitted(train)(sample.vectors[test]), atol=0.02)
 
 
 @pytest.mark.parametrize("name", ["svm", "kernel-ridge", "pnn"])

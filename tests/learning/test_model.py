@@ -4,11 +4,18 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 
 from tests.learning.synthetic import NAMES, blobs, trained
 from texture_core.errors import UsageError
+from texture_core.learning import rows
+from texture_core.learning.classifiers import ridge
 from texture_core.learning.evaluation.metrics import calibration_error
+from texture_core.learning.examples import Block
 from texture_core.learning.model import Model
+from texture_core.learning.predictor import Predictor
+from texture_core.learning.settings import ModelSettings
 
 
 def model_of(examples, name):
@@ -77,3 +84,76 @@ def test_strange_images_are_unfamiliar_and_fresh_ones_are_not():
     strange[:, 12:] += 4 * fresh[:, 12:].std(axis=0)  # in a block that tells nothing of the class
     assert model.predict(fresh).unfamiliar.mean() < 0.04
     assert model.predict(strange).unfamiliar.mean() > 0.98
+
+
+def wide(counts=(40, 40, 40), seed=0):
+    """Far more columns than rows, of which a few directions vary most."""
+    examples, random = blobs(counts, gap=6, seed=seed), np.random.default_rng(seed)
+    signal = examples.features / np.geomspace(1e-3, 1e3, 18)
+    features = signal @ np.random.default_rng(9).normal(size=(18, 600)) / 6
+    features += random.normal(size=features.shape)
+    blocks = Block("reduced", 400, pca=240), Block("plain", 200)
+    return replace(examples, features=features.astype(np.float32), blocks=blocks)
+
+
+def test_a_class_that_was_left_out_is_less_familiar_though_it_lies_among_the_others():
+    known, fresh = blobs((100, 100), gap=8), blobs((100, 100), gap=8, seed=1).features
+    between = (fresh[:100] + fresh[100:]) / 2
+    found = model_of(known, "linear").predict(np.vstack([fresh, between]))
+    assert roc_auc_score(np.arange(300) >= 200, found.unfamiliarity) > 0.95
+
+
+def test_about_one_fresh_image_in_a_hundred_is_unfamiliar():
+    fresh = wide((500, 500, 500), seed=1).features
+    assert 0 < model_of(wide((100, 100, 100)), "linear").predict(fresh).unfamiliar.mean() < 0.03
+
+
+@pytest.mark.parametrize("copies", [1, 8])
+@pytest.mark.parametrize("name", ["linear", "nearest-mean", "mahalanobis"])
+def test_an_odd_patient_gets_no_direction_of_their_own_in_a_model_of_summaries(name, copies):
+    examples = wide()
+    examples.features[:copies] = 3 * np.random.default_rng(5).normal(size=600)
+    examples.links[:copies] = 0
+    model = model_of(examples, name)
+    assert model.keeps_rows is None
+    assert all(part.axes is None for part in model.reduction.maps)
+    for part in model.reduction.maps:
+        scaled, axes = (
+            part.scaled(examples.features),
+            model.novelty.axes[part.columns].astype(float),
+        )
+        along = normalize(scaled) @ axes
+        assert np.abs(normalize(scaled)[0] @ normalize(axes, axis=0)).max() < 0.5
+        # The most that the patient makes up of any mixture of the axes.
+        assert (along @ np.linalg.pinv(along))[:copies, :copies].sum() / copies < 1 / 3 + 0.01
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_says_whether_it_keeps_rows_and_gives_what_it_learned(name):
+    examples = blobs((10, 30))
+    model = Model.from_bytes(model_of(examples, name).to_bytes())
+    assert bool(model.keeps_rows) == (name in ("svm", "pnn", "kernel-ridge"))
+    assert (model.shares is not None) == (name in ("linear", "kernel-ridge"))
+    assert (model.linear() is None) == bool(model.keeps_rows)
+    if linear := model.linear():
+        features = examples.features.astype(float)
+        expected = Predictor.train(examples, np.arange(40), ModelSettings(classifier=name), 40)
+        scores = expected.scorer(expected.reduction(features))
+        np.testing.assert_allclose(features @ linear.weights + linear.bias, scores, atol=1e-5)
+
+
+def test_a_class_of_two_images_counts_as_keeping_them():
+    assert "fewer than 3 images" in model_of(blobs((2, 30)), "linear").keeps_rows
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_rows_that_are_read_in_batches_give_the_model_of_rows_in_memory(name, monkeypatch):
+    monkeypatch.setattr(rows, "BATCH_VALUES", 500)
+    monkeypatch.setattr(ridge, "EXACT_ROWS", 50)
+    examples = blobs()
+    expected = model_of(examples, name).predict(examples.features)
+    monkeypatch.setattr(rows, "HELD_VALUES", 0)
+    lazy = replace(examples, features=rows.LazyRows.of(examples.features))
+    found = model_of(lazy, name).predict(examples.features)
+    np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-5)
+    np.testing.assert_allclose(found.unfamiliarity, expected.unfamiliarity, atol=1e-5)

@@ -6,6 +6,8 @@ from tests.support.layouts import LAYOUTS
 from tests.support.project import ROOT, Project, cli, texture
 from texture_core import load_job
 from texture_core.errors import UsageError
+from texture_core.job.method import resolve_method
+from texture_core.store.manifest import Snapshot
 
 MINIMAL = 'store = "s.zarr"\n[images]\nsource = "scans"\n'
 
@@ -54,6 +56,23 @@ def test_overrides(tmp_path):
         "host:8786",
         9,
     )
+
+
+@pytest.mark.parametrize(
+    "line, classifier, gamma",
+    [
+        ("ridge = 0.1", "linear", 0.125),
+        ("gamma = 0.5", "kernel-ridge", 0.5),
+        ('classifier = "kernel-ridge"', "kernel-ridge", 0.125),
+        ('classifier = "svm"', "svm", 0.25),
+    ],
+)
+def test_the_default_recipe_is_linear_unless_a_job_asks_for_a_kernel(
+    tmp_path, line, classifier, gamma
+):
+    job = load(tmp_path, f'store = "s"\n[images]\nsource = "i"\n[model]\n{line}')
+    model = resolve_method(job, Snapshot()).model
+    assert (model.classifier, model.gamma) == (classifier, gamma)
 
 
 def test_a_mistaken_job_leaves_no_store(project):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from texture_core.learning.arrays import Floats, Integers, spans
+from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.search.duplicates import near_duplicates
@@ -59,11 +59,10 @@ def _signatures(examples: Examples, seed: int) -> tuple[Floats, tuple[int, ...]]
     """Each row's signatures, as the search index has them, and their widths."""
     features, blocks, rows = examples.features, examples.blocks, np.arange(len(examples.links))
     sample = np.sort(np.random.default_rng(seed).permutation(rows)[:SAMPLE_ROWS])
-    columns, parts = spans([block.width for block in blocks]), []
-    for k, width in signature_widths(blocks).items():
-        values, block = features[:, columns[k]], replace(blocks[k], pca=width, weight=1.0)
-        parts.append(Reduction.fit(values, sample, [block], seed).of_rows(values, rows))
-    return np.hstack(parts), tuple(part.shape[1] for part in parts)
+    widths = signature_widths(blocks)
+    named = [replace(b, name=str(k), pca=widths.get(k), weight=1.0) for k, b in enumerate(blocks)]
+    reduction = Reduction.fit(features, sample, named, seed, only=list(map(str, widths)))
+    return reduction.of_rows(features, rows), reduction.widths
 
 
 def _over_half_of_a_class(examples: Examples, given: Integers, joined: Integers) -> Integers:

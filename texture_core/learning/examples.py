@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
+from texture_core.learning.rows import Matrix
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Examples:
-    features: NDArray[np.float32]
+    features: Matrix
     blocks: tuple[Block, ...]
     labels: Strings
     links: Integers

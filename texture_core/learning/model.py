@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from texture_core.errors import UsageError
-from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks
+from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks, spans
 from texture_core.learning.calibration import Calibration
 from texture_core.learning.intervals import Intervals
 from texture_core.learning.novelty import Novelty
 from texture_core.learning.preprocessing.reduction import Reduction
-from texture_core.learning.scorers import Scorer, winners
+from texture_core.learning.scorers import LinearScorer, Scorer, winners
 
 DECIMALS = 6
 _TIMES_AS_LONG = 3
+FEW_ROWS = 3
+"""A summary of fewer images than this is much like one of them."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,34 @@ class Model(Stored):
     scorer: Scorer
     calibration: Calibration | Intervals
     novelty: Novelty
+    smallest_class: int | None = None
+    """Its number of training images."""
+
+    @property
+    def keeps_rows(self) -> str | None:
+        """Why training images' features can be read from this model; None if they cannot."""
+        if self.scorer.keeps_rows:
+            return "its classifier keeps them"
+        if self.novelty.references is not None:
+            return "release 0.1.0 trained it, and kept them to judge unfamiliar images by"
+        if (self.smallest_class or 0) < FEW_ROWS:
+            return f"it learned a class from fewer than {FEW_ROWS} images"
+        return None
+
+    @property
+    def shares(self) -> Floats | None:
+        """What each block counts for, adding up to 1; None unless the classifier learned that."""
+        return self.scorer.shares
+
+    def linear(self) -> LinearScorer | None:
+        """The scores as ``features @ weights + bias``; None unless the classifier is linear."""
+        reduction, scorer = without_axes(self.reduction, self.scorer)
+        if not isinstance(scorer, LinearScorer):
+            return None
+        scale = np.concatenate([part.scale.astype(float) * part.gain for part in reduction.maps])
+        weights = scale[:, None] * scorer.weights
+        mean = np.concatenate([part.mean for part in reduction.maps])
+        return LinearScorer(weights, scorer.bias - mean @ weights)
 
     @property
     def continuous(self) -> bool:
@@ -77,7 +107,7 @@ class Model(Stored):
         for chunk in chunks(len(features), 512):
             rows = features[chunk].astype(np.float64)
             scores[chunk] = self.scorer(self.reduction(rows))
-            unfamiliarity[chunk] = self.novelty(rows, self.reduction)
+            unfamiliarity[chunk] = self.novelty(rows, self.reduction, scores[chunk])
         unfamiliarity = unfamiliarity.round(DECIMALS)
         novelty = unfamiliarity, unfamiliarity > 1
         if isinstance(self.calibration, Intervals):
@@ -88,3 +118,15 @@ class Model(Stored):
         codes, probabilities = winners(scores), self.calibration(scores).round(DECIMALS)
         confidence = probabilities[np.arange(len(codes)), codes]
         return Predictions(self.classes[codes], confidence, *novelty, probabilities)
+
+
+def without_axes(reduction: Reduction, scorer: Scorer) -> tuple[Reduction, Scorer]:
+    """The same scores, with any PCA folded into a linear scorer. Its axes can span the rows."""
+    if not isinstance(scorer, LinearScorer):
+        return reduction, scorer
+    weights = [
+        scorer.weights[span] if part.axes is None else part.axes @ scorer.weights[span]
+        for part, span in zip(reduction.maps, spans(reduction.widths), strict=True)
+    ]
+    maps = tuple(replace(part, axes=None) for part in reduction.maps)
+    return Reduction(maps), replace(scorer, weights=np.vstack(weights))

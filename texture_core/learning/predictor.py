@@ -92,7 +92,7 @@ class Predictor:
         """Calibrate on ``enough`` held-out rows, and use ``only`` the blocks of these names."""
         classes, targets = encode(examples, rows)
         reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed, only)
-        vectors = reduction.of_rows(examples.features, rows)
+        vectors = reduction.held_if_small(examples.features, rows)
         sample = Sample(vectors, targets, reduction.widths, standardised(examples, rows))
         if not examples.continuous:
             classifier = CLASSIFIERS[settings.classifier](sample, settings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from texture_core.learning.arrays import (
     spans,
     squared_distances,
 )
+from texture_core.learning.rows import Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,11 @@ class Scorer(Stored, ABC):
         """Whether training images' features are among the arrays."""
         return True
 
-    def __call__(self, vectors: Floats) -> Floats:
+    def shifted(self, offsets: Floats) -> Scorer:
+        """With these added to the scores."""
+        return OffsetScorer(self, offsets, shares=self.shares)
+
+    def __call__(self, vectors: Matrix) -> Floats:
         """One row of class scores for each vector, in the vectors' precision. The highest wins."""
         parts = chunks(len(vectors), self._rows_at_once)
         return np.vstack([self._score(vectors[chunk]) for chunk in parts])
@@ -50,6 +55,9 @@ class LinearScorer(Scorer):
     @property
     def keeps_rows(self) -> bool:
         return False
+
+    def shifted(self, offsets: Floats) -> Scorer:
+        return replace(self, bias=self.bias + offsets)
 
     def _score(self, vectors: Floats) -> Floats:
         return vectors @ self.weights + self.bias
@@ -138,10 +146,6 @@ def log_window_sums(squared: Floats, counts: Integers, sharpness: float) -> Floa
 class OffsetScorer(Scorer):
     inner: Scorer
     offsets: Floats
-
-    @property
-    def keeps_rows(self) -> bool:
-        return self.inner.keeps_rows
 
     def _score(self, vectors: Floats) -> Floats:
         return self.inner(vectors) + self.offsets

@@ -18,7 +18,7 @@ from texture_core.learning.evaluation.protocols import check_positive, name_clas
 from texture_core.learning.evaluation.results import FEW_IMAGES, AnyEvaluation, Evaluation
 from texture_core.learning.examples import Examples, training_rows
 from texture_core.learning.intervals import FEW_GROUPS
-from texture_core.learning.model import DECIMALS, Model
+from texture_core.learning.model import DECIMALS, Model, without_axes
 from texture_core.learning.novelty import Novelty
 from texture_core.learning.predictor import Predictor, encode
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
@@ -73,8 +73,13 @@ def fit(
     wait_for_folds = start_folds(train_and_test, folds) if folds else list
 
     final = Predictor.train(examples, rows, model_settings, enough=len(rows))
-    novelty = Novelty.fit(examples.features, rows, targets, final.reduction, model_settings.seed)
-    model = Model(final.classes, final.reduction, final.scorer, final.calibration, novelty)
+    novelty = Novelty.fit(
+        examples.features, rows, targets, final.reduction, final.inner_scores, model_settings.seed
+    )
+    reduction, scorer = without_axes(final.reduction, final.scorer)
+    model = Model(
+        final.classes, reduction, scorer, final.calibration, novelty, int(targets.counts.min())
+    )
 
     tested = [
         final.test(examples, test) for train, test in planned.splits if len(train) == len(rows)

@@ -11,7 +11,8 @@ from texture_core.learning.arrays import Floats, Integers
 from texture_core.learning.classifiers.balance import class_offsets
 from texture_core.learning.evaluation.splits import Targets, k_fold
 from texture_core.learning.preprocessing.reduction import moments
-from texture_core.learning.scorers import OffsetScorer, Scorer
+from texture_core.learning.rows import LazyRows, Matrix
+from texture_core.learning.scorers import Scorer
 from texture_core.learning.settings import ModelSettings
 
 INNER_FOLDS = 5
@@ -23,7 +24,7 @@ UNBALANCED = 1.5
 class Sample:
     """Scaled and reduced training vectors, with every class present."""
 
-    vectors: Floats
+    vectors: Matrix
     targets: Targets
     widths: tuple[int, ...]
     """Of the blocks that lie side by side in each vector."""
@@ -33,6 +34,11 @@ class Sample:
     @property
     def rows(self) -> Integers:
         return np.arange(len(self.vectors))
+
+    @cached_property
+    def array(self) -> Floats:
+        """All the vectors at once, for the classifiers that need them so."""
+        return self.vectors.load() if isinstance(self.vectors, LazyRows) else self.vectors
 
     @cached_property
     def wanted(self) -> Floats:
@@ -73,7 +79,7 @@ class Classifier(ABC):
         if not self.needs_offsets:
             return scorer, scores
         offsets = class_offsets(scores, self.sample.targets, self.settings.seed)
-        return OffsetScorer(scorer, offsets, shares=scorer.shares), scores + offsets
+        return scorer.shifted(offsets), scores + offsets
 
     @abstractmethod
     def fit(self) -> Scorer: ...
@@ -101,7 +107,7 @@ class RefittedClassifier(Classifier):
         # With few labels each one counts, and models that lack a fifth would understate confidence.
         folds = int(np.clip(3000 // len(targets), INNER_FOLDS, 15))
         for train, test in k_fold(targets, folds, self.settings.seed):
-            scores[test] = self.fit_rows(train)(self.sample.vectors[test])
+            scores[test] = self.fit_rows(train)(self.sample.array[test])
             enough -= len(test)
             if enough <= 0:
                 break

@@ -16,6 +16,10 @@ class KernelRidge(Ridge):
     def start_rate(self) -> float:
         return self.settings.gamma
 
+    @property
+    def sharpness(self) -> float:
+        return 6.0
+
     def compare(self, vectors: Floats) -> Floats:
         return squared_distances(vectors, vectors)
 

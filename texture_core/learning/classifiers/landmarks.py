@@ -22,7 +22,7 @@ class LandmarkRidge:
     def __init__(self, sample: Sample, stretch: Floats, ridge: float, seed: int) -> None:
         self._sample = sample
         self._stretch = stretch
-        self._centres = sample.vectors[sample.targets.spread(LANDMARKS, seed)] * stretch
+        self._centres = sample.array[sample.targets.spread(LANDMARKS, seed)] * stretch
         # Wide vectors make the kernel the main cost, and take more room than keeping it does.
         is_wide = sample.vectors.shape[1] >= len(self._centres)
         self._kept = self._kernel(sample.rows) if is_wide else None
@@ -52,7 +52,7 @@ class LandmarkRidge:
 
     def _kernel(self, rows: Integers) -> Floats:
         """Between these rows and the landmarks."""
-        vectors = self._sample.vectors
+        vectors = self._sample.array
         kernel = np.empty((len(rows), len(self._centres)), vectors.dtype)
         for chunk in chunks(len(rows)):
             kernel[chunk] = gaussian_kernel(vectors[rows[chunk]] * self._stretch, self._centres)

@@ -15,7 +15,7 @@ COVARIANCE_ROWS = 20_000
 
 class NearestMean(RefittedClassifier):
     def fit_rows(self, rows: Integers) -> LinearScorer:
-        vectors, codes = self.sample.vectors, self.sample.targets.codes
+        vectors, codes = self.sample.array, self.sample.targets.codes
         counts = np.bincount(codes[rows])
         shares = np.diag(1 / counts)
         means = np.zeros((len(counts), vectors.shape[1]))
@@ -34,7 +34,7 @@ class Mahalanobis(NearestMean):
     def _whiten(self, means: Floats, rows: Integers) -> Floats:
         if len(rows) > COVARIANCE_ROWS:
             rows = rows[self.sample.targets.take(rows).spread(COVARIANCE_ROWS, self.settings.seed)]
-        residuals = self.sample.vectors[rows].astype(np.float64)
+        residuals = self.sample.array[rows].astype(np.float64)
         for chunk in chunks(len(rows)):
             residuals[chunk] -= means[self.sample.targets.codes[rows[chunk]]]
         freedom, width = max(len(rows) - len(means), 1), means.shape[1]

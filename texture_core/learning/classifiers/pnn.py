@@ -36,7 +36,7 @@ class PNN(Classifier):
 
     @cached_property
     def _centres(self) -> Floats:
-        return self.sample.vectors[self._windows]
+        return self.sample.array[self._windows]
 
     @cached_property
     def _counts(self) -> Integers:
@@ -62,7 +62,7 @@ class PNN(Classifier):
     def _leave_out(self, rows: Integers, sharpnesses: list[float]) -> list[Floats]:
         links = self.sample.targets.links
         linked = links[rows, None] == links[self._windows]
-        squared = squared_distances(self.sample.vectors[rows], self._centres)
+        squared = squared_distances(self.sample.array[rows], self._centres)
         squared[linked] = squared.max() + 100 * self.sample.total_variance
         starts = np.cumsum(self._counts) - self._counts
         left = np.maximum(np.add.reduceat(~linked, starts, axis=1, dtype=np.intp), 1)

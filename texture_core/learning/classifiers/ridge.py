@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
@@ -22,9 +23,10 @@ TUNING_ROWS_OF_NUMBERS = 800
 START_RIDGE = 0.005
 PRIOR_DEVIATION = 1.5
 """Of the logarithm of each rate, and of the ridge, about its start."""
-SHARPNESS = 6.0
-"""Scores times this are taken for logits. It is fixed: a fitted one overfits with few labels."""
 MAX_STEPS = 12
+
+Loss: TypeAlias = Callable[[Floats, Floats, Floats], tuple[float, Floats]]
+"""From scores, what is wanted and the rows' weights, to a sum and its gradient in the scores."""
 
 
 class Tuning(NamedTuple):
@@ -52,11 +54,10 @@ class RidgeSystem:
         scores[~self._targets.can_be_held_out] = np.nan
         return scores
 
-    def loss(self) -> tuple[float, Floats]:
+    def loss(self, measure: Loss) -> tuple[float, Floats]:
         """The loss of the held-out scores, and its gradient in the matrix."""
         targets, inverse, wanted = self._targets, self._inverse, self._sample.wanted
         residuals = self._solve_within_links(self.weights)
-        measure = log_loss if self._sample.values is None else _absolute_loss
         loss, slopes = measure(
             wanted - residuals, wanted, targets.balance * targets.can_be_held_out
         )
@@ -83,11 +84,18 @@ class RidgeSystem:
         return solved
 
 
-def log_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
-    """Of a softmax, summed over rows with these weights; and its gradient in the scores."""
-    logits, truth = SHARPNESS * scores, wanted > 0
+def log_loss(
+    scores: Floats, wanted: Floats, counted: Floats, sharpness: float
+) -> tuple[float, Floats]:
+    """Of a softmax of the scores times ``sharpness``."""
+    logits, truth = sharpness * scores, wanted > 0
     logs = logits - log_sum_exp(logits)[:, None]
-    return float(-counted @ logs[truth]), SHARPNESS * counted[:, None] * (np.exp(logs) - truth)
+    return float(-counted @ logs[truth]), sharpness * counted[:, None] * (np.exp(logs) - truth)
+
+
+def squared_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
+    slopes = counted[:, None] * (scores - wanted)
+    return float(np.vdot(slopes, scores - wanted)) / 2, slopes
 
 
 def _absolute_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
@@ -107,6 +115,11 @@ class Ridge(Classifier):
     @abstractmethod
     def start_rate(self) -> float:
         """For vectors of unit total variance."""
+
+    @property
+    @abstractmethod
+    def sharpness(self) -> float:
+        """Tuning takes scores times this for logits. A fitted one overfits with few labels."""
 
     @abstractmethod
     def compare(self, vectors: Floats) -> Floats:
@@ -155,7 +168,9 @@ class Ridge(Classifier):
         """The held-out loss, and its derivatives in the logarithms of the rates and the ridge."""
         sample, comparisons = self._tuning_sample, self._comparisons
         kernel, derivative = self.kernel(np.tensordot(tuning.rates, comparisons, 1))
-        loss, gradient = RidgeSystem(kernel, sample, tuning.ridge).loss()
+        of_classes: Loss = partial(log_loss, sharpness=self.sharpness)
+        measure = of_classes if sample.values is None else _absolute_loss
+        loss, gradient = RidgeSystem(kernel, sample, tuning.ridge).loss(measure)
         by_rate = tuning.rates * np.tensordot(comparisons, gradient * derivative, 2)
         by_ridge = tuning.ridge * np.diag(gradient) @ (1 / sample.targets.balance)
         return loss, np.append(by_rate, by_ridge)
@@ -173,7 +188,7 @@ class Ridge(Classifier):
 
     @cached_property
     def stretched(self) -> Floats:
-        return self.sample.vectors * self.stretch
+        return self.sample.array * self.stretch
 
     @cached_property
     def system(self) -> RidgeSystem:
@@ -187,5 +202,5 @@ class Ridge(Classifier):
 
     @cached_property
     def _comparisons(self) -> Floats:
-        vectors, widths = self._tuning_sample.vectors, self.sample.widths
+        vectors, widths = self._tuning_sample.array, self.sample.widths
         return np.stack([self.compare(vectors[:, s].astype(np.float64)) for s in spans(widths)])

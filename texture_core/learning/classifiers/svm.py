@@ -45,7 +45,7 @@ class SVM(RefittedClassifier):
         bias = np.zeros((count, count))
         # For two classes alone, scikit-learn's sign favours the second.
         bias[np.triu_indices(count, 1)] = machine.intercept_ * (-1 if count == 2 else 1)
-        centres = self.sample.vectors[rows[machine.support_]] * self._stretch
+        centres = self.sample.array[rows[machine.support_]] * self._stretch
         return PairwiseScorer(
             self._stretch, centres, machine.n_support_, machine.dual_coef_, bias - bias.T
         )
@@ -61,7 +61,7 @@ class SVM(RefittedClassifier):
 
     @cached_property
     def _kernel(self) -> Floats:
-        vectors = self.sample.vectors * self._stretch
+        vectors = self.sample.array * self._stretch
         return gaussian_kernel(vectors, vectors)
 
     @cached_property

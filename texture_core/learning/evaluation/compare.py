@@ -174,7 +174,7 @@ class _Fold:
         columns = np.repeat(kept, self.train.widths)
         widths = tuple(np.compress(kept, self.train.widths).tolist())
         train = replace(
-            self.train, vectors=self.train.vectors.compress(columns, axis=1), widths=widths
+            self.train, vectors=self.train.array.compress(columns, axis=1), widths=widths
         )
         return replace(self, names=names, train=train, test=self.test.compress(columns, axis=1))
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import cache, partial, reduce
 
 import numpy as np
 
 from texture_core.learning.arrays import Flags, Floats, Integers, Stored, chunks, spans
 from texture_core.learning.examples import Block
+from texture_core.learning.rows import LazyRows, Matrix
 
 PCA_ROWS = 3000
 """Principal axes come from a random sample of at most this many rows."""
@@ -59,17 +61,22 @@ class Reduction(Stored):
     def __call__(self, features: Floats) -> Floats:
         return np.hstack([part(features) for part in self.maps])
 
-    def of_rows(self, features: Floats, rows: Integers) -> Floats:
+    def of_rows(self, features: Matrix, rows: Integers) -> Floats:
         """``self(features[rows])`` without that copy."""
-        vectors = np.empty((len(rows), sum(self.widths)), features.dtype)
-        for chunk in chunks(len(rows), 256):
-            vectors[chunk] = self(features[rows[chunk]])
-        return vectors
+        return self._lazily(features, rows).load()
+
+    def held_if_small(self, features: Matrix, rows: Integers) -> Matrix:
+        """The same rows, but too many of them are worked out again at each use."""
+        vectors = self._lazily(features, rows)
+        return vectors.load() if vectors.is_small else vectors
+
+    def _lazily(self, features: Matrix, rows: Integers) -> LazyRows:
+        return LazyRows.of(features).select(rows).then(self, sum(self.widths))
 
     @classmethod
     def fit(
         cls,
-        features: Floats,
+        features: Matrix,
         rows: Integers,
         blocks: Sequence[Block],
         seed: int,
@@ -84,7 +91,7 @@ class Reduction(Stored):
         varies = np.sqrt(variance) > np.maximum(1e-6 * np.abs(mean), 1e-30)
         random = np.random.default_rng(seed)
         sample = rows if len(rows) <= PCA_ROWS else random.choice(rows, PCA_ROWS, replace=False)
-        maps = []
+        maps, sampled = [], cache(lambda: features[sample])
         for block, columns in zip(blocks, spans([block.width for block in blocks]), strict=True):
             if only is not None and block.name not in only:
                 continue
@@ -92,8 +99,7 @@ class Reduction(Stored):
             centre = mean[columns].astype(np.float32)
             axes, gain = None, block.weight
             if block.pca is not None and block.pca < block.width:
-                values = features[sample, columns]
-                values -= centre
+                values = sampled()[:, columns] - centre
                 values *= scale
                 axes = principal_axes(values, min(block.pca, len(sample) - 1), seed)
                 kept = float(np.square(values @ axes).sum(dtype=np.float64)) / len(sample)
@@ -102,16 +108,21 @@ class Reduction(Stored):
         return cls(tuple(maps))
 
 
-def moments(features: Floats, rows: Integers) -> tuple[Floats, Floats]:
+def moments(features: Matrix, rows: Integers) -> tuple[Floats, Floats]:
     """The mean and variance of each column of ``features[rows]``, in double precision."""
-    origin = features[rows[0]].astype(np.float64)  # near the mean, so the squares do not cancel
-    total, squares = np.zeros((2, features.shape[1]))
-    for chunk in chunks(len(rows), 64):
-        values = features[rows[chunk]] - origin
-        total += values.sum(axis=0)
-        squares += np.einsum("ij,ij->j", values, values)
+    origin = features[rows[:1]][0].astype(np.float64)  # near the mean, so squares do not cancel
+    parts = LazyRows.of(features).select(rows).batches(partial(_sums, origin))
+    total, squares = reduce(np.add, parts)
     shift = total / len(rows)
     return origin + shift, np.maximum(squares / len(rows) - shift**2, 0)
+
+
+def _sums(origin: Floats, features: Floats) -> Floats:
+    sums = np.zeros((2, len(origin)))
+    for chunk in chunks(len(features), 64):
+        values = features[chunk] - origin
+        sums += values.sum(axis=0), np.einsum("ij,ij->j", values, values)
+    return sums
 
 
 def _scale(variance: Floats, varies: Flags, standardize: bool) -> Floats:

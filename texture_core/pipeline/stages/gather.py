@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.learning.examples import Examples
+from texture_core.learning.rows import LazyRows, Matrix
 from texture_core.pipeline.events import Journal
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot
@@ -63,10 +64,24 @@ def _locate(
     return items["id"], Vectors.of(items, columns)
 
 
+def _stored_rows(files: Files, vectors: Vectors, width: int) -> LazyRows:
+    return LazyRows(vectors.places, partial(_read, files, vectors.columns), width)
+
+
+def _read(files: Files, columns: tuple[str, ...], places: NDArray[np.int64]) -> NDArray[Any]:
+    return Vectors(columns, places).read(files)
+
+
 def gather(
     files: Files, vectors: Vectors, width: int, cluster: Cluster, journal: Journal
-) -> NDArray[np.float32]:
-    """Workers pick the rows out of their segments, so that no others reach the driver."""
+) -> Matrix:
+    """Workers pick the rows out of their segments, so that no others reach the driver.
+
+    Too many rows stay in the store, and the workers do each pass that training makes over them.
+    """
+    stored = _stored_rows(files, vectors, width)
+    if not stored.is_small:
+        return replace(stored, run=partial(cluster.workers(len(vectors)).map, "pass"))
     features = np.empty((len(vectors), width), np.float32)
     batches = list(vectors.batches(rows_per_batch(width)))
     workers = cluster.workers(len(batches))
@@ -82,17 +97,16 @@ def gather(
 class _StoredExamples:
     """Examples whose features each worker reads from the store, once."""
 
-    files: Files
-    vectors: Vectors
-    without_features: Examples
-    _last: ClassVar[dict[bytes, NDArray[np.float32]]] = {}
+    examples: Examples
+    _last: ClassVar[dict[bytes, Matrix]] = {}
 
     def load(self) -> Examples:
-        key = self.vectors.places.tobytes()
+        stored = LazyRows.of(self.examples.features)
+        key = stored.places.tobytes()
         if key not in self._last:
             self._last.clear()
-            self._last[key] = self.vectors.read(self.files)
-        return replace(self.without_features, features=self._last[key])
+            self._last[key] = stored[:]
+        return replace(self.examples, features=self._last[key])
 
 
 def _fold(function: FoldFunction, argument: Any, examples: _StoredExamples) -> Any:
@@ -108,9 +122,8 @@ def folds_on_workers(
     journal: Journal | None = None,
 ) -> StartFolds:
     """Each fold is a task called ``name``. With a ``journal``, waiting for them is a stage."""
-    stored = _StoredExamples(
-        files, vectors, replace(examples, features=examples.features[:, :0].copy())
-    )
+    width = sum(block.width for block in examples.blocks)
+    stored = _StoredExamples(replace(examples, features=_stored_rows(files, vectors, width)))
 
     def start(function: FoldFunction, arguments: Sequence[Any]) -> Callable[[], list[Any]]:
         workers = cluster.workers(len(arguments))

@@ -83,7 +83,7 @@ def train(
         from texture_core.learning.training import fit
 
         room = cluster.workers().guard.memory or _USUAL_MEMORY
-        fits = _FOLD_MEMORY * examples.features.nbytes < room
+        fits = _FOLD_MEMORY * 4 * len(vectors) * lesson.method.width < room
         pays = cluster.is_remote or len(vectors) >= _ROWS_FOR_WORKERS
         folds = (
             folds_on_workers("fold", files, vectors, examples, cluster) if fits and pays else None

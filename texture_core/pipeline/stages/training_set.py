@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
-from numpy.typing import NDArray
 
 from texture_core.learning.evaluation.results import Evaluated
 from texture_core.learning.examples import Block, Examples, link
+from texture_core.learning.rows import Matrix
 from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.worker.patients import patient_key
 from texture_core.store.tables import rows
@@ -60,7 +60,7 @@ class TrainingSet:
     def has_label(self, label: str | None) -> bool:
         return label is not None and bool(rows.among(self.table["label"], [label]).any())
 
-    def examples(self, features: NDArray[np.float32], blocks: tuple[Block, ...]) -> Examples:
+    def examples(self, features: Matrix, blocks: tuple[Block, ...]) -> Examples:
         table = self.table
         # A file that names no issuer may be of any issuer's patient with that ID.
         is_open = rows.among(table["patient_id"], table["patient"])
