@@ -139,7 +139,7 @@ def tissue(data: Path, cache: Path | None) -> None:
         found = np.empty_like(labels)
         for known, held in GroupKFold(5, shuffle=True, random_state=0).split(rows, groups=groups):
             model = train(rows[known], blocks, labels[known], groups[known])
-            found[held] = np.array(model.classes)[model.probabilities(rows[held]).argmax(axis=1)]
+            found[held] = model.predict(rows[held]).label
         scores = np.mean(found == labels), balanced_accuracy_score(labels, found)
         print(f"| {name} | {rows.shape[1]} | {scores[0]:.1%} | {scores[1]:.1%} |", flush=True)
     print(
@@ -158,7 +158,7 @@ def screen(data: Path, cache: Path | None) -> None:
     known = (wells["role"] != "dose").to_numpy()
     roles, names = wells["role"].to_numpy(str), wells.index.to_numpy(str)
     model = train(rows[known], recipe_blocks([0, 1]), roles[known], names[known])
-    wells["positive"] = model.probabilities(rows)[:, list(model.classes).index("positive")]
+    wells["positive"] = model.predict(rows).probabilities[:, list(model.classes).index("positive")]
     print("| Drug | Wells | Spearman of dose step and probability |\n|---|--:|--:|")
     for drug, doses in wells[~known].groupby("treatment"):
         rising = stats.spearmanr(doses["dose_step"], doses["positive"]).statistic

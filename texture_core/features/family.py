@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, ValidationError, model_serializer
 
 from texture_core.errors import ImageError, TextureError, UsageError
-from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image
-from texture_core.features.scene import SURROUNDINGS_VERSION, Scene
+from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image, as_pixels
+from texture_core.features.scene import SURROUNDINGS_VERSION, Scene, finite
 from texture_core.kernels.arrays import Floats
 from texture_core.settings import Settings, explain
 
@@ -97,6 +97,10 @@ class Family(Settings):
         return size if isinstance(size, int) else None
 
     @property
+    def sees_context(self) -> bool:
+        return False
+
+    @property
     def key(self) -> str:
         """Names the stored values. It changes whenever they could."""
         identity = {
@@ -108,7 +112,7 @@ class Family(Settings):
         }
         if self.ignores_strays:
             identity["strays"] = STRAYS_VERSION
-        if _sees_context(self):
+        if self.sees_context:
             identity["surroundings"] = SURROUNDINGS_VERSION
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
         return f"{self.kind}-{digest.hexdigest()[:12]}"
@@ -123,8 +127,10 @@ class Family(Settings):
         return extract([self], image, mask)[0]
 
     def __hash__(self) -> int:
-        # Unlike pydantic's own, this allows a user's family to have lists as parameters.
-        return hash(self.model_dump_json())
+        try:
+            return hash(tuple(vars(self).values()))
+        except TypeError:  # a user's family may have lists as parameters
+            return hash(self.model_dump_json())
 
 
 class ResampledFamily(Family):
@@ -139,6 +145,10 @@ class TextureFamily(Family):
 
     context: bool = False
     """Measure the surroundings of the mask's bounding box, unmasked. `images.objects` sets it."""
+
+    @property
+    def sees_context(self) -> bool:
+        return self.context
 
     @model_serializer(mode="wrap")
     def _omit_unused_context(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
@@ -170,40 +180,33 @@ def extract(
     [14, 14]
     """
     scene = Scene(pixels, mask, colour)
-    return [_values(family, _seen_by(family, scene)) for family in families]
-
-
-def _sees_context(family: Family) -> bool:
-    return isinstance(family, TextureFamily) and family.context
-
-
-def _seen_by(family: Family, scene: Scene) -> Scene:
-    if _sees_context(family):
-        return scene.surroundings or scene
-    return (scene.close_up or scene) if family.ignores_frame else scene
+    return [_values(family, scene) for family in families]
 
 
 def _values(family: Family, scene: Scene) -> Floats:
-    width = len(family.columns)
-    planes = (
-        [plane.without_strays() for plane in scene.planes]
-        if family.ignores_strays
-        else scene.planes
+    planes, colour = scene.view(
+        "surroundings" if family.sees_context else "close-up" if family.ignores_frame else "whole"
     )
+    if family.ignores_strays:
+        planes = [plane.without_strays() for plane in planes]
+    width = len(family.columns)
     if family.takes != "plane":
         whole = Image(planes[0].pixels, planes[0].mask)
-        whole.channels, whole.colour = planes, scene.colour if family.takes == "colour" else None
+        whole.channels = planes
+        if family.takes == "colour" and colour is not None:
+            whole.colour = as_pixels(finite(colour))
         parts = family.parts([str(number) for number in range(len(planes))])
         return _checked_values(family, whole, width * len(parts))
-    values = [_checked_values(family, plane, width) for plane in planes]
-    return values[0] if len(values) == 1 else np.concatenate(values)
+    if len(planes) == 1:
+        return _checked_values(family, planes[0], width)
+    return np.concatenate([_checked_values(family, plane, width) for plane in planes])
 
 
 def _checked_values(family: Family, image: Image, width: int) -> Floats:
     values = np.array(family.compute(image), dtype=np.float32)
     if values.shape != (width,):
         problem = f"an array of shape {values.shape} for its {width} columns"
-    elif not np.isfinite(values).all():
+    elif np.count_nonzero(np.isfinite(values)) < width:
         problem = "NaN or an infinity"
     else:
         return values

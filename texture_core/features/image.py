@@ -75,7 +75,8 @@ class Image:
         key = (function, *arguments)
         if key not in self._shared:
             self._shared[key] = function(self, *arguments)
-        return cast(Result, self._shared[key])
+        result: Result = self._shared[key]
+        return result
 
     @property
     def value_range(self) -> tuple[float, float]:
@@ -124,10 +125,10 @@ def bounding_box(mask: Mask) -> Box:
 def as_pixels(pixels: ArrayLike) -> Array:
     """A plane or a stack of planes, in a type and a layout that kernels read."""
     plane = np.asarray(pixels)
-    if plane.dtype.kind not in "buif":
-        raise ImageError(f"expected pixels that are real numbers, not {plane.dtype}")
-    dtype = plane.dtype.newbyteorder("=")
+    dtype = plane.dtype
     if dtype not in _NATIVE_TYPES:
+        if dtype.kind not in "buif":
+            raise ImageError(f"expected pixels that are real numbers, not {dtype}")
         exact = (name for name in PIXEL_TYPES if np.can_cast(dtype, name))
         dtype = np.dtype(next(exact, "float64"))
     plane = np.ascontiguousarray(plane, dtype)
@@ -142,7 +143,7 @@ def as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Mask:
         raise ImageError(f"expected a mask of booleans or numbers, not {valid.dtype}")
     # Pillow's booleans are stored as 255, and kernels need 1.
     values = valid.view(np.uint8) if valid.dtype.kind == "b" else valid
-    return cast(Mask, abs(values) > 0 if values.dtype.kind == "f" else values != 0)
+    return cast(Mask, abs(values) > 0) if values.dtype.kind == "f" else values.astype(bool)
 
 
 def _read_only(array: Array) -> Array:

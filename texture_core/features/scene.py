@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from texture_core.errors import ImageError
-from texture_core.features.image import Box, Image, as_mask, as_pixels, bounding_box
+from texture_core.features.image import Box, Image, as_mask, bounding_box
 from texture_core.kernels.arrays import Array, Mask
 
 # Part of the keys of families with context: raise it when `surroundings` gives another box.
 SURROUNDINGS_VERSION = 1
 _MARGIN = 24
+
+
+Frame = Literal["whole", "close-up", "surroundings"]
+"""All of an image, its mask's bounding box, or the unmasked ``surroundings`` of that box."""
+
+
+class View(NamedTuple):
+    planes: list[Image]
+    colour: Array | None
 
 
 def surroundings(box: Box, shape: tuple[int, ...]) -> Box:
@@ -41,7 +50,7 @@ class Scene:
     def __init__(
         self, pixels: ArrayLike, mask: ArrayLike | None = None, colour: ArrayLike | None = None
     ) -> None:
-        self._pixels = pixels if isinstance(pixels, np.ndarray) else np.asarray(pixels)
+        self._pixels = np.asanyarray(pixels)
         if self._pixels.ndim not in (2, 3) or not self._pixels.size:
             raise ImageError(
                 f"expected a 2-D image or channels, not an array of shape {self._pixels.shape}"
@@ -50,38 +59,39 @@ class Scene:
         self._mask = None if mask is None else as_mask(mask, self._shape)
         self._colour = None if colour is None else np.asarray(colour)
         if self._colour is not None and self._colour.shape != (3, *self._shape):
-            raise ImageError(f"colour must have shape {(3, *self._shape)}, not {np.shape(colour)}")
+            raise ImageError(
+                f"colour must have shape {(3, *self._shape)}, not {self._colour.shape}"
+            )
+        self._views: dict[Frame, View] = {}
 
-    @cached_property
-    def planes(self) -> list[Image]:
-        if self._pixels.ndim == 2:
-            return [Image.checked(self._pixels, self._mask)]
-        valid = _valid_in_all(self._pixels, self._mask)
-        return [Image.checked(plane, valid) for plane in np.asarray(self._pixels)]
+    def view(self, frame: Frame) -> View:
+        """An image for each channel, and the colour. Without a mask, all frames are the same."""
+        if frame not in self._views:
+            self._views[frame] = self._cut(frame)
+        return self._views[frame]
 
-    @cached_property
-    def colour(self) -> Array | None:
-        return None if self._colour is None else as_pixels(_finite(self._colour))
-
-    @cached_property
-    def close_up(self) -> Scene | None:
-        """The mask's bounding box, or None where there is nothing to cut away."""
-        if self._mask is None:
-            return None
-        # With the margin, a mask that fills its box is still a mask.
-        box = (..., *_widened(bounding_box(self._mask), 1, self._shape))
-        colour = None if self._colour is None else self._colour[box]
-        return Scene(self._pixels[box], self._mask[box], colour)
-
-    @cached_property
-    def surroundings(self) -> Scene | None:
-        """What lies in and around the valid pixels, unmasked. None where all are valid."""
-        mask = self.planes[0].mask
+    def _cut(self, frame: Frame) -> View:
+        pixels, mask, colour = self._pixels, self._mask, self._colour
+        if frame == "surroundings":
+            mask = self.view("whole").planes[0].mask  # NaN makes a mask too
+        if frame == "whole":
+            return View(_planes(pixels, mask), colour)
         if mask is None:
-            return None
-        box = (..., *surroundings(bounding_box(mask), self._shape))
-        colour = None if self._colour is None else _finite(self._colour)[box]
-        return Scene(_finite(np.asarray(self._pixels))[box], None, colour)
+            return self.view("whole")
+        # With a margin of one pixel, a mask that fills its box is still a mask.
+        box = _widened(bounding_box(mask), 1 if frame == "close-up" else _MARGIN, self._shape)
+        if frame == "close-up":
+            planes = _planes(pixels[..., *box], mask[box])
+        else:
+            planes = _planes(finite(np.asarray(pixels))[..., *box], None)
+        return View(planes, None if colour is None else colour[:, *box])
+
+
+def _planes(pixels: Array, mask: Mask | None) -> list[Image]:
+    if pixels.ndim == 2:
+        return [Image.checked(pixels, mask)]
+    valid = _valid_in_all(pixels, mask)
+    return [Image.checked(plane, valid) for plane in np.asarray(pixels)]
 
 
 def _valid_in_all(pixels: Array, mask: Mask | None) -> Mask | None:
@@ -94,8 +104,8 @@ def _valid_in_all(pixels: Array, mask: Mask | None) -> Mask | None:
     return np.logical_and.reduce(valid) if valid else None
 
 
-def _finite(values: Array) -> Array:
+def finite(values: Array) -> Array:
     """With the lowest finite value in place of NaN and infinities, as when a file is read."""
-    if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
+    if values.dtype.kind != "f" or (is_finite := np.isfinite(values)).all():
         return values
-    return np.where(finite, values, values[finite].min() if finite.any() else 0)
+    return np.where(is_finite, values, values[is_finite].min() if is_finite.any() else 0)

@@ -15,22 +15,25 @@ from texture_core.kernels.jit import kernel, reads, writes
 def opponents(colour: Array, mask: Mask | None, side: int) -> tuple[Floats, Floats]:
     """Brightness, red less green and yellow less blue as (H, W, 3), and each pixel's weight.
 
-    The brightest valid sample is 1. A picture with a longer side than ``side`` is reduced. Weights
+    The brightest valid samples are 1. A picture with a longer side than ``side`` is reduced. Weights
     fall from the centre, are 0 at invalid pixels, and add up to 1.
     """
     samples = cv2.merge(list(colour))
-    valid = np.ones(colour.shape[1:], np.uint8) if mask is None else mask.astype(np.uint8)
+    shares = np.ones(colour.shape[1:], np.float32) if mask is None else mask.astype(np.float32)
     if mask is not None:
-        samples = cv2.copyTo(samples, valid)
-    white = max(float(samples.max()), -float(samples.min()), 1e-30)
-    shares = valid.astype(np.float32)
-    samples = samples / white if samples.itemsize == 8 else samples * np.float32(1 / white)
+        samples = cv2.copyTo(samples, mask.view(np.uint8))
+    if samples.dtype.kind == "f":  # its range may not fit in float32
+        samples = samples / max(samples.max(), -samples.min(), 1e-30)
     samples = samples.astype(np.float32, copy=False)
-    if (step := -(-max(valid.shape) // side)) > 1:
-        size = [max(length // step, 1) for length in valid.shape[::-1]]
+    if (step := -(-max(shares.shape) // side)) > 1:
+        size = [max(length // step, 1) for length in shares.shape[::-1]]
         samples = cv2.resize(samples, size, interpolation=cv2.INTER_AREA)
         shares = cv2.resize(shares, size, interpolation=cv2.INTER_AREA)
         samples /= np.maximum(shares, 1e-20)[..., None]
+    # A median keeps a hot pixel from setting the scale, unless there is nothing else.
+    white = cv2.norm(cv2.medianBlur(samples, 3), cv2.NORM_INF) or cv2.norm(samples, cv2.NORM_INF)
+    if white:
+        samples = np.clip(samples, -white, white) / np.float32(white)
     weights = shares * np.outer(_bell(len(shares)), _bell(shares.shape[1]))
     weights /= weights.sum()
     return cv2.transform(samples, _OPPONENTS), weights

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from texture_core.kernels import scratch
 from texture_core.kernels.arrays import Array, Doubles
 from texture_core.kernels.jit import INT, helper, kernel, reads, writes
 
 STATISTICS = 25
+_FEW_PIXELS = 2048
+"""Below this, clearing and adding up copies of the counters costs more than they save."""
 _COUNTS = np.arange(2048, dtype=np.float64)
 _N_LOG_N: Doubles = _COUNTS * np.log2(np.maximum(_COUNTS, 1))
 
@@ -24,9 +25,9 @@ def count_pairs(codes: Array, levels: int, offsets: Array) -> Array:
     """A triangle for each (rows >= 0, columns) offset. The code ``levels`` pairs with nothing."""
     # Neighbouring pairs mostly hit one counter, and each would wait for the last. So they take
     # turns among 2**spread copies of it, as many as the cache holds.
-    spread = 3 if levels <= 32 else 1 if levels <= 128 else 0
-    table = scratch.borrow("pairs", ((levels + 1) ** 2 << spread,), np.uint32)
-    places = scratch.borrow("places", (codes.shape[1],), np.uint32)
+    spread = 0 if codes.size < _FEW_PIXELS or levels > 128 else 3 if levels <= 32 else 1
+    table = np.empty((levels + 1) ** 2 << spread, np.uint32)
+    places = np.empty(codes.shape[1], np.uint32)
     triangles = np.zeros((len(offsets), levels, levels), np.int64)
     _count(codes, offsets, spread, table, places, triangles)
     return triangles

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -31,8 +31,11 @@ def padded(region: Mask) -> Array:
 
 
 def depth(framed: Array) -> Floats:
-    """Each pixel's distance to the nearest one outside the region: 1 on its edge, 0 outside."""
-    return np.asarray(cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_PRECISE))
+    """Each pixel's distance to the nearest one outside the region: 1 on its edge, 0 outside.
+
+    It is Borgefors's 5 x 5 approximation, which is within 2% and several times as fast.
+    """
+    return cast(Floats, cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_5))
 
 
 @kernel((reads("uint8"),))

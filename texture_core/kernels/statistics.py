@@ -37,7 +37,7 @@ def by_depth(pixels: Array, depth: Floats, lowest: float, rings: int) -> tuple[D
     region's mean for an empty one. Then the distance from the region's centre to the centre of its
     brightness above ``lowest``.
     """
-    means, counts = np.zeros((2, 2 + rings))
+    means, counts = np.zeros(2 + rings), np.zeros(2 + rings)
     return means, _by_depth(exact_floats(pixels), depth, lowest, means, counts)
 
 
@@ -122,10 +122,11 @@ def _by_depth(
     pixels: Array, depth: Floats, lowest: float, means: Doubles, counts: Doubles
 ) -> float:
     height, width = pixels.shape
-    rings, deepest = len(means) - 2, 1.0
+    rings, deepest = len(means) - 2, np.float32(1)
     for y in range(height):
         for x in range(width):
             deepest = max(deepest, depth[y + 1, x + 1])
+    step = rings / np.float64(deepest)
     sum_x = sum_y = bright_x = bright_y = 0.0
     for y in range(height):
         for x in range(width):
@@ -133,7 +134,7 @@ def _by_depth(
             if here:
                 value = pixels[y, x] - lowest
                 # A depth that lies on a ring's inner border belongs to it, however it was rounded.
-                ring = int(rings * here / deepest - 1e-5)
+                ring = int(here * step - 1e-5)
                 for zone in (int(here > 1), 2 + ring):
                     means[zone] += value
                     counts[zone] += 1

@@ -25,6 +25,8 @@ _FAR = 3
 """A far pixel lies this many times the width of the histogram's tail beyond all the others."""
 _SHARP_GRAINS, _FAR_GRAINS = 8, 3
 _ROUNDS = 8
+_SMALL = 64 * 64
+"""Up to this many pixels, one look at each costs less than preparing the search."""
 # For each type of pixel, the type of a difference, and the most that `_SHARP` times will fit in it.
 _SPANS: dict[type, tuple[str, float]] = {
     np.uint8: ("uint8", 0xFF // _SHARP),
@@ -43,6 +45,10 @@ def mended(pixels: Array, mask: Mask | None, low: float, high: float) -> Array |
 
     ``low`` and ``high`` are the extremes of the valid pixels.
     """
+    if mask is not None and pixels.size <= _SMALL:
+        least = max(_LEAST_GAP * (high - low), _FAR_GRAINS * _grain(pixels, mask))
+        if not _may_have_strays(pixels, mask, 0.999 * least):
+            return None
     count = pixels.size if mask is None else int(np.count_nonzero(mask))
     allowed = max(min(count // 16, 32), count // 500)
     result = None
@@ -266,6 +272,40 @@ def _scan(
                     if total > len(found) - _LARGEST_GROUP:
                         return total
     return total
+
+
+@helper
+def _is_lone(pixels: Array, mask: Mask, y: int, x: int, sign: int, gap: float) -> bool:
+    """Whether so few neighbours come within ``gap`` of a pixel that all could be in its group."""
+    bar, alike = sign * np.float64(pixels[y, x]) - gap, 0
+    for row in range(max(y - 1, 0), min(y + 2, len(pixels))):
+        for column in range(max(x - 1, 0), min(x + 2, pixels.shape[1])):
+            alike += mask[row, column] & (sign * np.float64(pixels[row, column]) >= bar)
+    return alike <= _LARGEST_GROUP
+
+
+@kernel(*((reads(t), MASK, DOUBLE) for t in PIXEL_TYPES))
+def _may_have_strays(pixels: Array, mask: Mask, gap: float) -> bool:
+    """False only if no group lies more than ``gap`` above or below its ring."""
+    height, width = pixels.shape
+    for y in range(height):
+        above, row, valid = pixels[max(y - 1, 0)], pixels[y], mask[y]
+        for x in range(width):
+            # A group's first pixel has the ones above it and on its left in its ring.
+            value = np.float64(row[x])
+            if not valid[x] or (x and valid[x - 1] and abs(value - row[x - 1]) <= gap):
+                continue
+            if y and mask[y - 1, x] and abs(value - above[x]) <= gap:
+                continue
+            for sign in range(-1, 2, 2):
+                lone = _is_lone(pixels, mask, y, x, sign, gap)
+                for place in range(9 if lone else 0):
+                    v, u = y + place // 3 - 1, x + place % 3 - 1
+                    if _is_valid(pixels, mask, v, u) and sign * (value - pixels[v, u]) <= gap:
+                        lone &= _is_lone(pixels, mask, v, u, sign, gap)
+                if lone:
+                    return True
+    return False
 
 
 @kernel(*((reads(t), MASK, DOUBLE, DOUBLE, INT) for t in PIXEL_TYPES))

@@ -152,7 +152,8 @@ class GLCM(ResampledFamily):
 
     def compute(self, image: Image) -> Doubles:
         rows = [self._summarise(self._triangles(image, distance)) for distance in self.distances]
-        return np.concatenate(rows).take(_places(self.statistics), 1).ravel()
+        values = rows[0] if len(rows) == 1 else np.concatenate(rows)
+        return values.take(_places(self.statistics), 1).ravel()
 
     def _summarise(self, triangles: Array) -> Doubles:
         if self.aggregate == "merged":

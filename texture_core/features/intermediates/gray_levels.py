@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -34,6 +35,7 @@ def gray_levels(
     return image.shared(_gray_levels, size, levels, quantize, window)
 
 
+@cache
 def offsets(distance: int, diagonal: Diagonal = "grid") -> Array:
     """(rows, columns) for each of ``ANGLES``. Matrices are symmetric, so all can point down."""
     step = distance if diagonal == "grid" else round(distance / math.sqrt(2))
