@@ -2,7 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
+from PIL import Image
 from skimage import data
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
@@ -11,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from tests.reference.pictures import picture, ring
-from texture_core import TextureFeatures
+from texture_core import TextureFeatures, read_images
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import GLCM, LBP, RECIPES
 
@@ -66,3 +68,34 @@ def test_classifies_textures_in_a_pipeline():
 def test_mistakes_are_explained(features, images, masks, error, message):
     with pytest.raises(error, match=message):
         TextureFeatures(features).fit_transform(images, masks=masks)
+
+
+def test_paths_planes_and_arrays_of_a_colour_picture_agree(tmp_path):
+    image, mask = data.astronaut()[:90, :100], ring((90, 100))
+    Image.fromarray(image).save(path := tmp_path / "a.png")
+    Image.fromarray(mask).save(mask_path := tmp_path / "mask.png")
+    opaque = np.dstack([image, np.full(mask.shape, 255, np.uint8)])
+    hidden = np.ma.array(image, mask=np.dstack([~mask] * 3))
+    pairs = [(path, mask_path), (str(path), mask), (image, mask), (opaque, mask), (hidden, None)]
+    pairs += [(next(read_images(path, mask=mask_path)), None), (next(read_images(path)), mask)]
+    rows = TextureFeatures("cells").transform(*zip(*pairs, strict=True))
+    assert rows[0, -100:].any()
+    assert_array_equal(rows, rows[[0] * len(pairs)])
+
+
+def test_gray_has_the_same_values_when_it_is_given_as_colour():
+    rows = TextureFeatures("cells").transform([picture(), np.dstack([picture()] * 3)])
+    assert_array_equal(*rows)
+
+
+def test_channels_are_chosen_and_named(tmp_path):
+    stack = np.array([picture(), picture("brick")])
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "CYX"})
+    swapped = TextureFeatures(LBP(), channel=[1, 0]).set_output(transform="pandas")
+    table = swapped.fit_transform([tmp_path / "a.tif", stack, np.dstack(stack)])
+    assert list(table.columns[::26]) == ["lbp_uniform0@1", "lbp_uniform0@0"]
+    assert_array_equal(table, [np.concatenate([LBP()(stack[1]), LBP()(stack[0])])] * 3)
+
+    by_name = TextureFeatures(LBP(), channel=["dna", "actin"]).fit([stack])
+    assert by_name.get_feature_names_out()[26] == "lbp_uniform0@actin"
+    assert len(TextureFeatures(LBP()).fit(stack[None]).get_feature_names_out()) == 52

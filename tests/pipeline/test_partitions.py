@@ -8,7 +8,8 @@ import tifffile
 import zarr
 
 from tests.support.project import ROUGHNESS, Project, cli, counts, texture
-from texture_core import run
+from texture_core import TextureFeatures, run
+from texture_core.features import Colour
 from texture_core.pipeline.events import Progress
 from texture_core.pipeline.worker import merging
 from texture_core.store.upkeep import collection
@@ -88,6 +89,23 @@ def test_colour_is_kept_through_a_rename_and_gc(project):
     assert store.colour("down/0.png") is None
     stored = (zarr.open_array(path, mode="r") for path in project.store.glob("colour/[0-9]*"))
     assert sum(array.size for array in stored) == 2 * 3 * 32 * 32
+
+
+def test_colour_features_come_from_stored_colour_and_never_from_another_image(tmp_path):
+    project = Project(tmp_path).configure(labels=None)
+    first = np.dstack([texture("down", k) // 2 + 20 for k in range(3)])
+    second = (first + np.array([15, -9, 7])).astype(np.uint8)  # with the same luminance
+    project.put("first.png", first)
+    project.run()
+    project.configure(features=[ROUGHNESS, {"kind": "colour"}]).run()
+    project.put("second.png", second)
+    project.run()
+
+    store = project.open()
+    assert store.items()["digest"].nunique() == 1
+    expected = TextureFeatures(Colour()).transform([first, second])
+    np.testing.assert_array_equal(store.features().filter(like="colour_"), expected)
+    assert store.search(second, 1).index.tolist() == ["second.png"]
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from texture_core.kernels.jit import kernel, reads, writes
 def opponents(colour: Array, mask: Mask | None, side: int) -> tuple[Floats, Floats]:
     """Brightness, red less green and yellow less blue as (H, W, 3), and each pixel's weight.
 
-    The brightest valid samples are 1. A picture with a longer side than ``side`` is reduced. Weights
+    The brightest valid samples are 1. A picture that is longer than ``side`` is reduced. Weights
     fall from the centre, are 0 at invalid pixels, and add up to 1.
     """
     samples = cv2.merge(list(colour))
