@@ -194,7 +194,7 @@ def speed(data: Path, cache: Path | None) -> None:
         ],
         "Nyxus": lambda: nyxus.featurize(pixels, labels),
     }
-    seconds = best_seconds(*calls.values())
+    seconds = best_seconds(*calls.values(), rounds=5)
     print("| Features | ms an object | Share of the faster peer's |\n|---|--:|--:|")
     for name, taken in zip(calls, seconds, strict=True):
         print(f"| {name} | {1000 * taken / labels.max():.3f} | {taken / min(seconds[-2:]):.2f} |")

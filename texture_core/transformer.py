@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice, repeat, zip_longest
 from typing import Any, Self, TypeAlias
 
@@ -13,18 +14,10 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import (
-    RECIPES,
-    Columns,
-    Family,
-    bounding_box,
-    extract,
-    for_objects,
-    surroundings,
-)
+from texture_core.features import RECIPES, Columns, Family, extract, for_objects
 from texture_core.features.image import as_mask
 from texture_core.inputs.images.frames import both
-from texture_core.inputs.images.in_memory import read_array
+from texture_core.inputs.images.in_memory import around_object, plane_of
 from texture_core.inputs.images.reading import Plane, open_image
 from texture_core.inputs.options import ReadOptions
 from texture_core.kernels.arrays import Array, Floats
@@ -165,18 +158,13 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise UsageError("expected a list or stack of images; for one, pass [image]")
             if np.ndim(image) == 2 and options.channel is None and not self.objects:
                 return image, mask, None
-            image = read_array(image, options, channel_axis=self.channel_axis)
+            image = plane_of(image, options, channel_axis=self.channel_axis)
 
-        shape = image.pixels.shape[-2:]
-        valid = image.mask if mask is None else both(image.mask, as_mask(mask, shape))
-        if self.objects and valid is not None and valid.any():
-            box = (..., *surroundings(bounding_box(valid), shape))
-            return (
-                image.pixels[box],
-                valid[box],
-                None if image.colour is None else image.colour[box],
-            )
-        return image.pixels, valid, image.colour
+        if mask is not None:
+            image = replace(image, mask=both(image.mask, as_mask(mask, image.pixels.shape[-2:])))
+        if self.objects:
+            image = around_object(image)
+        return image.pixels, image.mask, image.colour
 
 
 def _only_plane(path: Path, mask: Path | None, options: ReadOptions) -> Plane:

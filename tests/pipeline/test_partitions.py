@@ -105,7 +105,7 @@ def test_colour_features_come_from_stored_colour_and_never_from_another_image(tm
     assert store.items()["digest"].nunique() == 1
     expected = TextureFeatures(Colour()).transform([first, second])
     np.testing.assert_array_equal(store.features().filter(like="colour_"), expected)
-    assert store.search(second, 1).index.tolist() == ["second.png"]
+    assert store.search(second, 2).equals(store.search(project.images / "second.png", 2))
 
 
 @pytest.fixture

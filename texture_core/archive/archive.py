@@ -23,10 +23,11 @@ from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.shares import block_shares
 from texture_core.archive.tables import Store, as_frame
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import bounding_box, extract, surroundings
+from texture_core.features import extract
+from texture_core.inputs.images.in_memory import around_object, plane_of
 from texture_core.inputs.images.mask_values import inside
 from texture_core.inputs.images.named import file_of, read_plane
-from texture_core.inputs.images.reading import Plane, prepare
+from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.name_pattern import parse_pattern
@@ -362,21 +363,27 @@ class Archive(Store):
     def _with_whole_images(self, items: pa.Table) -> pa.Table:
         return rows.changed(items, image=images_of(items, self.snapshot.stack))
 
+    def _plane_of(self, query: NDArray[Any], mask: Any) -> Plane:
+        """An array holds just the channels that are stored, unless it is a colour picture."""
+        options, axis = self._options, 0 if isinstance(self._options.channel, tuple) else None
+        if query.ndim == 2 or axis == 0:
+            options = options.model_copy(update={"channel": None})
+        marked = None if mask is None else inside(np.asarray(mask), options.mask_value)
+        plane = plane_of(query, options, marked, axis)
+        return around_object(plane) if options.objects else plane
+
     def _embed(self, query: Any, mask: Any) -> Halves:
         if isinstance(query, str | int | os.PathLike):
             plane = self.read_query(str(query), mask)
-            pixels, valid, colour = plane.pixels, plane.mask, plane.colour
         else:
-            marked = None if mask is None else inside(np.asarray(mask), self._options.mask_value)
-            (pixels, valid), colour = prepare(np.asarray(query), marked, self._options), None
-            if self._options.objects and valid is not None and valid.any():
-                box = surroundings(bounding_box(valid), valid.shape)
-                pixels, valid = pixels[(..., *box)], valid[box]
+            plane = self._plane_of(np.asarray(query), mask)
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
-        values = np.concatenate(extract([f.family for f in features], pixels, valid, colour))
+        values = np.concatenate(
+            extract([f.family for f in features], plane.pixels, plane.mask, plane.colour)
+        )
         if len(values) != len(self.feature_names):
             raise UsageError(
-                f"the query has shape {pixels.shape}; give gray pixels with the channels of the "
+                f"the query has shape {plane.pixels.shape}; give pixels with the channels of the "
                 "stored images, or a file"
             )
         return np.asarray(self._index.projection.embed(values[None])[0])

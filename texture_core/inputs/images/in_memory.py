@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from texture_core.errors import ImageError
+from texture_core.features import bounding_box, surroundings
 from texture_core.inputs.images.channels import pick_channels
 from texture_core.inputs.images.colour import rgb
 from texture_core.inputs.images.formats.axes import guess_axes, series_along
@@ -15,7 +18,7 @@ from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.options import ReadOptions
 
 
-def read_array(
+def plane_of(
     image: ArrayLike,
     options: ReadOptions,
     mask: ArrayLike | None = None,
@@ -27,7 +30,7 @@ def read_array(
     ``options.channel`` choose among them, and without it all are taken. An array's channels have no
     names of their own, so a list of as many names stands for all of them, in order.
 
-    >>> read_array(np.ones((40, 50, 2)), ReadOptions()).pixels.shape
+    >>> plane_of(np.ones((40, 50, 2)), ReadOptions()).pixels.shape
     (2, 40, 50)
     """
     values, wanted = np.asarray(image), options.channel
@@ -52,6 +55,15 @@ def read_array(
     if colour is not None:
         colour = prepare_colour(colour, pixels.shape, 1.0)
     return Plane(pixels, valid, None, "array", series.shape, colour=colour)
+
+
+def around_object(plane: Plane) -> Plane:
+    """The surroundings of the plane's mask: what a job keeps of an object."""
+    if plane.mask is None or not plane.mask.any():
+        return plane
+    box = (..., *surroundings(bounding_box(plane.mask), plane.mask.shape))
+    colour = None if plane.colour is None else plane.colour[box]
+    return replace(plane, pixels=plane.pixels[box], mask=plane.mask[box], colour=colour)
 
 
 def _axes(values: Array, channel_axis: int | None, max_pixels: int) -> str:
