@@ -119,18 +119,18 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _families(self) -> list[Family]:
-        families: Sequence[Any]
+        families: list[Any]
         if isinstance(self.features, str):
             if self.features not in RECIPES:
                 raise UsageError(unknown("recipe", self.features, RECIPES))
             families = [feature.family for feature in RECIPES[self.features].features]
         else:
-            families = self.features if isinstance(self.features, Sequence) else [self.features]
+            families = [*self.features] if isinstance(self.features, Sequence) else [self.features]
         if not families or not all(isinstance(family, Family) for family in families):
             raise UsageError(
                 "features must be a recipe's name, or families such as [GLCM(), LBP()]"
             )
-        return list(map(for_objects, families) if self.objects else families)
+        return [for_objects(family) if self.objects else family for family in families]
 
     def _options(self) -> ReadOptions:
         if self.channel_axis not in (None, *range(-3, 3)):

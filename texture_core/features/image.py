@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -143,7 +143,7 @@ def as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Mask:
         raise ImageError(f"expected a mask of booleans or numbers, not {valid.dtype}")
     # Pillow's booleans are stored as 255, and kernels need 1.
     values = valid.view(np.uint8) if valid.dtype.kind == "b" else valid
-    return cast(Mask, abs(values) > 0) if values.dtype.kind == "f" else values.astype(bool)
+    return abs(values) > 0 if values.dtype.kind == "f" else values.astype(bool)
 
 
 def _read_only(array: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -96,7 +96,7 @@ def _planes(pixels: Array, mask: Mask | None) -> list[Image]:
 
 def _valid_in_all(pixels: Array, mask: Mask | None) -> Mask | None:
     """Channels share one mask, so a pixel that is invalid in one is invalid in all."""
-    valid = [] if mask is None else [mask]
+    valid: list[Any] = [] if mask is None else [mask]
     if isinstance(pixels, np.ma.MaskedArray):
         valid.append(~np.ma.getmaskarray(pixels).any(axis=0))
     if (values := np.asarray(pixels)).dtype.kind == "f":

@@ -12,14 +12,16 @@ from texture_core.kernels.blas import one_thread
 from texture_core.kernels.jit import kernel, reads, writes
 
 
-def opponents(colour: Array, mask: Mask | None, side: int) -> tuple[Floats, Floats]:
+def opponents(colour: Array, mask: Mask | None, side: int) -> tuple[Array, Array]:
     """Brightness, red less green and yellow less blue as (H, W, 3), and each pixel's weight.
 
     The brightest valid samples are 1. A picture that is longer than ``side`` is reduced. Weights
     fall from the centre, are 0 at invalid pixels, and add up to 1.
     """
     samples = cv2.merge(list(colour))
-    shares = np.ones(colour.shape[1:], np.float32) if mask is None else mask.astype(np.float32)
+    shares: Array = (
+        np.ones(colour.shape[1:], np.float32) if mask is None else mask.astype(np.float32)
+    )
     if mask is not None:
         samples = cv2.copyTo(samples, mask.view(np.uint8))
     if samples.dtype.kind == "f":  # its range may not fit in float32

@@ -27,7 +27,7 @@ def second_moments(plane: Floats, sigmas: tuple[float, ...], responses: int) -> 
     step = 1 if plane.size <= DENSE_PIXELS else 3
     gain = 1 / max(float(cv2.meanStdDev(plane)[1].item()), 1e-6)
     margin = int(np.ceil(3 * max(sigmas))) + 1
-    padded = cv2.copyMakeBorder(plane, margin, margin, margin, margin, cv2.BORDER_REFLECT)
+    padded: Array = cv2.copyMakeBorder(plane, margin, margin, margin, margin, cv2.BORDER_REFLECT)
     total = np.zeros((1 + len(sigmas) * responses,) * 2)
     for top in range(0, plane.shape[0], TILE):
         for left in range(0, plane.shape[1], TILE):
