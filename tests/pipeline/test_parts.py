@@ -125,6 +125,24 @@ def test_a_stack_is_cut_as_files_are(tmp_path):
     assert store.mask("10@300").sum() == 96
 
 
+@pytest.mark.parametrize("kind", ["objects", "tiles"])
+def test_an_image_and_its_copies_stay_on_one_side_of_a_split(tmp_path, kind):
+    project = with_cells(tmp_path, 4) if kind == "objects" else with_slides(tmp_path, 4)
+    suffix = ".png" if kind == "objects" else ".tif"
+    for folder in ["images", "masks"] if kind == "objects" else ["images"]:
+        (tmp_path / folder / f"4{suffix}").write_bytes(
+            (tmp_path / folder / f"0{suffix}").read_bytes()
+        )
+    project.run()
+    ids = project.open().items().index
+    # The copy's labelled parts are not those of the original.
+    chosen = [
+        name for k, name in enumerate(ids) if name[0] not in "04" or k % 2 == (name[0] == "4")
+    ]
+    project.label(*(f"{name},{'ab'[k % 2]}" for k, name in enumerate(chosen)))
+    assert project.run()["evaluation"]["independent_groups"] == 4
+
+
 def test_blank_tiles_are_passed_over_once(tmp_path):
     project = with_slides(tmp_path)
     assert counts(project.run(), "items", "failed") == (8, 0)

@@ -12,7 +12,7 @@ import numpy as np
 from texture_core.errors import ImageError
 from texture_core.inputs.images.channels import pick_channels
 from texture_core.inputs.images.colour import rgb, upright
-from texture_core.inputs.images.frames import Array, Box, Mask, both
+from texture_core.inputs.images.frames import Array, Box, Mask, both, check_size
 from texture_core.inputs.images.levels import Level
 from texture_core.inputs.images.mask_file import MaskFile
 from texture_core.inputs.images.normalise import fill_invalid, planar, prepare, prepare_colour
@@ -63,6 +63,7 @@ class Cutter:
             return self._object(part.object)
         if part.right and self._options.tile:
             return self._tile(int(part.x), int(part.y), self._options.tile)
+        check_size(*self._level.shape, self._options.max_pixels)
         decoded = self._decode()
         mask = self._masks.read(self._position, self._level.shape) if self._masks else None
         return self._plane(decoded, mask)

@@ -45,8 +45,11 @@ class Level:
         return Part(0, left, top, left, top, right, bottom)
 
     def object(self, number: int, centre: tuple[float, float], box: Box) -> Part:
-        y = (centre[0] + 0.5) * self.scale[0] - 0.5
-        x = (centre[1] + 0.5) * self.scale[1] - 0.5
+        (y, x), (rows, columns) = centre, box
+        if self.scale == (1, 1):
+            return Part(number, x, y, columns.start, rows.start, columns.stop, rows.stop)
+        y = (y + 0.5) * self.scale[0] - 0.5
+        x = (x + 0.5) * self.scale[1] - 0.5
         return Part(number, round(x, 2), round(y, 2), *self._edges(box))
 
     def _edges(self, box: Box) -> tuple[int, int, int, int]:
@@ -71,4 +74,4 @@ def is_scaled_copy(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 def nearest(side: slice, length: int, other: int) -> Array:
     """For these pixels along an axis, the nearest where the same axis has ``other`` pixels."""
-    return (2 * np.arange(side.start, side.stop) + 1) * other // (2 * length)
+    return np.asarray((2 * np.arange(side.start, side.stop) + 1) * other // (2 * length))

@@ -48,7 +48,8 @@ def label_image(values: Array, mask_value: MaskValue | None, lossy: bool = False
     top = int(numbers.max())
     if np.count_nonzero(numbers == top) == np.count_nonzero(numbers):
         return _connected(numbers != 0, top if values.ndim == 2 else 1)
-    if (lowest := numbers.min()) and (top >> 16 or np.isin(numbers, (lowest, top)).all()):
+    is_coloured = values.ndim == 3 and top >> 16
+    if (lowest := numbers.min()) and (is_coloured or np.isin(numbers, (lowest, top)).all()):
         inside(values)  # refuses it, since one of the values is the background
     return numbers
 
@@ -102,23 +103,26 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
         numbers, ranks = np.unique(labels[marked], return_inverse=True)
         labels = np.zeros(labels.shape, np.int32)
         labels[marked] = ranks + 1
-    centres = _centres(labels, len(numbers)).tolist()
-    for k, box in enumerate(boxes_of(labels, len(numbers)) if top else ()):
+    boxes = boxes_of(labels, len(numbers)) if top else []
+    centres = _centres(labels, len(numbers)).round(2).tolist()
+    for label, (number, box, (row, column)) in enumerate(
+        zip(numbers.tolist(), boxes, centres, strict=True), 1
+    ):
         if box is not None:
-            row, column = centres[k]
-            yield (
-                int(numbers[k]),
-                Object((row, column), surroundings(box, labels.shape), labels, k + 1),
-            )
+            yield number, Object((row, column), surroundings(box, labels.shape), labels, label)
 
 
 def _centres(labels: Array, count: int) -> Array:
+    """From the runs of equal labels along the rows, which are far fewer than the pixels."""
     sums, width = np.zeros((3, count + 1)), labels.shape[1]
     step = max(1, _BLOCK_PIXELS // width)
     for top in range(0, len(labels), step):
-        block = labels[top : top + step].reshape(-1)
-        places = np.flatnonzero(block != 0)
-        owners, (rows, columns) = block[places].astype(np.intp), np.divmod(places, width)
-        for total, weights in zip(sums, (None, rows + top, columns), strict=True):
-            total += np.bincount(owners, weights, count + 1)
+        block = labels[top : top + step]
+        is_first = np.ones(block.shape, bool)
+        np.not_equal(block[:, 1:], block[:, :-1], out=is_first[:, 1:])
+        starts = np.flatnonzero(is_first)
+        lengths, (rows, columns) = np.diff(starts, append=block.size), np.divmod(starts, width)
+        owners = block[rows, columns].astype(np.intp)
+        for total, middle in zip(sums, (1, rows + top, columns + (lengths - 1) / 2), strict=True):
+            total += np.bincount(owners, lengths * middle, count + 1)
     return np.asarray((sums[1:, 1:] / sums[0, 1:].clip(1)).T)

@@ -42,6 +42,8 @@ def is_blank(channels: Array) -> bool:
 
     A tile is judged alone, so that the answer is the same in any job. When in doubt it is kept.
     """
+    if channels.dtype == np.uint8 and _has_many_tones(channels):
+        return False
     if is_flat(channels):
         return True
     channels = _without_fill(channels)
@@ -53,7 +55,7 @@ def is_blank(channels: Array) -> bool:
     is_8_bit = channels.dtype == np.uint8
     if is_8_bit and level.min() >= _GLASS:
         marked = ((apart > _SHADE) | (spreads > _SHADE + noise)).any(axis=0)
-        is_clean = marked.sum() <= max(_DUST * len(marked), min(_SPECK, len(marked) // 8))
+        is_clean = marked.sum() <= max(_DUST * marked.size, min(_SPECK, marked.size // 8))
         return bool(is_clean and np.ptp(level) <= _TINT and noise.max() <= _NOISE)
 
     # One level of 255 for floats from 0 to 1, and otherwise one count.
@@ -66,6 +68,13 @@ def is_blank(channels: Array) -> bool:
     least = noise + (channels.dtype.kind == "u")
     marked = ((apart > least) | (spreads > 2 * least)).any(axis=0)
     return bool(is_dark.all() and not marked.any())
+
+
+def _has_many_tones(channels: Array) -> bool:
+    """A sparse look for tones between glass and darkness, which settles it for most tissue."""
+    sample = channels[:, :: _PATCH * 2, :: _PATCH * 2].min(axis=0)
+    middle = sample[(sample > 2 * _DARK) & (sample < _GLASS - _DARK)]
+    return bool(8 * middle.size > sample.size and np.ptp(middle) > 0)
 
 
 def _without_fill(channels: Array) -> Array:

@@ -53,6 +53,11 @@ def checked(
         refuse_losing_half(files, base, draft, changes, done.failures, cluster)
     if not draft.counts["items"]:
         causes = [f"\n  {name}: {why}" for name, why in done.failures.first.items()]
+        empty = (
+            "has an object in its mask" if draft.reading.get("objects") else "is more than blank"
+        )
+        if not causes and (request.extraction.parts or draft.counts["blank"]):
+            raise TextureError(f"no readable image in {draft.source} {empty}")
         raise TextureError(f"no readable image in {draft.source}{''.join(causes)}")
     return draft, changes
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,17 @@ from numpy.typing import NDArray
 
 def content_digest(pixels: NDArray[Any], mask: NDArray[Any] | None = None) -> str:
     """Equal digests give equal features."""
-    hasher = xxhash.xxh3_128(f"{pixels.dtype.name} {pixels.shape}".encode())
+    hasher = xxhash.xxh3_128(f"{_name(pixels.dtype)} {pixels.shape}".encode())
     for array in (pixels, mask):
         if array is not None:
             hasher.update(np.ascontiguousarray(array).data)
     return hasher.hexdigest()
+
+
+@cache
+def _name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes longer to spell it than an object's pixels take to hash."""
+    return dtype.name
 
 
 def picture_digest(pixels: NDArray[Any]) -> int:

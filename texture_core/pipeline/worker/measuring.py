@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, islice, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -95,6 +97,7 @@ def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
     refuse_many_deaths(deaths)
 
     measurer = Measurer(extraction, backlog.known.items)
+    _settle_in()
     receipts = []
 
     def write_receipt() -> None:
@@ -112,6 +115,12 @@ def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
     write_receipt()
     done = sum(file.items for file in files) if batch.of_files else len(items)
     return Outcome(receipts, done, measurer.extracted, deaths)
+
+
+@cache
+def _settle_in() -> None:
+    """The libraries stay for good, and looking through them for garbage would slow every object."""
+    gc.freeze()
 
 
 def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
@@ -259,8 +268,10 @@ class Measurer:
             if failure.may_pass:  # the file then keeps the parts that it had
                 raise
             return [self._alone(failure, ItemRow(plane.id, file.name, position))]
-        shared = ItemRow("", file.name, position, stale=True)[1 : -len(WHOLE)]
-        return [ItemRow(plane.at(part).id, *shared, *part) for part in parts]  # type: ignore[arg-type]
+        return [
+            ItemRow(plane.at(part).id, file.name, position, stale=True, **part._asdict())
+            for part in parts
+        ]
 
     def _read(
         self,

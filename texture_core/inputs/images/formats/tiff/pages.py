@@ -173,10 +173,9 @@ class Pages:
 
         def part(index: Index) -> Array:
             outer = len(shape) - key.ndim
+            number = np.arange(prod(shape[:outer])).reshape(shape[:outer])[index[:outer]]
             with decoding("TIFF"):
-                page = checked(
-                    int(np.ravel_multi_index(index[:outer], shape[:outer])) if outer else 0
-                )  # type: ignore[arg-type]
+                page = checked(int(number))
                 return read_part(self._source.file, page, key, index[outer:])
 
         with decoding("TIFF"):
