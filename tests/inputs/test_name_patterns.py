@@ -26,6 +26,8 @@ WELLS = "{well}_w{channel}.tif"
         ("{row:3}{column:3}*.png", "001002-1.png", {"row": "001", "column": "002"}),
         ("{plate}/*/{well}.png", "top/p1/day/B2.png", {"plate": "p1", "well": "B2"}),
         (r"{plate}\{well}.png", "p1/B2.png", {"plate": "p1", "well": "B2"}),
+        ("{plate}_{well}.png", "week_2_A-1.png", {"plate": "week_2", "well": "A-1"}),
+        ("{patient}_{view}.png", "p7_left_2.png", {"patient": "p7", "view": "left_2"}),
         ("{patient}_*", "p7_left_2.png", {"patient": "p7"}),
         ("*_{view}.png", "p7_left_2.png", {"view": "2"}),
         ("{well}/{well}.png", "A1/A1.png", {"well": "A1"}),
@@ -197,6 +199,14 @@ def test_a_link_to_nothing_makes_its_image_unreachable(tmp_path):
     (tmp_path / "A_w2.tif").symlink_to("gone")
     listing = opened(tmp_path, pattern=WELLS).list("", None, 9)
     assert (listing.files, list(listing.unreadable)) == ([], ["A_w*.tif"])
+
+
+def test_so_does_a_channels_folder_that_cannot_be_read(tmp_path):
+    make(tmp_path, "DAPI/A.tif")
+    (tmp_path / "GFP").symlink_to("gone")
+    source = opened(tmp_path, pattern="{channel}/{well}.tif", channel=("DAPI", "GFP"))
+    listing = source.list("", None, 9)
+    assert (listing.files, list(listing.unreadable)) == ([], ["*/A.tif", "GFP"])
 
 
 def planes_of(location, pattern=WELLS, **options):

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from texture_core.inputs.sources.name_pattern import natural_order
+from texture_core.inputs.sources.name_pattern import NamePattern, natural_order
 from texture_core.inputs.sources.usual_names import guess_pattern
 
 WELLS = ("A01", "A02", "B01", "B02")
@@ -39,11 +39,14 @@ def guess(paths, columns=()):
 PLATE = {"r": "ABCDEFGH", "k": range(1, 13)}
 PROPOSED = {
     "{well}_s{site}_w{channel}.tif": [*named("{well}_s{s}_w{c}.tif"), "overview.png"],
+    "{prefix}_{well}_s{site}_w{channel}.tif": named("P1_{well}_s{s}_w{c}.tif"),
+    "{prefix}_{well}_s{site}_w{channel}.png": named("x_{r}0{k}_s{s}_w{c}.png", r="ab"),
+    "{well}_F{field}_ch{channel}.tif": named("{well}_F{f}_ch{c}.tif"),
     "{well}_w{channel}.png": named("{well}_w{c}.png"),
     "{well}_s{site}.tif": named("{well}_s{s}.tif"),
     "{well}_d{channel}.tif": named("{well}_d{c}.tif", c=(0, 1)),
     "{well}.png": named("{r}{k:02}.png", **PLATE),
-    "{prefix}_{well}_s{site}_w{channel:1}*.tif": named("My exp_{well}_s{s}_w{c}{guid}.tif"),
+    "{prefix}_{well}_s{site}_w{channel:1}*.tif": named("My_exp_{well}_s{s}_w{c}{guid}.tif"),
     "{plate}_{well}_w{channel}_s{site}.TIF": named("p{p}_{well}_w{c}_s{s}.TIF"),
     "{plate}/TimePoint_{time}/{well}_w{channel}.tif": named("P{p}/TimePoint_{t}/{well}_w{c}.tif"),
     "{well}f{field}p{z}-ch{channel}sk{time}fk1fl1.tiff": named(
@@ -74,6 +77,9 @@ PROPOSED = {
 @pytest.mark.parametrize("pattern", PROPOSED)
 def test_the_usual_names(pattern):
     assert guess(PROPOSED[pattern]) == (pattern, True)
+    parsed, name = NamePattern(pattern), PROPOSED[pattern][0]
+    well = parsed.metadata(parsed.place(name)[0] if parsed.joins else name).get("well", "A01")
+    assert well in ("A01", "a01", "A1", "A - 1", "r01c01")
 
 
 MANY = range(1, 21)

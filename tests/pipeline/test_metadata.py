@@ -1,12 +1,14 @@
 """Jobs with a pattern or tags: what is exported, what is read again, and what is kept."""
 
+import boto3
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.pipeline.test_erasure import found_in
-from tests.support.project import CLASSES, Project, cli, counts, texture
+from tests.support.project import CLASSES, Project, assert_same, cli, counts, texture
 from tests.support.studies import scan
+from texture_core import locations
 from texture_core.inputs.sources.name_pattern import COLUMNS
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -81,6 +83,7 @@ def test_the_channels_are_found_once(tmp_path):
     assert "has no file for channel 2" in project.run(status=1)
 
 
+@pytest.mark.slow
 def test_a_mistyped_pattern_changes_nothing(project):
     project.run()
     for pattern in ("{number}.tif", "across/{number}.png", "{number}_w{channel}.png"):
@@ -108,6 +111,7 @@ def test_a_search_takes_any_one_of_an_images_files(tmp_path):
     assert hits.index[0] == "ch*_A02.tif" and hits["distance"].iloc[0] < 1e-3
 
 
+@pytest.mark.slow
 def test_a_model_keeps_its_channels_on_another_plate(tmp_path):
     first = plate(tmp_path / "first", wells=10)
     first.label(*(f"ch*_A{k:02}.tif,{k % 2}" for k in range(10))).run()
@@ -117,6 +121,18 @@ def test_a_model_keeps_its_channels_on_another_plate(tmp_path):
     second.configure(features=None, model={"from": str(first.store)}).run()
     ours, theirs = (project.open().predictions()["confidence"] for project in (first, second))
     pd.testing.assert_series_equal(theirs, ours[:6])
+
+
+@pytest.mark.slow
+def test_a_plate_on_s3_gives_what_it_gives_on_a_disk(tmp_path, bucket):
+    project, (name, prefix) = plate(tmp_path), locations.split_s3(bucket)
+    for path in project.images.iterdir():
+        boto3.client("s3").upload_file(str(path), name, f"{prefix}/{path.name}")
+    expected = project.fresh_state()
+    reading(project, source=bucket, pattern=PATTERN).run()
+    assert_same(project.state(), expected)
+    assert not project.run()["published"]
+    assert project.open().search(f"{bucket}/ch2_A04.tif").index[0] == "ch*_A04.tif"
 
 
 def test_only_the_named_tags_are_kept_and_only_while_they_are_named(tmp_path):

@@ -26,9 +26,15 @@ class ChannelChoice:
         listed = () if wanted is None else wanted if isinstance(wanted, tuple) else (wanted,)
         self.pattern = pattern
         self._wanted = {channel_key(str(name)): str(name) for name in listed}
+        self.wanted = tuple(self._wanted.values())
 
     def takes(self, channel: str) -> bool:
         return not self._wanted or _key(channel) in self._wanted
+
+    def place(self, path: str) -> tuple[str, str] | None:
+        """As the pattern's. Where that leaves the suffix open, a.xml is no channel beside a.tif."""
+        is_image = self.pattern.has_suffix or naming.may_be_image(path.rpartition("/")[2])
+        return self.pattern.place(path) if is_image else None
 
     def files(self, members: Members) -> tuple[str, str]:
         """As ``File.members``, and why they make no image, if they do not."""

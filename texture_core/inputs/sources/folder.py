@@ -22,7 +22,7 @@ from texture_core.inputs.sources.pairing import MaskFinder, Pairing
 from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.signatures import sign_layout, signer
 from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
-from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of, split
+from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of
 from texture_core.inputs.sources.trees import open_tree, portable_stamps, stat_file
 from texture_core.inputs.sources.walk import Walk, fold_zarr
 
@@ -52,7 +52,7 @@ class FolderSource(Source):
     """Likewise the one entry of ``masks`` that serves every image."""
 
     def list(self, start: str, stop: str | None, limit: int) -> Listing:
-        tree, pattern = self._tree(), self._pattern
+        tree, pattern, choice = self._tree(), self._pattern, self._choice
         companions = Companions(tree)
         walk = self._walk(tree, companions, start, stop, limit)
         joined = walk.members if isinstance(walk, JoiningWalk) else {}
@@ -60,7 +60,6 @@ class FolderSource(Source):
         single = [name for name in names if name not in joined] if joined else names
         asides = {} if self.only else self._asides(companions, single)
         pair, sign = self._pairer(tree, companions), signer(self.salt)
-        choice = self._choice
         files = []
         for name in names:
             size, stamp, chunks, layout = walk.files[name]
@@ -72,9 +71,9 @@ class FolderSource(Source):
                 if pair and members:
                     known_as = choice.mask_names(name, joined[name])
             elif pattern and not aside:
-                if pattern.joins and pattern.place(name) and naming.may_be_image(split(name)[1]):
+                if choice and choice.place(name):
                     aside = "channel"
-                elif pattern.joins or not pattern.fits(name):
+                elif choice or not pattern.fits(name):
                     problem = pattern.misfit
             if pair and not aside and not problem:
                 try:
@@ -108,10 +107,6 @@ class FolderSource(Source):
             if file.problem and image.count:  # only an image needs a mask, or a name that fits
                 raise ImageError(file.problem)
             yield _OpenImage(file.name, image, self.metadata(file.name))
-
-    @property
-    def metadata_names(self) -> tuple[str, ...]:
-        return self._pattern.parts if self._pattern else ()
 
     def metadata(self, name: str) -> dict[str, str]:
         return self._pattern.metadata(name) if self._pattern else {}
@@ -176,8 +171,7 @@ class FolderSource(Source):
                 start, stop = max(start, name), min(stop or f"{name}\0", f"{name}\0")
             walk: Walk = JoiningWalk(
                 *(tree, start, stop, limit, *filters),
-                pattern=choice.pattern,
-                takes=choice.takes,
+                choice=choice,
                 asides=partial(self._asides, companions),
                 token=self.token,
             )

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from texture_core.inputs.sources import naming
-from texture_core.inputs.sources.name_pattern import NamePattern
+from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.sorted_names import LargeFolders, SortedNames
 from texture_core.inputs.sources.tree import Found
 from texture_core.inputs.sources.walk import Walk, fold_zarr, is_passed_over, part_in
@@ -34,9 +33,7 @@ class JoiningWalk(Walk):
     channel comes last. Where it comes first it is the whole folder, which is then remembered.
     """
 
-    pattern: NamePattern
-    takes: Callable[[str], bool]
-    """Whether a channel is wanted."""
+    choice: ChannelChoice
     asides: Callable[[list[str]], dict[str, str]]
     """Finds the masks and thumbnails, whose names may fit the pattern too."""
     token: str
@@ -48,7 +45,7 @@ class JoiningWalk(Walk):
         """A file of an unwanted channel is listed by itself, so that it is counted."""
         if name in self.members:
             return True
-        is_taken = any(self.takes(member.channel) for member in self._members_among([name]))
+        is_taken = any(self.choice.takes(member.channel) for member in self._members_among([name]))
         return not is_taken and super().is_wanted(name)
 
     def _takes_all(self) -> bool:
@@ -62,12 +59,16 @@ class JoiningWalk(Walk):
             return self.tree.stat(name)
         total, stamps, count, layouts = 0, "", 0, ""
         for channel, path in self.members[name]:
-            if self.takes(channel):
+            if self.choice.takes(channel):
                 size, stamp, chunks, layout = (
                     fold_zarr(self.tree, path) if path[-1] == "/" else self.tree.stat(path)
                 )
                 total, count = total + size, count + chunks
                 stamps, layouts = f"{stamps}{path} {stamp} ", layouts + layout
+        if self.choice.pattern.depth and len(self.members[name]) < len(self.choice.wanted):
+            for channel in self.choice.wanted:  # A folder that cannot be read is not an empty one.
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    self.tree.stat(name.replace("*", channel))
         return total, stamps, count, layouts
 
     def _names(self, folder: str) -> Iterator[str]:
@@ -89,11 +90,11 @@ class JoiningWalk(Walk):
 
     def _entries(self, folder: str, first: str) -> Iterator[str]:
         """In order, each name with a channel and its file, or with two blanks."""
-        begins = self.pattern.common_start(first)
+        begins = self.choice.pattern.common_start(first)
         names = self.tree.names(folder, first if begins is None else begins)
         name = next(names, None)
         while name is not None:
-            begins = self.pattern.common_start(name)
+            begins = self.choice.pattern.common_start(name)
             place = f"{self.tree.root}\0{folder}{begins}"
             if begins is None:
                 yield name + 2 * _APART
@@ -112,8 +113,8 @@ class JoiningWalk(Walk):
                 yield from entries
 
     def _joined(self, run: list[str], cut: int) -> list[str]:
-        members = self._members_among(self._beneath(run, self.pattern.depth))
-        taken = {path for _, channel, path in members if self.takes(channel)}
+        members = self._members_among(self._beneath(run, self.choice.pattern.depth))
+        taken = {path for _, channel, path in members if self.choice.takes(channel)}
         entries = [
             f"{image[cut:]}{_APART}{channel}{_APART}{path}" for image, channel, path in members
         ]
@@ -139,8 +140,7 @@ class JoiningWalk(Walk):
         for path in paths:
             name = path.rstrip("/")
             if (
-                (place := self.pattern.place(name))
-                and (self.pattern.has_suffix or naming.may_be_image(name.rpartition("/")[2]))
+                (place := self.choice.place(name))
                 and (not has_filter or super().is_wanted(name))
                 and (name == path or self._may_be_zarr(path))
             ):

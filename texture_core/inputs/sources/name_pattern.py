@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
@@ -22,6 +22,18 @@ COLUMNS = frozenset(
 _TOKEN = re.compile(r"\{([^\W\d]\w*)(?::([1-9]\d?))?\}|(\*)|(\{\{|\}\}|[^{}])|.")
 _FOLDERS = "(?:.*/)?"
 _CHARACTER = "[^/\x00-\x1f]"
+_IN_A_WORD = "[^-_ /\x00-\x1f]"
+_SHORT_PARTS = ("well", "row", "column", "site", "field", "z", "time", "number")
+_READINGS = (
+    (_IN_A_WORD, _IN_A_WORD),
+    ("[^_/\x00-\x1f]", _IN_A_WORD),
+    (_CHARACTER, _IN_A_WORD),
+    (_CHARACTER, _CHARACTER),
+)
+"""What those parts and the channel may hold, in the order in which it is tried.
+
+Otherwise {plate}_{well}_w{channel} would find the well 2_A01 in week_2_A01_w1.
+"""
 _LETTERS_MEET_DIGITS = r"(?:(?<=\D)(?=\d)|(?<=\d)(?=\D))"
 
 
@@ -68,10 +80,9 @@ class NamePattern:
         if self.joins:  # so that the first and the last run are kept, even if they are empty
             runs = [*[[]] * tokens[0].varies, *runs, *[[]] * tokens[-1].varies]
         self._kept = [f"_{k}_" for k in range(0, len(runs), 2)]
-        # In my_well_w1.tif, {name}_w{channel}.tif must not find the channel "ell_w1".
-        self._files = [_compile(runs, one) for one in ("[^-_ /\x00-\x1f]", _CHARACTER)]
+        self._file = _matcher(runs)
         star = [_Token("", "", "", "*")]
-        self._image = _compile([star if k % 2 else run for k, run in enumerate(runs)], _CHARACTER)
+        self._image = _matcher([star if k % 2 else run for k, run in enumerate(runs)])
 
         self.depth = self.folders - sum(token.text == "/" for token in runs[0])
         """How many folders down from where its files' paths begin to differ an image lies."""
@@ -87,21 +98,21 @@ class NamePattern:
 
     def fits(self, name: str) -> bool:
         """Whether an image may be listed under this name."""
-        return self._image.fullmatch(name) is not None
+        return self._image(name) is not None
 
     def metadata(self, name: str) -> dict[str, str]:
         """Of an image as it is listed. Empty if the name does not fit."""
-        match = self._image.fullmatch(name)
+        match = self._image(name)
         return {part: match[part] for part in self.parts} if match else {}
 
     def place(self, path: str) -> tuple[str, str] | None:
         """The name of the image that this file is a channel of, and which channel it is."""
-        match = self._files[0].fullmatch(path) or self._files[1].fullmatch(path)
+        match = self._file(path)
         return ("*".join(match.group(*self._kept)), match[CHANNEL]) if match else None
 
     def without_channel(self, path: str) -> str:
         """A channel's file with a star for the channel alone, and not for the wildcards."""
-        match = self._files[0].fullmatch(path) or self._files[1].fullmatch(path)
+        match = self._file(path)
         assert match
         return f"{path[: match.start(CHANNEL)]}*{path[match.end(CHANNEL) :]}"
 
@@ -158,7 +169,20 @@ def _tokens(text: str) -> list[_Token]:
     return tokens
 
 
-def _compile(runs: list[list[_Token]], of_channel: str) -> re.Pattern[str]:
+def _matcher(runs: list[list[_Token]]) -> Callable[[str], re.Match[str] | None]:
+    readings = [one.fullmatch for one in dict.fromkeys(_compile(runs, *r) for r in _READINGS)]
+
+    def match(path: str) -> re.Match[str] | None:
+        for reading in readings:
+            if found := reading(path):
+                return found
+        return None
+
+    return match
+
+
+def _compile(runs: list[list[_Token]], of_short: str, of_channel: str) -> re.Pattern[str]:
+    characters = dict.fromkeys(_SHORT_PARTS, of_short) | {CHANNEL: of_channel}
     seen: set[str] = set()
     groups, last = [], None
     for number, run in enumerate(runs):
@@ -166,7 +190,7 @@ def _compile(runs: list[list[_Token]], of_channel: str) -> re.Pattern[str]:
         for token in run:
             if last and last.is_open and token.is_open:
                 source += _LETTERS_MEET_DIGITS
-            plain = _plain(token, of_channel if token.part == CHANNEL else _CHARACTER)
+            plain = _plain(token, characters.get(token.part.lower(), _CHARACTER))
             if token.part:
                 plain = f"(?P={token.part})" if token.part in seen else f"(?P<{token.part}>{plain})"
             source += plain.removesuffix("?") if token.wildcard else plain

@@ -112,11 +112,6 @@ class Source(ABC):
     def expected(self, file: File) -> tuple[Item, ...]:
         """The file's items, as far as can be told without opening it."""
 
-    @property
-    def metadata_names(self) -> tuple[str, ...]:
-        """The parts that the pattern gives, without ``channel``."""
-        return ()
-
     def metadata(self, name: str) -> dict[str, str]:
         """What the pattern says of a listed file, unread. Empty if the name does not fit."""
         return {}

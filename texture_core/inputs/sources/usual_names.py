@@ -55,7 +55,12 @@ _DYE = re.compile(
     r"|(alexa|af)\d{3}|bf|brightfield|dic|phase|trans",
     re.IGNORECASE,
 )
-_WELLS = _words(rf"(?:[Ww]ell)?{_WELL}", r"(?P<row>[A-P])[-_](?P<column>\d\d)")
+_WELLS = _words(
+    rf"(?:[Ww]ell)?{_WELL}",
+    rf"{_WELL}(?!.*[-_ ][A-P]\d\d?(?![A-Za-z\d]))",  # the last such word, as in P1_A01
+    r"(?P<well>[a-p]\d\d)(?=_s\d)",
+    r"(?P<row>[A-P])[-_](?P<column>\d\d)",
+)
 _SITES = _words(r"(?i:s|site)(?P<site>\d+)", r"(?i:f|fld|field|fov)(?P<field>\d+)")
 _STEPS = _words(r"[zZ](?P<z>\d+)", r"[tT](?P<time>\d+)")
 _STEP_FOLDERS = {"TimePoint_": "time", "ZStep_": "z"}
@@ -113,7 +118,8 @@ def _guesses(
             return
 
     wells = {mark: _wells(mark, stems) for mark in filter(fits, _WELLS)}
-    in_rows = [mark for mark, found in wells.items() if _are_rows(found)][:1]
+    likely = (mark for mark, found in wells.items() if by_table or _are_rows(found))
+    in_rows = sorted(likely, key=lambda mark: -len(wells[mark]))[:1]
     others = [*in_rows, *sites, *steps]
     for mark in filter(fits, (*_CHANNELS, *_WAVELENGTHS, *_LETTERS, *_ANY_WORD)):
         values = {found["channel"] for found in map(mark.search, stems) if found}
@@ -133,15 +139,14 @@ def _guesses(
         if pattern and (channels := joined(pattern)):
             is_numbered = bool(head) and (bool(in_rows) or min(folders)[0] in "cC")
             yield Guess(pattern.text, is_numbered or _are_dyes(channels))
-    for mark, found in wells.items():
-        is_plate = by_table or _fill_a_grid(found) or (sites and _are_rows(found))
-        if is_plate and (pattern := pattern_of([mark, *sites, *steps])):
-            yield Guess(pattern.text)
+    is_plate = in_rows and (by_table or sites or _fill_a_grid(wells[in_rows[0]]))
+    if is_plate and (pattern := pattern_of(others)):
+        yield Guess(pattern.text)
 
 
 def _wells(mark: re.Pattern[str], stems: list[str]) -> set[tuple[str, str]]:
     """The rows and columns that the names have."""
-    wells = ("".join(found.groups()) for found in map(mark.search, stems) if found)
+    wells = ("".join(found.groups()).upper() for found in map(mark.search, stems) if found)
     return {(well[0], well[1:]) for well in wells}
 
 
@@ -149,13 +154,14 @@ def _are_rows(wells: set[tuple[str, str]]) -> bool:
     """P01 and P02 are patients, and so are C01 and P01, or F01 and M01."""
     rows = sorted({ord(row) - ord("A") for row, _ in wells})
     is_in_range = all(1 <= int(column) <= 24 for _, column in wells)
-    return is_in_range and rows[0] < 4 and rows[-1] - rows[0] < 4 * len(rows)
+    are_neighbours = len(rows) > 1 and rows[-1] - rows[0] < len(rows)
+    return is_in_range and (are_neighbours or (rows[0] < 4 and rows[-1] - rows[0] < 4 * len(rows)))
 
 
 def _fill_a_grid(wells: set[tuple[str, str]]) -> bool:
     rows, columns = ({well[k] for well in wells} for k in (0, 1))
     is_large = len(rows) >= 6 and len(columns) >= 10 and {*map(len, columns)} == {2}
-    return is_large and _are_rows(wells) and len(wells) >= _MOST * len(rows) * len(columns)
+    return is_large and len(wells) >= _MOST * len(rows) * len(columns)
 
 
 def _count_up(channels: tuple[str, ...]) -> bool:
@@ -195,7 +201,7 @@ def _cut(stem: str, marks: list[re.Pattern[str]]) -> tuple[tuple[str, ...], list
     """The names of the parts that a stem has, in order, and the texts around them."""
     spans: list[tuple[int, int, str]] = []
     for mark in marks:
-        for found in reversed([*mark.finditer(stem)]):
+        for found in mark.finditer(stem):
             if all(found.end() <= start or stop <= found.start() for start, stop, _ in spans):
                 spans += [(*found.span(part), part) for part in found.groupdict() if found[part]]
                 break

@@ -134,9 +134,12 @@ def refuse_losing_half(
             "replace those images, run with --allow-removal."
         )
     cause = next(iter(failures.first.values()), None)
+    guess = "Is a disk not mounted?"
+    if draft.pattern != base.pattern:
+        guess = "images.pattern has changed, and with it which files make one image."
     raise TextureError(
         f"{lost:,} of the {had:,} indexed images are gone or unreadable. "
-        f"{f'One cause: {cause}.' if cause else 'Is a disk not mounted?'} Nothing was changed. "
+        f"{f'One cause: {cause}.' if cause else guess} Nothing was changed. "
         "If losing them is intended, run with --allow-removal."
     )
 
