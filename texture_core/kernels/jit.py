@@ -88,6 +88,9 @@ def _use_cache(dispatcher: Any, entry: Path) -> None:
             dispatcher.enable_caching()
         finally:
             _CONFIG.CACHE_DIR = usual
+    # The public loader first imports the whole compiler and SciPy, which takes a quarter of a
+    # second. Code that allocates nothing needs neither, and compiling imports them for itself.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
 
 
 @functools.cache
