@@ -41,6 +41,7 @@ benchmark: install
 	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/evaluation.py "$(DATA)"
 	$(PEERS) benchmarks/drift.py
+	$(PEERS) benchmarks/predicting.py "$(DATA)"
 	$(PEERS) benchmarks/papers.py "$(DATA)"
 	$(PEERS) benchmarks/networks.py "$(DATA)/radiographs/images"
 	$(PEERS) benchmarks/kernels.py "$(DATA)/radiographs/images"

@@ -136,6 +136,15 @@ class Archive(Store):
         events = self.snapshot.history.get(self.target, [])
         return pd.DataFrame(map(dict, events), columns=list(ModelEvent.model_fields))
 
+    def nearest_in_training(self, features: ArrayLike, count: int, but: str) -> pd.DataFrame:
+        """The model's training images that are nearest to a row of features, less one id."""
+        held_out, index = self.held_out, self._index
+        trained = held_out["id"].filter(held_out["in_training"])
+        trained = trained.filter(pc.not_equal(trained, but))
+        vector = index.projection.embed(np.atleast_2d(features))[0]
+        hits = index.nearest(vector, count, lambda _, ids: rows.among(ids, trained))
+        return as_frame([self.shown(hits, ["distance", "label"])])
+
     def suspects(self) -> pd.DataFrame:
         """Labelled images whose out-of-fold prediction disagrees, the least likely label first.
 
@@ -198,6 +207,20 @@ class Archive(Store):
         stored = next(read_planes(self.files, item, COLOUR))
         is_unkept = stored is None and item["colour"][0].as_py()
         return self._from_source(item).colour if is_unkept else stored
+
+    def plane(self, image_id: str, mask: object = None) -> Plane:
+        """All that was measured of an image. It has its own mask, so another is refused."""
+        self._refuse_ambiguous(image_id, mask)
+        (row,) = self.item(image_id).to_pylist()
+        return Plane(
+            self.pixels(image_id),
+            self.mask(image_id),
+            None,
+            row["format"],
+            (row["source_height"], row["source_width"]),
+            colour=self.colour(image_id),
+            part=Part(*(row[field] for field in Part._fields)),
+        )
 
     def has(self, image_id: str) -> bool:
         return self._home(self._id_for(image_id)) is not None
@@ -325,12 +348,12 @@ class Archive(Store):
 
     def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
         if mask is not None:
-            raise UsageError("a stored image is searched for with its own mask; give its file")
+            raise UsageError("a stored image has its own mask; for another, give its file")
         source = locations.join(self.snapshot.source, image_id)
         if os.path.isfile(image_id) and os.path.realpath(image_id) != os.path.realpath(source):
             raise UsageError(
                 f"{image_id} is both an id in the store and another file here. Write ./{image_id} "
-                "for the file, or search from another folder for the id."
+                "for the file, or work from another folder for the id."
             )
 
     def _check_class(self, label: str) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from texture_core.cli import exploring, maintaining, running, starting, watching
+from texture_core.cli import exploring, maintaining, predicting, running, starting, watching
 from texture_core.cli.terminal import tell
 from texture_core.errors import TextureError, UsageError
 from texture_core.version import __version__
@@ -32,6 +32,8 @@ for command in (
     watching.status,
     watching.cancel,
     exploring.export,
+    predicting.predict,
+    predicting.explain,
     exploring.report,
     exploring.map,
     running.compare,

@@ -15,6 +15,7 @@ from texture_core.cli.terminal import (
     JobOrStore,
     Target,
     counted,
+    in_bytes,
     say,
     say_json,
     say_table,
@@ -38,6 +39,7 @@ Table = Literal[
     "errors",
     "suspects",
     "duplicates",
+    "model",
 ]
 DicomThumbnails = Annotated[
     bool, typer.Option("--dicom-thumbnails", help="Show DICOM images, which can carry names.")
@@ -50,7 +52,10 @@ def export(
     job: JobOrStore,
     what: Annotated[Table, typer.Argument(metavar="WHAT", help=f"{', '.join(get_args(Table))}.")],
     out: Annotated[
-        Path, typer.Argument(metavar="OUT", help=".csv or .parquet; for features, also .zarr.")
+        Path,
+        typer.Argument(
+            metavar="OUT", help=".csv or .parquet; for features, also .zarr; for model, .npz."
+        ),
     ],
     by: Annotated[
         list[str] | None,
@@ -59,19 +64,39 @@ def export(
             help="For groups: metadata such as well, or file, folder, group or label. Repeatable.",
         ),
     ] = None,
+    include_rows: Annotated[
+        bool,
+        typer.Option(
+            "--include-training-rows", help="For a model that holds training images' features."
+        ),
+    ] = False,
 ) -> None:
-    """Write a table to a file."""
+    """Write a table, or the model, to a file."""
+    if by and what != "groups":
+        raise UsageError("--by is only for `export JOB groups`")
+    if what == "model":
+        _export_model(job, out, include_rows)
+        return
+
     from texture_core.archive.archive import open_store
     from texture_core.reports import exports
 
-    if by and what != "groups":
-        raise UsageError("--by is only for `export JOB groups`")
     archive = open_store(job)
     if out.exists() and archive.snapshot.label_file == os.path.abspath(out):
         raise UsageError(f"{out} holds the job's labels; choose another name")
     say(f"Wrote {counted(exports.export(archive, what, out, by or ()), 'row')} to {out}")
     if by and "well" in by and "plate" not in by and "plate" in archive.snapshot.metadata:
         tell("Wells of the same name on different plates are one group. `--by plate` parts them.")
+
+
+def _export_model(job: str, out: Path, include_rows: bool) -> None:
+    from texture_core.job.loading import store_location
+    from texture_core.job.portable import PortableModel
+    from texture_core.reports.predictions import export_model
+
+    if export_model(PortableModel.of_store(store_location(job)), out, include_rows=include_rows):
+        tell("The file holds the features of training images. Guard it as you do the images.")
+    say(f"Wrote the model to {out} ({in_bytes(out.stat().st_size)})")
 
 
 def report(

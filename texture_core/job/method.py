@@ -11,23 +11,20 @@ from pydantic import ValidationError
 from texture_core.errors import TextureError, UsageError
 from texture_core.features import RECIPES, Columns, Feature, for_objects
 from texture_core.inputs.options import ReadOptions
+from texture_core.job.loading import names_a_store
+from texture_core.job.model_file import read_model_file
+from texture_core.job.portable import PortableModel
 from texture_core.job.schema import Job
 from texture_core.learning.examples import Block
 from texture_core.learning.settings import ModelSettings
 from texture_core.settings import explain, unknown
-from texture_core.store import snapshots
 from texture_core.store.backend import Files
-from texture_core.store.manifest import Snapshot, StoredFeature, StoredModel, StoredRecipe
+from texture_core.store.manifest import Snapshot, StoredFeature, StoredRecipe
 from texture_core.store.places import feature_column
 
 _READING = ("channel", "max_side")
+_BORROWING = {"origin", "trust"}
 _CUTTING = {"mask_value", "objects", "tile", "level"}
-
-
-@dataclass(frozen=True)
-class Borrowed:
-    files: Files
-    models: dict[str, StoredModel]
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Method:
     features: tuple[Feature, ...]
     options: ReadOptions
     model: ModelSettings
-    borrowed: Borrowed | None = None
+    borrowed: PortableModel | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -156,7 +153,7 @@ def _stored(name: str | None, features: Iterable[Feature], model: dict[str, Any]
 
 
 def _model(job: Job, defaults: dict[str, Any]) -> ModelSettings:
-    chosen = job.model.model_dump(exclude_unset=True, exclude={"origin"})
+    chosen = job.model.model_dump(exclude_unset=True, exclude=_BORROWING)
     asks_for_kernel = "gamma" in chosen or chosen.get("classifier") == "kernel-ridge"
     if asks_for_kernel and defaults.get("classifier") == "linear":
         defaults = defaults | {"classifier": "kernel-ridge"}
@@ -171,18 +168,20 @@ def _model(job: Job, defaults: dict[str, Any]) -> ModelSettings:
 def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
     origin, notes = str(job.model.origin), []
     try:
-        files, theirs = snapshots.open_latest(origin)
-        if not theirs.models:
-            raise TextureError(f"{origin} has no model. Run its job with [labels] first.")
-        models = theirs.models
+        is_store = names_a_store(origin) and not origin.lower().endswith(".npz")
+        borrowed = (
+            PortableModel.of_store(origin)
+            if is_store
+            else read_model_file(origin, trust=job.model.trust)
+        )
     except (TextureError, OSError) as error:
         if {model.copied_from for model in snapshot.models.values()} != {origin}:
             raise TextureError(f"model.from: {error}") from error
-        files, models = Files.at(job.store), snapshot.models
-        notes.append(f"Cannot read {origin}, so the model copied from it earlier is used.")
+        borrowed = PortableModel.of_snapshot(Files.at(job.store), snapshot)
+        notes.append(f"Cannot read {origin}, so the model copied from it earlier is used: {error}")
 
-    model = next(iter(models.values()))  # all targets have the same features
-    features = features_of(model.recipe, f"Run the job of {origin} with --upgrade first")
+    model = next(iter(borrowed.models.values()))  # all targets have the same features
+    features = borrowed.features()
     try:
         theirs_read = ReadOptions(**options.model_dump() | model.reading)
     except ValidationError as error:
@@ -190,7 +189,7 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
     conflicts = [
         *(["features"] if job.features else []),
         *(["recipe"] if job.recipe not in ("default", model.recipe.name) else []),
-        *(f"model.{key}" for key in job.model.model_fields_set - {"origin", "review_below"}),
+        *(f"model.{key}" for key in job.model.model_fields_set - {*_BORROWING, "review_below"}),
         *(
             f"images.{key}"
             for key in _READING
@@ -202,5 +201,4 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
             f"model.from brings its own features and settings: remove {', '.join(conflicts)}"
         )
     settings = ModelSettings(review_below=job.model.review_below)
-    borrowed = Borrowed(files, models)
     return Method(model.recipe, features, theirs_read, settings, borrowed, tuple(notes))

@@ -119,7 +119,9 @@ class LabelSettings(LabelColumns):
 
 class JobModelSettings(ModelSettings):
     origin: Location | None = Field(default=None, alias="from")
-    """Another store, whose model is applied here."""
+    """A model file, or another store, whose model is applied here."""
+    trust: bool = False
+    """Let that file import the families of users' own that it names."""
 
 
 class JobClusterSettings(ClusterSettings):

@@ -86,7 +86,11 @@ class Stored:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            restored = _restore(dict(arrays), "")
+            return cls.from_arrays(dict(arrays))
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, NDArray[Any]], prefix: str = "") -> Self:
+        restored = _restore(arrays, prefix)
         if not isinstance(restored, cls):
             raise TextureError(f"expected a stored {cls.__name__}, not {type(restored).__name__}")
         return restored

@@ -56,6 +56,11 @@ class Predictions:
         return columns | {"unfamiliarity": self.unfamiliarity, "unfamiliar": self.unfamiliar}
 
 
+def needs_review(confidence: Floats, unfamiliar: Flags, below: float | None) -> Flags:
+    """``below`` is ``model.review_below``. A number has no confidence, and is never under it."""
+    return unfamiliar | (confidence < (below or 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Model(Stored):
     classes: Strings
@@ -92,6 +97,11 @@ class Model(Stored):
         weights = scale[:, None] * scorer.weights
         mean = np.concatenate([part.mean for part in reduction.maps])
         return LinearScorer(weights, scorer.bias - mean @ weights)
+
+    @property
+    def keeps_rows(self) -> str | None:
+        """Why training images' features can be read from this model; None if they cannot."""
+        return "its classifier keeps them" if self.scorer.keeps_rows else None
 
     @property
     def continuous(self) -> bool:

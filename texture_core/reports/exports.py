@@ -45,7 +45,7 @@ def export(archive: Archive, what: str, target: Path, by: Sequence[str] = ()) ->
         batches = (change_batches if what == "changes" else probability_batches)(archive)
     else:
         batches = archive.batches(cast(Table, what))
-    return _write(batches, target, shared)
+    return write_table(batches, target, shared)
 
 
 def _export_array(archive: Archive, target: Path) -> int:
@@ -61,7 +61,7 @@ def _to_arrow(table: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(table.reset_index(), nthreads=1).replace_schema_metadata()
 
 
-def _write(batches: Iterator[pa.Table], target: Path, shared: bool) -> int:
+def write_table(batches: Iterator[pa.Table], target: Path, shared: bool) -> int:
     suffix = require_suffix(target, ".csv", ".parquet")
     first, lengths = next(batches), []
 

@@ -86,22 +86,32 @@ def edges(regions: NDArray[Any], width: int = 1) -> NDArray[np.bool_]:
     return np.asarray(maximum_filter(regions, size) != minimum_filter(regions, size))
 
 
-def thumbnail(
+def picture(
     pixels: NDArray[Any],
     colour: NDArray[Any] | None = None,
     mask: NDArray[np.bool_] | None = None,
     channels: Sequence[object] = (),
-) -> str:
-    """A data address for the image, reduced or enlarged to one size, with its mask outlined."""
+    side: int = _SIDE,
+) -> Rgb:
+    """The image, reduced or enlarged to one size, with its mask outlined."""
     height, width = pixels.shape[-2:]
-    scale = _SIDE / max(height, width)
+    scale = side / max(height, width)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     shown = composed(
         resized(pixels if colour is None else colour, size), colour is not None, channels
     )
     if mask is not None:
         shown[edges(resized(mask * np.uint8(255), size)[0] > 127)] = _OUTLINE
-    return data_address(shown)
+    return shown
+
+
+def thumbnail(
+    pixels: NDArray[Any],
+    colour: NDArray[Any] | None = None,
+    mask: NDArray[np.bool_] | None = None,
+    channels: Sequence[object] = (),
+) -> str:
+    return data_address(picture(pixels, colour, mask, channels))
 
 
 def data_address(picture: Rgb, format: str = "jpeg") -> str:
@@ -111,6 +121,10 @@ def data_address(picture: Rgb, format: str = "jpeg") -> str:
 
 
 def thumbnails(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str, str]:
+    return {name: data_address(one) for name, one in pictures(archive, ids, dicom=dicom).items()}
+
+
+def pictures(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str, Rgb]:
     """By id. DICOM images are left out unless asked for, since names can be burned into them."""
     found, channels = {}, channels_of(archive)
     for image_id in sorted(set(ids)):  # neighbours share a partition
@@ -122,5 +136,5 @@ def thumbnails(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str
                 raise
             except (TextureError, OSError):
                 continue  # its pixels were not kept, and its source has moved or changed
-            found[image_id] = thumbnail(pixels, colour, mask, channels)
+            found[image_id] = picture(pixels, colour, mask, channels)
     return found

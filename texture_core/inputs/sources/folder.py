@@ -106,7 +106,7 @@ class FolderSource(Source):
         with open_image(location, options, mask=mask, dicom_tag=self.dicom_tag) as image:
             if file.problem and image.count:  # only an image needs a mask, or a name that fits
                 raise ImageError(file.problem)
-            yield _OpenImage(file.name, image, self.metadata(file.name))
+            yield OpenImage(file.name, image, self.metadata(file.name))
 
     def metadata(self, name: str) -> dict[str, str]:
         return self._pattern.metadata(name) if self._pattern else {}
@@ -206,7 +206,7 @@ class FolderSource(Source):
         return stat_file(location)
 
 
-class _OpenImage:
+class OpenImage:
     def __init__(self, name: str, image: ImageFile, metadata: dict[str, str]) -> None:
         self.format, self.count = image.format, image.count
         self._name, self._image, self._metadata = name, image, metadata

@@ -1,4 +1,4 @@
-"""`model.from`: copy in another store's model, and test it on the labelled images here."""
+"""`model.from`: copy in a model from elsewhere, and test it on the labelled images here."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from texture_core.cluster.on_demand import Cluster
+from texture_core.job.portable import PortableModel
 from texture_core.learning.model import Model
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.stages.train import Lesson, gather_examples, with_results
@@ -19,16 +20,6 @@ from texture_core.store.tables import rows
 from texture_core.store.tables.items import PATIENT_LINKS
 
 _SEEN_FIELDS = ["picture", "patient", "patient_id", "study"]
-_COPIED = {
-    "key",
-    "settings",
-    "classes",
-    "class_sizes",
-    "training_images",
-    "largest",
-    "recipe",
-    "reading",
-}
 
 
 def borrow(
@@ -36,7 +27,7 @@ def borrow(
 ) -> StoredModel:
     borrowed, target = lesson.method.borrowed, lesson.target
     assert borrowed is not None
-    model = _copy(files, borrowed.files, borrowed.models[target], origin, draft.models.get(target))
+    model = _copy(files, borrowed, target, origin, draft.models.get(target))
     key = key_of(lesson.evaluation_key, model.seen and blob_digest(model.seen))
     if model.evaluation_key == key:
         return model
@@ -61,21 +52,22 @@ def borrow(
 
 
 def _copy(
-    files: Files, source: Files, theirs: StoredModel, origin: str, model: StoredModel | None
+    files: Files, borrowed: PortableModel, target: str, origin: str, model: StoredModel | None
 ) -> StoredModel:
-    """Its evaluation stays behind: that is about the other store's images, and names its groups."""
+    theirs = borrowed.models[target]
     if not (model and (model.key, model.copied_from) == (theirs.key, origin)):
-        path = write_blob(files, MODELS, read_blob(source, theirs.path), ".npz")
-        model = StoredModel(**theirs.model_dump(include=_COPIED), path=path, copied_from=origin)
+        path = write_blob(files, MODELS, borrowed.fitted(target).to_bytes(), ".npz")
+        model = theirs.but(path=path, copied_from=origin)
     # A model keeps its key when its store's patient key changes, so this is looked at every time.
-    seen = _trained_on(source, theirs)
+    seen = _trained_on(*borrowed.store, target) if borrowed.store else None
     return model.but(
         class_sizes=theirs.class_sizes,
         seen=None if seen is None else rows.write_table(files, seen, model.seen),
     )
 
 
-def _trained_on(files: Files, model: StoredModel) -> pa.Table | None:
+def _trained_on(files: Files, snapshot: Snapshot, target: str) -> pa.Table | None:
+    model = snapshot.models[target]
     if model.copied_from or not model.examples:
         return rows.read_table(files, model.seen) if model.seen else None
     examples = rows.read_table(files, model.examples)

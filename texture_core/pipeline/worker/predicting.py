@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from texture_core.learning.model import Model
+from texture_core.learning.model import Model, needs_review
 from texture_core.learning.search.similarity import Projection
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Results, Snapshot
@@ -154,8 +154,8 @@ def write_results(
     classes, most_urgent = {}, {}
     for target, model in _models(models, files).items():
         own, classes[target] = of_target(table, target), model.classes.tolist()
-        unsure = own["confidence"].to_numpy() < (terms.review_below or 0)
-        review = unsure | rows.flags(own["unfamiliar"])
+        marks = own["confidence"].to_numpy(), rows.flags(own["unfamiliar"])
+        review = needs_review(*marks, terms.review_below)
         table = rows.changed(table, None, **{target_field("review", target): review})
         if review.any():
             most_urgent[target] = float(urgency(own)[review].max())

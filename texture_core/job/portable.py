@@ -1,0 +1,113 @@
+"""A model outside its store: what `export`, `predict`, `load_model` and `model.from` share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pydantic import Field
+
+from texture_core.errors import TextureError, UsageError
+from texture_core.features import Feature
+from texture_core.learning.model import Model
+from texture_core.store import snapshots
+from texture_core.store.backend import Files
+from texture_core.store.manifest import Record, Snapshot, StoredModel, StoredRecipe
+from texture_core.store.pieces import read_blob
+from texture_core.version import __version__
+
+# The evaluation and the examples stay behind: they name the store's images and groups.
+_CARRIED = {
+    *("key", "settings", "recipe", "reading"),
+    *("classes", "class_sizes", "training_images", "largest"),
+}
+
+
+def carried(models: dict[str, StoredModel]) -> dict[str, StoredModel]:
+    """What may be said of each target's model outside its store."""
+    return {
+        target: StoredModel(**model.model_dump(include=_CARRIED), path="")
+        for target, model in models.items()
+    }
+
+
+class Description(Record):
+    """All that prediction needs besides the fitted arrays. It names no image, group or place."""
+
+    release: str = __version__
+    models: dict[str, StoredModel]
+    """By target."""
+    images: dict[str, Any]
+    """The ``[images]`` settings that turn files into items and pixels."""
+    masked: bool
+    review_below: float | None = None
+    versions: dict[str, int] = Field(default_factory=dict)
+    """The version of each family, by its key."""
+
+    @property
+    def recipe(self) -> StoredRecipe:
+        """All targets have the same features."""
+        return next(iter(self.models.values())).recipe
+
+
+@dataclass(frozen=True)
+class PortableModel:
+    location: str
+    description: Description
+    fitted: Callable[[str], Model]
+    """Gives a target's model. A store's is read only when it is first asked for."""
+    store: tuple[Files, Snapshot] | None = None
+    """Where it lives, unless it came as a file."""
+
+    @classmethod
+    def of_store(cls, location: str) -> PortableModel:
+        files, snapshot = snapshots.open_latest(location)
+        if not snapshot.models:
+            raise TextureError(f"{location} has no model. Run its job with [labels] first.")
+        return cls.of_snapshot(files, snapshot)
+
+    @classmethod
+    def of_snapshot(cls, files: Files, snapshot: Snapshot) -> PortableModel:
+        models = carried(snapshot.models)
+        pattern = {"pattern": snapshot.pattern} if snapshot.pattern else {}
+        description = Description(
+            models=models,
+            images=snapshot.reading | pattern | next(iter(models.values())).reading,
+            masked=snapshot.masks is not None,
+            review_below=snapshot.review_below,
+        )
+
+        def fitted(target: str) -> Model:
+            return Model.from_bytes(read_blob(files, snapshot.models[target].path))
+
+        return cls(files.location, description, cache(fitted), (files, snapshot))
+
+    @property
+    def models(self) -> dict[str, StoredModel]:
+        return self.description.models
+
+    def features(self) -> tuple[Feature, ...]:
+        """Its families, provided that they give here the values that it was trained on."""
+        features = []
+        for stored in self.description.recipe.features:
+            needs = f"{self.location} needs `{stored.table.get('kind')}`"
+            try:
+                feature = Feature.from_table(stored.table)
+            except UsageError as error:
+                raise TextureError(f"{needs}, which cannot be had here: {error}") from None
+            if feature.family.key != stored.key:
+                raise TextureError(f"{needs} {self._other_version(stored.key, feature)}")
+            features.append(feature)
+        return tuple(features)
+
+    def _other_version(self, key: str, feature: Feature) -> str:
+        if self.store:
+            return f"in an earlier version. Run the job of {self.location} with --upgrade first."
+        theirs, here = self.description, feature.family
+        return (
+            f"version {theirs.versions.get(key)} ({key}), and here it is version {here.version} "
+            f"({here.key}). Use texture-core {theirs.release}, which wrote the file, or export "
+            "the model again after `run --upgrade` with this release."
+        )

@@ -1,0 +1,1 @@
+"""A model in use with no store and no cluster: reading images, predicting and explaining."""

@@ -1,0 +1,213 @@
+"""The files, folders and arrays that a user gives, read through the same sources as a job's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from glob import escape, glob
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from texture_core import locations
+from texture_core.errors import ImageError, UsageError
+from texture_core.inputs.images.formats.axes import guess_axes, series_along
+from texture_core.inputs.images.frames import Series, check_dtype
+from texture_core.inputs.images.mask_file import open_mask
+from texture_core.inputs.images.named import file_of
+from texture_core.inputs.images.reading import ImageFile, Plane
+from texture_core.inputs.item import BlankPart
+from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.folder import OpenImage
+from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
+from texture_core.inputs.sources.opening import open_source
+from texture_core.inputs.sources.source import OpenFile, Source
+
+_READ_ERRORS = ImageError, OSError, MemoryError
+_LISTED_AT_ONCE = 8192
+
+
+class Failure(NamedTuple):
+    id: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Given:
+    """One file or array, whose items have yet to be found."""
+
+    name: str
+    open: Callable[[], AbstractContextManager[OpenFile]]
+    prefix: str = ""
+    """Goes before the ids of its items."""
+    selector: str = ""
+    """The ending of the id of the wanted plane, object or tile, if not all are wanted."""
+    is_named: bool = True
+    """False for what was found in a folder, which need not be an image."""
+
+    def planes(self) -> Iterator[tuple[str, Plane] | Failure]:
+        is_empty = True
+        try:
+            with self.open() as found:
+                for position in range(found.count):
+                    for result in self._parts(found, position):
+                        is_empty = False
+                        yield result
+            if is_empty and self.is_named:
+                lacks = "no such part" if self.selector else "nothing to measure"
+                raise ImageError(f"it has {lacks}" if found.count else "it is not an image")
+        except _READ_ERRORS as error:
+            yield failure(self.prefix + self.name + self.selector, error)
+
+    def _parts(self, found: OpenFile, position: int) -> Iterator[tuple[str, Plane] | Failure]:
+        """As in a job, blank tiles and planes that the mask leaves empty are passed over."""
+        item, wanted = found.item(position), self.name + self.selector
+        if self.selector and not f"{wanted}@".startswith(f"{item.id}@"):
+            return
+        try:
+            parts = found.parts(position)
+        except _READ_ERRORS as error:
+            yield failure(self.prefix + item.id, error)
+            return
+        for part in parts:
+            name = item.at(part).id
+            if self.selector and wanted not in (name, item.id):
+                continue
+            try:
+                plane = found.read(position, found.count, part)
+                if not plane.is_unmarked:
+                    yield self.prefix + name, plane
+            except BlankPart:
+                continue
+            except _READ_ERRORS as error:
+                yield failure(self.prefix + name, error)
+
+
+def failure(name: str, error: Exception) -> Failure:
+    if isinstance(error, MemoryError):
+        return Failure(name, "it needs more memory than there is")
+    return Failure(name, getattr(error, "strerror", None) or str(error))
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def paired(images: Any, masks: Any, options: ReadOptions) -> list[tuple[Any, Any]]:
+    """Each image with its mask. An array is one image if it can be, and otherwise a stack."""
+    shape: tuple[int, ...] = getattr(images, "shape", ())
+    has_channels = isinstance(options.channel, tuple)
+    is_one = len(shape) == 2 or (len(shape) == 3 and (has_channels or shape[2] <= 4))
+    images = [images] if is_one or is_path(images) else list(images)
+    is_for_all = masks is None or is_path(masks) or getattr(masks, "ndim", 0) == 2
+    masks = [masks] * len(images) if is_for_all else list(masks)
+    if len(masks) != len(images):
+        raise UsageError("give one mask, or None, for each image")
+    return list(zip(images, masks, strict=True))
+
+
+def find(pairs: list[tuple[Any, Any]], options: ReadOptions) -> Iterator[Given | Failure]:
+    """Ids are paths as they were given, and an array's is its place in the list.
+
+    In a folder that is given alone they start below it, as they would in a store.
+    """
+    joined: set[str] = set()
+    for number, (image, mask) in enumerate(pairs):
+        if not is_path(image):
+            yield Given(str(number), partial(_open_array, str(number), image, mask, options))
+        elif mask is None or is_path(mask):
+            masks = None if mask is None else _absolute(os.fspath(mask))
+            yield from _at(os.fspath(image), masks, options, len(pairs) == 1, joined)
+        else:
+            raise UsageError(f"the mask of the file {image} must be a file too")
+
+
+def _at(
+    name: str, masks: str | None, options: ReadOptions, is_alone: bool, joined: set[str]
+) -> Iterator[Given | Failure]:
+    """``joined`` collects the images that are made of several files, so that each comes once."""
+    location = name if locations.is_s3(name) else file_of(name)
+    selector = name.removeprefix(location)
+    pattern = parse_pattern(options.pattern) if options.pattern else None
+    if not (locations.is_s3(location) or os.path.exists(location)):
+        channels = glob(escape(location).replace("[*]", "*")) if pattern and pattern.joins else []
+        if not channels:
+            yield Failure(name, "there is no such file or folder")
+            return
+        location = channels[0]
+    source = _open_source(_absolute(location), masks, options, pattern)
+    only = getattr(source, "only", "").rstrip("/")
+    folder = location.replace(os.sep, "/").rstrip("/").split("/")
+    folder = folder[: -1 - only.count("/")] if only else [] if is_alone else folder
+    prefix = "".join(f"{part}/" for part in folder)
+    start: str | None = ""
+    while start is not None:
+        listing = source.list(start, None, _LISTED_AT_ONCE)
+        yield from (Failure(prefix + path, cause) for path, cause in listing.unreadable.items())
+        for file in listing.files:
+            image = prefix + file.name + selector
+            if not file.aside and image not in joined:
+                yield Given(file.name, partial(source.open, file), prefix, selector, bool(only))
+            if file.members:
+                joined.add(image)
+        start = listing.rest
+
+
+def _open_source(
+    location: str, masks: str | None, options: ReadOptions, pattern: NamePattern | None
+) -> Source:
+    if pattern and not pattern.joins:  # it only gives metadata, so a name need not fit it
+        options, pattern = options.model_copy(update={"pattern": None}), None
+    if masks is not None:
+        # The masks of images/left/a.png are in masks/left, if there is such a folder.
+        path = Path(location)
+        is_folder = path.is_dir() and path.suffix != ".zarr"
+        folders = path.parts[1 : None if is_folder else -1 - (pattern.folders if pattern else 0)]
+        inner = (os.path.join(masks, *folders[k:]) for k in range(len(folders)))
+        masks = next((one for one in inner if os.path.isdir(one) and one != location), masks)
+    return open_source(
+        location, masks=masks, include=(), exclude=(), options=options, dicom_tag=None, salt=""
+    )
+
+
+def _absolute(location: str) -> str:
+    return location.rstrip("/") if locations.is_s3(location) else os.path.abspath(location)
+
+
+@contextmanager
+def _open_array(name: str, pixels: Any, mask: Any, options: ReadOptions) -> Iterator[OpenFile]:
+    """A gray (H, W) or colour (H, W, 3) picture, or the model's channels as (C, H, W)."""
+    values, channel = np.asarray(pixels), options.channel
+    if values.ndim not in (2, 3):
+        raise ImageError(f"expected an image, not an array of shape {values.shape}")
+    if np.ma.is_masked(pixels):
+        values = np.where(np.ma.getmaskarray(pixels), np.nan, values)
+    axes = guess_axes(values.shape, values.__getitem__, options.max_pixels)
+    if axes == "YX" and not isinstance(channel, tuple):
+        channel = None  # it is that channel already
+    elif isinstance(channel, tuple) and axes == "YXC" and len(channel) == values.shape[2]:
+        channel = tuple(range(len(channel)))
+    elif isinstance(channel, tuple) and axes == "QYX" and len(channel) == len(values):
+        axes, channel = "CYX", tuple(range(len(channel)))
+    elif axes == "QYX":
+        raise ImageError(
+            f"an array of shape {values.shape} does not have the model's channels; for several "
+            "images, pass list(array)"
+        )
+    options = options.model_copy(update={"channel": channel, "level": 0})
+    with ExitStack() as opened:
+        masks = None
+        if is_path(mask):
+            masks = open_mask(os.fspath(mask), opened, options)
+        elif mask is not None:
+            masks = _series(np.asarray(mask), "YX")
+        yield OpenImage(name, ImageFile("", _series(values, axes), masks, options), {})
+
+
+def _series(values: Any, axes: str) -> list[Series]:
+    check_dtype(values.dtype)
+    return [series_along(axes, values.shape, values.__getitem__)]

@@ -1,0 +1,309 @@
+"""`load_model`, and the predictions of what it returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple
+from warnings import warn
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+from threadpoolctl import threadpool_limits
+
+from texture_core import locations
+from texture_core.errors import ImageError, UsageError
+from texture_core.features import extract
+from texture_core.inputs.images.reading import Plane
+from texture_core.inputs.item import Part
+from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.name_pattern import parse_pattern
+from texture_core.job.model_file import read_model_file
+from texture_core.job.portable import PortableModel
+from texture_core.learning.arrays import Floats
+from texture_core.learning.model import Predictions, needs_review
+from texture_core.predicting.given import Failure, Given, failure, find, is_path, paired
+from texture_core.settings import explain, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from texture_core.predicting.evidence import Evidence
+
+Tell = Callable[[str], object]
+OnError = Callable[[str, str], object]
+
+_BATCH = 64
+_UNMASKED = (
+    "The model was trained with masks and gets none here, so it sees more of each image than it "
+    "learnt from. Give them with --masks, or `masks=` in Python."
+)
+_NO_OBJECTS = (
+    "The model classifies the objects of a mask. Give the masks with --masks, or take each whole "
+    "image as one object with --no-objects (`masks=` and `objects=False` in Python)."
+)
+
+
+def load_model(model: str | os.PathLike[str], *, trust: bool = False) -> LoadedModel:
+    """Load a model from its exported file, from a job file (``.toml``) or from a store.
+
+    ``trust`` lets a model file import the ``module:Class`` families that it names.
+    """
+    location = os.fspath(model)
+    is_store = os.path.isdir(location) or locations.is_s3(location)
+    if location.lower().endswith((".toml", ".zarr")) or (is_store and location[-4:] != ".npz"):
+        from texture_core.job.loading import store_location
+
+        return LoadedModel(PortableModel.of_store(store_location(location)))
+    return LoadedModel(read_model_file(location, trust=trust))
+
+
+class Row(NamedTuple):
+    naming: dict[str, Any]
+    """The id, the metadata, and any object's or tile's place."""
+    results: dict[str, Any]
+    probabilities: dict[str, Floats]
+    """By target."""
+
+
+class LoadedModel:
+    """A model that needs no store and no cluster. It reads images as its job did.
+
+    ``images`` is a file, a folder, an array, or a list of them. An array is gray (H, W), colour
+    (H, W, 3), or the model's channels as (C, H, W), and its id is its place in the list.
+    ``masks`` is a folder of masks, one mask for all images, or a list with one for each.
+    Other keywords override the job's ``[images]`` settings, such as ``channel`` or ``tile``.
+    """
+
+    def __init__(self, portable: PortableModel) -> None:
+        self.portable = portable
+        self.families = [feature.family for feature in portable.features()]
+        self.targets = list(portable.models)
+        """Their names. The name of an only target is blank."""
+        self._models = {target: portable.fitted(target) for target in self.targets}
+        self._width = self._models[self.targets[0]].reduction.maps[-1].columns.stop
+
+    def __repr__(self) -> str:
+        return f"<texture-core model from {self.portable.location}>"
+
+    def predict(
+        self,
+        images: Any,
+        masks: Any = None,
+        *,
+        on_error: OnError | None = None,
+        workers: int = 1,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """A row for each item, by id, with the columns of the `predict` command.
+
+        A bad image raises ``ImageError``, unless ``on_error`` takes its id and the cause.
+        """
+        import pandas as pd
+
+        rows = _sound(self.rows(images, masks, settings, workers), on_error)
+        columns = self.columns(rows)
+        return pd.DataFrame(columns, pd.Index(columns.pop("id"), name="id"))
+
+    def predict_proba(
+        self,
+        images: Any,
+        masks: Any = None,
+        *,
+        target: str | None = None,
+        on_error: OnError | None = None,
+        workers: int = 1,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """As ``predict``, with a column for each class of ``target``, or of the first target."""
+        import pandas as pd
+
+        target = self.chosen(target)
+        if not (classes := self._models[target].classes.tolist()):
+            raise UsageError("a continuous target has no classes; `predict` gives its interval")
+        rows = _sound(self.rows(images, masks, settings, workers), on_error)
+        values = np.reshape([row.probabilities[target] for row in rows], (-1, len(classes)))
+        return pd.DataFrame(
+            values, pd.Index([row.naming["id"] for row in rows], name="id"), classes
+        )
+
+    def explain(
+        self,
+        image: Any,
+        mask: Any = None,
+        *,
+        label: str | None = None,
+        target: str | None = None,
+        workers: int = 1,
+        **settings: Any,
+    ) -> Evidence:
+        """Where in one image the evidence for its predicted class, or for ``label``, lies."""
+        name, plane = self.read_one(image, mask, settings)
+        return self.evidence(name, plane, label, target, workers)
+
+    def evidence(
+        self, name: str, plane: Plane, label: str | None, target: str | None, workers: int
+    ) -> Evidence:
+        from texture_core.predicting.evidence import find_evidence
+
+        target, features = self.chosen(target), self._measure(plane)
+        model, found = self._models[target], self._predict(target, features[None], _area(plane))
+        return find_evidence(name, plane, features, found, self.families, model, label, workers)
+
+    def chosen(self, target: str | None) -> str:
+        """The target of this name, or else the first. The only one goes by any name."""
+        if target is None or self.targets == [""]:
+            return self.targets[0]
+        if target not in self.targets:
+            raise UsageError(unknown("target", target, self.targets))
+        return target
+
+    def read_one(
+        self, image: Any, mask: Any, settings: dict[str, Any], tell: Tell = warn
+    ) -> tuple[str, Plane]:
+        """An id in the model's store, or else a file or an array that is one item."""
+        if self.portable.store and isinstance(image, str):
+            from texture_core.archive.archive import Archive
+
+            if (archive := Archive(self.portable.location)).has(image):
+                return image, archive.plane(image, mask)
+        given = self._given([image], [mask], self._options(settings), tell)
+        planes = chain.from_iterable(g.planes() if isinstance(g, Given) else [g] for g in given)
+        found = list(islice(planes, 2))
+        if len(found) != 1:
+            hint = f"several images; name one, such as {found[0][0]}" if found else "no image"
+            raise UsageError(f"that is {hint}")
+        if isinstance(found[0], Failure):
+            raise ImageError(": ".join(found[0]))
+        return found[0]
+
+    def rows(
+        self, images: Any, masks: Any, settings: dict[str, Any], workers: int, tell: Tell = warn
+    ) -> Iterator[Row | Failure]:
+        """In the order of the images. Several ``workers`` take a file each, in threads."""
+        options = self._options(settings)
+        given, rows_of = self._given(images, masks, options, tell), partial(self._rows_of, options)
+        if min(workers, len(given)) < 2:
+            yield from chain.from_iterable(map(rows_of, given))
+            return
+        with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
+            yield from chain.from_iterable(threads.map(rows_of, given))
+
+    def columns(self, rows: list[Row]) -> dict[str, list[Any]]:
+        naming = dict.fromkeys(chain(["id"], *(row.naming for row in rows)))
+        results = rows[0].results if rows else self._predicted(np.empty((0, self._width)), [])[0]
+        return {name: [row.naming.get(name) for row in rows] for name in naming} | {
+            name: [row.results[name] for row in rows] for name in results
+        }
+
+    def _options(self, settings: dict[str, Any]) -> ReadOptions:
+        try:
+            return ReadOptions.model_validate(self.portable.description.images | settings)
+        except ValidationError as error:
+            raise UsageError(explain(error)) from None
+
+    def _given(
+        self, images: Any, masks: Any, options: ReadOptions, tell: Tell
+    ) -> list[Given | Failure]:
+        pairs = [
+            (image, self._own_masks(image) if mask is None else mask)
+            for image, mask in paired(images, masks, options)
+        ]
+        if any(mask is None and not np.ma.is_masked(image) for image, mask in pairs):
+            if options.objects:
+                raise UsageError(_NO_OBJECTS)
+            if self.portable.description.masked:
+                tell(_UNMASKED)
+        return list(find(pairs, options))
+
+    def _own_masks(self, image: Any) -> str | None:
+        """A store knows the masks of the images in its own source."""
+        if not (self.portable.store and is_path(image)):
+            return None
+        snapshot = self.portable.store[1]
+        path = image if locations.is_s3(os.fspath(image)) else os.path.abspath(image)
+        return snapshot.masks if PurePath(path).is_relative_to(snapshot.source) else None
+
+    def _rows_of(self, options: ReadOptions, given: Given | Failure) -> list[Row | Failure]:
+        if isinstance(given, Failure):
+            return [given]
+        rows: list[Row | Failure] = []
+        measured = self._measured(given, options, rows.append)
+        while batch := list(islice(measured, _BATCH)):
+            namings, features, areas = zip(*batch, strict=True)
+            columns, probabilities = self._predicted(np.stack(features), areas)
+            for k, naming in enumerate(namings):
+                results = {name: values[k] for name, values in columns.items()}
+                rows.append(Row(naming, results, {t: p[k] for t, p in probabilities.items()}))
+        return rows
+
+    def _measured(
+        self, given: Given, options: ReadOptions, fail: Callable[[Failure], None]
+    ) -> Iterator[tuple[dict[str, Any], Floats, int]]:
+        pattern = parse_pattern(options.pattern) if options.pattern else None
+        metadata = pattern.metadata(given.prefix + given.name) if pattern else {}
+        for found in given.planes():
+            if isinstance(found, Failure):
+                fail(found)
+                continue
+            name, plane = found
+            naming = {"id": name, **metadata, **plane.metadata, **_place(plane.part, options)}
+            try:
+                yield naming, self._measure(plane), _area(plane)
+            except (ImageError, MemoryError) as error:
+                fail(failure(name, error))
+
+    def _measure(self, plane: Plane) -> Floats:
+        row = np.concatenate(extract(self.families, plane.pixels, plane.mask, plane.colour))
+        if len(row) != self._width:
+            raise UsageError("the model was trained on another number of channels")
+        return row
+
+    def _predicted(
+        self, features: Floats, areas: ArrayLike
+    ) -> tuple[dict[str, list[Any]], dict[str, Floats]]:
+        """With several targets, each one's columns start with its name."""
+        columns, probabilities, below = {}, {}, self.portable.description.review_below
+        for target in self.targets:
+            found = self._predict(target, features, areas)
+            own = found.columns()
+            marks = {name: own.pop(name) for name in ("unfamiliar", "unfamiliarity")}
+            own["model"] = np.full(len(features), self.portable.models[target].key)
+            own["review"] = needs_review(found.confidence, found.unfamiliar, below)
+            for name, values in (own | marks).items():
+                columns[f"{target}_{name}" if target else name] = values.tolist()
+            probabilities[target] = found.probabilities
+        return columns, probabilities
+
+    def _predict(self, target: str, features: Floats, areas: ArrayLike) -> Predictions:
+        found = self._models[target].predict(features)
+        return found.minding_sizes(areas, self.portable.models[target].largest)
+
+
+def _area(plane: Plane) -> int:
+    """A tile is as large as it was asked to be, so its size tells nothing."""
+    is_tile = plane.part.right and not plane.part.object
+    return 0 if is_tile else plane.source_shape[0] * plane.source_shape[1]
+
+
+def _place(part: Part, options: ReadOptions) -> dict[str, float]:
+    if options.tile:
+        return {"x": int(part.x), "y": int(part.y)}
+    return {"object": part.object, "x": part.x, "y": part.y} if options.objects else {}
+
+
+def _sound(results: Iterable[Row | Failure], on_error: OnError | None) -> list[Row]:
+    rows = []
+    for result in results:
+        if isinstance(result, Row):
+            rows.append(result)
+        elif on_error:
+            on_error(*result)
+        else:
+            raise ImageError(": ".join(result))
+    return rows

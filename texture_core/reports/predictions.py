@@ -1,0 +1,64 @@
+"""What leaves a store with its model: the model's file, and the table of `predict`."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from texture_core.errors import UsageError
+from texture_core.job.model_file import is_model_file, write_model_file
+from texture_core.job.portable import PortableModel
+from texture_core.reports.output import atomically, require_suffix
+
+Columns = dict[str, list[Any]]
+
+
+def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> bool:
+    """Write the model's file, and return whether it holds training images' features."""
+    require_suffix(target, ".npz")
+    _spare_the_labels(model, target)
+    if target.exists() and target.stat().st_size and not is_model_file(target):
+        raise UsageError(f"{target} exists and is not an exported model; choose another name")
+    reason = next(filter(None, (model.fitted(name).keeps_rows for name in model.models)), None)
+    if reason and not include_rows:
+        raise UsageError(
+            f"the features of training images can be read from this model, since {reason}. An "
+            "image can be recognised by them, even after it is erased from the store. To export it "
+            "all the same, give --include-training-rows. A `linear` model that this release "
+            "trained on enough labels holds none."
+        )
+    with atomically(target, shared=bool(model.store and model.store[1].shared)) as staged:
+        write_model_file(model, staged)
+    return reason is not None
+
+
+def check_output(model: PortableModel, target: Path) -> None:
+    """A model file knows no label table, so only earlier predictions are ever replaced."""
+    require_suffix(target, ".csv", ".parquet", ".json")
+    _spare_the_labels(model, target)
+    if target.exists() and (content := target.read_bytes()) and b"unfamiliarity" not in content:
+        raise UsageError(f"{target} exists and holds no predictions; choose another name")
+
+
+def _spare_the_labels(model: PortableModel, target: Path) -> None:
+    labels = model.store and model.store[1].label_file
+    if labels and os.path.realpath(labels) == os.path.realpath(target):
+        raise UsageError(f"{target} holds the job's labels; choose another name")
+
+
+def records(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def write_predictions(columns: Columns, target: Path) -> None:
+    if target.suffix.lower() == ".json":
+        with atomically(target) as staged:
+            staged.write_text(json.dumps(records(columns), indent=2))
+        return
+    import pyarrow as pa
+
+    from texture_core.reports.exports import write_table
+
+    write_table(iter([pa.table(columns)]), target, shared=False)
