@@ -151,4 +151,5 @@ def _leads(scores: Floats) -> Floats:
 
 
 def _doubts(scores: Floats, clear_lead: float) -> Floats:
-    return np.maximum(clear_lead - _leads(scores), 0) ** 2
+    shortfalls: Floats = np.maximum(clear_lead - _leads(scores), 0)
+    return shortfalls**2

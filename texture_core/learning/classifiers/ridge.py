@@ -183,8 +183,9 @@ class Ridge(Classifier):
     @property
     def shares(self) -> Floats:
         variances = [self.sample.variances[span].sum() for span in spans(self.sample.widths)]
-        weighted = self.tuning.rates * variances
-        return weighted / (weighted.sum() or 1.0)
+        shares: Floats = self.tuning.rates * variances
+        shares /= shares.sum() or 1.0
+        return shares
 
     @cached_property
     def stretched(self) -> Floats:
