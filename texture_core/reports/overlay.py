@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from texture_core.archive.cut_image import CutImage
 from texture_core.archive.outcomes import Outcomes
@@ -93,13 +94,13 @@ def draw_overlay(
         cover = 1 if mask is None else resized(mask * np.uint8(255), size)[0]
         owners[where][cover >= np.max(cover) / 2] = number  # a speck keeps one pixel
     colours, span = part_colours(parts)
-    is_part = owners >= 0
-    opacity = np.full(owners.shape, _OBJECT_OPACITY if image.has_objects else _TILE_OPACITY)
+    paint = np.vstack([colours, np.zeros(3, np.uint8)])[owners]
+    opacity = 1 if layers is None else _OBJECT_OPACITY if image.has_objects else _TILE_OPACITY
+    tinted = np.asarray(Image.blend(Image.fromarray(picture), Image.fromarray(paint), opacity))
+    np.copyto(picture, tinted, where=owners[..., None] >= 0)
     if image.has_objects:
-        thickness = np.median(boxes[:, 2] - boxes[:, 0]) * scale / 50
-        opacity[edges(owners, int(np.clip(thickness, 1, 3)))] = 1
-    share = np.maximum(opacity[is_part], layers is None)[:, None]
-    picture[is_part] = share * colours[owners[is_part]] + (1 - share) * picture[is_part]
+        thickness = int(np.clip(np.median(boxes[:, 2] - boxes[:, 0]) * scale / 50, 1, 3))
+        np.copyto(picture, paint, where=(edges(owners, thickness) & (owners >= 0))[..., None])
 
     codes, counts = np.unique(parts.codes, return_counts=True)
     names = [*parts.classes, "no prediction"]

@@ -66,11 +66,14 @@ def composed(layers: NDArray[np.float32], is_colour: bool, channels: Sequence[ob
 
     Colours of 8 bits are left as they are, since a stain's hue and depth mean something.
     """
-    low, high = np.nanquantile(layers, [0.005, 0.998], axis=(1, 2), keepdims=True)
+    step = max(layers.shape[1:]) // 1024 + 1
+    sample = layers[:, ::step, ::step].reshape(len(layers), -1)
+    low, high = np.nan_to_num(np.nanquantile(sample, [0.005, 0.998], axis=1)).astype(np.float32)
     if is_colour:
-        low, high = (0, 255) if 2 < high.max() <= 255 else (low.min(), high.max())
-    shown = ((layers - low) / np.where(high > low, high - low, 1)).astype(np.float32).clip(0, 1)
-    shown = np.moveaxis(np.nan_to_num(shown, nan=0.96 * is_colour), 0, -1)
+        low[:], high[:] = (0, 255) if 2 < high.max() <= 255 else (low.min(), high.max())
+    shown = np.moveaxis(layers, 0, -1) - low
+    shown /= np.where(high > low, high - low, 1)
+    shown = np.nan_to_num(shown.clip(0, 1, out=shown), copy=False, nan=0.96 * is_colour)
     if not is_colour:
         names = tints(channels if len(channels) == len(layers) else range(len(layers)))
         mixing = [_TINTS[name] for name in names] if len(layers) > 1 else [(1, 1, 1)]
