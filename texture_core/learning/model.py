@@ -99,11 +99,6 @@ class Model(Stored):
         return LinearScorer(weights, scorer.bias - mean @ weights)
 
     @property
-    def keeps_rows(self) -> str | None:
-        """Why training images' features can be read from this model; None if they cannot."""
-        return "its classifier keeps them" if self.scorer.keeps_rows else None
-
-    @property
     def continuous(self) -> bool:
         return isinstance(self.calibration, Intervals)
 
