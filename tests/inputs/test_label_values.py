@@ -92,6 +92,8 @@ def test_each_finding_is_a_target():
     assert read(cells, separator="|", classes="No Finding")[0] == {"No Finding": "no no yes - no"}
     with pytest.raises(UsageError, match="differ only in case"):
         read(["Mass", "mass|Edema"], separator="|")
+    with pytest.raises(UsageError, match="'Edema;Mass' lists findings"):
+        read(["Mass|Edema", "Edema;Mass"], separator="|")
 
 
 def test_several_columns_of_different_kinds():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,7 +52,7 @@ def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that it fits."""
     if age := _DICOM_AGE.fullmatch(cell):
         return dict.fromkeys(_STYLES, int(age[1]) / _IN_A_YEAR[age[2]])
-    cell = cell.replace("\u2212", "-")
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
     found = {
         mark: float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
         for mark, style in _STYLES.items()

@@ -27,6 +27,7 @@ from texture_core.inputs.options import LabelColumns
 from texture_core.texts import Texts
 
 _OBJECT = r"^0*(\d+)(?:\.0+)?$"
+_THOUSANDS = r"^(\d{1,3})[,'\pZ](\d{3})$"
 
 
 class _Join(NamedTuple):
@@ -61,11 +62,12 @@ class LabelTable(LabelFile):
         self.metadata = self._keys.names if self._keys else ()
         if not is_filled(self._written(self._keys or self._paths)).any():
             kind = " and ".join(self._keys.names) if self._keys else "path"
-            raise UsageError(f"no row names an image: the table has no rows with a {kind}")
+            raise UsageError(f"no row names an image: the table has no rows with a value for {kind}")
 
     def _as_parts(self, objects: Texts) -> Texts:
         if not is_filled(objects).any():
             return objects
+        objects = compute.replace_substring_regex(objects, _THOUSANDS, r"\1\2")
         parts = compute.replace_substring_regex(objects, _OBJECT, r"@\1")
         is_heading = np.asarray(compute.equal(objects, self._heading("object")))
         if (

@@ -71,7 +71,7 @@ def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[s
         try:
             if _is_continuous(column, settings):
                 targets[name] = Target(Kind.NUMBER, cells.codes, as_numbers(cells.in_use))
-            elif settings.separator and (not name or _has(cells, settings.separator)):
+            elif settings.separator and (not name or _lists_findings(cells, settings.separator)):
                 for finding, labels in _findings(cells, settings):
                     is_taken = name and (finding in columns or finding in targets)
                     own = f"{name}_{finding}" if is_taken else finding
@@ -95,8 +95,10 @@ def _is_continuous(column: str, settings: LabelColumns) -> bool:
     return column in settings.continuous if column else bool(settings.continuous)
 
 
-def _has(cells: Cells, separator: str) -> bool:
-    return bool(compute.match_substring(cells.distinct, separator).true_count)
+def _lists_findings(cells: Cells, separator: str) -> bool:
+    """Which of several columns the separator is meant for."""
+    marks = rf"(?i)\Q{separator}\E|^no[ _-]?findings?$"
+    return bool(compute.match_substring_regex(cells.distinct, marks).true_count)
 
 
 def _classes(column: str, cells: Cells, settings: LabelColumns) -> list[str]:
@@ -131,6 +133,9 @@ def _findings(cells: Cells, settings: LabelColumns) -> Iterator[tuple[str, list[
     lists = [{values.bare(part) for part in text.split(settings.separator)} for text in texts]
     names = sorted(set().union(*lists))
     values.refuse_twins("finding", one_array(names))
+    for name in names:  # Otherwise its images would be taught as having neither finding.
+        if len({*map(values.bare, re.split(r"[|;\n]", name))} & {*names} - {""}) > 1:
+            raise UsageError(f"{name!r} lists findings; put {settings.separator!r} between them")
     chosen = [name for name in names if name in settings.classes]
     for name in chosen or [name for name in names if not _NO_FINDING.fullmatch(name)]:
         answers = (YES if name in found else NO for found in lists)
