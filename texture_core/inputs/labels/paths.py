@@ -35,7 +35,6 @@ class Paths:
         file_of_item, files = encode(items.files)
         seems = np.zeros(len(files), bool)
         seems[file_of_item[is_image]] = True
-        levels = list(folders_above(files))
         everything = np.ones(len(self.whole), bool)
         try:
             (found, is_narrow), fault = self._in_files(everything, files, seems), None
@@ -44,14 +43,20 @@ class Paths:
 
         # The rows 1, 2 and 3 may mean folders that each hold a 1.dcm, or files in the folder 1.
         rows, hits = is_filled(self.whole).sum(), (found >= 0).sum()
-        in_folders = self._in_folders(found < 0 if 2 * hits > rows else everything, levels, hits)
+        is_number = flags(compute.ascii_is_decimal(self.whole))
+        doubtful = is_filled(self.whole)
+        if 2 * hits > rows:
+            doubtful &= (found < 0) & ~is_number
+            doubtful[doubtful] = ~named_as_images(self.names.filter(doubtful))
+        levels = list(folders_above(files)) if doubtful.any() else []
+        in_folders = self._in_folders(doubtful, levels, hits)
         is_folder = np.any([in_level >= 0 for in_level in in_folders], axis=0) & everything
         if is_folder.sum() > (rows / 2 if fault else hits):
             found, is_narrow = self._in_files(~is_folder, files, seems)
         elif fault:
             raise fault
         else:
-            is_folder &= (found < 0) & ~flags(compute.ascii_is_decimal(self.whole))
+            is_folder &= (found < 0) & ~is_number
 
         links = [
             Link(of_row, of_file[file_of_item]).for_rows(is_folder)

@@ -88,7 +88,8 @@ class PathSelector:
         for start in range(0, len(files) if len(self.paths) else 0, _AT_ONCE):
             plain = _plain(files[start : start + _AT_ONCE], self.has_numbers)
             some = selected[start : start + _AT_ONCE]
-            for names in (plain, without_suffix(plain)):
+            has_suffix = compute.match_substring(plain, ".").true_count
+            for names in (plain, without_suffix(plain)) if has_suffix else (plain,):
                 whole, tail, owner = _salted(names, parts and parts[start : start + _AT_ONCE])
                 some |= _is_in(whole, self.paths) | _is_in(whole, self.tails)
                 some[owner[_is_in(tail, self.paths)]] = True
@@ -136,7 +137,7 @@ class RowSelector:
         if self.paths:
             codes, files = encode(items.files)
             selected |= self.paths.select(codes, files, items)
-            for of_file, folders in folders_above(files):
+            for of_file, folders in () if selected.all() else folders_above(files):
                 selected |= self.paths.select(of_file[codes], folders, items)
         if self.keys:
             codes, keys = encode(item_keys(self.key_names, items))
