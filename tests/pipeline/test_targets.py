@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 
 from tests.inputs.test_annotations import feature, ring
+from tests.inputs.test_arrays import describe, ome_image
 from tests.support.project import CLASSES, Project, cli, texture
 from tests.support.studies import exported, scan
 
@@ -38,6 +40,23 @@ def test_a_plate_trains_on_its_control_wells(tmp_path):
     assert project.run()["classes"] == {"A01": 1, "B03": 1}
     project.configure(store="new.zarr", labels={"label_column": "well", "group_column": "dish"})
     assert "no metadata called 'dish'" in project.run(status=2)
+
+
+def test_the_fields_of_a_well_in_an_ome_zarr_plate_are_one_group(tmp_path):
+    project, wells = Project(tmp_path), ["A/1", "A/2", "B/1", "B/2"]
+    root = zarr.open_group(project.images / "plate.zarr", mode="w")
+    describe(root, plate={"wells": [{"path": well} for well in wells]})
+    for k, name in enumerate(wells):
+        describe(well := root.create_group(name), well={"images": [{"path": "0"}, {"path": "1"}]})
+        for field in range(2):
+            ome_image(well.create_group(str(field)), texture(CLASSES[k % 2], 2 * k + field), "yx")
+    project.configure(model={"classifier": "nearest-mean"})
+    project.label("A1,p", "A2,q", "B1,p", "B2,q", header="Well,label").run()
+    items = project.open().items()
+    assert "".join(items.label) == "ppqqppqq"
+    assert " ".join(items.group) == "A1 A1 A2 A2 B1 B1 B2 B2"
+    project.label("1,p", "2,q", header="column,label").run()
+    assert not project.open().items().group.fillna("").any()
 
 
 def test_a_spreadsheet_of_accession_numbers(tmp_path):
@@ -101,7 +120,9 @@ def with_findings(project, *, lose=(), rare="|Hernia"):
 
 
 def test_findings_and_a_number_over_several_nights(project):
-    summary = with_findings(project).run()
+    first_run = cli("run", with_findings(project).job, "--json")
+    assert first_run.err.count("gather: 12 of 12 in") == 1
+    summary = first_run.json
     assert list(summary["targets"]) == ["Edema", "Mass", "age"]
     assert any("no model: Hernia" in note for note in summary["notes"])
     first = exported(project, "predictions")

@@ -31,6 +31,8 @@ class Labels:
     blank: int = 0
     """How many rows name an image and give no label."""
     notes: tuple[str, ...] = ()
+    units: Texts | None = None
+    """Each item's well, study or folder, where one row labels several images and gives no group."""
 
     @classmethod
     def of(cls, given: Mapping[str, Cells], items: Items, settings: LabelColumns) -> Labels:
@@ -39,10 +41,11 @@ class Labels:
         def cells(part: str, name: str, key: str) -> Cells:
             return given.get(part) or Cells.of(items.values(name, key), items.files, name)
 
-        columns = {
-            name: cells(f"label:{name}", name, "label_column") for name in settings.label_column
-        }
-        targets = read_targets({"": given["label"]} if "label" in given else columns, settings)
+        if "label" in given:
+            columns = {"": given["label"]}
+        else:
+            columns = {n: cells(f"label:{n}", n, "label_column") for n in settings.label_column}
+        targets = read_targets(columns, settings)
         texts = {
             f"label:{name}" if name else "label": _spread(one_array(target.labels), target.codes)
             for name, target in targets.items()

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from pyarrow import compute
 
 from texture_core.errors import UsageError
@@ -21,7 +22,7 @@ from texture_core.inputs.labels.paths import Paths
 from texture_core.inputs.labels.reading import Table
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Names, RowSelector, Selector
-from texture_core.inputs.labels.targets import Cells
+from texture_core.inputs.labels.targets import Cells, Kind
 from texture_core.inputs.labels.text import blanks, counted, encode, is_filled, joined, tidy
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import Texts
@@ -62,7 +63,9 @@ class LabelTable(LabelFile):
         self.metadata = self._keys.names if self._keys else ()
         if not is_filled(self._written(self._keys or self._paths)).any():
             kind = " and ".join(self._keys.names) if self._keys else "path"
-            raise UsageError(f"no row names an image: the table has no rows with a value for {kind}")
+            raise UsageError(
+                f"no row names an image: the table has no rows with a value for {kind}"
+            )
 
     def _as_parts(self, objects: Texts) -> Texts:
         if not is_filled(objects).any():
@@ -103,6 +106,7 @@ class LabelTable(LabelFile):
             unmatched=self._unmatched(join, ~matched),
             unused_columns=self._table.header.unused,
             blank=int((matched & ~self._has_label).sum()),
+            units=self._units(join, links, items, labels),
             notes=(self._why_not_paths(),) if passed_over else (),
         )
 
@@ -174,6 +178,20 @@ class LabelTable(LabelFile):
                 "other metadata with labels.match"
             )
         raise UsageError(f"no row names an image: the table has {first!r}, and images {theirs}")
+
+    def _units(self, join: _Join, links: list[Link], items: Items, labels: Labels) -> Texts | None:
+        """Images with one row are not independent, unless the rows merely list the classes."""
+        is_by_file = isinstance(join.by, Paths) and len(join.links) == 1
+        if is_by_file or "group" in self._cells or self._columns.group_column:
+            return None
+        rows, _ = assign(links, self._has_label, np.zeros(self._length, np.int8))
+        images = encode(joined([items.files, items.endings[0]], ""))[0]
+        used = np.unique(rows[rows >= 0])
+        is_plain = labels.targets == {"": Kind.CLASSES}
+        lists_classes = is_plain and len(used) <= labels.table["label"].nunique()
+        if lists_classes or len(np.unique(images[rows >= 0])) <= len(used):
+            return None
+        return join.by.written.take(pa.array(rows, mask=rows < 0)).fill_null("")
 
     def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:
         """Each image numbers its own objects, so one number in two images is two things."""

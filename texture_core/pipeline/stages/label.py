@@ -35,7 +35,7 @@ from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import holds, in_id_order
 from texture_core.store.tables.metadata import unpacked
 from texture_core.store.tables.partitions import Rows, partition_of
-from texture_core.store.tables.results import LabelRow, of_every_target, of_target
+from texture_core.store.tables.results import LabelRow, groups, of_every_target, of_target
 from texture_core.texts import one_array
 
 _SHOWN = 5
@@ -191,6 +191,10 @@ def label(
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
     }
     labelled = rows.changed(candidates, **given)
+    if found.units is not None:  # A DICOM patient or study is the better group, where there is one.
+        labelled = rows.changed(
+            labelled, ~(unusable | is_filled(groups(labelled))), group=found.units
+        )
 
     path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
     stored = StoredLabels(path=path, key=key, labelled=int(_has_label(labelled).sum()))

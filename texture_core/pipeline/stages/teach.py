@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
@@ -102,11 +103,12 @@ def lessons(
         }
     # The positive class is for the targets that have it. If none does, evaluation refuses it.
     owners = [name for name, each in sets.items() if each.has_label(job.evaluation.positive)]
+    gathered: dict[str, Any] = {}
     for target, training in sets.items():
         evaluation = job.evaluation
         if owners and target not in owners:
             evaluation = evaluation.model_copy(update={"positive": None})
-        lesson = Lesson(target, training, method, evaluation, labelled.unused_columns)
+        lesson = Lesson(target, training, method, evaluation, labelled.unused_columns, gathered)
         if target not in rare or is_guarded(standing.get(target), lesson, request.job_key, options):
             yield lesson
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from texture_core.cluster.on_demand import Cluster
@@ -43,6 +43,8 @@ class Lesson:
     evaluation: EvaluationSettings
     unused_columns: list[str]
     """Of the label table. A note on groups suggests them."""
+    gathered: dict[str, tuple[Any, Vectors]] = field(default_factory=dict, repr=False)
+    """The features that were read last. Targets with the same images share them."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -113,16 +115,19 @@ def train(
 def gather_examples(
     files: Files, draft: Snapshot, lesson: Lesson, cluster: Cluster, journal: Journal
 ) -> tuple[Examples, Vectors]:
-    method = lesson.method
-    _, vectors = locate(files, draft, lesson.training.table, method.columns, cluster)
-    features = gather(files, vectors, method.width, cluster, journal)
+    method, table = lesson.method, lesson.training.table
+    if (key := key_of(table["id"].to_pylist())) not in lesson.gathered:
+        lesson.gathered.clear()
+        _, vectors = locate(files, draft, table, method.columns, cluster)
+        lesson.gathered[key] = gather(files, vectors, method.width, cluster, journal), vectors
+    features, vectors = lesson.gathered[key]
     return lesson.training.examples(features, method.blocks()), vectors
 
 
 def with_results(files: Files, model: StoredModel, lesson: Lesson, fitted: Fitted) -> StoredModel:
     """The model, with its evaluation and its table of examples."""
     table = lesson.training.table
-    held_out = {field: getattr(fitted, field) for field in HeldOutRow._fields}
+    held_out = {name: getattr(fitted, name) for name in HeldOutRow._fields}
     examples = rows.beside(table, rows.as_kind(HeldOutRow, table, **held_out))
     grouping = lesson.training.grouping_notes(fitted.evaluation, lesson.unused_columns)
     return model.but(
