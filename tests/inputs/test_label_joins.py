@@ -33,7 +33,8 @@ def join(tmp_path):
         if isinstance(table, str):
             (path := tmp_path / "labels.csv").write_text(table.replace(" / ", "\n"))
         tags, objects = tags or {}, any("@" in name for name in ids)
-        outline = Outline("/mnt/images", pattern, tuple(tags), objects)
+        tiles = any("@x" in name for name in ids)
+        outline = Outline("/mnt/images", pattern, tuple(tags), objects and not tiles, tiles)
         labels = open_labels(str(path), LabelColumns(**settings), outline)
         files = [name.partition("@")[0].partition("#")[0] for name in ids]
         select, unread = (
@@ -163,6 +164,8 @@ def test_a_row_may_name_an_object(join, table, expected):
 def test_tiles_planes_and_channels_are_named_as_exported(join):
     tiles = ["a.svs@x0y0", "a.svs@x512y0", "b.tif#0@x0y0", "b.tif#1@x0y0", "b.tif#1@x0y9"]
     assert join("id,label / a.svs@x512y0,p / b.tif#1,q / b#0@x0y0,r", tiles) == "- p r q q"
+    assert join("id,file,label / b.tif#1@x0y9,b.tif,p / 5,a.svs,q", tiles) == "q q - - p"
+    assert join("file,x,y,label / a.svs,512.0,0,p / b.tif,,,q", tiles) == "- p q q q"
     ids, pattern = [f"p1/A0{k}_w*.tif" for k in range(1, 5)], "{plate}/{well}_w{channel}.tif"
     table = "path,label / p1/A01_w*.tif,p / A02_w1.tif,q / A02_w2.tif,q / p1/A03_w2,r"
     assert join(table, ids, pattern) == "p q r -"

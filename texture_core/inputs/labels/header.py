@@ -26,6 +26,8 @@ _USUAL = {
     "label": (r"label", r"labels|(class|category|label)(name|label)?|target"),
     "group": (r"group", r"groups|groupid"),
     "split": (r"split",),
+    "x": (r"(tile)?x",),
+    "y": (r"(tile)?y",),
     "object": (r"object", r"(object|cell|nucleus|instance)(id|number|no|nr|index|label)"),
 }
 _SURELY_PATHS = re.compile("|".join(_USUAL["path"][:3]))
@@ -82,7 +84,7 @@ class Headers:
         columns, outline = self.columns, self.outline
         folded = {k: plain(name) for k, name in enumerate(names) if name}
         parts = ["path", *([f"label:{n}" for n in columns.label_column] or ["label"])]
-        parts += ["group", "split", *["object"] * outline.objects]
+        parts += ["group", "split", *["object"] * outline.objects, *["x", "y"] * outline.tiles]
         found: dict[str, list[int]] = {}
         for part in parts:
             if chosen := self._chosen(part):
@@ -99,6 +101,9 @@ class Headers:
             elif not found[part] and part != "path" and self._is_metadata(part):
                 del found[part]
 
+        is_export = [names[k] for k in found["path"]] == ["file"] and "id" in names
+        if is_export and not columns.path_column and names.index("id") not in taken:
+            found["id"] = [names.index("id")]
         is_sure = any(_SURELY_PATHS.fullmatch(folded[k]) for k in found["path"])
         if columns.match or not (columns.path_column or is_sure):
             labels = {k for part, own in found.items() if part.startswith("label") for k in own}
@@ -146,7 +151,7 @@ class Headers:
         kind, _, name = part.partition(":")
         if kind == "key":
             return self.columns.match.get(name, name)
-        return name if kind == "label" else getattr(self.columns, f"{part}_column")
+        return name if kind == "label" else getattr(self.columns, f"{part}_column", None)
 
 
 def is_object_header(name: str) -> bool:

@@ -23,7 +23,7 @@ _FEW_CLASSES = 10
 def as_numbers(cells: Sequence[str]) -> list[str]:
     """Each cell as Python writes its number, or blank. The column settles what a comma means.
 
-    >>> as_numbers(["1,5", "2,250", "3.0", "NA", "018M"])
+    >>> as_numbers(["1,5", "2,250", "3,0", "NA", "018M"])
     ['1.5', '2.25', '3', '', '1.5']
     """
     readings = {cell: _readings(cell) for cell in cells if not _MISSING.fullmatch(cell)}

@@ -15,7 +15,7 @@ from texture_core.errors import UsageError
 from texture_core.inputs.labels import split_names, values
 from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.header import is_object_header
-from texture_core.inputs.labels.items import Items, Outline, seem_images
+from texture_core.inputs.labels.items import Items, Outline, seem_images, split_ids
 from texture_core.inputs.labels.keys import Keys
 from texture_core.inputs.labels.links import Flags, Link, assign, linked_rows, narrowed
 from texture_core.inputs.labels.paths import Paths
@@ -28,6 +28,7 @@ from texture_core.inputs.options import LabelColumns
 from texture_core.texts import Texts
 
 _OBJECT = r"^0*(\d+)(?:\.0+)?$"
+_CORNER = r"^(\d+)(?:\.0+)? (\d+)(?:\.0+)?$"
 _THOUSANDS = r"^(\d{1,3})[,'\pZ](\d{3})$"
 
 
@@ -49,10 +50,17 @@ class LabelTable(LabelFile):
         cells = {part: tidy(table.columns.pop(part)) for part in list(table.columns)}
         self._length = len(next(iter(cells.values())))
         keys = {part[4:]: cells.pop(part) for part in list(cells) if part.startswith("key:")}
+        if (ids := cells.pop("id", None)) is not None:  # An id says more than its file does.
+            extends = compute.equal(split_ids(ids)[0], cells["path"])
+            cells["path"] = compute.if_else(extends, ids, cells["path"])
         self._paths = Paths(cells.pop("path"), outline) if "path" in cells else None
         needs_keys = keys and not (self._paths and self._paths.seem_files)
         self._keys = Keys(keys, outline) if needs_keys else None
-        self._objects = self._as_parts(cells.pop("object", blanks(self._length)))
+        self._parts = self._as_parts(cells.pop("object", blanks(self._length)))
+        x, y = cells.pop("x", None), cells.pop("y", None)
+        if x is not None and y is not None:
+            corners = compute.replace_substring_regex(joined([x, y], " "), _CORNER, r"@x\1y\2")
+            self._parts = _either(self._parts, compute.utf8_trim_whitespace(corners))
         self._cells = {part: encode(cells.pop(part)) for part in list(cells)}
         self._label_parts = [part for part in self._cells if part.startswith("label")]
 
@@ -85,7 +93,7 @@ class LabelTable(LabelFile):
 
     @cached_property
     def selector(self) -> Selector:
-        paths, keys, objects = self._paths, self._keys, self._objects
+        paths, keys, objects = self._paths, self._keys, self._parts
         return RowSelector(
             Names.of(paths.names, _either(paths.parts, objects), paths.whole) if paths else None,
             Names.of(keys.loose, objects, keys.loose) if keys else None,
@@ -139,7 +147,7 @@ class LabelTable(LabelFile):
         """The join to what seem to be images, and the rows that may be about one."""
         if self._keys and not self.goes_by_names:
             nothing = Link(np.full(self._length, -1), np.full(len(files), -1))
-            join = _Join(self._keys, [nothing], blanks(self._length), self._objects)
+            join = _Join(self._keys, [nothing], blanks(self._length), self._parts)
             return join, is_filled(self._keys.loose) & ~self._is_heading(self._keys)
         is_image = seem_images(files.files)
         join = self._join(files, is_image, examples)
@@ -150,7 +158,7 @@ class LabelTable(LabelFile):
         """To whole files, folders or values of the metadata."""
         paths, keys, join = self._paths, self._keys, None
         if keys:
-            join = _Join(keys, [keys.link(items)], blanks(self._length), self._objects)
+            join = _Join(keys, [keys.link(items)], blanks(self._length), self._parts)
         if paths:
             with suppress(*[UsageError] * bool(join)):
                 links, is_narrow = paths.link(items, is_image)
@@ -161,7 +169,7 @@ class LabelTable(LabelFile):
                         else blanks(self._length)
                         for ending in (paths.planes, paths.parts)
                     )
-                    join = _Join(paths, links, planes, _either(parts, self._objects))
+                    join = _Join(paths, links, planes, _either(parts, self._parts))
         assert join
         if len(examples) and not linked_rows(join.links).any():  # An empty source is no fault.
             self._refuse_as_unrelated(join.by, examples)
@@ -264,7 +272,7 @@ class LabelTable(LabelFile):
         return by.written
 
     def _name(self, join: _Join, row: int) -> str:
-        name, part = join.by.written[row].as_py(), self._objects[row].as_py()
+        name, part = join.by.written[row].as_py(), self._parts[row].as_py()
         return str(name + part if name and not name.endswith(part) else name)
 
     @cached_property
@@ -278,7 +286,7 @@ class LabelTable(LabelFile):
         left = left & (is_filled(join.by.written) | self._has_label) & ~self._is_heading(join.by)
         rows = np.flatnonzero(left)
         kind = " and ".join(join.by.names) if isinstance(join.by, Keys) else "path"
-        names, parts = (texts.take(rows).to_pylist() for texts in (join.by.written, self._objects))
+        names, parts = (texts.take(rows).to_pylist() for texts in (join.by.written, self._parts))
         return [
             name.removesuffix(part) + part
             if name
