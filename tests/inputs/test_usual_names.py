@@ -42,6 +42,7 @@ PROPOSED = {
     "{prefix}_{well}_s{site}_w{channel}.tif": named("P1_{well}_s{s}_w{c}.tif"),
     "{prefix}_{well}_s{site}_w{channel}.png": named("x_{r}0{k}_s{s}_w{c}.png", r="ab"),
     "{well}_F{field}_ch{channel}.tif": named("{well}_F{f}_ch{c}.tif"),
+    "{prefix}-{well:4}-ch{channel}.tif": named("my-x-{r}-0{k}-ch{c}.tif", r="AB"),
     "{well}_w{channel}.png": named("{well}_w{c}.png"),
     "{well}_s{site}.tif": named("{well}_s{s}.tif"),
     "{well}_d{channel}.tif": named("{well}_d{c}.tif", c=(0, 1)),
@@ -61,7 +62,7 @@ PROPOSED = {
     "{well}_{step}_*_{field}_{channel}_{time}.tif": [
         f"A{k}_02_{c + 1}_1_{dye}_001.tif" for k in (1, 2) for c, dye in enumerate(DYES)
     ],
-    "Channel{channel}-{number}-{row}-{column}.tif": named("Channel{c}-0{k}-{r}-0{k}.tif", r="AB"),
+    "Channel{channel}-{number}-{well:4}.tif": named("Channel{c}-0{k}-{r}-0{k}.tif", r="AB"),
     "{sample}_ch{channel}.tif": named("my_cells {n}_ch0{c}.tif", c=(0, 1)),
     "{sample}_CH{channel}.png": named("x{n}_CH{c}.png", c=(1, 4)),
     "{sample}_w{channel}.tif": named("img{n}_w{c}.tif"),
@@ -79,7 +80,7 @@ def test_the_usual_names(pattern):
     assert guess(PROPOSED[pattern]) == (pattern, True)
     parsed, name = NamePattern(pattern), PROPOSED[pattern][0]
     well = parsed.metadata(parsed.place(name)[0] if parsed.joins else name).get("well", "A01")
-    assert well in ("A01", "a01", "A1", "A - 1", "r01c01")
+    assert well in ("A01", "a01", "A1", "A - 1", "A-01", "r01c01")
 
 
 MANY = range(1, 21)

@@ -143,7 +143,8 @@ def channel_key(channel: str) -> str:
 
 def _tokens(text: str) -> list[_Token]:
     text = text.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
-    tokens = [_Token(*found[:3], found[3][:1]) for found in _TOKEN.findall(text)]
+    found = _TOKEN.findall(text)
+    tokens = [_Token(part, width, star, plain[:1]) for part, width, star, plain in found]
     if not all(map(any, tokens)) or not any(token.part for token in tokens):
         raise ValueError(
             'give a name with parts in braces, such as "{well}_s{site}_w{channel}.tif". It is '

@@ -59,7 +59,7 @@ _WELLS = _words(
     rf"(?:[Ww]ell)?{_WELL}",
     rf"{_WELL}(?!.*[-_ ][A-P]\d\d?(?![A-Za-z\d]))",  # the last such word, as in P1_A01
     r"(?P<well>[a-p]\d\d)(?=_s\d)",
-    r"(?P<row>[A-P])[-_](?P<column>\d\d)",
+    r"(?P<parted_well>[A-P][-_]\d\d)",
 )
 _SITES = _words(r"(?i:s|site)(?P<site>\d+)", r"(?i:f|fld|field|fov)(?P<field>\d+)")
 _STEPS = _words(r"[zZ](?P<z>\d+)", r"[tT](?P<time>\d+)")
@@ -98,11 +98,8 @@ def _guesses(
     sites, steps = [*filter(fits, _SITES)][:1], [*filter(fits, _STEPS)]
 
     def pattern_of(marks: list[re.Pattern[str]], folder: str = "") -> NamePattern | None:
-        text = _template(paths, marks, folder)
-        if sites or steps:  # A well's images must be grouped, and that takes one name.
-            text = re.sub(r"\{row\}.\{column\}", "{well}", text)
         try:
-            return NamePattern(text)
+            return NamePattern(_template(paths, marks, folder))
         except ValueError:
             return None
 
@@ -147,7 +144,7 @@ def _guesses(
 def _wells(mark: re.Pattern[str], stems: list[str]) -> set[tuple[str, str]]:
     """The rows and columns that the names have."""
     wells = ("".join(found.groups()).upper() for found in map(mark.search, stems) if found)
-    return {(well[0], well[1:]) for well in wells}
+    return {(well[0], well[1:].lstrip("-_")) for well in wells}
 
 
 def _are_rows(wells: set[tuple[str, str]]) -> bool:
@@ -181,7 +178,7 @@ def _template(paths: Sequence[str], marks: list[re.Pattern[str]], folder: str) -
     cut = {path: _cut(stem_of(split(path)[1]), marks) for path in paths}
     ((parts, _),) = Counter(parts for parts, _ in cut.values()).most_common(1)
     gaps = {path: gaps for path, (own, gaps) in cut.items() if own == parts}
-    is_plate = not {"well", "row"}.isdisjoint(parts)
+    is_plate = not {"well", "parted_well"}.isdisjoint(parts)
     text = ""
     for number, part in enumerate((*parts, "")):
         between = [own[number] for own in gaps.values()]
@@ -194,7 +191,7 @@ def _template(paths: Sequence[str], marks: list[re.Pattern[str]], folder: str) -
         folder = _plate_folders(list(gaps))
     if is_plate and "{plate}" not in folder and len({own[0] for own in gaps.values()}) > 1:
         text = text.replace("{prefix}", "{plate}")
-    return folder + text.replace("{channel}*", "{channel:1}*")
+    return folder + text.replace("{channel}*", "{channel:1}*").replace("parted_well", "well:4")
 
 
 def _cut(stem: str, marks: list[re.Pattern[str]]) -> tuple[tuple[str, ...], list[str]]:

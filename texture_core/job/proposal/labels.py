@@ -67,11 +67,10 @@ def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[st
             refusal = error
             continue
         if labels.get("label_column") != given.get("label_column"):
-            others = ", ".join(name for name in cells if name != labels["label_column"])
-            lines.append(
-                f"The column {labels['label_column']} is taken for the label. For another "
-                f"({others}), edit labels.label_column."
-            )
+            column = labels["label_column"]
+            others = ", ".join(name for name in _unjoined(trial, labels, cells) if name != column)
+            remedy = f" For another ({others}), edit labels.label_column." if others else ""
+            lines.append(f"The column {column} is taken for the label.{remedy}")
         return _grouped(trial, labels, cells), lines
     assert refusal
     raise refusal
@@ -79,7 +78,7 @@ def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[st
 
 def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table]:
     yield given
-    labels, metadata = dict(given), [gist(name) for name in _outline(trial, given).metadata]
+    labels = dict(given)
     if "match" not in given and any(format == "dicom" for format, _ in trial.headers):
         pairs = (
             (key, name) for key, fit in _DICOM_KEYS.items() for name in cells if gist(name) in fit
@@ -87,15 +86,16 @@ def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table
         if pair := next(pairs, None):
             labels["match"] = dict([pair])
             yield labels
-    keys = [
-        name
-        for name in cells
-        if gist(name) in (*metadata, "well", "row", "column")
-        or name in labels.get("match", {}).values()
-    ]
-    others = {name: values for name, values in cells.items() if name not in keys}
-    if keys and "label_column" not in given and (column := _likely_label(others)):
+    others = _unjoined(trial, labels, cells)
+    if others != cells and "label_column" not in given and (column := _likely_label(others)):
         yield labels | {"label_column": column}
+
+
+def _unjoined(trial: Trial, labels: Table, cells: Cells) -> Cells:
+    """The columns that are not the images' metadata."""
+    names = (*_outline(trial, labels).metadata, *labels.get("match", {}).values())
+    keys = {*map(gist, names), "well", "row", "column"}
+    return {name: values for name, values in cells.items() if gist(name) not in keys}
 
 
 def _likely_label(cells: Cells) -> str | None:
