@@ -97,7 +97,7 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
     from scipy.ndimage import find_objects as boxes_of
 
     top = int(labels.max())
-    numbers: Array = np.arange(1, min(top, 1 << 16) + 1)
+    numbers: Array = np.arange(1, min(top, max(labels.size // 16, 1 << 16)) + 1)
     if top > len(numbers):  # colours and unique ids lie far apart
         marked = labels != 0
         numbers, ranks = np.unique(labels[marked], return_inverse=True)

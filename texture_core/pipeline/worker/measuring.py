@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, islice, repeat
@@ -22,6 +22,7 @@ from texture_core.pipeline.plan.backlog import BATCH_ITEMS, backlog_of
 from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
 from texture_core.pipeline.worker.digests import content_digest, picture_digest
 from texture_core.pipeline.worker.merging import ReceiptRange
+from texture_core.pipeline.worker.opened import LAST_OPENED
 from texture_core.pipeline.worker.patients import PatientKey
 from texture_core.store.backend import Files
 from texture_core.store.places import (
@@ -119,8 +120,8 @@ def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
 
 @cache
 def _settle_in() -> None:
-    """The libraries stay for good, and looking through them for garbage would slow every object."""
-    gc.freeze()
+    gc.freeze()  # searching the libraries for garbage would slow every object
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own holds on to a large file's tables
 
 
 def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
@@ -164,9 +165,9 @@ class Measurer:
 
     def read_file(self, file: FileRow, most_items: int, limit: int | None = None) -> int:
         """Find a file's items, and measure them unless they are many. Returns their number."""
-        with self._failing_together(file, State.READ), closing(_LAST_OPENED):
+        with self._failing_together(file, State.READ), closing(LAST_OPENED):
             with self._reading(file.name, file):
-                found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
+                found = LAST_OPENED.open(self._terms.source, _as_listed(file))
             count = found.count
             if not count and file.was_image and not found.format:
                 raise _Failure(_NO_LONGER_AN_IMAGE)
@@ -204,7 +205,7 @@ class Measurer:
         """Read some of a file's items, in order. The file stays open for the next call."""
         with self._failing_together(file):
             with self._reading(file.name, file):
-                found = _LAST_OPENED.open(self._terms.source, _as_listed(file))
+                found = LAST_OPENED.open(self._terms.source, _as_listed(file))
             until = known[-1][0].position + 1
             if found.count < until:
                 raise _Failure(_CHANGED, may_pass=True)
@@ -226,7 +227,7 @@ class Measurer:
             if state and len(self._rows) == rows_before:
                 state = State.PASSED_OVER
         except _Failure as failure:
-            _LAST_OPENED.close()
+            LAST_OPENED.close()
             state, cause = State.UNREACHABLE if failure.may_pass else State.DAMAGED, failure.cause
         self._results.append(FileResult(file.name, file.signature, state, cause, self._deaths))
 
@@ -392,25 +393,3 @@ class Measurer:
 
 def _as_listed(file: FileRow) -> File:
     return File._make(file[: len(File._fields)])
-
-
-class _LastOpened:
-    """A large file's batches follow each other, and finding its items again can take seconds."""
-
-    def __init__(self) -> None:
-        self._exits = ExitStack()
-        self._open: dict[tuple[Source, File], OpenFile] = {}
-
-    def open(self, source: Source, file: File) -> OpenFile:
-        if (source, file) not in self._open:
-            self.close()
-            self._open[source, file] = self._exits.enter_context(source.open(file))
-        return self._open[source, file]
-
-    def close(self) -> None:
-        self._open.clear()
-        with suppress(OSError):  # a fault that reading has met already
-            self._exits.close()
-
-
-_LAST_OPENED = _LastOpened()

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from texture_core.errors import DamagedStoreError
+from texture_core.pipeline.plan.backlog import backlog_of
 from texture_core.pipeline.worker.failures import Failures
+from texture_core.pipeline.worker.opened import LAST_OPENED
 from texture_core.pipeline.worker.reconciling import Span
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition
@@ -63,6 +65,8 @@ class Merged:
 def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str]]) -> Merged:
     """Failures that are not ``final`` are left out, so that a later run meets and reports them."""
     span, paths = work
+    LAST_OPENED.close()  # the round is over, and a large file's tables need the room
+    backlog_of.cache_clear()
     known = Rows.read(store, span.partition).between(span.start, span.stop)
     files = {file.name: file for file in known.files}
     unread = {file.name for file in known.files if file.state == State.UNREAD}

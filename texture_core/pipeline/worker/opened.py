@@ -1,0 +1,29 @@
+"""The file that a worker keeps open between its tasks."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, suppress
+
+from texture_core.inputs.sources.source import File, OpenFile, Source
+
+
+class _LastOpened:
+    """A large file's batches follow each other, and finding its items again can take seconds."""
+
+    def __init__(self) -> None:
+        self._exits = ExitStack()
+        self._open: dict[tuple[Source, File], OpenFile] = {}
+
+    def open(self, source: Source, file: File) -> OpenFile:
+        if (source, file) not in self._open:
+            self.close()
+            self._open[source, file] = self._exits.enter_context(source.open(file))
+        return self._open[source, file]
+
+    def close(self) -> None:
+        self._open.clear()
+        with suppress(OSError):  # a fault that reading has met already
+            self._exits.close()
+
+
+LAST_OPENED = _LastOpened()
