@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from collections.abc import Iterator
+from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from texture_core.archive.archive import Archive
 from texture_core.archive.cut_image import CutImage
@@ -17,11 +21,12 @@ from texture_core.errors import UsageError
 from texture_core.inputs.side_files import STAGES_SUFFIX
 from texture_core.reports.output import atomically, require_ours, require_suffix
 from texture_core.reports.overlay import draw_overlay, part_colours
+from texture_core.store.manifest import Snapshot
 from texture_core.store.tables import rows
 from texture_core.wording import about
 
 _MARK = "Map, by texture-core"
-_SIDES = (900, 2400)
+_SIDES = (900, 2048)
 _PIXELS_A_PART = 24
 _DPI = 100
 _LEGEND_ROWS = 30
@@ -36,20 +41,28 @@ def write_map(store: Archive, image: str | os.PathLike[str], out: str | os.PathL
     target = Path(out)
     is_png = require_suffix(target, ".png", ".geojson") == ".png"
     require_ours(target, _MARK, "map")
-    # A run would take it for an image, a mask or labels.
     snapshot = store.snapshot
-    read = (snapshot.source, snapshot.masks) if is_png else (snapshot.label_file,)
-    for folder in filter(None, read):
+    _keep_from_runs(snapshot, target, is_png)
+    found = CutImage.find(store, image)
+    with atomically(target, shared=snapshot.shared) as staged:
+        (_write_picture if is_png else _write_geojson)(found, staged)
+    return len(found.parts.images)
+
+
+def _keep_from_runs(snapshot: Snapshot, target: Path, is_png: bool) -> None:
+    """Refuse a place where a run would take the map for an image, a mask or labels."""
+    folders = [snapshot.source, snapshot.masks] if is_png else [snapshot.label_file]
+    # A job that names one file has its folder as the source, and lists none of its neighbours.
+    is_one_file = snapshot.partitions[0].first == snapshot.partitions[-1].last
+    if is_png and is_one_file and len([*islice(Path(snapshot.source).glob("*"), 2)]) > 1:
+        return
+    for folder in filter(None, folders):
         is_inside = target.resolve().is_relative_to(Path(folder).resolve())
         if is_inside and not target.name.endswith(STAGES_SUFFIX):
             remedy = f", or end its name in {STAGES_SUFFIX}" * is_png
             raise UsageError(
                 f"{target} is inside {folder}, which runs read; put it elsewhere{remedy}"
             )
-    found = CutImage.find(store, image)
-    with atomically(target, shared=snapshot.shared) as staged:
-        (_write_picture if is_png else _write_geojson)(found, staged)
-    return len(found.parts.images)
 
 
 def _write_picture(image: CutImage, path: Path) -> None:
@@ -65,7 +78,6 @@ def _write_picture(image: CutImage, path: Path) -> None:
     points = max(height, width) / 75
     figure = Figure((width / _DPI, height / _DPI), dpi=_DPI)
     axes = figure.add_axes((0, 0, 1, 1))
-    axes.imshow(overlay.picture, interpolation="none")
     axes.set_axis_off()
     title = about(image.archive.target, image.name)
     axes.set_title(title, loc="left", fontsize=points, parse_math=False)
@@ -86,7 +98,14 @@ def _write_picture(image: CutImage, path: Path) -> None:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    figure.savefig(path, dpi=_DPI, bbox_inches="tight", metadata={"Title": _MARK})
+    # Matplotlib draws only the frame, since it would copy the picture several times as floats.
+    box, frame, text_chunks = figure.get_tightbbox().padded(0.1), io.BytesIO(), PngInfo()
+    figure.savefig(frame, format="png", dpi=_DPI, bbox_inches=box)
+    page = Image.open(frame).convert("RGB")
+    corner = round(-box.x0 * _DPI), round(box.y1 * _DPI) - height
+    page.paste(Image.fromarray(overlay.picture), corner)
+    text_chunks.add_text("Title", _MARK)
+    page.save(path, pnginfo=text_chunks)
 
 
 def _write_geojson(image: CutImage, path: Path) -> None:

@@ -22,7 +22,7 @@ from texture_core.store.places import places_in, read_planes
 from texture_core.store.segments import COLOUR, PIXELS
 from texture_core.store.tables import rows
 
-_MOST_PIXELS = 30_000_000
+_MOST_PIXELS = 4096**2
 """A level of a pyramid with more is too large to be decoded whole."""
 _MOST_LEVELS = 16
 _TILE = 256
