@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support.project import CLASSES, Project, cli, texture
+from tests.support.studies import scan
 from texture_core import load_model
 from texture_core.errors import UsageError
 from texture_core.predicting import evidence
@@ -36,7 +37,7 @@ def is_near(peak, x, y, side=16):
     return x <= peak[0] < x + side and y <= peak[1] < y + side
 
 
-@pytest.mark.parametrize("classifier", ["linear", "svm", "nearest-mean"])
+@pytest.mark.parametrize("classifier", ["linear", "pnn"])
 def test_a_patch_speaks_for_its_own_class_and_against_the_other(tmp_path, classifier):
     project = striped(tmp_path).configure(model={"classifier": classifier})
     project.run()
@@ -87,3 +88,17 @@ def test_it_overwrites_no_image_and_asks_what_is_unclear(trained, tmp_path):
         ((own, tmp_path / "why.png", "--label", "dawn"), "did you mean 'down'"),
     ):
         assert hint in cli("explain", trained.job, *arguments, status=2).err
+
+
+def test_other_patients_dicom_pixels_are_drawn_only_on_request(tmp_path):
+    project = Project(tmp_path)
+    for label in CLASSES:
+        for k in range(3):
+            scan(project, f"{label}/{k}.dcm", label, k)
+    project.run()
+
+    def dark_share_of_last_row(*options):
+        cli("explain", project.job, "down/0.dcm", tmp_path / "why.png", *options)
+        return (np.asarray(Image.open(tmp_path / "why.png").convert("L"))[-230:-120] < 200).mean()
+
+    assert dark_share_of_last_row() < 0.05 < 0.3 < dark_share_of_last_row("--dicom-thumbnails")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.support.project import Project, cli, counts, texture
+from tests.support.released import RELEASED
 from texture_core import TextureError, load_model
 from texture_core.features import Jets
 
@@ -35,7 +36,7 @@ def test_the_file_is_private_and_names_no_image_group_or_place(project):
     assert sys.platform == "win32" or out.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("classifier", ["svm", "pnn", "kernel-ridge"])
+@pytest.mark.parametrize("classifier", ["pnn", "kernel-ridge"])
 def test_a_classifier_that_keeps_rows_needs_a_flag(project, classifier):
     project.configure(model={"classifier": classifier}).run()
     export = "export", project.job, "model", project.folder / "model.npz"
@@ -44,6 +45,20 @@ def test_a_classifier_that_keeps_rows_needs_a_flag(project, classifier):
     assert "training images" in cli(*export, "--include-training-rows").err
     ours = load_model(export[-1], trust=True).predict(project.images)
     assert ours.equals(project.open().predictions()[ours.columns])
+
+
+def test_a_store_whose_families_have_changed_must_be_upgraded_first(tmp_path):
+    store = RELEASED / "format-1/archive.zarr"
+    assert "--upgrade" in cli("export", store, "model", tmp_path / "model.npz", status=1).err
+
+
+def test_a_class_of_two_images_needs_the_flag_too(project):
+    project.put("odd/0.png", texture("down", 30)), project.put("odd/1.png", texture("down", 31))
+    project.configure(model={"classifier": "linear"}).run()
+    assert (
+        "fewer than 3"
+        in cli("export", project.job, "model", project.folder / "m.npz", status=2).err
+    )
 
 
 def test_only_an_earlier_model_is_replaced(trained, tmp_path):

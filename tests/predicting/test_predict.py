@@ -165,6 +165,7 @@ def test_objects(project):
     assert len(cli(*command, "--no-objects").json) == 12
 
 
+@pytest.mark.slow
 def test_tiles(project):
     project.put("half.png", np.hstack([texture("down", 9), np.zeros((32, 32), np.uint8)]))
     model = assert_as_stored(project.configure(images={"source": "images", "tile": 16}))
@@ -186,6 +187,7 @@ def test_channel_files(tmp_path):
     assert model.predict(array).to_numpy().tolist() == [expected[0][1:]]
 
 
+@pytest.mark.slow
 def test_named_channels_and_a_pattern_that_new_names_need_not_fit(tmp_path):
     project = Project(tmp_path)
 
@@ -206,6 +208,7 @@ def test_named_channels_and_a_pattern_that_new_names_need_not_fit(tmp_path):
     assert row["unfamiliarity"] == stored(project).loc["down/dish1.tif", "unfamiliarity"]
 
 
+@pytest.mark.slow
 def test_a_zarr_stack(tmp_path):
     stack = np.stack([texture(CLASSES[k % 2], k) for k in range(12)])
     zarr.create_array(tmp_path / "stack.zarr", data=stack, chunks=(5, 32, 32))

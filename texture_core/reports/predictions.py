@@ -21,6 +21,7 @@ def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> b
     _spare_the_labels(model, target)
     if target.exists() and target.stat().st_size and not is_model_file(target):
         raise UsageError(f"{target} exists and is not an exported model; choose another name")
+    model.features()  # no flag would help a model whose families have changed
     reason = next(filter(None, (model.fitted(name).keeps_rows for name in model.models)), None)
     if reason and not include_rows:
         raise UsageError(
