@@ -2,65 +2,34 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
 
+from texture_core.inputs.labels.keys import gist
+from texture_core.inputs.wells import COLUMN, ROW, ROW_NAMES, WELL, well_place
 from texture_core.reports.colours import Rgb, as_hex, class_colours, number_colours
 from texture_core.reports.thumbnails import data_address
 
 _LAYOUTS = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48), (48, 72))
-_ROW_NAMES = [*ascii_uppercase, *(f"A{letter}" for letter in ascii_uppercase)]
-_WELL_FORMS = (
-    re.compile(r"R(?:OW)?\W*(\d+)[\W_]*C(?:OL(?:UMN)?)?\W*(\d+)"),
-    re.compile(r"(?:WELL)?[\W_]*([A-Z]{1,2})[\W_]*(\d+)"),
-    re.compile(r"(\d+)[\W_]+(\d+)"),
-    re.compile(r"(\d{3})(\d{3})"),
-    re.compile(r"(\d{2})(\d{2})"),
-)
 _LABELLED_WELLS = 10_000
 """Plates beyond so many wells are plain pictures, which take a hundredth of the room."""
 
 
 def well_keys(names: Sequence[str]) -> list[str]:
     """The metadata that places an image on a plate: a well, or a row and a column."""
-    well, row, column = (
-        _named(names, pattern)
-        for pattern in ("well(id|name|position)?", "(well)?row|r", "(well)?col(umn)?|c")
-    )
+    well, row, column = _named(names, WELL), _named(names, ROW, "r"), _named(names, COLUMN, "c")
     return well or (row + column if row and column else [])
 
 
 def plate_keys(names: Sequence[str]) -> list[str]:
-    return _named(names, "plate(id|name|number|barcode)?|barcode")
+    return _named(names, "plate", "platename", "platebarcode", "barcode")
 
 
-def _named(names: Sequence[str], pattern: str) -> list[str]:
-    plain = (re.sub(r"^metadata|[\W_]", "", name.lower()) for name in names)
-    return [name for name, own in zip(names, plain, strict=True) if re.fullmatch(pattern, own)][:1]
-
-
-def well_place(*values: str) -> tuple[int, int] | None:
-    """The row and the column, from 1, of a well's name or of its row's and column's.
-
-    >>> {well_place(name) for name in ("B03", "b3", "B/3", "r02c03", "002003", "Well B - 03")}
-    {(2, 3)}
-    >>> well_place("AA", "col 7"), well_place("r02", "c03"), well_place("left")
-    ((27, 7), (2, 3), None)
-    """
-    texts = [value.strip().upper() for value in values]
-    if len(texts) > 1:
-        texts = [re.sub(r"^(ROW\W*|COL(UMN)?\W*|[RC](?=\d))", "", text) for text in texts]
-    for form in _WELL_FORMS:
-        if match := form.fullmatch("-".join(texts)):
-            row = match[1]
-            if row.isdigit() or row in _ROW_NAMES:
-                return int(row) if row.isdigit() else _ROW_NAMES.index(row) + 1, int(match[2])
-    return None
+def _named(names: Sequence[str], *gists: str) -> list[str]:
+    return [name for name in names if gist(name) in gists][:1]
 
 
 @dataclass(frozen=True)
@@ -110,7 +79,7 @@ def heat_maps(wells: pd.DataFrame, classes: Sequence[str], positive: str | None)
             picture[tuple(places[own].T)] = colours[own]
             plates.append(Plate(str(name), {}, data_address(picture, "png")))
             continue
-        rows: dict[str, list[Well | None]] = {r: [None] * shape[1] for r in _ROW_NAMES[: shape[0]]}
+        rows: dict[str, list[Well | None]] = {r: [None] * shape[1] for r in ROW_NAMES[: shape[0]]}
         for k in own:
             (row, column), (items, prediction, labelled) = places[k], records[k]
             text = (
@@ -119,13 +88,13 @@ def heat_maps(wells: pd.DataFrame, classes: Sequence[str], positive: str | None)
                 else f"{values[k]:.{2 if classes else 3}{'f' if classes else 'g'}}"
             )
             said = (
-                f"{_ROW_NAMES[row]}{column + 1:02}",
+                f"{ROW_NAMES[row]}{column + 1:02}",
                 f"{prediction}" * bool(classes and text),
                 text,
             )
             title = f"{' '.join(filter(None, said))} (n = {items:,})"
             is_dark = colours[k] @ [0.3, 0.59, 0.11] < 135
-            rows[_ROW_NAMES[row]][column] = Well(
+            rows[ROW_NAMES[row]][column] = Well(
                 as_hex(colours[k]), is_dark, text, title, labelled > 0
             )
         plates.append(Plate(str(name), rows))

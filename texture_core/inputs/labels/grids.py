@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-_ROW_NAME = re.compile(r"(?i)a?[a-z]")
+from texture_core.inputs.wells import ROW_NAMES, WELL
 
 
 def unrolled(rows: Sequence[Sequence[str]], only: str) -> list[list[str]]:
@@ -24,7 +23,7 @@ def unrolled(rows: Sequence[Sequence[str]], only: str) -> list[list[str]]:
             if heads[left].isdecimal() or not (numbers := _counting(heads[left + 1 :])):
                 continue
             below = (row[left:] for row in rows[top + 1 :] if any(row))
-            lines = takewhile(lambda line: line and _ROW_NAME.fullmatch(line[0]), below)
+            lines = takewhile(lambda line: line and line[0].upper() in ROW_NAMES, below)
             wells: dict[str, str] = {}
             for letter, *cells in lines:
                 wells |= {letter + n: cell for n, cell in zip(numbers, cells, strict=False)}
@@ -34,7 +33,7 @@ def unrolled(rows: Sequence[Sequence[str]], only: str) -> list[list[str]]:
         return []
     names = [only] if len(grids) == 1 else [name for name, _ in grids]
     named = dict.fromkeys(well for _, wells in grids for well in wells)
-    return [["well", *names], *([well, *(own.get(well, "") for _, own in grids)] for well in named)]
+    return [[WELL, *names], *([well, *(own.get(well, "") for _, own in grids)] for well in named)]
 
 
 def _counting(cells: Sequence[str]) -> list[str]:

@@ -13,11 +13,10 @@ from texture_core.errors import UsageError
 from texture_core.inputs.labels.items import Items, Outline
 from texture_core.inputs.labels.links import Link
 from texture_core.inputs.labels.text import blanks, encode, flags, is_filled, joined, plain, tidy
+from texture_core.inputs.wells import COLUMN, ROW, WELL, line_number, well_place
 from texture_core.settings import unknown
 from texture_core.texts import Texts, one_array, positions
 
-WELL, ROW, COLUMN = "well", "row", "column"
-_WELL = re.compile(r"r(\d+)[\W_]*c(\d+)|([a-z]{1,2})[\W_]*(\d+)")
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
 _APART = "\x1f"
 _SHORTER = (
@@ -180,21 +179,13 @@ def _each(texts: Texts, change: Callable[[str], str]) -> Texts:
 
 
 def _well(text: str) -> tuple[str, str]:
-    """
-    >>> {_well(text) for text in ("b3", "b03", "b - 3", "r02c03")}
-    {('2', '3')}
-    """
-    if found := _WELL.fullmatch(text):
-        return _line(found[1] or found[3]), _line(found[2] or found[4])
-    return text, text
+    """A bare number stays as it is, since 2003 may be 002003 without its zeros."""
+    place = None if text.isdecimal() else well_place(text)
+    return (str(place[0]), str(place[1])) if place else (text, text)
 
 
 def _line(text: str) -> str:
-    """The number of a plate's row or column. Row AA follows row Z."""
-    if re.fullmatch("[a-z]{1,2}", text):
-        return str(sum((ord(letter) - 96) * 26**k for k, letter in enumerate(reversed(text))))
-    found = re.fullmatch(r"(?:r|c|row|col|column)?\s*0*(\d+)(?:\.0+)?", text)
-    return found[1] if found else text
+    return text if (number := line_number(text)) is None else str(number)
 
 
 def loosened(keys: Texts) -> Texts:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from texture_core.inputs.sources.name_pattern import NamePattern
 from texture_core.inputs.sources.naming import SEPARATORS, stem_of
 from texture_core.inputs.sources.tree import split
+from texture_core.inputs.wells import COLUMN, ROW, WELL, well_place
 
 _MOST = 0.75
 """The share of the names that must agree."""
@@ -90,7 +91,7 @@ def _guesses(
     is_tiff = all(
         path.lower().endswith((".tif", ".tiff")) for path in paths[:: len(paths) // 3 + 1]
     )
-    by_table = "well" in columns or {"row", "column"} <= {*columns}
+    by_table = WELL in columns or {ROW, COLUMN} <= {*columns}
 
     def fits(mark: re.Pattern[str]) -> bool:
         return sum(1 for stem in stems if mark.search(stem)) >= _MOST * len(stems)
@@ -141,23 +142,27 @@ def _guesses(
         yield Guess(pattern.text)
 
 
-def _wells(mark: re.Pattern[str], stems: list[str]) -> set[tuple[str, str]]:
-    """The rows and columns that the names have."""
-    wells = ("".join(found.groups()).upper() for found in map(mark.search, stems) if found)
-    return {(well[0], well[1:].lstrip("-_")) for well in wells}
+def _wells(mark: re.Pattern[str], stems: list[str]) -> set[str]:
+    return {"".join(found.groups()).upper() for found in map(mark.search, stems) if found}
 
 
-def _are_rows(wells: set[tuple[str, str]]) -> bool:
+def _rows_and_columns(wells: set[str]) -> tuple[set[int], set[int]]:
+    places = [*filter(None, map(well_place, wells))]
+    return {row for row, _ in places}, {column for _, column in places}
+
+
+def _are_rows(wells: set[str]) -> bool:
     """P01 and P02 are patients, and so are C01 and P01, or F01 and M01."""
-    rows = sorted({ord(row) - ord("A") for row, _ in wells})
-    is_in_range = all(1 <= int(column) <= 24 for _, column in wells)
-    are_neighbours = len(rows) > 1 and rows[-1] - rows[0] < len(rows)
-    return is_in_range and (are_neighbours or (rows[0] < 4 and rows[-1] - rows[0] < 4 * len(rows)))
+    rows, columns = _rows_and_columns(wells)
+    span = max(rows) - min(rows)
+    are_neighbours = len(rows) > 1 and span < len(rows)
+    start_at_the_top = min(rows) <= 4 and span < 4 * len(rows)
+    return columns <= {*range(1, 25)} and (are_neighbours or start_at_the_top)
 
 
-def _fill_a_grid(wells: set[tuple[str, str]]) -> bool:
-    rows, columns = ({well[k] for well in wells} for k in (0, 1))
-    is_large = len(rows) >= 6 and len(columns) >= 10 and {*map(len, columns)} == {2}
+def _fill_a_grid(wells: set[str]) -> bool:
+    rows, columns = _rows_and_columns(wells)
+    is_large = len(rows) >= 6 and len(columns) >= 10 and all(w[-2].isdigit() for w in wells)
     return is_large and len(wells) >= _MOST * len(rows) * len(columns)
 
 
