@@ -10,18 +10,17 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import RECIPES, Columns, Family, extract, for_objects
 from texture_core.features.image import as_mask
 from texture_core.inputs.images.frames import both
-from texture_core.inputs.images.in_memory import around_object, plane_of
-from texture_core.inputs.images.reading import Plane, open_image
+from texture_core.inputs.images.in_memory import axes_of
+from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.options import ReadOptions
 from texture_core.kernels.arrays import Array, Floats
-from texture_core.settings import explain, unknown
+from texture_core.settings import unknown
 
 Path: TypeAlias = str | os.PathLike[str]
 Picture: TypeAlias = ArrayLike | Path | Plane
@@ -135,10 +134,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _options(self) -> ReadOptions:
         if self.channel_axis not in (None, *range(-3, 3)):
             raise UsageError("channel_axis must be 0 for (C, H, W) arrays, or -1 for (H, W, C)")
-        try:
-            return ReadOptions.model_validate({"channel": self.channel})
-        except ValidationError as error:
-            raise UsageError(explain(error)) from None
+        return ReadOptions.checked(channel=self.channel)
 
     def _columns(self) -> Columns:
         channel = self._options().channel
@@ -147,34 +143,33 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _read(self, image: Any, mask: Any, options: ReadOptions) -> tuple[Any, Any, Any]:
         """The pixels, mask and colour that ``extract`` takes."""
-        if isinstance(image, str | os.PathLike):
-            is_file = isinstance(mask, str | os.PathLike)
-            image = _only_plane(image, mask if is_file else None, options)
-            mask = None if is_file else mask
-        elif isinstance(mask, str | os.PathLike):
-            raise UsageError("a mask can be a path only where its image is one; give an array")
-        elif not isinstance(image, Plane):
-            if np.ndim(image) < 2:
-                raise UsageError("expected a list or stack of images; for one, pass [image]")
-            if np.ndim(image) == 2 and options.channel is None and not self.objects:
-                return image, mask, None
-            image = plane_of(image, options, channel_axis=self.channel_axis)
-
-        if mask is not None:
+        is_file = isinstance(mask, str | os.PathLike)
+        if isinstance(image, Plane):
+            if is_file:
+                raise UsageError("give a plane's mask to read_images, or give it here as an array")
+        else:
+            image = path_or_array(image)
+            if not isinstance(image, str) and options.channel is None:
+                if image.ndim < 2:
+                    raise UsageError("expected a list or stack of images; for one, pass [image]")
+                if image.ndim == 2 and not (is_file or self.objects):
+                    return image, mask, None
+                axis = axes_of(image, self.channel_axis).find("C")
+                if axis >= 0:
+                    options = ReadOptions(channel=tuple(range(image.shape[axis])))
+            image = self._only_plane(image, os.fspath(mask) if is_file else None, options)
+        if mask is not None and not is_file:
             image = replace(image, mask=both(image.mask, as_mask(mask, image.pixels.shape[-2:])))
         if self.objects:
-            image = around_object(image)
+            image = image.around_object()
         return image.pixels, image.mask, image.colour
 
-
-def _only_plane(path: Path, mask: Path | None, options: ReadOptions) -> Plane:
-    with open_image(
-        os.fspath(path), options, mask=None if mask is None else os.fspath(mask)
-    ) as file:
-        if file.count != 1:
-            many = f"it has {file.count} planes; pass those of read_images(path) instead"
-            raise ImageError(many if file.count else "it is not an image")
-        return file.read(0)
+    def _only_plane(self, image: str | Array, mask: str | None, options: ReadOptions) -> Plane:
+        with open_image(image, options, mask=mask, channel_axis=self.channel_axis) as file:
+            if file.count != 1:
+                many = f"it has {file.count} planes; pass those of read_images(path) instead"
+                raise ImageError(many if file.count else "it is not an image")
+            return file.read(0)
 
 
 def _channels(pixels: ArrayLike, options: ReadOptions) -> Channels:

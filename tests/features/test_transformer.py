@@ -62,7 +62,6 @@ def test_classifies_textures_in_a_pipeline():
         (LBP(), [np.ones((40, 50, 60))], None, ImageError, "channel_axis"),
         (LBP(), [picture(), np.ones((2, 9, 9))], None, ImageError, "image 1: .*other channels"),
         (LBP(), "a.png", None, UsageError, r"pass \[image\]"),
-        (LBP(), [picture()], ["mask.png"], UsageError, "give an array"),
     ],
 )
 def test_mistakes_are_explained(features, images, masks, error, message):

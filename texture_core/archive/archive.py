@@ -24,10 +24,8 @@ from texture_core.archive.shares import block_shares
 from texture_core.archive.tables import Store, as_frame
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import extract
-from texture_core.inputs.images.in_memory import around_object, plane_of
-from texture_core.inputs.images.mask_values import inside
 from texture_core.inputs.images.named import file_of, read_plane
-from texture_core.inputs.images.reading import Plane
+from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.name_pattern import parse_pattern
@@ -387,19 +385,19 @@ class Archive(Store):
         return rows.changed(items, image=images_of(items, self.snapshot.stack))
 
     def _plane_of(self, query: NDArray[Any], mask: Any) -> Plane:
-        """An array holds just the channels that are stored, unless it is a colour picture."""
-        options, axis = self._options, 0 if isinstance(self._options.channel, tuple) else None
-        if query.ndim == 2 or axis == 0:
-            options = options.model_copy(update={"channel": None})
-        marked = None if mask is None else inside(np.asarray(mask), options.mask_value)
-        plane = plane_of(query, options, marked, axis)
-        return around_object(plane) if options.objects else plane
+        """An array is one image, object or tile, and may be as ``pixels`` gives it."""
+        options, axis = self._options.model_copy(update={"objects": False, "tile": None}), None
+        if isinstance(options.channel, tuple) and query.shape[:-2] == (len(options.channel),):
+            options, axis = options.model_copy(update={"channel": tuple(range(len(query)))}), 0
+        with open_image(query, options, mask=path_or_array(mask), channel_axis=axis) as image:
+            plane = image.read(0)
+        return plane.around_object() if self._options.objects else plane
 
     def _embed(self, query: Any, mask: Any) -> Halves:
         if isinstance(query, str | int | os.PathLike):
             plane = self.read_query(str(query), mask)
         else:
-            plane = self._plane_of(np.asarray(query), mask)
+            plane = self._plane_of(np.asanyarray(query), mask)
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
         values = np.concatenate(
             extract([f.family for f in features], plane.pixels, plane.mask, plane.colour)

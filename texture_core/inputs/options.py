@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -10,13 +10,15 @@ from pydantic import (
     Field,
     StrictBool,
     StrictInt,
+    ValidationError,
     field_validator,
     model_validator,
 )
 
+from texture_core.errors import UsageError
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
-from texture_core.inputs.sources.name_pattern import parse_pattern
-from texture_core.settings import Settings, as_list, unknown
+from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
+from texture_core.settings import Settings, as_list, explain, unknown
 
 READER_VERSION = 2
 """Raised whenever some file would give other pixels than before, so that it is read again."""
@@ -55,6 +57,18 @@ class ReadOptions(Settings):
     """DICOM elements to keep as metadata."""
     pattern: Annotated[str, AfterValidator(lambda text: parse_pattern(text).text)] | None = None
     """The parts of a file's name, which become metadata. `{channel}` joins files as one image."""
+
+    @classmethod
+    def checked(cls, **options: Any) -> Self:
+        """From a Python call's arguments, whose faults are usage errors."""
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            raise UsageError(explain(error)) from None
+
+    @property
+    def name_pattern(self) -> NamePattern | None:
+        return parse_pattern(self.pattern) if self.pattern else None
 
     @property
     def parts(self) -> str:

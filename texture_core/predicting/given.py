@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from glob import escape, glob
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from texture_core import locations
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images.formats.axes import guess_axes, series_along
-from texture_core.inputs.images.frames import Series, check_dtype
-from texture_core.inputs.images.mask_file import open_mask
 from texture_core.inputs.images.named import file_of
-from texture_core.inputs.images.reading import ImageFile, Plane
+from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import BlankPart
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.folder import OpenImage
-from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
-from texture_core.inputs.sources.opening import open_source
-from texture_core.inputs.sources.source import OpenFile, Source
+from texture_core.inputs.sources.opening import open_given
+from texture_core.inputs.sources.source import OpenFile
 
 _READ_ERRORS = ImageError, OSError, MemoryError
 _LISTED_AT_ONCE = 8192
@@ -120,7 +115,7 @@ def find(pairs: list[tuple[Any, Any]], options: ReadOptions) -> Iterator[Given |
         if not is_path(image):
             yield Given(str(number), partial(_open_array, str(number), image, mask, options))
         elif mask is None or is_path(mask):
-            masks = None if mask is None else _absolute(os.fspath(mask))
+            masks = None if mask is None else os.fspath(mask)
             yield from _at(os.fspath(image), masks, options, len(pairs) == 1, joined)
         else:
             raise UsageError(f"the mask of the file {image} must be a file too")
@@ -132,14 +127,14 @@ def _at(
     """``joined`` collects the images that are made of several files, so that each comes once."""
     location = name if locations.is_s3(name) else file_of(name)
     selector = name.removeprefix(location)
-    pattern = parse_pattern(options.pattern) if options.pattern else None
+    pattern = options.name_pattern
     if not (locations.is_s3(location) or os.path.exists(location)):
         channels = glob(escape(location).replace("[*]", "*")) if pattern and pattern.joins else []
         if not channels:
             yield Failure(name, "there is no such file or folder")
             return
         location = channels[0]
-    source = _open_source(_absolute(location), masks, options, pattern)
+    source = open_given(location, masks, options)
     only = getattr(source, "only", "").rstrip("/")
     folder = location.replace(os.sep, "/").rstrip("/").split("/")
     folder = folder[: -1 - only.count("/")] if only else [] if is_alone else folder
@@ -157,57 +152,7 @@ def _at(
         start = listing.rest
 
 
-def _open_source(
-    location: str, masks: str | None, options: ReadOptions, pattern: NamePattern | None
-) -> Source:
-    if pattern and not pattern.joins:  # it only gives metadata, so a name need not fit it
-        options, pattern = options.model_copy(update={"pattern": None}), None
-    if masks is not None:
-        # The masks of images/left/a.png are in masks/left, if there is such a folder.
-        path = Path(location)
-        is_folder = path.is_dir() and path.suffix != ".zarr"
-        folders = path.parts[1 : None if is_folder else -1 - (pattern.folders if pattern else 0)]
-        inner = (os.path.join(masks, *folders[k:]) for k in range(len(folders)))
-        masks = next((one for one in inner if os.path.isdir(one) and one != location), masks)
-    return open_source(
-        location, masks=masks, include=(), exclude=(), options=options, dicom_tag=None, salt=""
-    )
-
-
-def _absolute(location: str) -> str:
-    return location.rstrip("/") if locations.is_s3(location) else os.path.abspath(location)
-
-
 @contextmanager
 def _open_array(name: str, pixels: Any, mask: Any, options: ReadOptions) -> Iterator[OpenFile]:
-    """A gray (H, W) or colour (H, W, 3) picture, or the model's channels as (C, H, W)."""
-    values, channel = np.asarray(pixels), options.channel
-    if values.ndim not in (2, 3):
-        raise ImageError(f"expected an image, not an array of shape {values.shape}")
-    if np.ma.is_masked(pixels):
-        values = np.where(np.ma.getmaskarray(pixels), np.nan, values)
-    axes = guess_axes(values.shape, values.__getitem__, options.max_pixels)
-    if axes == "YX" and not isinstance(channel, tuple):
-        channel = None  # it is that channel already
-    elif isinstance(channel, tuple) and axes == "YXC" and len(channel) == values.shape[2]:
-        channel = tuple(range(len(channel)))
-    elif isinstance(channel, tuple) and axes == "QYX" and len(channel) == len(values):
-        axes, channel = "CYX", tuple(range(len(channel)))
-    elif axes == "QYX":
-        raise ImageError(
-            f"an array of shape {values.shape} does not have the model's channels; for several "
-            "images, pass list(array)"
-        )
-    options = options.model_copy(update={"channel": channel, "level": 0})
-    with ExitStack() as opened:
-        masks = None
-        if is_path(mask):
-            masks = open_mask(os.fspath(mask), opened, options)
-        elif mask is not None:
-            masks = _series(np.asarray(mask), "YX")
-        yield OpenImage(name, ImageFile("", _series(values, axes), masks, options), {})
-
-
-def _series(values: Any, axes: str) -> list[Series]:
-    check_dtype(values.dtype)
-    return [series_along(axes, values.shape, values.__getitem__)]
+    with open_image(np.asanyarray(pixels), options, mask=path_or_array(mask)) as image:
+        yield OpenImage(name, image, {})

@@ -1,72 +1,59 @@
-"""A caller's array, read as the same picture would be read from a file."""
+"""A caller's array, described as a format's reader would describe the same picture in a file."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from texture_core.errors import ImageError
-from texture_core.features import bounding_box, surroundings
-from texture_core.inputs.images.channels import pick_channels
-from texture_core.inputs.images.colour import rgb
 from texture_core.inputs.images.formats.axes import guess_axes, series_along
-from texture_core.inputs.images.frames import Array, both, check_dtype
-from texture_core.inputs.images.normalise import prepare, prepare_colour
-from texture_core.inputs.images.reading import Plane
-from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.images.frames import Array, Series, check_dtype
+from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 
 
-def plane_of(
-    image: ArrayLike,
-    options: ReadOptions,
-    mask: ArrayLike | None = None,
-    channel_axis: int | None = None,
-) -> Plane:
-    """The plane of a gray (H, W), colour (H, W, 3) or multi-channel (C, H, W) array.
+def picture_series(
+    values: Array, options: ReadOptions, channel_axis: int | None
+) -> tuple[list[Series], ReadOptions]:
+    """A gray (H, W), colour (H, W, 3) or multi-channel (C, H, W) array, and how to read it.
 
-    ``channel_axis`` says which axis holds channels, where the shape leaves that open. Numbers in
-    ``options.channel`` choose among them, and without it all are taken. An array's channels have no
-    names of their own, so a list of as many names stands for all of them, in order.
-
-    >>> plane_of(np.ones((40, 50, 2)), ReadOptions()).pixels.shape
-    (2, 40, 50)
+    Numbers in ``options.channel`` choose among its channels, as in a file. Where they cannot, and
+    where they are names, an array with just as many channels is taken to hold the chosen ones.
     """
-    values, wanted = np.asarray(image), options.channel
     check_dtype(values.dtype)
-    axes = _axes(values, channel_axis, options.max_pixels)
-    listed = wanted if isinstance(wanted, tuple) and "S" not in axes else ()
-    names = [name for name in listed if isinstance(name, str)]
-    series = series_along(axes, values.shape, values.__getitem__, names)
-    if wanted is None and "C" in axes:
-        wanted = tuple(range(len(series.channels)))
-    picks = pick_channels(wanted, series.channels)
-    layers = [pick.values(series.read(0, pick.channel)) for pick in picks]
-
-    valid = None if mask is None else np.asarray(mask)
-    if isinstance(image, np.ma.MaskedArray) and (valid is None or valid.shape == series.shape):
-        others = tuple(k for k, axis in enumerate(axes) if axis not in "YX")
-        unmasked = np.asarray(~np.ma.getmaskarray(image).any(axis=others))
-        valid = both(None if valid is None else np.nan_to_num(valid) != 0, unmasked)
-    stored = np.stack(layers) if isinstance(wanted, tuple) else layers[0]
-    pixels, valid = prepare(stored, valid, options)
-    colour = rgb(series.read(0, 0)) if wanted is None else None
-    if colour is not None:
-        colour = prepare_colour(colour, pixels.shape, 1.0)
-    return Plane(pixels, valid, None, "array", series.shape, colour=colour)
+    wanted = options.channel
+    listed = wanted if isinstance(wanted, tuple) else (wanted,)
+    axes = axes_of(values, channel_axis, len(listed))
+    series = series_along(axes, values.shape, np.ma.getdata(values).__getitem__)
+    count = 3 if "S" in axes else len(series.channels)
+    colours = ("red", "green", "blue", "r", "g", "b") if "S" in axes else ()
+    can_choose = all(c < count if isinstance(c, int) else c in (None, *colours) for c in listed)
+    if count == len(listed) and not can_choose:
+        wanted = tuple(range(count)) if isinstance(wanted, tuple) else None
+    if (wanted, 0) != (options.channel, options.level):
+        options = options.model_copy(update={"channel": wanted, "level": 0})
+    return [series], options
 
 
-def around_object(plane: Plane) -> Plane:
-    """The surroundings of the plane's mask: what a job keeps of an object."""
-    if plane.mask is None or not plane.mask.any():
-        return plane
-    box = (..., *surroundings(bounding_box(plane.mask), plane.mask.shape))
-    colour = None if plane.colour is None else plane.colour[box]
-    return replace(plane, pixels=plane.pixels[box], mask=plane.mask[box], colour=colour)
+def mask_series(values: Array) -> list[Series]:
+    check_dtype(values.dtype)
+    if values.ndim != 2:
+        raise ImageError(f"a mask must have the shape (H, W), not {values.shape}")
+    return [series_along("YX", values.shape, values.__getitem__)]
 
 
-def _axes(values: Array, channel_axis: int | None, max_pixels: int) -> str:
+def unmasked(values: Array, series: Series) -> Array:
+    """The pixels of a NumPy masked array that are masked in no channel."""
+    hidden = np.ma.getmaskarray(values)
+    if hidden.ndim == 3:
+        hidden = hidden.any(axis=0 if hidden.shape[1:] == series.shape else 2)
+    return np.asarray(~hidden)
+
+
+def axes_of(values: Array, channel_axis: int | None, channels: int = 1) -> str:
+    """As ``series_along`` takes them. ``channels`` is how many are expected.
+
+    >>> [axes_of(np.ones(shape), None) for shape in ((40, 50, 2), (40, 50, 3), (3, 40, 50))]
+    ['YXC', 'YXS', 'CYX']
+    """
     shape = values.shape
     if len(shape) not in (2, 3) or not values.size:
         raise ImageError(
@@ -76,9 +63,9 @@ def _axes(values: Array, channel_axis: int | None, max_pixels: int) -> str:
         return "YX"
     if channel_axis is not None:
         return ("CYX", "YCX", "YXC")[channel_axis]
-    guess = guess_axes(shape, values.__getitem__, max_pixels)
+    guess = guess_axes(shape, values.__getitem__, MAX_PIXELS)
     may_be_last = guess.startswith("YX")
-    may_be_first = shape[0] <= 4 or shape[0] <= min(16, shape[1] - 1, shape[2] - 1)
+    may_be_first = shape[0] in (1, 2, 3, 4, channels) or shape[0] < min(17, *shape[1:])
     if may_be_first == may_be_last:
         raise ImageError(
             f"the shape {shape} does not show which axis holds the channels; give channel_axis, "

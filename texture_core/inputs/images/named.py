@@ -6,14 +6,13 @@ import os
 import re
 from typing import Any
 
-from pydantic import ValidationError
-
+from texture_core import locations
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images.reading import ImageFile, Plane, open_image
+from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Item, Part
 from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.opening import channel_files
-from texture_core.settings import explain
+from texture_core.inputs.sources.opening import open_given
+from texture_core.inputs.sources.source import OpenFile
 
 _SELECTOR = re.compile(r"(.+?)(?:#(\d+))?(@\d+|@x\d+y\d+)?", re.DOTALL)
 
@@ -29,25 +28,24 @@ def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options:
     The options are those of ``[images]``. A file of only one object or tile needs no ``@``.
     """
     file, index, selector = _selected(name)
-    try:
-        settings = ReadOptions(**options)
-    except ValidationError as error:
-        raise UsageError(explain(error)) from None
-    try:
-        with open_image(
-            channel_files(file, settings), settings, mask=os.fspath(mask) if mask else None
-        ) as image:
-            if int(index or 0) >= image.count:
-                raise ImageError(
-                    f"{file} has no plane {index}" if index else f"{file} is not an image"
-                )
-            if image.count > 1 and not index:
-                raise UsageError(f"{file} has several planes; name one, such as {file}#0")
-            plane = name.removesuffix(selector)
-            part = _part(image, int(index or 0), plane, selector, settings.parts)
-            return image.read(int(index or 0), part)
-    except FileNotFoundError as error:
-        raise UsageError(f"{error.filename or file} does not exist") from None
+    settings, masks = ReadOptions.checked(**options), os.fspath(mask) if mask else None
+    for path in filter(None, (file, masks)):
+        if not (locations.is_s3(path) or os.path.exists(path)):
+            raise UsageError(f"{path} does not exist")
+    source = open_given(file, masks, settings, stacks=False)
+    if not getattr(source, "only", ""):
+        raise UsageError(f"{file} is not an image file")
+    listing = source.list("", None, 1)
+    if not listing.files:
+        raise ImageError(f"cannot read {file}: {', '.join(listing.unreadable.values())}")
+    with source.open(listing.files[0]) as image:
+        position = int(index or 0)
+        if position >= image.count:
+            raise ImageError(f"{file} has no plane {index}" if index else f"{file} is not an image")
+        if image.count > 1 and not index:
+            raise UsageError(f"{file} has several planes; name one, such as {file}#0")
+        part = _part(image, position, name.removesuffix(selector), selector, settings.parts)
+        return image.read(position, part=part)
 
 
 def _selected(name: str) -> tuple[str, str, str]:
@@ -55,7 +53,7 @@ def _selected(name: str) -> tuple[str, str, str]:
     return (match[1], match[2] or "", match[3] or "") if match else (name, "", "")
 
 
-def _part(image: ImageFile, position: int, plane: str, selector: str, kind: str) -> Part:
+def _part(image: OpenFile, position: int, plane: str, selector: str, kind: str) -> Part:
     parts = {Item("").at(part).id: part for part in image.parts(position)}
     if selector in parts:
         return parts[selector]

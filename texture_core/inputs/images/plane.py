@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from texture_core.features import bounding_box, surroundings
 from texture_core.inputs.images.frames import Array, Mask
 from texture_core.inputs.item import WHOLE, Part
 
@@ -43,3 +44,11 @@ class Plane:
     def is_unmarked(self) -> bool:
         """It is one of several planes and its mask is empty, so a job passes over it."""
         return self.index is not None and self.mask is not None and not self.mask.any()
+
+    def around_object(self) -> Plane:
+        """The surroundings of the mask, which are what a job keeps of an object."""
+        if self.mask is None or not self.mask.any():
+            return self
+        box = (..., *surroundings(bounding_box(self.mask), self.mask.shape))
+        colour = None if self.colour is None else self.colour[box]
+        return replace(self, pixels=self.pixels[box], mask=self.mask[box], colour=colour)

@@ -5,23 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
 
-from texture_core.errors import ImageError, UsageError
+from texture_core.errors import ImageError
 from texture_core.inputs.images.channels import pick_channels
 from texture_core.inputs.images.cutting import Cutter
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import (
-    Array,
-    Frame,
-    FrameIndex,
-    Series,
-    check_size,
-)
+from texture_core.inputs.images.frames import Array, FrameIndex, Series, check_size
+from texture_core.inputs.images.in_memory import mask_series, picture_series, unmasked
 from texture_core.inputs.images.joined import open_joined
 from texture_core.inputs.images.levels import Level
 from texture_core.inputs.images.mask_file import MaskFile, open_mask
@@ -29,7 +23,6 @@ from texture_core.inputs.images.normalise import prepare
 from texture_core.inputs.images.plane import Plane
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
-from texture_core.settings import explain
 
 __all__ = ["ImageFile", "Plane", "open_image", "prepare", "read_images"]
 
@@ -57,20 +50,15 @@ def read_images(
     where it is not zero. With ``objects`` or ``tile``, each ``Plane`` is one of a plane's objects
     or of its tiles that are not blank, and ``Plane.part`` says where it lies.
     """
-    try:
-        options = ReadOptions.model_validate(
-            {
-                "channel": channel,
-                "max_side": max_side,
-                "max_pixels": max_pixels,
-                "mask_value": mask_value,
-                "objects": objects,
-                "tile": tile,
-                "level": level,
-            }
-        )
-    except ValidationError as error:
-        raise UsageError(explain(error)) from None
+    options = ReadOptions.checked(
+        channel=channel,
+        max_side=max_side,
+        max_pixels=max_pixels,
+        mask_value=mask_value,
+        objects=objects,
+        tile=tile,
+        level=level,
+    )
     if dicom_tag is not None:
         check_dicom_tag(dicom_tag)
     return _planes(os.fspath(source), None if mask is None else os.fspath(mask), options, dicom_tag)
@@ -85,25 +73,47 @@ def _planes(
 
 @contextmanager
 def open_image(
-    location: str | Mapping[str, str],
+    image: str | Mapping[str, str] | Array,
     options: ReadOptions,
     *,
-    mask: str | None = None,
+    mask: str | Array | None = None,
     dicom_tag: str | None = None,
+    channel_axis: int | None = None,
 ) -> Iterator[ImageFile]:
-    """Find a file's planes without decoding them. Errors are those of ``read_images``.
+    """Find an image's planes without decoding them. Errors are those of ``read_images``.
 
-    Several files, by the names of their channels, are opened as one.
+    The image is a file, several files by the names of their channels, or an array as
+    ``picture_series`` takes it. What a NumPy masked array hides is outside the mask.
     """
     with ExitStack() as opened:
         tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
-        if isinstance(location, str):
-            format, series = open_series(location, opened, options.max_pixels, tags)
+        if isinstance(image, str):
+            format, series = open_series(image, opened, options.max_pixels, tags)
+        elif isinstance(image, Mapping):
+            format, series = open_joined(image, opened, options.max_pixels, tags)
         else:
-            format, series = open_joined(location, opened, options.max_pixels, tags)
-        is_image = any(one.content == "picture" for one in series)
-        masks = open_mask(mask, opened, options) if mask is not None and is_image else None
+            format, (series, options) = "array", picture_series(image, options, channel_axis)
+            if np.ma.is_masked(image):
+                mask = _within(unmasked(image, series[0]), mask)
+        masks = None
+        if mask is not None and any(one.content == "picture" for one in series):
+            masks = open_mask(mask, opened, options) if isinstance(mask, str) else mask_series(mask)
         yield ImageFile(format, series, masks, options, dicom_tag)
+
+
+def path_or_array(given: Any) -> Any:
+    """A caller's image or mask as ``open_image`` takes it."""
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    return None if given is None else np.asanyarray(given)
+
+
+def _within(shown: Array, mask: str | Array | None) -> Array:
+    if mask is None:
+        return shown
+    if isinstance(mask, str) or mask.shape != shown.shape:
+        raise ImageError(f"the mask of a masked array must be an array of shape {shown.shape}")
+    return np.asarray(mask * shown)
 
 
 class ImageFile:
@@ -134,18 +144,6 @@ class ImageFile:
         if masks is not None and self.count:
             self._masks = MaskFile(masks, options, self._levels[0].series, self.count)
         self._last: tuple[int, Cutter] | None = None
-
-    @classmethod
-    def of_array(
-        cls, pixels: Array, mask: Array | None, options: ReadOptions, format: str = ""
-    ) -> ImageFile:
-        """One gray plane (H, W) and its mask or label image, to be cut as a file would be."""
-
-        def series(values: Array) -> list[Series]:
-            return [Series((values.shape[0], values.shape[1]), lambda *_: Frame(values))]
-
-        masks = None if mask is None else series(mask)
-        return cls(format, series(pixels), masks, options.model_copy(update={"channel": None}))
 
     def parts(self, position: int) -> Sequence[Part]:
         """The objects or tiles of the plane at ``position``, or else the plane as one part.

@@ -9,11 +9,10 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from texture_core import locations
-from texture_core.errors import ImageError, TextureError, UsageError
+from texture_core.errors import TextureError, UsageError
 from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.folder import FolderSource
-from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
+from texture_core.inputs.sources.name_pattern import NamePattern
 from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.source import Source
 from texture_core.inputs.sources.tree import ZARR_MARKERS
@@ -31,10 +30,12 @@ def open_source(
     exclude: Sequence[str] = (),
     dicom_tag: str | None = None,
     salt: str = "",
+    stacks: bool = True,
 ) -> Source:
     """Open a source for one attempt: a large folder's names are read once, and then remembered.
 
-    ``salt`` stands for the settings that decide what reading a file gives.
+    ``salt`` stands for the settings that decide what reading a file gives. Without ``stacks``,
+    a Zarr array of shape (N, H, W) is one file of N planes.
     """
     token = secrets.token_hex(8)
     include, exclude = tuple(include), tuple(exclude)
@@ -46,7 +47,7 @@ def open_source(
             raise UsageError("images.masks must be another file than images.source")
         masks, masks_inside = location, ""
 
-    if kind == "zarr":
+    if kind == "zarr" and stacks:
         from texture_core.inputs.sources.stack_array import is_stack
 
         if is_stack(location, token):
@@ -57,8 +58,8 @@ def open_source(
             return _open_stack(location, masks, options, salt, token)
 
     root, only = _split_off_image(location, kind)
-    if only and options.pattern:
-        root, only = _as_the_pattern_has_it(root, only, parse_pattern(options.pattern))
+    if only and options.name_pattern:
+        root, only = _as_the_pattern_has_it(root, only, options.name_pattern)
     only_mask = ""
     if masks is not None:
         kind_of_masks = _kind(masks, "images.masks")
@@ -82,26 +83,35 @@ def open_source(
     )
 
 
-def channel_files(location: str, options: ReadOptions) -> str | dict[str, str]:
-    """Where the pattern joins files, this one and the others of its image, by their channels."""
-    pattern = parse_pattern(options.pattern) if options.pattern else None
+def open_given(
+    location: str, masks: str | None, options: ReadOptions, *, stacks: bool = True
+) -> Source:
+    """A file or folder that a user gives outside a job, to be read with a job's ``options``.
+
+    Names need to fit the pattern only where it joins the files of several channels.
+    """
+    location, masks = _absolute(location), masks and _absolute(masks)
+    pattern, path = options.name_pattern, Path(location)
+    is_folder = path.is_dir() and path.suffix != ".zarr"
+    if pattern and pattern.joins and path.is_file() and not pattern.place(path.as_posix()):
+        if not isinstance(options.channel, str):
+            raise UsageError(
+                f"an image has a file for each channel, and {path.name} is not named as "
+                f"{pattern.text}"
+            )
+        pattern, options = None, options.model_copy(update={"channel": None})
     if not (pattern and pattern.joins):
-        return location
-    if not pattern.place(
-        location if locations.is_s3(location) else Path(location).absolute().as_posix()
-    ):
-        if isinstance(options.channel, str):
-            return {options.channel: location}
-        raise UsageError(
-            f"an image has a file for each channel, and {location} is not named as {pattern.text}"
-        )
-    source = open_source(location, options=options)
-    for file in source.list("", None, 1).files:
-        if file.problem:
-            raise ImageError(f"{file.name} {file.problem}")
-        paths = ChannelChoice(pattern, options.channel).by_channel(file.members)
-        return {name: locations.join(source.root, path) for name, path in paths.items()}
-    raise ImageError(f"{location} is not one of an image's channels")
+        pattern, options = None, options.model_copy(update={"pattern": None})
+    if masks:
+        # The masks of images/left/a.png are in masks/left, if there is such a folder.
+        folders = path.parts[1 : None if is_folder else -1 - (pattern.folders if pattern else 0)]
+        inner = (os.path.join(masks, *folders[k:]) for k in range(len(folders)))
+        masks = next((one for one in inner if os.path.isdir(one) and one != location), masks)
+    return open_source(location, masks=masks, options=options, stacks=stacks)
+
+
+def _absolute(location: str) -> str:
+    return location.rstrip("/") if locations.is_s3(location) else os.path.abspath(location)
 
 
 def _open_stack(

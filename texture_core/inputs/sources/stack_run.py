@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from texture_core.errors import ImageError
 from texture_core.inputs.images.frames import Array
 from texture_core.inputs.images.mask_values import inside
-from texture_core.inputs.images.reading import ImageFile, Plane, prepare
+from texture_core.inputs.images.reading import ImageFile, Plane, open_image, prepare
 from texture_core.inputs.item import WHOLE, Item, Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.source import File
@@ -24,7 +24,7 @@ class OpenRun:
         """``stacks`` holds the images, and then the masks if there are any."""
         self.count = file.items
         self._first, self._listed_chunks = int(file.name), file.chunks
-        self._stacks, self._options = stacks, options
+        self._stacks, self._options = stacks, options.model_copy(update={"channel": None})
         self._shape = stacks[0].height, stacks[0].width
         self._readers = [block_reader(stack) for stack in stacks]
         self._longest = _BLOCK_BYTES // max(sum(stack.image_bytes for stack in stacks), 1)
@@ -40,7 +40,9 @@ class OpenRun:
 
     def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
         options = self._options
-        if options.parts or options.level:
+        if options.level:
+            raise ImageError("a Zarr stack has no levels; remove images.level")
+        if options.parts:
             return self._as_file(position, until).read(0, part)
         image, *masks = self._arrays(position, until)
         mask = inside(masks[0], options.mask_value) if masks else None
@@ -50,8 +52,8 @@ class OpenRun:
     def _as_file(self, position: int, until: int) -> ImageFile:
         if self._last is None or self._last[0] != position:
             image, *masks = self._arrays(position, until)
-            mask = masks[0] if masks else None
-            self._last = position, ImageFile.of_array(image, mask, self._options, self.format)
+            with open_image(image, self._options, mask=masks[0] if masks else None) as opened:
+                opened.format, self._last = self.format, (position, opened)  # nothing closes
         return self._last[1]
 
     def _arrays(self, position: int, until: int) -> list[Array]:
