@@ -2,6 +2,7 @@
 
 python benchmarks/guides.py DATA OUT [plate objects slide pacs]
 
+The plate is then trained on its controls alone, to see whether probabilities rise with the dose.
 The slide's outlines are two arbitrary boxes, and the PACS export is made from radiographs.
 """
 
@@ -60,6 +61,20 @@ def pacs(data: Path, out: Path) -> tuple[Path, Path]:
     return out / "export", out / "studies.csv"
 
 
+def doses(data: Path, job: Path) -> None:
+    controls = "labels.label_column=role", 'labels.classes=["negative", "positive"]'
+    command("run", job, *(word for setting in controls for word in ("--set", setting)))
+    command("export", job, "groups", table := job.with_name("wells.csv"), "--by", "well")
+    wells = pd.read_csv(data / "screen/plate_map.csv", dtype={"column": str})
+    wells["well"] = wells["row"] + "-" + wells["column"]
+    dosed = wells[wells["role"] == "dose"].merge(pd.read_csv(table), on="well")
+    rows = (
+        [drug, len(own), f"{own['dose_step'].corr(own['positive_probability'], 'spearman'):.2f}"]
+        for drug, own in dosed.groupby("treatment")
+    )
+    print_table(["Drug", "Wells", "Spearman of dose step and probability"], rows)
+
+
 def main(data: str, out: str, *names: str) -> None:
     guides, rows = {guide.__name__: guide for guide in (plate, objects, slide, pacs)}, []
     Path(out).mkdir(parents=True)
@@ -76,6 +91,8 @@ def main(data: str, out: str, *names: str) -> None:
         rows.append([name, run.json["items"], run.json["labelled"], shown, *seconds])
     header = ["Guide", "Items", "Labelled", "Balanced accuracy", "`init`, s", "`run`", "`report`"]
     print_table(header, rows)
+    if "plate" in (names or guides):
+        doses(Path(data), Path(out, "plate.toml"))
 
 
 if __name__ == "__main__":

@@ -66,6 +66,14 @@ def test_a_table_that_cannot_work_is_refused(tmp_path, text, message):
     assert message in init(tmp_path, *table(tmp_path, text), status=2)
 
 
+def test_the_setting_that_a_refusal_names_can_be_given(tmp_path):
+    touch(tmp_path, [f"{k}.png" for k in range(20)])
+    ages = table(tmp_path, "path,label\n" + "".join(f"{k}.png,{20 + k}\n" for k in range(20)))
+    assert "labels.continuous = true" in init(tmp_path, *ages, status=2)
+    assert "Rows with labels: 20." in init(tmp_path, *ages, "--set", "labels.continuous=true")
+    assert "continuous = true" in settings(tmp_path)
+
+
 def test_a_table_that_was_only_found_nearby_is_left_for_the_user_to_settle(tmp_path):
     touch(tmp_path, ["1.png"])
     table(tmp_path, "path,finding\n1.png,a\n", "labels.csv")

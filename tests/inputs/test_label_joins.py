@@ -176,6 +176,14 @@ def test_only_the_labelled_objects_and_one_of_each_file_are_selected(join):
     rows = "".join(f" / {file}.tif,{file + 2},p" for file in range(20))
     assert join(f"image,object,label{rows}", ids).count("p") == 20
     assert join.selected.sum() == 40
+    edited = "".join(f" / {name},{'p' * name.endswith('@7')}" for name in [*ids, "gone.tif@1"])
+    assert join(f"id,label{edited}", ids).count("p") == 30
+    assert join.selected.sum() == 60
+
+
+def test_the_sites_of_a_well_are_a_group_even_with_one_well_for_each_class(join):
+    join("well,label / A1,p / B1,q", PLATE, WELLS)
+    assert join.found.units.to_pylist() == ["A1", "A1", "B1"]
 
 
 def test_a_group_may_be_metadata_or_a_column_that_is_joined_on(join):

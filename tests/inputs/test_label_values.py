@@ -51,6 +51,7 @@ RANDOM = np.random.default_rng(0)
     [
         RANDOM.integers(18, 90, 60).tolist(),
         RANDOM.normal(50, 12, 5000).round().astype(int).tolist(),
+        RANDOM.integers(18, 90, 2000).tolist(),
         RANDOM.random(8).round(3).tolist(),
         [f"{k},5" for k in range(12)] * 3,
         [*(f"{k:03}Y" for k in range(20, 60)), "", "unknown"],
@@ -69,6 +70,8 @@ def test_measurements_must_be_declared(labels):
         [0, 1, 2, 3, 4],
         [*range(10)],
         [*range(100)] * 3,
+        [*range(10, 50)] * 3,
+        [k for k in range(1, 101) for _ in range(2 + k % 7)],
         [*range(1001, 1400, 7)] * 4,
         [k for k in range(40) for _ in range(3 + 200 // (k + 1))],
         [0.1, 0.3, 1, 3, 10, 30] * 8,
@@ -77,6 +80,13 @@ def test_measurements_must_be_declared(labels):
 )
 def test_numbered_classes_need_no_setting(labels):
     assert read(labels)[1] == {"": Kind.CLASSES}
+
+
+def test_a_measurement_that_the_list_forgets_is_refused():
+    columns = {"age": range(40), "size": RANDOM.random(40), "kind": [*range(24), *range(16)]}
+    with pytest.raises(UsageError, match=r'continuous = \["age", "size"\]'):
+        read(columns, continuous=["age"])
+    assert read(columns, continuous=["age", "size"])[1]["kind"] is Kind.CLASSES
 
 
 def test_a_files_many_tiles_do_not_make_its_measurement_a_class():

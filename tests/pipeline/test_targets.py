@@ -92,13 +92,21 @@ def test_annotations_label_the_tiles_of_the_only_slide(tmp_path):
     project.put("slide.png", np.hstack([texture(CLASSES[k // 3], k) for k in range(6)]))
     outlines = [feature("a", ring(0, 80, 0, 32)), feature("b", ring(100, 192, 0, 32))]
     (project.images / "drawn.geojson").write_text(json.dumps(outlines))
-    project.configure(
+    summary = project.configure(
         images={"source": "images", "tile": 32},
         labels={"file": "images/drawn.geojson"},
         model={"classifier": "nearest-mean"},
     ).run()
+    assert any("on one image" in note for note in summary["notes"])
     expected = {0: "a", 32: "a", 96: "b", 128: "b", 160: "b"}
     assert labels_of(project) == {f"slide.png@x{x}y0": name for x, name in expected.items()}
+
+
+def test_a_tables_columns_do_no_harm_beside_folders(project):
+    labels = {"folders": True, "label_column": "Diagnosis", "group_column": "Patient"}
+    summary = project.configure(labels=labels).run()
+    assert summary["classes"] == {"across": 6, "down": 6}
+    assert sum("has no effect" in note for note in summary["notes"]) == 2
 
 
 def test_measurements_in_folder_names_stop_the_job_before_any_image_is_read(tmp_path):

@@ -94,10 +94,16 @@ def init(
         list[str] | None,
         typer.Option(metavar="NAME[=COLUMN]", help="Metadata to join the table's rows on."),
     ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Any key of [labels], as in labels.continuous=true."
+        ),
+    ] = None,
 ) -> None:
     """Write a commented job file, with settings that suit the images and their labels.
 
-    --channel, --tag, --label-column and --match can be repeated.
+    --channel, --tag, --label-column, --match and --set can be repeated.
     """
     from texture_core.job.template import write_job
 
@@ -105,7 +111,7 @@ def init(
     cutting = {"objects": objects, "tile": tile, "level": level, "tags": tag}
     pairs = match and {one.partition("=")[0]: one.rpartition("=")[2] for one in match}
     columns = {"label_column": label_column, "group_column": group_column, "match": pairs}
-    lines = write_job(job, reading | cutting, {"file": labels} | columns, recipe)
+    lines = write_job(job, reading | cutting, {"file": labels} | columns, recipe, overrides or ())
     say("\n".join([f"Wrote {job}.", *lines]))
     say(f"Next: {_command()} run {shlex.quote(str(job))}")
 

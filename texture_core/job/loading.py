@@ -29,7 +29,7 @@ def load_job(
     """``overrides`` are ``section.key=value`` texts, read as if the file said so."""
     table = _read_toml(Path(path))
     for override in overrides:
-        _override(table, override)
+        apply_override(table, override)
     if isinstance(cluster := table.get("cluster", {}), dict):
         table["cluster"] = on_cluster(cluster, workers, scheduler)
     return Job.from_table(table, os.path.dirname(os.path.abspath(path)), os.fspath(path))
@@ -88,7 +88,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}:\n  {shown}{hint}") from None
 
 
-def _override(table: dict[str, Any], override: str) -> None:
+def apply_override(table: dict[str, Any], override: str) -> None:
     dotted, equals, text = (part.strip() for part in override.partition("="))
     if not equals:
         raise UsageError(f"--set takes key=value, such as model.classifier=svm, not {override!r}")

@@ -98,8 +98,8 @@ class LabelSettings(LabelColumns):
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        by_metadata = self.label_column and not self.file
-        if sum(map(bool, (self.file, self.folders, self.dicom_tag, by_metadata))) != 1:
+        origins = sum(map(bool, (self.file, self.folders, self.dicom_tag)))
+        if origins > 1 or not (origins or self.label_column):
             raise ValueError(
                 "give exactly one of `file`, `folders = true` and `dicom_tag`, "
                 "or only a `label_column` that names metadata"
@@ -108,9 +108,14 @@ class LabelSettings(LabelColumns):
             raise ValueError("`match` joins the rows of a table, so it needs `file`")
         return self
 
+    @property
+    def targets_in_metadata(self) -> tuple[str, ...]:
+        """``label_column`` names metadata only where the labels have no other origin."""
+        return () if self.file or self.folders or self.dicom_tag else self.label_column
+
     def tags(self, images: ImageSettings) -> tuple[str, ...]:
         """The DICOM elements to keep: those in ``images.tags``, and those that are named here."""
-        names = [*self.match] if self.file else [*self.label_column, self.group_column or ""]
+        names = self.match if self.file else [*self.targets_in_metadata, self.group_column or ""]
         parts = parse_pattern(images.pattern).parts if images.pattern else ()
         known = {"", "well", "row", "column", "field", *map(str.lower, (*parts, *images.tags))}
         named = (keyword_of(name) for name in names if name.lower() not in known)

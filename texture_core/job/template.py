@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from texture_core import locations
 from texture_core.errors import UsageError
 from texture_core.features import RECIPES
+from texture_core.job.loading import apply_override
 from texture_core.job.proposal import Table, propose
 from texture_core.settings import unknown
 
@@ -53,17 +55,26 @@ _LABELS = {
     "dicom_tag": ("BodyPartExamined", "labels from a DICOM element"),
     "path_column": ("Image", "where the table has other headers"),
     "match": ("AccessionNumber", "the metadata that its rows are joined on"),
-    "label_column": ("Diagnosis", "what to learn"),
+    "label_column": ("Diagnosis", "what to learn; a list gives several targets"),
+    "classes": (["DMSO", "taxol"], "train on these labels alone, such as a plate's controls"),
+    "continuous": (True, "the labels are measurements, such as ages"),
+    "separator": ("|", "a cell lists findings, as in Edema|Mass"),
     "group_column": ("Patient", "related images are never split between training and testing"),
 }
 _PLACES = ("source", "masks", "file")
 
 
-def write_job(job: Path, images: Table, labels: Table, recipe: str | None = None) -> list[str]:
+def write_job(
+    job: Path, images: Table, labels: Table, recipe: str | None, overrides: Iterable[str]
+) -> list[str]:
     """``images`` and ``labels`` are the user's settings, with None for those to be proposed.
 
     Returns what to tell the user. Nothing is written if a setting or the given table cannot work.
     """
+    for override in overrides:
+        if not override.startswith("labels."):
+            raise UsageError(f"init --set takes only keys of [labels], not {override!r}")
+        apply_override({"labels": labels}, override)
     if job.exists():
         raise UsageError(f"{job} exists already; edit it, or choose another name")
     if recipe and recipe not in RECIPES:

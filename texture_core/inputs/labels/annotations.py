@@ -107,7 +107,8 @@ class Annotations(LabelFile):
             if len(planes):
                 raise UsageError(
                     f"it cannot say which plane it is about, in images such as "
-                    f"{planes[0].as_py()!r}; use a table of ids and labels"
+                    f"{planes[0].as_py()!r}; if its planes are channels, set images.channel, and "
+                    "otherwise use a table of ids and labels"
                 )
             codes, distinct = encode(self._slides.classes(items))
             cells = Cells(codes, distinct, np.bincount(codes), is_typed=True)

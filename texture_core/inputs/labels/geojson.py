@@ -21,6 +21,7 @@ COVER = 0.75
 """The share of a tile that one class must have to itself."""
 _NESTED = 0.9
 """An outline with this share of its area inside a larger one is nested in it."""
+_CLASS_KEYS = ("classification", "pathClass", "class", "label")
 _DETECTIONS = ("cell", "detection", "pathcellobject", "pathdetectionobject")
 
 
@@ -136,7 +137,7 @@ def _features(node: Any) -> Iterator[dict[str, Any]]:
 
 def _class_of(properties: dict[str, Any]) -> str | None:
     """QuPath leaves out the classes that end in a star. Of those, `Ignore*` hides what is below."""
-    found = properties.get("classification") or properties.get("pathClass")
+    found = next(filter(None, map(properties.get, _CLASS_KEYS)), None)
     if isinstance(found, dict):
         found = found.get("name") or found.get("names")
     name = (": ".join(found) if isinstance(found, list) else str(found or "")).strip()

@@ -18,6 +18,7 @@ _NUMBER = r"[-+]?((\d+|[1-9]\d{{0,2}}([{0}\s']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([e
 _STYLES = {".": re.compile(_NUMBER.format(",", ".")), ",": re.compile(_NUMBER.format(".", ","))}
 _MEASURE = re.compile(r"(?i)(\b|_|bone|patient)(age|months|years|days|weight|height)(\b|_)")
 _FEW_CLASSES = 10
+_OLDEST = 120  # years
 
 
 def as_numbers(cells: Sequence[str]) -> list[str]:
@@ -65,7 +66,9 @@ def _written(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
 
 
-def look_continuous(cells: Sequence[str], counts: Sequence[int], heading: str) -> bool:
+def look_continuous(
+    cells: Sequence[str], counts: Sequence[int], heading: str, *, beyond_doubt: bool = False
+) -> bool:
     """Whether these distinct labels, each given so many times, seem to be measurements.
 
     Numbered classes are few, or else are whole numbers that each have several images.
@@ -78,5 +81,9 @@ def look_continuous(cells: Sequence[str], counts: Sequence[int], heading: str) -
     has_fractions, alone = bool((numbers % 1).any()), float(np.mean(sizes == 1))
     if len(found) <= _FEW_CLASSES:
         return alone > 0.5 and (has_fractions or np.ptp(numbers) > _FEW_CLASSES)
+    if has_fractions or alone > 0.5 or _MEASURE.search(heading):
+        return True
     has_thin_tails = 3 * sizes[[0, 1, -2, -1]].max() <= np.median(sizes)
-    return bool(has_fractions or alone > 0.15 or has_thin_tails or _MEASURE.search(heading))
+    # Classes are numbered from 0, 1 or 100, or were collected to be equally large.
+    may_be_ages = 1 < numbers[0] < 100 and numbers[-1] <= _OLDEST and np.ptp(sizes) > 1
+    return not beyond_doubt and bool(alone > 0.15 or has_thin_tails or may_be_ages)

@@ -108,14 +108,16 @@ class Names:
     """Of those without it. One item of each such file shows the driver that the file is there."""
 
     @classmethod
-    def of(cls, names: Texts, parts: Texts, as_written: Texts) -> Names:
+    def of(cls, names: Texts, parts: Texts, as_written: Texts, idle: NDArray[np.bool_]) -> Names:
+        """The objects and tiles of ``idle`` rows are left out, since there may be millions."""
         has_part = is_filled(parts)
-        whole, narrow = names.filter(is_filled(names) & ~has_part), names.filter(has_part)
+        whole, sought = names.filter(is_filled(names) & ~has_part), has_part & ~idle
         if as_written is not names:
             differs = compute.not_equal(as_written, names)
             whole = pa.concat_arrays([whole, as_written.filter(differs)])
         of = PathSelector.of
-        return cls(of(whole), of(narrow, parts.filter(has_part)), of(narrow))
+        narrow = of(names.filter(sought), parts.filter(sought))
+        return cls(of(whole), narrow, of(names.filter(has_part).unique()))
 
     def select(self, codes: Positions, distinct: Texts, items: Items) -> NDArray[np.bool_]:
         """``codes`` say which of the ``distinct`` names each item has."""

@@ -25,6 +25,7 @@ from texture_core.inputs.labels.selector import Names, RowSelector, Selector
 from texture_core.inputs.labels.targets import Cells, Kind
 from texture_core.inputs.labels.text import blanks, counted, encode, is_filled, joined, tidy
 from texture_core.inputs.options import LabelColumns
+from texture_core.inputs.wells import COLUMN, ROW, WELL
 from texture_core.texts import Texts
 
 _OBJECT = r"^0*(\d+)(?:\.0+)?$"
@@ -93,10 +94,10 @@ class LabelTable(LabelFile):
 
     @cached_property
     def selector(self) -> Selector:
-        paths, keys, objects = self._paths, self._keys, self._parts
+        paths, keys, objects, idle = self._paths, self._keys, self._parts, self._is_idle
         return RowSelector(
-            Names.of(paths.names, _either(paths.parts, objects), paths.whole) if paths else None,
-            Names.of(keys.loose, objects, keys.loose) if keys else None,
+            paths and Names.of(paths.names, _either(paths.parts, objects), paths.whole, idle),
+            keys and Names.of(keys.loose, objects, keys.loose, idle),
             keys.names if keys else (),
         )
 
@@ -106,7 +107,9 @@ class LabelTable(LabelFile):
             planes, parts = items.endings
             links = narrowed(narrowed(join.links, join.planes, planes), join.parts, parts)
             self._refuse_vague_parts(join, links, items)
-            matched = linked_rows(links)
+            # The object or tile of a row that says nothing is not selected. Its file will do.
+            is_unsought = self._is_idle & is_filled(join.parts)
+            matched = np.where(is_unsought, linked_rows(join.links), linked_rows(links))
             labels = Labels.of(self._assign(join, links, matched), items, self._columns)
         passed_over = self._paths and join.by is self._keys
         return replace(
@@ -195,7 +198,9 @@ class LabelTable(LabelFile):
         rows, _ = assign(links, self._has_label, np.zeros(self._length, np.int8))
         images = encode(joined([items.files, items.endings[0]], ""))[0]
         used = np.unique(rows[rows >= 0])
-        is_plain = labels.targets == {"": Kind.CLASSES}
+        keys = {*join.by.names} if isinstance(join.by, Keys) else set()
+        are_wells = WELL in keys or {ROW, COLUMN} <= keys
+        is_plain = labels.targets == {"": Kind.CLASSES} and not are_wells
         lists_classes = is_plain and len(used) <= labels.table["label"].nunique()
         if lists_classes or len(np.unique(images[rows >= 0])) <= len(used):
             return None
@@ -203,7 +208,7 @@ class LabelTable(LabelFile):
 
     def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:
         """Each image numbers its own objects, so one number in two images is two things."""
-        for link in links if (has_part := is_filled(join.parts)).any() else ():
+        for link in links if (has_part := is_filled(join.parts) & ~self._is_idle).any() else ():
             if (vague := has_part & (link.items_per_row() > 1)).any():
                 row = int(vague.argmax())
                 rivals = items.ids.filter(link.of_item == link.of_row[row])[:2].to_pylist()
@@ -280,6 +285,12 @@ class LabelTable(LabelFile):
         cells = (self._cells[part] for part in self._label_parts)
         filled = [is_filled(distinct)[codes] for codes, distinct in cells]
         return np.asarray(np.any(filled, axis=0)) if filled else np.ones(self._length, bool)
+
+    @cached_property
+    def _is_idle(self) -> Flags:
+        """The rows with no label, group or split, as most are in an export that was edited."""
+        filled = [is_filled(distinct)[codes] for codes, distinct in self._cells.values()]
+        return ~np.asarray(np.any([self._has_label, *filled], axis=0))
 
     def _unmatched(self, join: _Join, left: Flags) -> list[str]:
         """Empty rows and repeated headers are not worth a mention."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -106,8 +107,8 @@ def _classes(column: str, cells: Cells, settings: LabelColumns) -> list[str]:
     used = one_array([label for label in labels if label])
     if not set(settings.classes).isdisjoint(cells.distinct.to_pylist()):
         labels = [label if label in settings.classes else "" for label in labels]
-    elif settings.continuous is None:
-        _refuse_measurements(column, cells, len(settings.label_column) > 1)
+    elif settings.continuous not in (False, ()):
+        _refuse_measurements(column, cells, settings)
     if cells.is_typed:
         values.refuse_twins("label", used)
         if settings.separator is None:
@@ -115,16 +116,21 @@ def _classes(column: str, cells: Cells, settings: LabelColumns) -> list[str]:
     return labels
 
 
-def _refuse_measurements(column: str, cells: Cells, among_several: bool) -> None:
+def _refuse_measurements(column: str, cells: Cells, settings: LabelColumns) -> None:
+    """A job that lists some numbers is believed about the rest, unless it plainly forgot one."""
     labels = cells.in_use
-    if look_continuous(labels, cells.counts.tolist(), cells.heading):
-        used = [label for label in labels if label]
-        numbers, classes = (f'["{column}"]', "[]") if among_several else ("true", "false")
-        raise UsageError(
-            f"the labels look like measurements, not classes: they are {len(used):,} different "
-            f"numbers, such as {', '.join(map(repr, used[:3]))}. Set labels.continuous = {numbers} "
-            f"to predict a number, or labels.continuous = {classes} to make each a class"
-        )
+    listed = settings.continuous if isinstance(settings.continuous, tuple) else ()
+    if not look_continuous(labels, cells.counts.tolist(), cells.heading, beyond_doubt=bool(listed)):
+        return
+    used = [label for label in labels if label]
+    is_only = len(settings.label_column) <= 1
+    as_number = json.dumps(is_only or [*listed, column], ensure_ascii=False)
+    as_classes = "list them in labels.classes" if listed else "labels.continuous = false"
+    raise UsageError(
+        f"the labels look like measurements, not classes: they are {len(used):,} different "
+        f"numbers, such as {', '.join(map(repr, used[:3]))}. Set labels.continuous = {as_number} "
+        f"to predict a number, or {as_classes} to make each a class"
+    )
 
 
 def _findings(cells: Cells, settings: LabelColumns) -> Iterator[tuple[str, list[str]]]:

@@ -47,9 +47,8 @@ def propose(images: Table, labels: Table) -> Proposal:
                 return Proposal(apart.images, chosen, apart.describe(chosen) + lines)
         if "file" in labels:
             raise UsageError(
-                f"{error}. No job file was written. init takes --label-column, --group-column, "
-                "--match and --pattern; for other settings, run it without --labels and edit "
-                "[labels]"
+                f"{error}. No job file was written. init takes each key of [labels] as in "
+                "--set labels.label_column=Diagnosis, and also --pattern and --match"
             ) from None
         chosen = labels | {"file": file}
         lines = [f"Before you run it, edit [labels] or correct the {error}."]

@@ -93,7 +93,8 @@ def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table
 
 def _unjoined(trial: Trial, labels: Table, cells: Cells) -> Cells:
     """The columns that are not the images' metadata."""
-    names = (*_outline(trial, labels).metadata, *labels.get("match", {}).values())
+    settings = trial.job(labels).labels
+    names = (*_outline(trial, labels).metadata, *(settings.match.values() if settings else ()))
     keys = {*map(gist, names), "well", "row", "column"}
     return {name: values for name, values in cells.items() if gist(name) not in keys}
 
@@ -115,6 +116,10 @@ def _tried(trial: Trial, labels: Table) -> list[str]:
     unmatched = sum(file.classes().values()) - sum(classes.values())
     blank = classes.pop("", 0)
     found = f"Classes: {classes_with_counts(classes)}."
+    if settings.continuous or settings.separator or len(settings.label_column) > 1:
+        found = f"Rows with labels: {sum(classes.values()):,}."
+    elif settings.classes:
+        found += f" Only {' and '.join(settings.classes)} will be trained on."
     if blank:
         found += f" Rows with a blank label: {blank:,}."
     if unmatched:
@@ -142,7 +147,7 @@ def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
 
 
 def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
-    if "label_column" in given:  # of the metadata
+    if given.keys() & {"label_column", "dicom_tag"}:  # The labels are metadata.
         trial.job(given)
         return _grouped(trial, given, {}), []
     nothing = "No labels were found, so it stores features only. To classify, edit [labels]."

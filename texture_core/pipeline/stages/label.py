@@ -6,7 +6,7 @@ Workers pick out the items that the labels may name, and only those reach the dr
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -143,7 +143,13 @@ def _without_file(items: Items, tag_labels: pa.Array, settings: LabelSettings) -
     given = folder_cells(items.files) if settings.folders else {}
     if settings.dicom_tag:
         given = {"label": Cells.of(tag_labels, items.files, settings.dicom_tag)}
-    return Labels.of(given, items, settings)
+    # A job that once had a table may still name its columns.
+    idle = ["label_column"] if given and settings.label_column else []
+    if given and settings.group_column and not items.metadata:
+        idle.append("group_column")
+        settings = settings.model_copy(update={"group_column": None})
+    notes = tuple(f"labels.{key} has no effect here, since there is no table." for key in idle)
+    return replace(Labels.of(given, items, settings), notes=notes)
 
 
 def _key(settings: LabelSettings, table: LabelFile | None, columns: list[str]) -> str:
@@ -175,7 +181,7 @@ def label(
     wanted = _Wanted(
         table.selector if table else select_all if settings.folders else None,
         names if table and table.metadata else [],
-        table.from_metadata if table else settings.label_column,
+        table.from_metadata if table else settings.targets_in_metadata,
     )
     candidates = _candidates(files, draft, key, wanted, columns, cluster)
 

@@ -90,6 +90,13 @@ class TrainingSet:
                     f"All the labelled images have one DICOM {element}. If that is a placeholder, "
                     f"set images.group_by_{field} = false, and give the labels a `group` column."
                 )
+        images = images_of(self.table, self.stack)
+        if not result and len(self.table) > len(images.unique()) == 1:
+            yield (
+                "All the labels are on one image. Its tiles, objects or planes are too alike to "
+                "test each other, so an accuracy needs each class on two images or more. The model "
+                "is trained all the same, and `map` shows what it predicts."
+            )
         if result and (loose := result.ungrouped):
             who = "No groups were given, so the images were"
             if loose < len(self.table):
