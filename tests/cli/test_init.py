@@ -5,7 +5,7 @@ import pytest
 import zarr
 
 from tests.support.project import Project, cli, texture
-from texture_core.inputs.labels import preview
+from texture_core.job.proposal import preview
 
 
 def init(folder, *options, status=0):
@@ -106,7 +106,7 @@ def test_rows_about_files_that_were_not_listed_are_not_refused(tmp_path, monkeyp
     assert "Classes: a (1)." in init(tmp_path, *table(tmp_path, "path,label\n39.png,a\n"))
 
 
-def test_a_run_takes_its_classes_from_under_the_folds(tmp_path):
+def test_a_run_takes_its_classes_from_under_the_folds(tmp_path, in_process):
     project = Project(tmp_path)
     for k in range(6):
         for label in ("across", "down"):

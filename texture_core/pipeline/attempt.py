@@ -8,9 +8,10 @@ from texture_core.cluster.on_demand import Cluster
 from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.request import refuse_empty, resolve
+from texture_core.pipeline.stages.check_labels import check_labels
 from texture_core.pipeline.stages.index import start_index
 from texture_core.pipeline.stages.ingest import checked, ingest, publish_finished_work
-from texture_core.pipeline.stages.label import check_labels, label
+from texture_core.pipeline.stages.label import label
 from texture_core.pipeline.stages.merge import Extracted
 from texture_core.pipeline.stages.predict import Predicted, predict
 from texture_core.pipeline.stages.publish import publish

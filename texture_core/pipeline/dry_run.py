@@ -11,9 +11,10 @@ from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.plan.estimate import estimate, too_large
 from texture_core.pipeline.request import Request, refuse_empty, resolve
+from texture_core.pipeline.stages.check_labels import check_labels, named_files
 from texture_core.pipeline.stages.extract import outstanding
 from texture_core.pipeline.stages.hold_back import is_guarded, is_held_back
-from texture_core.pipeline.stages.label import check_labels, label, named_files
+from texture_core.pipeline.stages.label import label
 from texture_core.pipeline.stages.merge import adopt
 from texture_core.pipeline.stages.reconcile import reconcile
 from texture_core.pipeline.stages.settle import count_changes, refuse_losing_half, settle

@@ -14,7 +14,7 @@ from pyarrow import compute
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.geojson import Drawing
-from texture_core.inputs.labels.items import Items, Outline, seem_images
+from texture_core.inputs.labels.items import Items, Outline, may_be_images, seem_images
 from texture_core.inputs.labels.links import Flags
 from texture_core.inputs.labels.matching import locate
 from texture_core.inputs.labels.result import Labels
@@ -40,21 +40,19 @@ class _Slides:
 
     def __call__(self, items: Items) -> Flags:
         named = PathSelector.of(self.names)(items.files)
-        selected = named & first_of_each(items.files)
+        selected = named & first_of_each(items.by_file[0])
         if items.boxes is not None and named.any():
             with suppress(UsageError):  # The driver meets it too, and says which file it is in.
                 selected |= is_filled(self.classes(items))
         return selected
 
-    def locate(self, items: Items, is_image: Flags) -> tuple[Positions, Positions]:
-        """The file of each drawing, and of each item."""
-        file_of_item, files = encode(items.files)
-        seems = np.zeros(len(files), bool)
-        seems[file_of_item[is_image]] = True
-        return locate(self.names, files, self.source, seems), file_of_item
+    def locate(self, items: Items, *, are_read: bool) -> Positions:
+        """Each drawing's position among the distinct files, or -1."""
+        files = items.by_file[1]
+        return locate(self.names, files, self.source, may_be_images(files, are_read))
 
     def classes(self, items: Items) -> Texts:
-        found, file_of_item = self.locate(items, np.ones(len(items), bool))
+        found, file_of_item = self.locate(items, are_read=True), items.by_file[0]
         labels = np.full(len(items), "", object)
         for file in np.unique(found[found >= 0]) if items.boxes is not None else ():
             assert items.boxes is not None
@@ -102,7 +100,7 @@ class Annotations(LabelFile):
 
     def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
         with naming(self.location):
-            found = self._locate(items, np.ones(len(items), bool), examples)
+            found = self._locate(items, examples, are_read=True)
             planes = items.ids.filter(compute.match_substring_regex(items.endings[0], "#[1-9]"))
             if len(planes):
                 raise UsageError(
@@ -123,9 +121,7 @@ class Annotations(LabelFile):
 
     def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
         with naming(self.location):
-            names = list(
-                self._classes(self._locate(files, seem_images(files.files), examples) >= 0)
-            )
+            names = list(self._classes(self._locate(files, examples, are_read=False) >= 0))
             nowhere = np.full(len(files), -1)
             cells = Cells(nowhere, one_array(names), np.ones(len(names), np.intp), is_typed=True)
             Labels.of({"label": cells}, files, _as_classes(self._columns))
@@ -134,14 +130,14 @@ class Annotations(LabelFile):
         if files is None:
             return self._classes(np.ones(len(self._files), bool))
         with naming(self.location):
-            return self._classes(self._slides.locate(files, seem_images(files.files))[0] >= 0)
+            return self._classes(self._slides.locate(files, are_read=False) >= 0)
 
     def _classes(self, chosen: Flags) -> dict[str, int]:
         drawings = (self._slides.drawings[k] for k in np.flatnonzero(chosen))
         return Counter(name for drawing in drawings for name in drawing.classes.tolist() if name)
 
-    def _locate(self, items: Items, is_image: Flags, examples: Items) -> Positions:
-        found, _ = self._slides.locate(items, is_image)
+    def _locate(self, items: Items, examples: Items, *, are_read: bool) -> Positions:
+        found = self._slides.locate(items, are_read=are_read)
         if len(examples) and (found < 0).all():
             raise UsageError(
                 f"{self._files[0]!r} is named after no image, and images are named like "

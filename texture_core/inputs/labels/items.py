@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.text import blanks, flags, plain
+from texture_core.inputs.labels.text import Positions, blanks, encode, flags, plain
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.inputs.sources.source import Source
@@ -52,6 +52,11 @@ class Items:
         if not is_whole.false_count:
             return blanks(len(self)), blanks(len(self))
         return split_ids(compute.if_else(is_whole, "", self.ids))[1:]
+
+    @cached_property
+    def by_file(self) -> tuple[Positions, Texts]:
+        """Each item's position among the distinct files, and those files."""
+        return encode(self.files)
 
     def values(self, name: str, setting: str) -> Texts:
         """The metadata that a setting names, however it spells it."""
@@ -145,6 +150,11 @@ def split_ids(ids: Texts) -> tuple[Texts, Texts, Texts]:
 
 def named_as_images(files: Texts) -> NDArray[np.bool_]:
     return flags(compute.match_substring_regex(files, _IMAGE_NAME))
+
+
+def may_be_images(files: Texts, are_read: bool) -> NDArray[np.bool_]:
+    """Once they are read, only images are left. Before that, their names must tell."""
+    return np.ones(len(files), bool) if are_read else seem_images(files)
 
 
 def seem_images(files: pa.Array) -> NDArray[np.bool_]:

@@ -9,7 +9,13 @@ import pyarrow as pa
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.items import Items, Outline, named_as_images, split_ids
+from texture_core.inputs.labels.items import (
+    Items,
+    Outline,
+    may_be_images,
+    named_as_images,
+    split_ids,
+)
 from texture_core.inputs.labels.links import Flags, Link
 from texture_core.inputs.labels.matching import as_paths, locate
 from texture_core.inputs.labels.text import Positions, encode, flags, is_filled, joined
@@ -30,11 +36,10 @@ class Paths:
     def seem_files(self) -> bool:
         return bool(2 * named_as_images(self.names).sum() > is_filled(self.names).sum())
 
-    def link(self, items: Items, is_image: Flags) -> tuple[list[Link], Flags]:
+    def link(self, items: Items, are_read: bool) -> tuple[list[Link], Flags]:
         """The links to files and then to folders, and the rows whose endings narrow them."""
-        file_of_item, files = encode(items.files)
-        seems = np.zeros(len(files), bool)
-        seems[file_of_item[is_image]] = True
+        file_of_item, files = items.by_file
+        seems = may_be_images(files, are_read)
         everything = np.ones(len(self.whole), bool)
         try:
             (found, is_narrow), fault = self._in_files(everything, files, seems), None

@@ -7,7 +7,7 @@ parts, find every file or folder that `matching` would consider. Metadata is has
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,9 +35,9 @@ def select_all(items: Items) -> NDArray[np.bool_]:
     return np.ones(len(items), bool)
 
 
-def first_of_each(files: Texts) -> NDArray[np.bool_]:
-    first = np.zeros(len(files), bool)
-    first[np.unique(encode(files)[0], return_index=True)[1]] = True
+def first_of_each(file_of_item: Positions) -> NDArray[np.bool_]:
+    first = np.zeros(len(file_of_item), bool)
+    first[np.unique(file_of_item, return_index=True)[1]] = True
     return first
 
 
@@ -88,10 +88,12 @@ class PathSelector:
         for start in range(0, len(files) if len(self.paths) else 0, _AT_ONCE):
             plain = _plain(files[start : start + _AT_ONCE], self.has_numbers)
             some = selected[start : start + _AT_ONCE]
-            has_suffix = compute.match_substring(plain, ".").true_count
-            for names in (plain, without_suffix(plain)) if has_suffix else (plain,):
+            for names in _with_and_without_suffix(plain):
                 whole, tail, owner = _salted(names, parts and parts[start : start + _AT_ONCE])
-                some |= _is_in(whole, self.paths) | _is_in(whole, self.tails)
+                some |= _is_in(whole, self.paths)
+                if some.all():  # as is usual where a table lists every file
+                    break
+                some |= _is_in(whole, self.tails)
                 some[owner[_is_in(tail, self.paths)]] = True
         return selected
 
@@ -124,7 +126,7 @@ class Names:
         selected: NDArray[np.bool_] = self.whole(distinct)[codes]
         if len(near := np.flatnonzero(self.narrowed(distinct)[codes])):
             selected[near] |= self.narrow(distinct.take(codes[near]), items.endings[1].take(near))
-            selected[near] |= first_of_each(items.files.take(near))
+            selected[near] |= first_of_each(items.by_file[0][near])
         return selected
 
 
@@ -137,7 +139,7 @@ class RowSelector:
     def __call__(self, items: Items) -> NDArray[np.bool_]:
         selected = np.zeros(len(items), bool)
         if self.paths:
-            codes, files = encode(items.files)
+            codes, files = items.by_file
             selected |= self.paths.select(codes, files, items)
             for of_file, folders in () if selected.all() else folders_above(files):
                 selected |= self.paths.select(of_file[codes], folders, items)
@@ -145,6 +147,12 @@ class RowSelector:
             codes, keys = encode(item_keys(self.key_names, items))
             selected |= self.keys.select(codes, loosened(keys), items)
         return selected
+
+
+def _with_and_without_suffix(paths: Texts) -> Iterator[Texts]:
+    yield paths
+    if compute.match_substring(paths, ".").true_count:
+        yield without_suffix(paths)
 
 
 def _salted(paths: Texts, parts: Texts | None) -> tuple[Hashes, Hashes, NDArray[np.intp]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -70,7 +70,10 @@ class LabelTable(LabelFile):
         )
         self.goes_by_names = not self._keys or self._keys.are_in_names
         self.metadata = self._keys.names if self._keys else ()
-        if not is_filled(self._written(self._keys or self._paths)).any():
+        by = self._keys or self._paths
+        assert by, "a header has one or the other"
+        self._names_something = is_filled(by.written)
+        if not self._names_something.any():
             kind = " and ".join(self._keys.names) if self._keys else "path"
             raise UsageError(
                 f"no row names an image: the table has no rows with a value for {kind}"
@@ -103,7 +106,7 @@ class LabelTable(LabelFile):
 
     def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
         with naming(self.location):
-            join = self._join(items, np.ones(len(items), bool), examples)
+            join = self._join(items, examples, are_read=True)
             planes, parts = items.endings
             links = narrowed(narrowed(join.links, join.planes, planes), join.parts, parts)
             self._refuse_vague_parts(join, links, items)
@@ -139,7 +142,7 @@ class LabelTable(LabelFile):
             Labels.of(given, files, self._columns)
 
     def classes(self, files: Items | None = None) -> dict[str, int]:
-        rows = is_filled(self._written(self._keys or self._paths))
+        rows = self._names_something
         if files is not None:
             with naming(self.location):
                 rows = self._join_unread(files, Items.of_files([]))[1]
@@ -153,18 +156,19 @@ class LabelTable(LabelFile):
             join = _Join(self._keys, [nothing], blanks(self._length), self._parts)
             return join, is_filled(self._keys.loose) & ~self._is_heading(self._keys)
         is_image = seem_images(files.files)
-        join = self._join(files, is_image, examples)
+        join = self._join(files, examples, are_read=False)
         links = [link.for_items(is_image) for link in join.links]
         return join._replace(links=links), linked_rows(links)
 
-    def _join(self, items: Items, is_image: Flags, examples: Items) -> _Join:
+    def _join(self, items: Items, examples: Items, *, are_read: bool) -> _Join:
         """To whole files, folders or values of the metadata."""
         paths, keys, join = self._paths, self._keys, None
         if keys:
             join = _Join(keys, [keys.link(items)], blanks(self._length), self._parts)
         if paths:
-            with suppress(*[UsageError] * bool(join)):
-                links, is_narrow = paths.link(items, is_image)
+            # Beside metadata that works, a column such as `id` may well hold no paths.
+            with suppress(UsageError) if join else nullcontext():
+                links, is_narrow = paths.link(items, are_read)
                 if not join or _bears_out(links[0], join.links[0]):
                     planes, parts = (
                         compute.if_else(is_narrow, ending, "")
@@ -270,11 +274,6 @@ class LabelTable(LabelFile):
         """The header is repeated where tables were put one after the other."""
         parts = [f"key:{name}" for name in by.names] if isinstance(by, Keys) else ["path"]
         return np.array(compute.equal(by.written, " ".join(map(self._heading, parts))), bool)
-
-    @staticmethod
-    def _written(by: Paths | Keys | None) -> Texts:
-        assert by
-        return by.written
 
     def _name(self, join: _Join, row: int) -> str:
         name, part = join.by.written[row].as_py(), self._parts[row].as_py()

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.preview import first_cells
 from texture_core.job.proposal.images import propose_images
 from texture_core.job.proposal.labels import from_folders, from_table, labels_near
+from texture_core.job.proposal.preview import first_cells
 from texture_core.job.proposal.trial import Table, Trial
 
 __all__ = ["Proposal", "Table", "propose"]

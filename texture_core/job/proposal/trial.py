@@ -12,10 +12,10 @@ from texture_core import locations
 from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.inputs.images.formats import open_series
 from texture_core.inputs.images.frames import Series
-from texture_core.inputs.labels.preview import Preview
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import File, Source
+from texture_core.job.proposal.preview import Preview
 from texture_core.job.schema import Job
 
 Table = dict[str, Any]

@@ -18,20 +18,17 @@ from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import LabelFile
 from texture_core.inputs.labels.folders import folder_cells
-from texture_core.inputs.labels.items import Items, Outline, seem_images
+from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Selector, select_all
 from texture_core.inputs.labels.targets import NO, Cells, Kind
-from texture_core.inputs.labels.text import blanks, is_filled, plain
-from texture_core.inputs.sources.source import File, Source
+from texture_core.inputs.labels.text import is_filled, plain
 from texture_core.job.schema import LabelSettings
-from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, StoredLabels
 from texture_core.store.pieces import key_of
 from texture_core.store.tables import rows
-from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import holds, in_id_order
 from texture_core.store.tables.metadata import unpacked
 from texture_core.store.tables.partitions import Rows, partition_of
@@ -73,73 +70,7 @@ class Labelled:
         return [*notes, *[blank] * bool(self.blank), *self.remarks]
 
 
-def named_files(
-    files: Files,
-    draft: Snapshot,
-    request: Request,
-    selector: Selector,
-    cluster: Cluster,
-    *,
-    unread: bool = False,
-) -> pa.Array:
-    """The listed files, or only the ``unread`` ones, that the selector takes."""
-    workers, table = cluster.for_tables(len(draft.partitions)), request.label_file
-    shared = workers.share("label-paths", selector)
-    outline = _outline(request) if table and table.metadata else Outline()
-    select = partial(_named_files, files, request.source, outline, unread)
-    tasks = (workers.submit("select", partial(select, p), shared) for p in draft.partitions)
-    return pa.concat_arrays(
-        [names for _, names in sorted(workers.completed(tasks), key=lambda r: r[0])]
-    )
-
-
-def _named_files(
-    files: Files,
-    source: Source,
-    outline: Outline,
-    unread: bool,
-    partition: Partition,
-    selector: Selector,
-) -> pa.Array:
-    listed = rows.to_rows(FileRow, rows.read_table(files, partition.files))
-    chosen = (f for f in listed if not f.aside and (f.state == State.UNREAD or not unread))
-    items = (item for file in chosen for item in source.expected(File(*file[:4])))
-    names = pa.array([str(item.origin) for item in items], pa.large_string())
-    return names.filter(selector(outline.unread(names)))
-
-
-def _outline(request: Request) -> Outline:
-    return Outline.of(request.source, request.method.options)
-
-
-def check_labels(
-    files: Files,
-    draft: Snapshot,
-    settings: LabelSettings | None,
-    request: Request,
-    cluster: Cluster,
-) -> None:
-    """Meet labels that cannot work before hours of extraction, not after them."""
-    table, outline = request.label_file, _outline(request)
-    if settings is None:
-        return
-    if draft.labels and draft.labels.key == _key(settings, table, request.method.columns):
-        return
-    first = _named_files(files, request.source, Outline(), False, draft.partitions[0], select_all)
-    examples = outline.unread(first.filter(seem_images(first)) or first)
-    if table:
-        named = outline.unread(named_files(files, draft, request, table.selector, cluster))
-        table.check(named, examples=examples, stack_length=_stack_length(draft))
-    elif settings.dicom_tag:
-        _without_file(examples, blanks(len(examples)), settings)
-    else:
-        names = named_files(files, draft, request, select_all, cluster)
-        if (is_image := seem_images(names)).mean() > 0.5 if len(names) else False:
-            named = outline.unread(names.filter(is_image))
-            _without_file(named, blanks(len(named)), settings)
-
-
-def _without_file(items: Items, tag_labels: pa.Array, settings: LabelSettings) -> Labels:
+def labels_without_file(items: Items, tag_labels: pa.Array, settings: LabelSettings) -> Labels:
     given = folder_cells(items.files) if settings.folders else {}
     if settings.dicom_tag:
         given = {"label": Cells.of(tag_labels, items.files, settings.dicom_tag)}
@@ -152,12 +83,12 @@ def _without_file(items: Items, tag_labels: pa.Array, settings: LabelSettings) -
     return replace(Labels.of(given, items, settings), notes=notes)
 
 
-def _key(settings: LabelSettings, table: LabelFile | None, columns: list[str]) -> str:
+def labels_key(settings: LabelSettings, table: LabelFile | None, columns: list[str]) -> str:
     return key_of(table.digest if table else settings.model_dump(exclude_defaults=True), columns)
 
 
 def _items(table: pa.Table, stack: bool, metadata: Iterable[str]) -> Items:
-    """Of a table of ``LabelRow``."""
+    """A table of ``LabelRow`` as the labels see it, with only the metadata that is named."""
     ids = one_array(table["id"])
     files = pc.replace_substring_regex(ids, "@.*", "") if stack else one_array(table["file"])
     x, y, right, bottom = (table[f].to_numpy() for f in ("x", "y", "right", "bottom"))
@@ -177,7 +108,7 @@ def label(
     """``table`` is the opened ``settings.file``, and ``columns`` are the features to train on."""
     if settings is None:
         return Labelled(draft.but(labels=None), rows.to_table(LabelRow))
-    key, names = _key(settings, table, columns), draft.metadata
+    key, names = labels_key(settings, table, columns), draft.metadata
     wanted = _Wanted(
         table.selector if table else select_all if settings.folders else None,
         names if table and table.metadata else [],
@@ -189,9 +120,9 @@ def label(
     if table:
         first = rows.as_kind(LabelRow, _first_items(files, draft))
         examples = _items(first, draft.stack, names)
-        found = table.match(items, examples=examples, stack_length=_stack_length(draft))
+        found = table.match(items, examples=examples, stack_length=stack_length(draft))
     else:
-        found = _without_file(items, candidates["tag_label"], settings)
+        found = labels_without_file(items, candidates["tag_label"], settings)
     unusable = ~rows.flags(candidates["usable"])
     given: dict[str, Any] = {
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
@@ -222,7 +153,7 @@ def _first_items(files: Files, draft: Snapshot) -> pa.Table:
 
 
 def _has_label(labels: pa.Table) -> rows.Flags:
-    """For any target."""
+    """Whether each item has a label for any target."""
     return rows.flags(np.any([*map(is_filled, of_every_target(labels, "label"))], axis=0))
 
 
@@ -244,7 +175,7 @@ def _candidates(
     columns: list[str],
     cluster: Cluster,
 ) -> pa.Table:
-    """The stored table has those of the partitions that have not changed."""
+    """The items that may have a label. Only the partitions that changed are searched again."""
     parts, changed = [rows.to_table(LabelRow)], draft.partitions
     if draft.labels and draft.labels.key == key:
         stored = rows.as_kind(LabelRow, rows.read_table(files, draft.labels.path), label="")
@@ -280,12 +211,8 @@ def _select(
     return table.filter(chosen)
 
 
-def _stack_length(draft: Snapshot) -> int | None:
+def stack_length(draft: Snapshot) -> int | None:
     return sum(partition.expected for partition in draft.partitions) if draft.stack else None
-
-
-def _examples(draft: Snapshot) -> list[str]:
-    return [partition.ids[0] for partition in draft.partitions if partition.ids[0]][:_SHOWN]
 
 
 def _some(names: list[str]) -> str:
@@ -304,8 +231,9 @@ def refuse_unlabelled(labelled: Labelled, settings: LabelSettings) -> None:
         raise UsageError(f"no image has a value for {', '.join(settings.label_column)}")
     if settings.separator and not labelled.targets:
         raise UsageError(f"{settings.file} gives no image a finding")
+    examples = [part.ids[0] for part in labelled.draft.partitions if part.ids[0]][:_SHOWN]
     unmatched = labelled.unmatched and f" Rows that match nothing: {_some(labelled.unmatched)}."
     raise UsageError(
         f"{settings.file} labels none of the images.{unmatched or ''} Paths are relative to "
-        f"images.source, such as {', '.join(map(repr, _examples(labelled.draft)))}."
+        f"images.source, such as {', '.join(map(repr, examples))}."
     )
