@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 from texture_core import read_images
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import regions
-from texture_core.inputs.images.tiles import is_blank
+from texture_core.inputs.images.tiles import is_blank, level_of
 from texture_core.store.backend import Files
 
 RANDOM = np.random.default_rng(0)
@@ -167,7 +167,7 @@ UNSCANNED = np.arange(256) < 100
     ],
 )
 def test_glass_and_darkness_are_blank_but_pale_tissue_and_a_dim_cell_are_not(tile, blank):
-    assert is_blank(tile) == blank
+    assert is_blank(tile, lambda: level_of(tile[..., 128:])) == blank
 
 
 @pytest.mark.usefixtures("in_process")

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from texture_core.errors import ImageError
 
+MOST_PARTS = 500_000
+"""The objects or tiles of one file, whose rows a worker holds all at once."""
 _LOOKS_LIKE_A_PLANE = re.compile(r"#\d+$")
 
 
@@ -62,6 +64,13 @@ class Part(NamedTuple):
 WHOLE = Part()
 
 
+def check_part_count(count: int, parts: str) -> None:
+    """``parts`` is "objects" or "tiles"."""
+    if count > MOST_PARTS:
+        remedy = "split it" if parts == "objects" else "raise images.tile or images.level"
+        raise ImageError(f"it has more than the {MOST_PARTS:,} {parts} that one file may; {remedy}")
+
+
 class BlankPart(ImageError):
     """A tile that shows nothing, or lies outside the mask. A job passes over it."""
 
@@ -71,4 +80,4 @@ class MissingPart(ImageError):
 
 
 class OwnFault(ImageError):
-    """The fault of one of a file's independent images, which leaves the others usable."""
+    """The fault of one tile, or of one field of a plate, which leaves the file's others usable."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -18,12 +18,12 @@ from texture_core.inputs.images.mask_file import MaskFile
 from texture_core.inputs.images.normalise import fill_invalid, planar, prepare, prepare_colour
 from texture_core.inputs.images.objects import Object, find_objects
 from texture_core.inputs.images.plane import Plane
-from texture_core.inputs.images.tiles import corners, is_blank, is_flat, tile_box
-from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, Part
+from texture_core.inputs.images.tiles import corners, is_blank, is_flat, level_of, tile_box
+from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part, check_part_count
 from texture_core.inputs.options import ReadOptions
 
-_PROBES = (0.5, 0.25, 0.75)
-"""How far across and down a slide to look for a tile by which its copies can be known."""
+_PROBES = (0.5, 0.25, 0.75, 0.0, 0.999)
+"""How far across and down a slide lie the tiles that stand for all of it."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ class _Decoded:
     colour: Array | None
     valid: Mask | None
     aspect: float
+
+    @property
+    def channels(self) -> Array:
+        """(C, H, W): the colours if there are any, and otherwise the values."""
+        values = self.values if self.colour is None else self.colour
+        return values.reshape(-1, *values.shape[-2:])
 
     def __getitem__(self, box: Box) -> _Decoded:
         colour = None if self.colour is None else self.colour[(..., *box)]
@@ -52,7 +58,9 @@ class Cutter:
     def parts(self) -> Sequence[Part]:
         level, side = self._level, self._options.tile
         if side:
-            grid = product(*(corners(length, side) for length in level.shape))
+            tops, lefts = (corners(length, side) for length in level.shape)
+            check_part_count(len(tops) * len(lefts), "tiles")
+            grid = product(tops, lefts)
             return [level.tile(tile_box(top, left, side, level.shape)) for top, left in grid]
         if self._options.objects:
             return [level.object(k, one.centre, one.box) for k, one in self._objects.items()]
@@ -83,32 +91,52 @@ class Cutter:
         mask = self._masks.tile(self._position, level.shape, box) if self._masks else None
         if mask is not None and not mask.any():
             raise BlankPart("the tile lies outside the mask")
-        if (decoded := self._unless_blank(box)) is None:
+        landmark = self._landmark  # which fails the whole slide if no tile can be read
+        try:
+            decoded = self._region(box)
+        except ImageError as error:
+            raise OwnFault(str(error)) from None
+        if self._is_blank(decoded):
             raise BlankPart("the tile is blank")
-        plane = self._plane(decoded, mask, level.tile(box), self._landmark)
+        plane = self._plane(decoded, mask, level.tile(box), landmark)
         if plane.mask is not None and not plane.mask.any():
             raise BlankPart("the tile has no valid pixels")
         return plane
 
-    def _unless_blank(self, box: Box) -> _Decoded | None:
-        decoded = self._decode(box) if self._level.series.region else self._whole[box]
-        values = decoded.values if decoded.colour is None else decoded.colour
-        # Quiet tissue in a radiograph or a scan can look like a camera's noise.
-        rule = is_flat if self._like.format == "dicom" else is_blank
-        return None if rule(values.reshape(-1, *values.shape[-2:])) else decoded
+    def _region(self, box: Box) -> _Decoded:
+        return self._decode(box) if self._level.series.region else self._whole[box]
+
+    def _is_blank(self, tile: _Decoded) -> bool:
+        if self._like.format == "dicom":  # quiet tissue in a scan can look like a camera's noise
+            return is_flat(tile.channels)
+        return is_blank(tile.channels, lambda: self._darkest)
 
     @cached_property
     def _landmark(self) -> Array | None:
+        """A tile by which the slide's copies can be known."""
+        return next((tile.values for tile in self._probes() if not self._is_blank(tile)), None)
+
+    @cached_property
+    def _darkest(self) -> Array:
+        """The level of the background in each channel, as far as a few tiles show it."""
+        return np.asarray(np.min([level_of(tile.channels) for tile in self._probes()], axis=0))
+
+    def _probes(self) -> Iterator[_Decoded]:
+        """A few tiles from all over the plane. Damaged ones are left out, unless all are."""
         shape, side = self._level.shape, self._options.tile
         assert side is not None
-        tops, lefts = (corners(length, side) for length in shape)
-        for down, across in product(_PROBES, repeat=2):
-            box = tile_box(
-                tops[int(down * len(tops))], lefts[int(across * len(lefts))], side, shape
-            )
-            if decoded := self._unless_blank(box):
-                return decoded.values
-        return None
+        tops, lefts = (
+            dict.fromkeys(starts[int(share * len(starts))] for share in _PROBES)
+            for starts in (corners(length, side) for length in shape)
+        )
+        faults = 0
+        for top, left in product(tops, lefts):
+            try:
+                yield self._region(tile_box(top, left, side, shape))
+            except ImageError:
+                faults += 1
+                if faults == len(tops) * len(lefts) or not self._level.series.region:
+                    raise
 
     @cached_property
     def _objects(self) -> dict[int, Object]:

@@ -10,6 +10,7 @@ import numpy as np
 from texture_core.features import surroundings
 from texture_core.inputs.images.frames import Array, Box, Mask
 from texture_core.inputs.images.mask_values import inside, is_blurred
+from texture_core.inputs.item import check_part_count
 from texture_core.inputs.options import MaskValue, wanted_values
 
 _WHITE = (255, 65535)
@@ -103,8 +104,9 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
         numbers, ranks = np.unique(labels[marked], return_inverse=True)
         labels = np.zeros(labels.shape, np.int32)
         labels[marked] = ranks + 1
-    boxes = boxes_of(labels, len(numbers)) if top else []
-    centres = _centres(labels, len(numbers)).round(2).tolist()
+    areas, means = _areas_and_centres(labels, len(numbers))
+    check_part_count(np.count_nonzero(areas), "objects")
+    boxes, centres = boxes_of(labels, len(numbers)) if top else [], means.round(2).tolist()
     for label, (number, box, (row, column)) in enumerate(
         zip(numbers.tolist(), boxes, centres, strict=True), 1
     ):
@@ -112,7 +114,7 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
             yield number, Object((row, column), surroundings(box, labels.shape), labels, label)
 
 
-def _centres(labels: Array, count: int) -> Array:
+def _areas_and_centres(labels: Array, count: int) -> tuple[Array, Array]:
     """From the runs of equal labels along the rows, which are far fewer than the pixels."""
     sums, width = np.zeros((3, count + 1)), labels.shape[1]
     step = max(1, _BLOCK_PIXELS // width)
@@ -125,4 +127,4 @@ def _centres(labels: Array, count: int) -> Array:
         owners = block[rows, columns].astype(np.intp)
         for total, middle in zip(sums, (1, rows + top, columns + (lengths - 1) / 2), strict=True):
             total += np.bincount(owners, lengths * middle, count + 1)
-    return np.asarray((sums[1:, 1:] / sums[0, 1:].clip(1)).T)
+    return sums[0, 1:], (sums[1:, 1:] / sums[0, 1:].clip(1)).T

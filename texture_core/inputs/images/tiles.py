@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from texture_core.features import bounding_box
@@ -10,11 +12,12 @@ from texture_core.inputs.images.frames import Array, Box
 _PATCH = 8
 """A tile is judged by squares with this side, each of which has a mean and a spread."""
 _GLASS, _DARK = 200, 40
+"""How bright glass is at least, and darkness at most. These and the next are of 255 levels."""
 _TINT = 15
-_NOISE = 4
+"""How far the red, green and blue of glass may differ."""
+_GLASS_NOISE, _DARK_NOISE = 8, 4
 _SHADE = 6
-"""Of 255 levels: how bright glass is at least and darkness at most, how far the red, green and
-blue of glass differ, a camera's noise, and the least difference from glass that is something."""
+"""The least difference from glass that is something."""
 _DARK_COUNTS = 1024
 _DUST, _SPECK = 0.02, 4
 """The share of a tile of glass that may be something else, and the patches that always may."""
@@ -37,10 +40,17 @@ def is_flat(channels: Array) -> bool:
     return bool((channels == channels[:, :1, :1]).all() or np.isnan(channels).all())
 
 
-def is_blank(channels: Array) -> bool:
-    """Whether (C, H, W) values show only glass, darkness or a scanner's fill.
+def level_of(channels: Array) -> Array:
+    """Each channel's median, as (C, 1)."""
+    sample = np.nan_to_num(channels[:, ::4, ::4].reshape(len(channels), -1).astype(float))
+    return np.asarray(np.median(sample, axis=1, keepdims=True))
 
-    A tile is judged alone, so that the answer is the same in any job. When in doubt it is kept.
+
+def is_blank(channels: Array, darkest: Callable[[], Array]) -> bool:
+    """Whether (C, H, W) values show only glass, darkness or a scanner's fill. Doubt keeps a tile.
+
+    ``darkest`` gives the ``level_of`` the plane's background. A dim, even stain looks like a
+    camera's noise, and only its being brighter than that tells it from darkness.
     """
     if channels.dtype == np.uint8 and _has_many_tones(channels):
         return False
@@ -52,22 +62,23 @@ def is_blank(channels: Array) -> bool:
     means, spreads = _patches(channels)
     level, noise = (np.median(values, axis=1, keepdims=True) for values in (means, spreads))
     apart = abs(means - level)
-    is_8_bit = channels.dtype == np.uint8
-    if is_8_bit and level.min() >= _GLASS:
-        marked = ((apart > _SHADE) | (spreads > _SHADE + noise)).any(axis=0)
+    is_fraction = channels.dtype.kind == "f" and means.max() <= 1
+    # One of 255 levels, in the tile's own units.
+    step = 1 / 255 if is_fraction else 1 if channels.dtype == np.uint8 else 257
+    if level.min() >= _GLASS * step and level.max() <= 255 * step:
+        marked = ((apart > _SHADE * step) | (spreads > _SHADE * step + noise)).any(axis=0)
         is_clean = marked.sum() <= max(_DUST * marked.size, min(_SPECK, marked.size // 8))
-        return bool(is_clean and np.ptp(level) <= _TINT and noise.max() <= _NOISE)
+        is_even = np.ptp(level) <= _TINT * step and noise.max() <= _GLASS_NOISE * step
+        return bool(is_clean and is_even)
 
-    # One level of 255 for floats from 0 to 1, and otherwise one count.
-    step = 1 / 255 if channels.dtype.kind == "f" and means.max() <= 1 else 1
-    if is_8_bit or step < 1:
-        is_dark = (abs(level) <= _DARK * step) & (noise <= _NOISE * step)
+    if step <= 1:
+        is_dark = (abs(level) <= _DARK * step) & (noise <= _DARK_NOISE * step)
     else:
-        is_dark = (abs(level) <= _DARK_COUNTS) & (noise <= _NOISE + np.sqrt(abs(level)))
+        is_dark = (abs(level) <= _DARK_COUNTS) & (noise <= _DARK_NOISE + np.sqrt(abs(level)))
     # The mean of a patch of noise strays by an eighth of the noise, so this is far beyond chance.
     least = noise + (channels.dtype.kind == "u")
-    marked = ((apart > least) | (spreads > 2 * least)).any(axis=0)
-    return bool(is_dark.all() and not marked.any())
+    marked = (apart > least) | (spreads > 2 * least)
+    return bool(is_dark.all() and not marked.any() and (level <= darkest() + least).all())
 
 
 def _has_many_tones(channels: Array) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from texture_core.errors import ImageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.signatures import sign_layout, signer
@@ -54,10 +55,19 @@ class StackSource(Source):
             items += count
         return Listing(files)
 
-    def open(self, file: File) -> AbstractContextManager[OpenFile]:
-        from texture_core.inputs.sources.stack_run import OpenRun
+    @contextmanager
+    def open(self, file: File) -> Iterator[OpenFile]:
+        from texture_core.inputs.images.reading import open_image
+        from texture_core.inputs.sources.stack_run import BLOCK_BYTES, OpenRun, TiledRun
 
-        return nullcontext(OpenRun(file, self._stacks(), self.options))
+        stacks, options = self._stacks(), self.options.model_copy(update={"channel": None})
+        if options.level:
+            raise ImageError("a Zarr stack has no levels; remove images.level")
+        if options.tile and stacks[0].image_bytes > BLOCK_BYTES:
+            with open_image(self.root, options, mask=self.masks) as image:
+                yield TiledRun(file, image)
+        else:
+            yield OpenRun(file, stacks, options)
 
     def expected(self, file: File) -> tuple[Item, ...]:
         first = int(file.name)

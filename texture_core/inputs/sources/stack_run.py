@@ -14,7 +14,27 @@ from texture_core.inputs.sources.source import File
 from texture_core.inputs.sources.stack_array import StackArray
 from texture_core.inputs.sources.stack_blocks import Block, block_reader
 
-_BLOCK_BYTES = 64 << 20
+BLOCK_BYTES = 64 << 20
+
+
+class TiledRun:
+    """Images that are too large to decode whole, read as the planes of any other Zarr array."""
+
+    format = "zarr"
+
+    def __init__(self, file: File, stack: ImageFile) -> None:
+        self.count, self._first, self._stack = file.items, int(file.name), stack
+        if self._first + self.count > stack.count:
+            raise OSError("the stack shrank during the run")
+
+    def item(self, position: int) -> Item:
+        return Item(self._first + position)
+
+    def parts(self, position: int) -> Sequence[Part]:
+        return self._stack.parts(self._first + position)
+
+    def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
+        return self._stack.read(self._first + position, part)
 
 
 class OpenRun:
@@ -24,10 +44,10 @@ class OpenRun:
         """``stacks`` holds the images, and then the masks if there are any."""
         self.count = file.items
         self._first, self._listed_chunks = int(file.name), file.chunks
-        self._stacks, self._options = stacks, options.model_copy(update={"channel": None})
+        self._stacks, self._options = stacks, options
         self._shape = stacks[0].height, stacks[0].width
         self._readers = [block_reader(stack) for stack in stacks]
-        self._longest = _BLOCK_BYTES // max(sum(stack.image_bytes for stack in stacks), 1)
+        self._longest = BLOCK_BYTES // max(sum(stack.image_bytes for stack in stacks), 1)
         self._blocks: list[Block] = []
         self._start = self._stop = self._one_by_one_until = 0
         self._last: tuple[int, ImageFile] | None = None
@@ -40,8 +60,6 @@ class OpenRun:
 
     def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
         options = self._options
-        if options.level:
-            raise ImageError("a Zarr stack has no levels; remove images.level")
         if options.parts:
             return self._as_file(position, until).read(0, part)
         image, *masks = self._arrays(position, until)

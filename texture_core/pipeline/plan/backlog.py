@@ -66,7 +66,7 @@ class Backlog:
     def items(self) -> pa.Table:
         """Those to read, or to measure from their stored pixels, in the order that is quickest.
 
-        ``stored`` tells the two apart.
+        ``stored`` tells the two apart, and ``row`` says where the rest of each is in ``known``.
         """
         items, columns = self.known.items, self._demand.columns
         is_stale = rows.flags(items["stale"])
@@ -79,9 +79,10 @@ class Backlog:
             rows.among(items["file"], (f.name for f in self.known.files if f.state == state))
             for state in (State.READ, State.UNREACHABLE)
         )
-        items = items.append_column("stored", pa.array(stored))
-        items = items.filter(wanted & (read | (unreachable & stored)))
         by_place = [field for field in place_fields([PIXELS]) if field in items.column_names]
+        items = items.select([*_READING_ORDER, "id", "object", "height", "width", *by_place])
+        items = rows.beside(items, pa.table({"stored": stored, "row": np.arange(len(items))}))
+        items = items.filter(wanted & (read | (unreachable & stored)))
         parts = [
             items.filter(rows.flags(items["stored"]) == is_stored).sort_by(
                 [(f, "ascending") for f in order]
@@ -91,12 +92,13 @@ class Backlog:
         return pa.concat_tables(parts).combine_chunks()
 
     def share(self, wanted: slice) -> pa.Table:
-        """About those of ``items``. An image's objects stay together, so that it is decoded once.
+        """The whole rows of about that slice of ``items``.
 
-        Those of an image with more than a batch of them are shared out all the same.
+        An image's objects stay together, so that it is decoded once, unless they exceed a batch.
         """
         start, stop = (int(self._cuts[row]) for row in (wanted.start, wanted.stop))
-        return self.items[start:stop]
+        chosen = self.items[start:stop]
+        return self.known.items.take(chosen["row"]).append_column("stored", chosen["stored"])
 
     @cached_property
     def _cuts(self) -> NDArray[np.intp]:
@@ -110,7 +112,7 @@ class Backlog:
         return np.where(starts[after] - starts[after - 1] <= BATCH_ITEMS, starts[after], own)
 
 
-backlog_of = lru_cache(maxsize=2)(Backlog)
+backlog_of = lru_cache(maxsize=1)(Backlog)
 """A worker's next batch is usually of the same partition."""
 
 

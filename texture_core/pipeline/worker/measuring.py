@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from texture_core.cluster.tasks import current_watch
 from texture_core.errors import ImageError, TextureError
 from texture_core.features import Feature, extract, warm_up
-from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part
+from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part, check_part_count
 from texture_core.inputs.sources.source import File, OpenFile, Source
 from texture_core.pipeline.plan.backlog import BATCH_ITEMS, backlog_of
 from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
@@ -153,6 +153,7 @@ class Measurer:
         self._writer = SegmentWriter(extraction.files, before_writing=self._watch.pause)
         self._results: list[FileResult] = []
         self._rows: list[tuple[ItemRow, Places]] = []
+        self._found: list[pa.Table] = []
         self._deaths = 0
         self._last_whole: tuple[NDArray[Any] | None, int] = None, 0
         if self._families:
@@ -161,7 +162,7 @@ class Measurer:
     @property
     def waiting(self) -> int:
         """The rows that the receipt has so far."""
-        return len(self._rows)
+        return len(self._rows) + sum(map(len, self._found))
 
     def read_file(self, file: FileRow, most_items: int, limit: int | None = None) -> int:
         """Find a file's items, and measure them unless they are many. Returns their number."""
@@ -173,8 +174,7 @@ class Measurer:
                 raise _Failure(_NO_LONGER_AN_IMAGE)
             until = min(count, limit or count)
             if self._terms.parts:
-                parts = (row for k in range(until) for row in self._find(file, found, k))
-                self._rows += [(row, {}) for row in parts]
+                self._find_parts(file, found, until)
             elif count > 1 and not limit and (count > most_items or file.size > BATCH_BYTES):
                 waiting = (
                     ItemRow(found.item(k).id, file.name, k, stale=True) for k in range(count)
@@ -216,15 +216,16 @@ class Measurer:
         self._writer.flush()
         table = rows.to_table(ItemRow, (row for row, _ in self._rows))
         items = with_row_places(table, [places for _, places in self._rows])
-        results, self._results, self._rows = self._results, [], []
-        return Receipt(results, items, self._terms.terms)
+        receipt = Receipt(self._results, rows.joined([items, *self._found]), self._terms.terms)
+        self._results, self._rows, self._found = [], [], []
+        return receipt
 
     @contextmanager
     def _failing_together(self, file: FileRow, state: str = "") -> Iterator[None]:
-        cause, self._deaths, rows_before = "", 0, len(self._rows)
+        cause, self._deaths, rows_before = "", 0, self.waiting
         try:
             yield
-            if state and len(self._rows) == rows_before:
+            if state and self.waiting == rows_before:
                 state = State.PASSED_OVER
         except _Failure as failure:
             LAST_OPENED.close()
@@ -259,20 +260,28 @@ class Measurer:
         field, name = ("id", unit) if self._terms.source.is_stack else ("file", file.name)
         return bool(rows.among(usable(self._known)[field], [name]).any())
 
-    def _find(self, file: FileRow, found: OpenFile, position: int) -> list[ItemRow]:
-        """Rows for a plane's objects or tiles, which the next round reads."""
-        plane = found.item(position)
-        try:
-            with self._reading(plane.id, file):
-                parts = found.parts(position)
-        except _Failure as failure:
-            if failure.may_pass:  # the file then keeps the parts that it had
-                raise
-            return [self._alone(failure, ItemRow(plane.id, file.name, position))]
-        return [
-            ItemRow(plane.at(part).id, file.name, position, stale=True, **part._asdict())
-            for part in parts
-        ]
+    def _find_parts(self, file: FileRow, found: OpenFile, planes: int) -> None:
+        """Add a row for each object or tile, which the next round reads."""
+        failed, tables, total = [], [], 0
+        for position in range(planes):
+            plane = found.item(position)
+            try:
+                with self._reading(plane.id, file):
+                    parts = found.parts(position)
+            except _Failure as failure:
+                if failure.may_pass:  # the file then keeps the parts that it had
+                    raise
+                failed.append(self._alone(failure, ItemRow(plane.id, file.name, position)))
+                continue
+            total += len(parts)
+            with self._reading(file.name, file):
+                check_part_count(total, self._terms.parts)
+            ids, places = [plane.at(part).id for part in parts], rows.to_table(Part, parts)
+            tables.append(
+                rows.as_kind(ItemRow, places, id=ids, file=file.name, position=position, stale=True)
+            )
+        self._rows += [(row, {}) for row in failed]
+        self._found += tables
 
     def _read(
         self,

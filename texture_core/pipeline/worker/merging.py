@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from texture_core.errors import DamagedStoreError
 from texture_core.pipeline.plan.backlog import backlog_of
@@ -86,17 +87,18 @@ def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str
             accepted.append(name)
             if state or deaths:
                 files[name] = _after(file, state, cause, deaths)
-        news.append(receipt.items.filter(rows.among(receipt.items["file"], accepted)))
+        news.append(rows.where(receipt.items, rows.among(receipt.items["file"], accepted)))
 
     new = rows.joined(news)
     if not final:
         new = rows.changed(new, rows.filled(new, "cause"), stale=True, cause="")
-    items = _updated(known.items, new, found)
+    new_ids, items = new["id"], _updated(known.items, new, found)
+    del known, new, news
     # A file may have failed in an earlier run, and a receipt for its first planes be left over.
     emptied = (file.name for file in files.values() if file.state == State.DAMAGED)
-    now = Rows(list(files.values()), items.filter(~rows.among(items["file"], emptied)))
+    now = Rows(list(files.values()), rows.where(items, ~rows.among(items["file"], emptied)))
     errors = now.errors()
-    is_new = rows.among(errors["file"], failed) | rows.among(errors["id"], new["id"])
+    is_new = rows.among(errors["file"], failed) | (positions(errors["id"], new_ids) >= 0)
     return Merged(now.write(store, stack, span.partition), Failures.of(errors.filter(is_new)))
 
 
@@ -118,12 +120,18 @@ def _after(file: FileRow, state: str, cause: str, deaths: int) -> FileRow:
 
 def _updated(old: pa.Table, new: pa.Table, found: set[str]) -> pa.Table:
     """The files in ``found`` lose the items that they no longer have. Later rows win."""
-    waiting = new.filter(new["stale"])
-    before = positions(waiting["id"], old["id"])
+    is_waiting = rows.flags(new["stale"])
+    waiting = np.flatnonzero(is_waiting)
+    before = positions(new["id"].take(waiting), old["id"])
     kept = old.take(before[before >= 0])
-    kept = rows.changed(kept, stale=True, cause=waiting["cause"].filter(before >= 0))
-    untouched = old.filter(~rows.among(old["file"], found))
-    read = new.filter(~rows.flags(new["stale"]))
-    latest_first = rows.joined([untouched, waiting, kept, read])[::-1]
-    ids = latest_first["id"]
-    return latest_first.filter(positions(ids, ids) == np.arange(len(ids)))
+    kept = rows.changed(kept, stale=True, cause=new["cause"].take(waiting[before >= 0]))
+    # Only row numbers are handled until the end, since one slide's rows can take 100 MB.
+    pool = rows.joined([old, kept, new])
+    of_old, of_kept, of_new = np.split(np.arange(len(pool)), [len(old), len(old) + len(kept)])
+    untouched = of_old[~rows.among(old["file"], found)]
+    latest_first = np.r_[untouched, of_new[is_waiting], of_kept, of_new[~is_waiting]][::-1]
+    ids = pool["id"].take(latest_first)
+    order = pc.sort_indices(ids).to_numpy()  # it is stable, so the latest of each id comes first
+    ids, is_first = ids.take(order), np.ones(len(order), bool)
+    is_first[1:] = rows.flags(pc.not_equal(ids[1:], ids[:-1]))
+    return pool.take(latest_first[order[is_first]])

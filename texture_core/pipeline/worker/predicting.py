@@ -171,7 +171,7 @@ def write_results(
 
 def _measured(terms: Prediction, partition: Partition) -> tuple[pa.Table, pa.Table]:
     items = rows.recent_table(terms.files, partition.items)
-    items = items.filter(holds(items, terms.columns))
+    items = rows.where(items, holds(items, terms.columns))
     return items, result_keys(items)
 
 

@@ -148,7 +148,7 @@ def _items(items: pa.Table, files: list[FileRow], rules: Rules) -> pa.Table:
     """Those of the files that remain. What failed is made ready to be tried again."""
     owners = rows.to_table(FileRow, (file for file in files if file.state != State.PASSED_OVER))
     found = positions(items["file"], owners["name"])
-    items, found = items.filter(found >= 0), found[found >= 0]
+    items, found = rows.where(items, found >= 0), found[found >= 0]
     if rules.stack:  # it may have been cut into other chunks
         items = items.filter(pc.less(items["position"], owners["items"].take(found)))
     again = rows.filled(items, "cause") if rules.retry_failed else rows.flags(items["stale"])

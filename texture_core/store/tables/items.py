@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from texture_core.store.places import places_in
 from texture_core.store.segments import COLOUR, MASKS
-from texture_core.store.tables.rows import Flags, filled, flags
+from texture_core.store.tables.rows import Flags, filled, flags, where
 
 
 class ItemRow(NamedTuple):
@@ -71,7 +71,7 @@ def images_of(table: pa.Table, stack: bool) -> pa.ChunkedArray:
 
 
 def usable(items: pa.Table) -> pa.Table:
-    return items.filter(items["usable"])
+    return where(items, flags(items["usable"]))
 
 
 def areas(items: pa.Table) -> NDArray[np.int64]:
@@ -102,7 +102,8 @@ def in_id_order(items: pa.Table, stack: bool) -> pa.Table:
     keys = {"id": items["id"]}
     if stack:
         keys = {"number": images_of(items, stack).cast(pa.int64()), **keys}
-    return items.take(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
+    order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
+    return items if (order[1:] > order[:-1]).all() else items.take(order)
 
 
 def contents_of(items: pa.Table) -> NDArray[np.uint64]:

@@ -28,7 +28,6 @@ from texture_core.store.tables.items import (
     holds,
     in_id_order,
     passed_over,
-    usable,
 )
 from texture_core.texts import positions
 
@@ -56,17 +55,18 @@ class Rows:
         if last - first == len(self.files):
             return self
         inside = rows.within(self.items["file"], start, stop)
-        return Rows(self.files[first:last], self.items.filter(inside))
+        return Rows(self.files[first:last], rows.where(self.items, inside))
 
     def errors(self) -> pa.Table:
         """An id, a cause and a file for each item, file or folder that could not be read."""
         faulty = rows.to_table(FileRow, (file for file in self.files if file.cause))
         found = positions(self.items["file"], faulty["name"])
         theirs = faulty["cause"].take(pa.array(found, mask=found < 0))
-        items = rows.changed(self.items, cause=pc.coalesce(theirs, self.items["cause"]))
+        items = self.items.select(["id", "cause", "file"])
+        items = rows.changed(items, cause=pc.coalesce(theirs, items["cause"]))
         bare = faulty.filter(~rows.among(faulty["name"], items["file"]))
         listed = [
-            items.filter(rows.filled(items, "cause")).select(["id", "cause", "file"]),
+            items.filter(rows.filled(items, "cause")),
             pa.table({"id": bare["name"], "cause": bare["cause"], "file": bare["name"]}),
         ]
         return pa.concat_tables(listed)
@@ -101,8 +101,9 @@ class Rows:
         if earlier and tuple(paths) == known:
             return earlier
 
-        images, ids = usable(items), items["id"]
-        whole = [c for c in sorted({MASKS, COLOUR, *stored}) if holds(images, [c]).all()]
+        is_usable, ids = rows.flags(items["usable"]), items["id"]
+        images = items.select(["digest", "source_height", "source_width"]).filter(is_usable)
+        whole = [c for c in sorted({MASKS, COLOUR, *stored}) if holds(items, [c])[is_usable].all()]
         states = Counter(file.state for file in self.files)
         asides = Counter(file.aside for file in self.files)
         waits = states[State.UNREAD] or states[State.UNREACHABLE] or pc.any(items["stale"]).as_py()

@@ -75,6 +75,11 @@ def _column(values: Any, kind: pa.DataType, length: int) -> pa.Array | pa.Chunke
     )
 
 
+def where(table: pa.Table, wanted: Flags) -> pa.Table:
+    """As ``table.filter``, but a table that loses no row is not copied."""
+    return table if wanted.all() else table.filter(wanted)
+
+
 def flags(values: ArrayLike | pa.Array) -> Flags:
     return np.array(values, dtype=bool)
 
