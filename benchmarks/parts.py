@@ -2,7 +2,8 @@
 
 python benchmarks/parts.py [slide objects]
 
-Each is also run at a ninth or a tenth of its size. SHRINK=10 divides all sizes by ten.
+The slide has 220,000 tiles of 128 pixels, and the objects lie in 250 images. Each is also run at
+about a tenth of its size. SHRINK=10 divides all sizes by ten.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import imagecodecs
 import numpy as np
 import tifffile
 from commands import Measured, command, gigabytes, labels_from, print_table, run_parts, write_job
-from crops import CHEAP, LABELS, crops
+from crops import CHEAP, LABELS, PICTURES
 from skimage import data
 
 SHRINK = int(os.environ.get("SHRINK", 1))
@@ -38,18 +39,17 @@ def write_slide(path: Path, side: int) -> Path:
 
 
 def write_cells(folder: Path, images: int) -> None:
-    """Each image has a thousand discs of 10 to 22 pixels across."""
-    rows, columns = np.indices((25 * 25, 40 * 25))
-    numbers = rows // 25 * 40 + columns // 25 + 1
+    """Each image has 4,000 discs of 10 to 22 pixels across."""
+    rows, columns = np.indices((50 * 25, 80 * 25))
+    numbers, random = rows // 25 * 80 + columns // 25 + 1, np.random.default_rng(0)
     is_inside = np.hypot(rows % 25 - 12, columns % 25 - 12) <= 5 + numbers % 7
     mask = imagecodecs.png_encode((numbers * is_inside).astype(np.uint16))
     for name in ("images", "masks"):
         (folder / name).mkdir(parents=True)
     for k in range(images):
-        pixels = np.block(
-            [list(row) for row in crops(3 * k, 120, 125)[k % 3 :: 3].reshape(5, 8, 125, 125)]
-        )
-        (folder / f"images/{k}.png").write_bytes(imagecodecs.png_encode(pixels, level=1))
+        pixels = np.tile(PICTURES[LABELS[k % 3]], (3, 4))[: len(rows), : rows.shape[1]]
+        pixels = pixels ^ random.integers(4, size=pixels.shape, dtype=np.uint8)
+        (folder / f"images/{k}.png").write_bytes(imagecodecs.png_encode(pixels, level=0))
         (folder / f"masks/{k}.png").write_bytes(mask)
 
 
@@ -76,16 +76,16 @@ def slide(folder: Path) -> None:
     rows = []
     for side in (round(full / SHRINK**0.5) for full in (20_000, 60_000)):
         source = write_slide(folder / f"{side}.tif", side)
-        job = write_job(folder / f"{side}.toml", source, "tile = 256", CHEAP)
+        job = write_job(folder / f"{side}.toml", source, "tile = 128", CHEAP)
         rows.append([f"{side:,} x {side:,}", *timed(job)])
     print_table(["Slide", "Tiles of tissue", *HEADER], rows)
 
 
 def objects(folder: Path) -> None:
     rows, table = [], folder / "labels.csv"
-    labelled = (f"{k}.png,{n},{LABELS[k % 3]}\n" for k in range(9) for n in range(1, 1000, 10))
+    labelled = (f"{k}.png,{n},{LABELS[k % 3]}\n" for k in range(3) for n in range(1, 4000, 13))
     table.write_text("path,object,label\n" + "".join(labelled))
-    for images in (100 // SHRINK, 1000 // SHRINK):
+    for images in (max(25 // SHRINK, 3), max(250 // SHRINK, 6)):
         write_cells(own := folder / str(images), images)
         settings = 'masks = "masks"', "objects = true", labels_from(table), FAMILIES
         rows.append([f"{images:,}", *timed(write_job(own / "job.toml", own / "images", *settings))])

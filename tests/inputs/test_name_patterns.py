@@ -61,13 +61,9 @@ def test_a_channel_is_one_word_where_it_can_be(pattern, name, place):
         ({"pattern": "*.tif"}, "parts in braces"),
         ({"pattern": r"(?P<well>[A-H]\d{2}).tif"}, "not a regular expression"),
         ({"pattern": "{well.tif"}, "parts in braces"),
-        ({"pattern": "{label}_{n}.tif"}, 'labels.label_column = "my_label"'),
-        ({"pattern": "{x}_{y}.tif"}, "column `x` already"),
         ({"pattern": "w{channel}*.tif"}, "{channel:1}"),
         ({"pattern": "{plate}/**/{well}.tif"}, "one * for each folder"),
         ({"pattern": "{Modality}.dcm", "tags": "Modality"}, "both a part"),
-        ({"pattern": WELLS, "channel": [1, 2]}, 'channel = ["1", "2"]'),
-        ({"pattern": WELLS, "channel": 1}, 'channel = "1"'),
         ({"pattern": WELLS, "channel": ["1", "01"]}, "twice"),
     ],
 )

@@ -170,6 +170,30 @@ def test_glass_and_darkness_are_blank_but_pale_tissue_and_a_dim_cell_are_not(til
     assert is_blank(tile, lambda: level_of(tile[..., 128:])) == blank
 
 
+@pytest.mark.parametrize(
+    ("dtype", "ground", "squares"),
+    [
+        ("u1", (255, 0), (150, 40)),
+        ("u1", (0, 0), (150, 40)),
+        ("u1", (238, 6), (200, 25)),
+        ("u1", (3, 1), (20, 3)),
+        ("u2", (60000, 500), (30000, 9000)),
+        ("u2", (100, 5), (300, 15)),
+        ("u2", (0, 0), (200, 14)),
+        ("f4", (0.95, 0.01), (0.5, 0.2)),
+        ("f4", (0.01, 0.003), (0.06, 0.01)),
+    ],
+)
+def test_squares_are_kept_and_their_ground_is_not(tmp_path, dtype, ground, squares):
+    """Each is a mean and the spread of its noise."""
+    values = RANDOM.normal(*ground, (256, 320))
+    values[64:192, 128:192] = RANDOM.normal(*squares, (128, 64))
+    values = values.clip(0, 255 if dtype == "u1" else 65535)
+    tifffile.imwrite(tmp_path / "a.tif", values.astype(dtype))
+    tiles = read_images(tmp_path / "a.tif", tile=64)
+    assert [(tile.part.x, tile.part.y) for tile in tiles] == [(128, 64), (128, 128)]
+
+
 @pytest.mark.usefixtures("in_process")
 def test_a_damaged_well_costs_only_its_own_fields(project):
     plate, wells = project.folder / "plate.zarr", ["A/1", "A/2", "B/10"]

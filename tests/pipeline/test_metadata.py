@@ -157,3 +157,24 @@ def test_only_the_named_tags_are_kept_and_only_while_they_are_named(tmp_path):
     assert counts(reading(project, tags=["StationName"]).run(), *DONE) == (6, 0, 0, 0, 0)
     assert project.open().items().loc["3.dcm", "StationName"] == "ROOM-3"
     assert left_in_store() == {"room"}
+
+
+def test_a_number_is_a_place_or_a_name_unless_it_could_be_both(tmp_path):
+    project = plate(tmp_path, wells=2)
+    for channel, names in (([0, 1], ["2", "10"]), ([10, 2], ["10", "2"]), (1, "10")):
+        reading(project, pattern=PATTERN, channel=channel).run()
+        assert project.open().snapshot.reading["channel"] == names
+    for well in range(2):
+        project.put(f"ch1_A{well:02}.tif", texture("down", 7))
+    reading(project, pattern=PATTERN, channel=[2]).configure(store="other")
+    assert '["10"] or ["2"]' in project.run(status=2)
+
+
+def test_parts_may_be_called_label_and_group(tmp_path):
+    project = Project(tmp_path)
+    for k in range(12):
+        project.put(f"{CLASSES[k % 2]}_{k // 2}_{k}.png", texture(CLASSES[k % 2], k))
+    reading(project, pattern="{label}_{group}_{id}.png").configure(labels={"label_column": "label"})
+    assert project.run()["evaluation"]["independent_groups"] == 6
+    items = project.open().items()
+    assert items["label"].equals(items["name_label"]) and items["group"].equals(items["name_group"])

@@ -9,7 +9,9 @@ from tests.support.project import Project, counts, texture
 from texture_core import run
 from texture_core.errors import UsageError
 from texture_core.features import Feature, extract, for_objects, surroundings
+from texture_core.inputs import item
 from texture_core.inputs.images.formats import png
+from texture_core.inputs.sources import stack_run
 from texture_core.pipeline.events import Progress
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -163,6 +165,30 @@ def test_blank_tiles_are_passed_over_once(tmp_path):
     project.configure(images={"source": "images", "tile": 128})
     assert counts(project.run(), "items", "removed") == (2, 6)
     project.assert_as_fresh()
+
+
+def test_a_damaged_tile_spares_its_slide_and_too_many_tiles_are_refused(tmp_path, monkeypatch):
+    project = with_slides(tmp_path, 1)
+    path, pixels = project.images / "0.tif", noise(0, (192, 128))
+    tifffile.imwrite(path, pixels, tile=(64, 64), compression="zlib")
+    with tifffile.TiffFile(path) as file:
+        start = file.pages[0].dataoffsets[2]
+    path.write_bytes(path.read_bytes()[:start] + bytes(9) + path.read_bytes()[start + 9 :])
+    project.put("1.png", noise(1, (128, 512)))
+    monkeypatch.setattr(item, "MOST_PARTS", 15)
+    summary = project.run(status=3)
+    assert summary["items"] == 4 and "raise images.tile" in summary["failures"].pop("1.png")
+    assert set(summary["failures"]) == {"0.tif@x0y64", "0.tif@x64y64"}
+
+
+def test_a_stacks_huge_planes_are_read_by_region(tmp_path, monkeypatch):
+    monkeypatch.setattr(stack_run, "BLOCK_BYTES", 64 * 64)
+    planes = np.stack([noise(k, (64, 128)) for k in range(3)])
+    zarr.create_array(tmp_path / "stack", data=planes, chunks=(2, 64, 64))
+    images = {"source": "stack", "tile": 64, "max_pixels": 64 * 64}
+    project = Project(tmp_path).configure(images=images, labels=None)
+    assert project.run()["items"] == 6
+    np.testing.assert_array_equal(project.open().pixels("2@x64y0"), planes[2, :, 64:])
 
 
 @pytest.mark.slow

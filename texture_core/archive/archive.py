@@ -28,7 +28,6 @@ from texture_core.inputs.images.named import file_of, read_plane
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
@@ -308,14 +307,14 @@ class Archive(Store):
     def _index(self) -> SearchIndex:
         return SearchIndex(self)
 
-    @property
+    @cached_property
     def _options(self) -> ReadOptions:
         return ReadOptions(**self.snapshot.reading, pattern=self.snapshot.pattern)
 
     def _id_for(self, name: str) -> str:
         """The id of a stored image, if this is the path of one of its channels under the source."""
-        pattern, file = self.snapshot.pattern, file_of(name)
-        place = pattern and parse_pattern(pattern).joins and parse_pattern(pattern).place(file)
+        pattern, file = self._options.name_pattern, file_of(name)
+        place = pattern and pattern.joins and pattern.place(file)
         own = locations.join(self.snapshot.source, file)
         if not place or (os.path.exists(file) and os.path.realpath(file) != os.path.realpath(own)):
             return name

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from texture_core.errors import ImageError
 
-MOST_PARTS = 500_000
+MOST_PARTS = 400_000
 """The objects or tiles of one file, whose rows a worker holds all at once."""
 _LOOKS_LIKE_A_PLANE = re.compile(r"#\d+$")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import sys
@@ -25,7 +24,7 @@ from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
 from texture_core.inputs.images.dicom_tags import check_dicom_tag, keyword_of
 from texture_core.inputs.options import Keyword, LabelColumns, ReadOptions
-from texture_core.inputs.sources.name_pattern import channel_key, parse_pattern
+from texture_core.inputs.sources.name_pattern import COLUMNS, RENAMED, channel_key
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.settings import Settings, as_list, explain
 
@@ -68,19 +67,12 @@ class ImageSettings(ReadOptions):
 
     @model_validator(mode="after")
     def _suits_the_pattern(self) -> Self:
-        pattern = parse_pattern(self.pattern) if self.pattern else None
+        pattern = self.name_pattern
         if pattern and (twice := set(pattern.parts) & set(self.tags)):
             raise ValueError(f"{min(twice)} is both a part of `pattern` and one of the `tags`")
         if pattern and pattern.joins and self.channel is not None:
             listed = self.channel if isinstance(self.channel, tuple) else (self.channel,)
-            texts = [str(one) for one in listed]
-            if texts != list(listed):
-                quoted = json.dumps(texts if listed is self.channel else texts[0])
-                raise ValueError(
-                    "a bare number in `channel` could be a place from 0 or what the files are "
-                    f"called. Give the values of {{channel}} in quotes, as in channel = {quoted}"
-                )
-            if len(set(map(channel_key, texts))) < len(texts):
+            if len({channel_key(str(one)) for one in listed}) < len(listed):
                 raise ValueError("`channel` names one channel twice")
         return self
 
@@ -116,7 +108,7 @@ class LabelSettings(LabelColumns):
     def tags(self, images: ImageSettings) -> tuple[str, ...]:
         """The DICOM elements to keep: those in ``images.tags``, and those that are named here."""
         names = self.match if self.file else [*self.targets_in_metadata, self.group_column or ""]
-        parts = parse_pattern(images.pattern).parts if images.pattern else ()
+        parts = images.name_pattern.parts if images.name_pattern else ()
         known = {"", "well", "row", "column", "field", *map(str.lower, (*parts, *images.tags))}
         named = (keyword_of(name) for name in names if name.lower() not in known)
         return tuple(dict.fromkeys([*images.tags, *map(check_dicom_tag, filter(None, named))]))
@@ -172,6 +164,20 @@ class Job(Settings):
                 if isinstance(section, dict) and key in section:
                     raise ValueError(f"`{key}` belongs above the first [section]")
         return values
+
+    @field_validator("labels")
+    @classmethod
+    def _know_renamed_parts(cls, labels: Any, info: ValidationInfo) -> Any:
+        """Without a table, `label_column = "label"` can only mean the pattern's {label}."""
+        pattern = getattr(info.data.get("images"), "name_pattern", None)
+        if not (labels and pattern) or labels.file:
+            return labels
+        known = {name: RENAMED + name for name in COLUMNS if RENAMED + name in pattern.parts}
+        named = {
+            "label_column": tuple(known.get(name, name) for name in labels.label_column),
+            "group_column": known.get(labels.group_column, labels.group_column),
+        }
+        return labels.model_copy(update={k: v for k, v in named.items() if v != getattr(labels, k)})
 
     @model_validator(mode="after")
     def _spares_the_source(self) -> Self:

@@ -16,7 +16,7 @@ from texture_core.features.displacement import chi_square_curve, choose_distance
 from texture_core.inputs.sources.source import File, Source
 from texture_core.job.method import resolve_method
 from texture_core.job.schema import Job
-from texture_core.pipeline.request import source_of
+from texture_core.pipeline.request import source_of, with_channels
 from texture_core.store.manifest import Snapshot
 
 _LISTED_AT_ONCE = 16384
@@ -33,7 +33,7 @@ class Suggestion:
 
 
 def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
-    method = resolve_method(job, Snapshot())
+    method, _ = with_channels(job, resolve_method(job, Snapshot()), Snapshot())
     own = (f.family for f in method.features if isinstance(f.family, GLCM))
     glcm = next(own, GLCM(quantize="equal-probability"))
     source, used = source_of(job, method), 0

@@ -14,8 +14,7 @@ from texture_core.inputs.labels.assigning import LabelFile
 from texture_core.inputs.labels.items import Outline
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import READER_VERSION
-from texture_core.inputs.sources.channel_choice import find_channels
-from texture_core.inputs.sources.name_pattern import parse_pattern
+from texture_core.inputs.sources.channel_choice import by_name, find_channels
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import Source
 from texture_core.job.method import Method, resolve_method
@@ -65,7 +64,7 @@ class Request:
 
 def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: str) -> Request:
     method = resolve_method(job, latest, upgrade=options.upgrade)
-    method, found_channels = _with_channels(job, method, latest)
+    method, found_channels = with_channels(job, method, latest)
     source, images, labels = source_of(job, method), job.images, job.labels
     label_file = None
     if labels and labels.file and options.until.reaches(Stage.TRAIN):
@@ -138,24 +137,28 @@ def source_of(job: Job, method: Method) -> Source:
     )
 
 
-def _with_channels(job: Job, method: Method, latest: Snapshot) -> tuple[Method, list[str]]:
-    """Unless the job lists them, a pattern's channels are found once, and then kept."""
+def with_channels(job: Job, method: Method, latest: Snapshot) -> tuple[Method, list[str]]:
+    """Unless the job names them, a pattern's channels are found once, and then kept."""
     options, notes = method.options, list(method.notes)
-    pattern = parse_pattern(options.pattern) if options.pattern else None
-    if not (pattern and pattern.joins) or options.channel is not None:
+    pattern, wanted = options.name_pattern, options.channel
+    listed = wanted if isinstance(wanted, tuple) else (wanted,)
+    if not (pattern and pattern.joins) or all(isinstance(one, str) for one in listed):
         return method, []
-    channels = latest.found_channels
+    channels, is_new = latest.found_channels, False
     if not channels or latest.pattern != options.pattern:
-        common, rare = find_channels(source_of(job, method), pattern)
+        unchosen = replace(method, options=options.model_copy(update={"channel": None}))
+        common, rare = find_channels(source_of(job, unchosen), pattern)
         if not channels or not set(channels) <= {*common, *rare}:
-            channels = common
-            notes.append(f"Each image joins the files of the channels {', '.join(common)}.")
-            if rare:
-                notes.append(
-                    f"Most images have no channel {', '.join(rare[:10])}, so such files are passed "
-                    "over. To measure them, list all the channels in images.channel."
-                )
-    options = options.model_copy(update={"channel": tuple(channels)})
+            channels, is_new = common, True
+    chosen = tuple(channels) if wanted is None else by_name(listed, channels)  # type: ignore[arg-type]
+    if is_new:
+        notes.append(f"Each image joins the files of the channels {', '.join(chosen)}.")
+    if is_new and rare and wanted is None:
+        notes.append(
+            f"Most images have no channel {', '.join(rare[:10])}, so such files are passed "
+            "over. To measure them, list all the channels in images.channel."
+        )
+    options = options.model_copy(update={"channel": chosen[0] if type(wanted) is int else chosen})
     return replace(method, options=options, notes=tuple(notes)), channels
 
 

@@ -13,6 +13,7 @@ from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.targets import Cells, Kind, read_targets
 from texture_core.inputs.labels.text import Positions
 from texture_core.inputs.options import LabelColumns
+from texture_core.inputs.sources.name_pattern import RENAMED
 from texture_core.texts import Texts, one_array
 
 
@@ -50,8 +51,11 @@ class Labels:
             f"label:{name}" if name else "label": _spread(one_array(target.labels), target.codes)
             for name, target in targets.items()
         }
-        if settings.group_column:
-            given = {**given, "group": cells("group", settings.group_column, "group_column")}
+        group, part = settings.group_column, f"{RENAMED}group"
+        if group in (None, "group") and part in items.metadata.keys() - settings.label_column:
+            group = part  # a pattern's {group} serves as a table's column of that name does
+        if group:
+            given = {**given, "group": cells("group", group, "group_column")}
         nothing = pa.nulls(len(items), pa.large_string())
         for part in ("group", "split"):
             own = given.get(part)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from texture_core.errors import TextureError
+from texture_core.errors import TextureError, UsageError
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.name_pattern import NamePattern, channel_key, natural_order
 from texture_core.inputs.sources.source import Source
@@ -96,3 +97,24 @@ def find_channels(source: Source, pattern: NamePattern) -> tuple[list[str], list
         )
     common = {channel for channel, count in counts.items() if 2 * count >= max(counts.values())}
     return natural_order(common), natural_order(counts.keys() - common)
+
+
+def by_name(wanted: Sequence[int | str], channels: Sequence[str]) -> tuple[str, ...]:
+    """Numbers may be places from 0 or what the files are called, where just one reading is left.
+
+    >>> by_name([1, 2], ["1", "2"]), by_name([0], ["1", "2"]), by_name([1], ["DAPI", "GFP"])
+    (('1', '2'), ('1',), ('GFP',))
+    """
+    readings = {
+        tuple(meaning[one] if isinstance(one, int) else one for one in wanted)
+        for meaning in (dict(enumerate(channels)), {int(c): c for c in channels if c.isdecimal()})
+        if all(isinstance(one, str) or one in meaning for one in wanted)
+    }
+    if len(readings) == 1:
+        return readings.pop()
+    options = " or ".join(map(json.dumps, sorted(readings or [tuple(channels)])))
+    fault = "could be places from 0 or names" if readings else "are neither places from 0 nor names"
+    raise UsageError(
+        f"the files have the channels {', '.join(channels)}, and the numbers in images.channel "
+        f"{fault}. Give names in quotes, such as {options}."
+    )

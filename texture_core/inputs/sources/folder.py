@@ -17,7 +17,6 @@ from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.companions import Companions
 from texture_core.inputs.sources.joining import JoiningWalk
-from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
 from texture_core.inputs.sources.pairing import MaskFinder, Pairing
 from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.signatures import sign_layout, signer
@@ -52,7 +51,7 @@ class FolderSource(Source):
     """Likewise the one entry of ``masks`` that serves every image."""
 
     def list(self, start: str, stop: str | None, limit: int) -> Listing:
-        tree, pattern, choice = self._tree(), self._pattern, self._choice
+        tree, pattern, choice = self._tree(), self.options.name_pattern, self._choice
         companions = Companions(tree)
         walk = self._walk(tree, companions, start, stop, limit)
         joined = walk.members if isinstance(walk, JoiningWalk) else {}
@@ -109,7 +108,8 @@ class FolderSource(Source):
             yield OpenImage(file.name, image, self.metadata(file.name))
 
     def metadata(self, name: str) -> dict[str, str]:
-        return self._pattern.metadata(name) if self._pattern else {}
+        pattern = self.options.name_pattern
+        return pattern.metadata(name) if pattern else {}
 
     def expected(self, file: File) -> tuple[Item, ...]:
         return (Item(file.name),)
@@ -140,19 +140,15 @@ class FolderSource(Source):
         return lambda path: path.startswith(masks) or bool(matches and matches(path))
 
     @property
-    def _pattern(self) -> NamePattern | None:
-        return parse_pattern(self.options.pattern) if self.options.pattern else None
-
-    @property
     def _choice(self) -> ChannelChoice | None:
         """Where the pattern joins files."""
-        pattern = self._pattern
+        pattern = self.options.name_pattern
         return ChannelChoice(pattern, self.options.channel) if pattern and pattern.joins else None
 
     def _asides(self, companions: Companions, paths: builtins.list[str]) -> dict[str, str]:
         if not naming.may_be_companion("/".join(paths)):
             return {}
-        pattern = self._pattern
+        pattern = self.options.name_pattern
         # A mask of all of an image's channels is named after no one file.
         by_mark = bool(pattern and pattern.joins and not naming.names_companions(pattern.text))
         asides = companions.among(paths, by_mark=by_mark)

@@ -17,9 +17,11 @@ COLUMNS = frozenset(
         *("distance", "suggested_label", "label_probability", "items", "change", "set", "kind"),
     )
 )
-"""The exports' own columns, whose names no part may take."""
+"""The exports' own columns."""
+RENAMED = "name_"
+"""Goes before a part that is called as one of those, so that {id} gives the metadata name_id."""
 
-_TOKEN = re.compile(r"\{([^\W\d]\w*)(?::([1-9]\d?))?\}|(\*)|(\{\{|\}\}|[^{}])|.")
+_TOKEN = re.compile(r"\{((?!_\d)[^\W\d]\w*)(?::([1-9]\d?))?\}|(\*)|(\{\{|\}\}|[^{}])|.")
 _FOLDERS = "(?:.*/)?"
 _CHARACTER = "[^/\x00-\x1f]"
 _IN_A_WORD = "[^-_ /\x00-\x1f]"
@@ -143,26 +145,20 @@ def channel_key(channel: str) -> str:
 
 def _tokens(text: str) -> list[_Token]:
     text = text.replace("\\", "/").removeprefix("./").removeprefix("**/").lstrip("/")
-    found = _TOKEN.findall(text)
-    tokens = [_Token(part, width, star, plain[:1]) for part, width, star, plain in found]
+    tokens = [
+        _Token(RENAMED * (part in COLUMNS) + part, width, star, plain[:1])
+        for part, width, star, plain in _TOKEN.findall(text)
+    ]
     if not all(map(any, tokens)) or not any(token.part for token in tokens):
         raise ValueError(
             'give a name with parts in braces, such as "{well}_s{site}_w{channel}.tif". It is '
             "not a regular expression: * stands for any text, and {row:1} for one character"
         )
-    for token in tokens:
-        if token.part in COLUMNS or re.fullmatch(r"_\d+_", token.part):
-            column = f"{token.part}_column"
-            use = f', and set labels.{column} = "my_{token.part}"'
-            raise ValueError(
-                f"the exports have a column `{token.part}` already; call the part something else, "
-                f"such as {{my_{token.part}}}{use * (token.part in ('label', 'group', 'split'))}"
-            )
     for pair in pairwise(tokens):
         if all(token.wildcard for token in pair):
             raise ValueError("write one * for each folder; those above need no mention")
         if all(token.is_open for token in pair) and any(token.wildcard for token in pair):
-            part = pair[0].part or pair[1].part
+            part = (pair[0].part or pair[1].part).removeprefix(RENAMED)
             raise ValueError(
                 f"nothing tells {{{part}}} from the * beside it; give its length, as in "
                 f"{{{part}:1}}"
