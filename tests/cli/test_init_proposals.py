@@ -42,7 +42,7 @@ def test_flags_overrule_the_proposals(tmp_path):
     flags = "--pattern {row}{column}_s{spot}_w{channel}.tif --channel 2 --label-column dose"
     job, _ = init(images, "--labels", labels, "--recipe", "default", *flags.split())
     assert job["recipe"] == "default" and job["images"]["channel"] == ["2"]
-    assert job["labels"] == {"file": "plate_map.csv", "label_column": ["dose"]}
+    assert job["labels"] == {"file": "plate_map.csv", "label_column": "dose"}
     labels.unlink()
     assert init(images, "--pattern", "")[0] == {"recipe": "default", "images": {}}
     assert "does not fit" in init(images, "--pattern", "{well}-{channel}.tif", status=2)[1]

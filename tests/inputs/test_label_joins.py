@@ -138,6 +138,8 @@ def test_ids_beside_metadata_are_paths_where_the_two_agree(join, names):
     [
         ("path,label / x,p / y/,q", STUDIES, "p p q -"),
         ("path,label / /mnt/images/x,p / z/4.dcm,q", STUDIES, "p p - q"),
+        ("Folder,label / x,p / y,q", STUDIES, "p p q -"),
+        ("study,label / x,p / y,q", STUDIES, "p p q -"),
         ("path,label / s1,p / b,q", ["a/s1/k/1", "a/s2/1", "b/s3/1"], "p - q"),
         ("id,label / 1,p / 2,q", ["1/1.dcm", "1/2.dcm", "2/1.dcm", "3/1.dcm"], "p p q -"),
         ("id,label / 7,p / 8,q / 1,r", ["1/7.png", "1/8.png", "1/9.png"], "p q -"),

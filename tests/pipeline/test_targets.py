@@ -163,7 +163,7 @@ def test_borrowed_models_are_tested_on_the_labels_of_their_names(project, tmp_pa
     for k in range(8):
         other.put(f"{k}.png", texture(CLASSES[k % 2], 50 + k))
     other.label(*(f"{k}.png,{k}" for k in range(8)), header="path,age")
-    labels = {"file": "labels.csv", "label_column": "age", "continuous": True}
+    labels = {"file": "labels.csv", "continuous": ["age"]}
     other.configure(features=None, model={"from": str(project.store)}, labels=labels)
     targets = other.run()["targets"]
     assert [name for name in targets if targets[name]["evaluation"]] == ["age"]

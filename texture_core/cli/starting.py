@@ -110,7 +110,8 @@ def init(
     reading = {"source": images, "pattern": pattern, "channel": channel, "masks": masks}
     cutting = {"objects": objects, "tile": tile, "level": level, "tags": tag}
     pairs = match and {one.partition("=")[0]: one.rpartition("=")[2] for one in match}
-    columns = {"label_column": label_column, "group_column": group_column, "match": pairs}
+    targets = label_column[0] if label_column and len(label_column) == 1 else label_column
+    columns = {"label_column": targets, "group_column": group_column, "match": pairs}
     lines = write_job(job, reading | cutting, {"file": labels} | columns, recipe, overrides or ())
     say("\n".join([f"Wrote {job}.", *lines]))
     say(f"Next: {_command()} run {shlex.quote(str(job))}")

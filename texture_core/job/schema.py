@@ -88,6 +88,15 @@ class LabelSettings(LabelColumns):
     folders: bool = False
     dicom_tag: Keyword | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _learn_the_listed_numbers(cls, values: Any) -> Any:
+        """``continuous = ["age"]`` alone is about the table's column age, and no other."""
+        is_of_table = isinstance(values, dict) and values.get("file")
+        if is_of_table and isinstance(names := values.get("continuous"), list):
+            return {"label_column": names, **values}
+        return values
+
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
         origins = sum(map(bool, (self.file, self.folders, self.dicom_tag)))

@@ -22,6 +22,9 @@ _USUAL = {
         r"(image|img|picture)(name|id|index)?s?",
         r"id",
         r"name|index",
+        r"(study)?(folder|directory|dir)(name|path)?",
+        r"slide(name)?",
+        r"study",
     ),
     "label": (r"label", r"labels|(class|category|label)(name|label)?|target"),
     "group": (r"group", r"groups|groupid"),
@@ -40,7 +43,10 @@ class HeaderRow:
     """From 0."""
     names: list[str]
     positions: dict[str, int]
-    """The column of each part that the table has."""
+    """The column of each part that the table has: `path`, `label`, `group` and so on.
+
+    A target that the job names is `label:NAME`, and metadata to join on is `key:NAME`.
+    """
 
     @property
     def unused(self) -> list[str]:
@@ -81,6 +87,7 @@ class Headers:
         return [part for part in (*(keys or ["path"]), *labels) if not found[part]]
 
     def _candidates(self, names: list[str]) -> dict[str, list[int]]:
+        """The columns that could play each part: those that the job names, or the usual ones."""
         columns, outline = self.columns, self.outline
         folded = {k: plain(name) for k, name in enumerate(names) if name}
         parts = ["path", *([f"label:{n}" for n in columns.label_column] or ["label"])]
@@ -110,7 +117,7 @@ class Headers:
             others = {k: names[k] for k in folded if k not in labels}
             keys = shared_columns(others, outline, columns.match)
             found |= {f"key:{name}": positions for name, positions in keys.items()}
-            if keys:
+            if keys:  # A column such as `id` is kept, in case it proves to hold paths.
                 found["path"] = [] if columns.match else found["path"][:1]
         return found
 
@@ -135,15 +142,14 @@ class Headers:
         shown = [name[:60] for name in names if name][:30]
         if chosen := self._chosen(part):
             return UsageError(f"{_setting(part)}: {unknown('column', chosen, shown)}")
-        message = (
-            f"no {part} column among {', '.join(map(repr, shown))}; add a header row with "
-            f"path and label, or name the column with {_setting(part)}"
-        )
+        among = ", ".join(map(repr, shown))
+        message = f"no {part} column among {among}; name the column with {_setting(part)}"
         if part == "path":
             known = ", ".join(self.outline.metadata)
             message += (
-                f". Nor is any the images' metadata{f' ({known})' * bool(known)}: to join on that, "
-                'set images.pattern, or name a DICOM element as in labels.match = "AccessionNumber"'
+                ", or add a header row with path and label. To join on the images' metadata"
+                f"{f' ({known})' if known else ''} instead, head a column with a part of "
+                'images.pattern, or name a DICOM element as in labels.match = "AccessionNumber"'
             )
         return UsageError(message)
 

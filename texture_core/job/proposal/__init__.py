@@ -37,19 +37,19 @@ def propose(images: Table, labels: Table) -> Proposal:
     if not file:
         chosen, lines = from_folders(trial, labels)
         return Proposal(trial.images, chosen, trial.describe(chosen) + lines)
+    chosen = {"file": file} | labels
     try:
-        chosen, lines = from_table(trial, labels | {"file": file}, cells)
+        chosen, lines = from_table(trial, chosen, cells)
     except UsageError as error:
         if "channel" in trial.images and not {"pattern", "channel"} & images.keys():
             with suppress(UsageError):  # A table that gives each file its own label knows better.
                 apart = propose_images(plain, images | {"pattern": ""}, file, cells)
-                chosen, lines = from_table(apart, labels | {"file": file}, cells)
+                chosen, lines = from_table(apart, chosen, cells)
                 return Proposal(apart.images, chosen, apart.describe(chosen) + lines)
         if "file" in labels:
             raise UsageError(
-                f"{error}. No job file was written. init takes each key of [labels] as in "
-                "--set labels.label_column=Diagnosis, and also --pattern and --match"
+                f"{error}. No job file was written; to give init a key of [labels], add "
+                "--set labels.KEY=VALUE. It also takes --pattern and --match"
             ) from None
-        chosen = labels | {"file": file}
         lines = [f"Before you run it, edit [labels] or correct the {error}."]
     return Proposal(trial.images, chosen, trial.describe(chosen) + lines)

@@ -11,6 +11,7 @@ from texture_core.inputs.labels.items import Outline
 from texture_core.inputs.labels.keys import gist
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.labels.text import plain
+from texture_core.inputs.wells import COLUMN, ROW, WELL
 from texture_core.job.proposal.trial import Table, Trial
 from texture_core.wording import classes_with_counts
 
@@ -94,8 +95,9 @@ def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table
 def _unjoined(trial: Trial, labels: Table, cells: Cells) -> Cells:
     """The columns that are not the images' metadata."""
     settings = trial.job(labels).labels
-    names = (*_outline(trial, labels).metadata, *(settings.match.values() if settings else ()))
-    keys = {*map(gist, names), "well", "row", "column"}
+    assert settings
+    names = (*_outline(trial, labels).metadata, *settings.match.values())
+    keys = {*map(gist, names), WELL, ROW, COLUMN}
     return {name: values for name, values in cells.items() if gist(name) not in keys}
 
 

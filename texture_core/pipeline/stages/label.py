@@ -128,10 +128,11 @@ def label(
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
     }
     labelled = rows.changed(candidates, **given)
-    if found.units is not None:  # A DICOM patient or study is the better group, where there is one.
-        labelled = rows.changed(
-            labelled, ~(unusable | is_filled(groups(labelled))), group=found.units
-        )
+    notes = found.notes
+    # A DICOM patient or study is the better group, where there is one.
+    if found.units is not None and (loose := ~(unusable | is_filled(groups(labelled)))).any():
+        labelled = rows.changed(labelled, loose, group=found.units)
+        notes += ("The images that one row labels are a group, which no evaluation splits.",)
 
     path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
     stored = StoredLabels(path=path, key=key, labelled=int(_has_label(labelled).sum()))
@@ -143,7 +144,7 @@ def label(
         found.unmatched,
         found.blank,
         found.unused_columns,
-        found.notes,
+        notes,
     )
 
 

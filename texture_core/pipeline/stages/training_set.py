@@ -106,10 +106,9 @@ class TrainingSet:
             unused = (
                 f" Unused columns, which labels.group_column can name: {', '.join(unused_columns)}."
             )
-            flattered = "error is too low" if self.continuous else "accuracy is too high"
             yield (
                 f"{who} assumed independent. If several come from one patient, specimen or dish, "
-                f"the {flattered}: say so in a `group` column of the labels."
+                "the result is too good: say so in a `group` column of the labels."
                 + unused
                 * bool(unused_columns)
             )
