@@ -65,7 +65,11 @@ _PLACES = ("source", "masks", "file")
 
 
 def write_job(
-    job: Path, images: Table, labels: Table, recipe: str | None, overrides: Iterable[str]
+    job: Path,
+    images: Table,
+    labels: Table,
+    recipe: str | None = None,
+    overrides: Iterable[str] = (),
 ) -> list[str]:
     """``images`` and ``labels`` are the user's settings, with None for those to be proposed.
 

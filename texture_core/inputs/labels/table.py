@@ -98,9 +98,10 @@ class LabelTable(LabelFile):
     @cached_property
     def selector(self) -> Selector:
         paths, keys, objects, idle = self._paths, self._keys, self._parts, self._is_idle
+        parts = _either(paths.parts, objects) if paths else objects
         return RowSelector(
-            paths and Names.of(paths.names, _either(paths.parts, objects), paths.whole, idle),
-            keys and Names.of(keys.loose, objects, keys.loose, idle),
+            Names.of(paths.names, parts, paths.whole, idle) if paths else None,
+            Names.of(keys.loose, objects, keys.loose, idle) if keys else None,
             keys.names if keys else (),
         )
 
