@@ -234,6 +234,16 @@ def test_a_rare_class_is_not_swamped(name):
     assert min(right[:300].mean(), right[300:].mean()) > 0.7
 
 
+def test_a_rare_class_has_the_largest_probability_wherever_it_is_predicted():
+    model = trained(blobs((300, 15), gap=1.5), "linear", protocol="none").model
+    fresh = blobs((3000, 150), gap=1.5, seed=1)
+    found = model.predict(fresh.features)
+    assert (model.classes[found.probabilities.argmax(axis=1)] == found.label).all()
+    is_rare, is_right = found.label == model.classes[1], found.label == fresh.labels
+    assert found.confidence[is_rare].mean() == pytest.approx(is_right[is_rare].mean(), abs=0.1)
+    assert is_right[is_rare].mean() < 0.4
+
+
 @pytest.mark.parametrize(
     "estimator",
     [

@@ -10,14 +10,17 @@ from texture_core.learning.arrays import Floats, Stored, log_sum_exp
 from texture_core.learning.evaluation.splits import Targets
 
 FIT_ROWS = 5000
+UNBALANCED = 1.5
+"""The ratio of the largest class to the smallest, up to which they count as equally common."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration(Stored):
-    """``softmax(bias - slope * (gap / unit)^power)``, a gap being how far a score trails the best.
+    """Probabilities are ``softmax(-slope * (gap / unit)^power)``, a gap being how far a score
+    trails the best. Like the classifiers they treat all classes alike, so the largest wins.
 
-    The bias is a multiple of the log class frequencies. The classifiers treat all classes alike,
-    so without it a prediction of a rare class would look surer than it is.
+    A prediction of a rare class is right less often than that suggests. So its confidence comes
+    from the same softmax with a ``bias``, which is a multiple of the log class frequencies.
     """
 
     unit: float
@@ -30,10 +33,11 @@ class Calibration(Stored):
         return -self.slope * (_gaps(scores) / self.unit) ** self.power
 
     def __call__(self, scores: Floats) -> Floats:
-        return np.exp(_log_softmax(self.evidence(scores) + self.bias))
-
-    def with_equal_priors(self, scores: Floats) -> Floats:
         return np.exp(_log_softmax(self.evidence(scores)))
+
+    def with_priors(self, scores: Floats) -> Floats:
+        """The chance that each class is the right one, where they are as common as in training."""
+        return np.exp(_log_softmax(self.evidence(scores) + self.bias))
 
     @classmethod
     def fit(cls, scores: Floats, targets: Targets, *, verified: bool = True) -> Calibration:
@@ -47,6 +51,7 @@ class Calibration(Stored):
         gaps = _gaps(scores[rows])
         unit = float(np.median(np.sort(gaps, axis=1)[:, 1])) or 1.0
         log_prior = np.log(targets.counts / targets.counts.max())
+        log_prior *= targets.counts.max() > UNBALANCED * targets.counts.min()
         if not verified:
             return cls(unit, float(np.log(2)), 0.5, 0 * log_prior)
         # As in Platt's method, the targets hold back one row's worth of doubt, so that separable

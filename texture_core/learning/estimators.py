@@ -87,7 +87,7 @@ class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Calibrated probabilities under equal priors, so the largest is that of ``predict``."""
         scores = self._scores(X)
-        return self.calibration_.with_equal_priors(scores)
+        return self.calibration_(scores)
 
     def _scores(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -32,7 +32,7 @@ class Predictions:
     """The distance from the training images; about 1 in 100 images like them exceed 1."""
     unfamiliar: Flags
     probabilities: Floats
-    """Calibrated, with a column for each of the model's classes."""
+    """A column for each of the model's classes, all treated alike. The label has the largest."""
     estimates: Floats | None = None
     """For numbers, three columns: the prediction and the two ends of its 90% interval."""
 
@@ -121,8 +121,8 @@ class Model(Stored):
                 estimates[:, 0].astype(str), none, *novelty, scores[:, :0], estimates
             )
         codes, probabilities = winners(scores), self.calibration(scores).round(DECIMALS)
-        confidence = probabilities[np.arange(len(codes)), codes]
-        return Predictions(self.classes[codes], confidence, *novelty, probabilities)
+        confidence = self.calibration.with_priors(scores)[np.arange(len(codes)), codes]
+        return Predictions(self.classes[codes], confidence.round(DECIMALS), *novelty, probabilities)
 
 
 def without_axes(reduction: Reduction, scorer: Scorer) -> tuple[Reduction, Scorer]:

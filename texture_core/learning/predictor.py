@@ -114,14 +114,14 @@ class Predictor:
         if isinstance(self.calibration, Intervals):
             estimates = self.calibration(scores)
             return replace(blank, prediction=estimates[:, 0].astype(str), estimates=estimates)
-        codes, probabilities = winners(scores), self.calibration(scores)
+        codes, chances = winners(scores), self.calibration.with_priors(scores)
         given = np.asarray(examples.labels[rows], str)[:, None] == self.classes
         evidence = self.calibration.evidence(scores)
         return replace(
             blank,
             prediction=self.classes[codes],
-            confidence=probabilities[np.arange(len(rows)), codes],
-            label_probability=(probabilities * given).sum(axis=1),
+            confidence=chances[np.arange(len(rows)), codes],
+            label_probability=(chances * given).sum(axis=1),
             margin=evidence[:, -1] - evidence[:, 0],
-            probabilities=probabilities,
+            probabilities=self.calibration(scores),
         )

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from texture_core.learning.arrays import Floats, Integers
+from texture_core.learning.calibration import UNBALANCED
 from texture_core.learning.classifiers.balance import class_offsets
 from texture_core.learning.evaluation.splits import Targets, k_fold
 from texture_core.learning.preprocessing.reduction import moments
@@ -16,8 +17,6 @@ from texture_core.learning.scorers import Scorer
 from texture_core.learning.settings import ModelSettings
 
 INNER_FOLDS = 5
-UNBALANCED = 1.5
-"""The ratio of the largest class to the smallest, past which a lean is corrected."""
 
 
 @dataclass(frozen=True)
