@@ -5,13 +5,18 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import json
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
+from textwrap import dedent
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from texture_core.features.family import Family
 from texture_core.features.feature import Feature
 from texture_core.features.recipes import RECIPES
 from texture_core.features.registry import FAMILIES, find_family
@@ -40,20 +45,33 @@ def describe(kind: str) -> Description:
     family = find_family(kind)
     family.model_rebuild()
     summary, _, details = inspect.cleandoc(family.__doc__ or "").partition("\n\n")
-    fields = family.model_fields
+    fields, docs = family.model_fields, _attribute_docs(family)
     parameters = tuple(
         Parameter(
             name,
             None
             if field.is_required()
             else to_jsonable_python(field.get_default(call_default_factory=True)),
-            " ".join((field.description or "").split()),
+            " ".join((field.description or docs.get(name, "")).split()),
         )
         for name, field in sorted(fields.items(), key=lambda entry: entry[0] == "context")
     )
     required = any(field.is_required() for field in fields.values())
     width = None if required else len(family().columns)
     return Description(kind, " ".join(summary.split()), details, family.version, parameters, width)
+
+
+def _attribute_docs(family: type[Family]) -> dict[str, str]:
+    """The strings under its fields. Pydantic would parse them whenever a command starts."""
+    docs = {}
+    for base in reversed(family.__mro__[: family.__mro__.index(Family)]):
+        with suppress(OSError, TypeError):  # a class that was typed at a prompt has no source
+            (declaration,) = ast.parse(dedent(inspect.getsource(base))).body
+            for pair in pairwise(ast.iter_child_nodes(declaration)):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        docs[name] = text
+    return docs
 
 
 def markdown() -> str:

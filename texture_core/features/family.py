@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ConfigDict, Field, ValidationError, model_serializer
+from pydantic import Field, ValidationError, model_serializer
 
 from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image, as_pixels
@@ -30,8 +30,6 @@ class Family(Settings):
 
     A subclass declares its parameters as fields, and implements ``names`` and ``compute``.
     """
-
-    model_config = ConfigDict(use_attribute_docstrings=True)  # for the catalogue
 
     kind: ClassVar[str]
     """Prefix of the columns and the key. The class's name in lower case, unless declared."""
