@@ -28,7 +28,7 @@ lint: install
 
 lock:
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml -o requirements.lock
+		--extra slurm --group dev pyproject.toml -o requirements.lock
 
 # DATA holds labelled sets, as docs/benchmarks.md describes. It takes about two hours.
 PEERS := .venv-bench/bin/python
@@ -44,6 +44,7 @@ benchmark: install
 	$(PEERS) benchmarks/predicting.py "$(DATA)"
 	$(PEERS) benchmarks/papers.py "$(DATA)"
 	$(PEERS) benchmarks/networks.py "$(DATA)/radiographs/images"
+	$(PEERS) benchmarks/hybrid.py "$(DATA)"
 	$(PEERS) benchmarks/kernels.py "$(DATA)/radiographs/images"
 	$(PEERS) benchmarks/whole_job.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/interfaces.py "$(DATA)/radiographs"

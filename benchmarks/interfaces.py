@@ -24,6 +24,7 @@ from timing import best_seconds, limit_threads, setting
 from texture_core import TextureFeatures
 from texture_core.features import RECIPES, extract
 
+OURS = {name: recipe for name, recipe in RECIPES.items() if name != "hybrid"}
 COUNTS = {128: 128, 512: 64, 2048: 16}
 
 
@@ -48,7 +49,7 @@ def per_image(paths: list[Path], folder: Path):
             for k, array in enumerate(arrays):
                 tifffile.imwrite(place / kind / f"{k}.tif", array)
 
-        for name, recipe in RECIPES.items():
+        for name, recipe in OURS.items():
             families = [feature.family for feature in recipe.features]
             extract(families, images[0], mask)
             start = time.perf_counter()
@@ -71,7 +72,7 @@ def huge(path: Path, folder: Path):
     (folder / "huge").mkdir()
     image, quarter = resized(path, 4000, 16), resized(path, 2000, 16)
     tifffile.imwrite(folder / "huge/image.tif", image)
-    for name, recipe in RECIPES.items():
+    for name, recipe in OURS.items():
         run = command("run", write_job(folder / f"huge-{name}.toml", folder / "huge", recipe=name))
         families = [feature.family for feature in recipe.features]
         seconds = best_seconds(*(partial(extract, families, pixels) for pixels in (quarter, image)))

@@ -59,12 +59,15 @@ def main(folder: Path) -> None:
     limit_threads()
     families = [feature.family for feature in RECIPES["default"].features]
     warm_up(families)
+    hybrid = [feature.family for feature in RECIPES["hybrid"].features]
+    extract(hybrid, planes[0].pixels)
     model = network()
     inputs = [network_input(plane.pixels) for plane in planes]
     with torch.inference_mode():
-        ours, theirs = best_seconds(
+        ours, theirs, both = best_seconds(
             lambda: [extract(families, plane.pixels, plane.mask) for plane in planes],
             lambda: [model(image) for image in inputs],
+            lambda: [extract(hybrid, plane.pixels, plane.mask) for plane in planes],
         )
 
     width = sum(len(family.columns) for family in families)
@@ -72,6 +75,7 @@ def main(folder: Path) -> None:
     for name, values, seconds in [
         ("`default`", width, ours),
         (f"`{NETWORK}`", model.config.hidden_size, theirs),
+        ("`hybrid`", sum(len(family.columns) for family in hybrid), both),
     ]:
         print(
             f"| {name} | {values:,} | {1000 * seconds / len(planes):.1f} | {seconds / ours:.1f} |"

@@ -36,7 +36,7 @@ def main(data: Path, folder: Path) -> None:
             tifffile.imwrite(target, spotted)
 
     rows = []
-    for recipe in RECIPES:
+    for recipe in (name for name in RECIPES if name != "hybrid"):
         own = write_job(
             folder / f"{recipe}.toml", source, labels_from(data / "labels.csv"), recipe=recipe
         )

@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import pytest
 
@@ -9,6 +10,17 @@ from tests.support.services import minio
 
 os.environ["TEXTURE_CORE_PATIENT_KEY"] = "only for tests"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of every family or recipe also meet those that need PyTorch."""
+    for item in items:
+        case = item.callspec.id if hasattr(item, "callspec") else ""
+        if case in ("hybrid", "network") or case.startswith("network-"):
+            item.add_marker("networks")
+        if item.get_closest_marker("networks") and not find_spec("torch"):
+            item.add_marker(pytest.mark.skip("needs the extra `networks`"))
 
 
 @pytest.fixture

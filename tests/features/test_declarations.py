@@ -105,7 +105,8 @@ def test_declarations_load_no_heavy_library():
         "[(f().key, f().columns) for f in FAMILIES.values()]; kernels_are_cached();"
         "print(*sys.modules)"
     )
-    assert not {"numba", "cv2", "scipy", "sklearn", "skimage", "pywt", "pandas"} & {*loaded.split()}
+    heavy = {"numba", "cv2", "scipy", "sklearn", "skimage", "pywt", "pandas", "torch"}
+    assert not heavy & {*loaded.split()}
 
 
 def test_nothing_is_left_to_load_after_warming_up():

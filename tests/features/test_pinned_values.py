@@ -52,7 +52,7 @@ def test_a_key_gives_the_values_that_it_was_pinned_with(key):
 
 
 if __name__ == "__main__":
-    pins = {key: sketch(family).round(6).tolist() for key, family in BUILT_IN.items()}
-    pins |= json.loads(PINS.read_text()) if PINS.exists() else {}
+    pins = json.loads(PINS.read_text()) if PINS.exists() else {}
+    pins |= {key: sketch(BUILT_IN[key]).round(6).tolist() for key in BUILT_IN.keys() - pins.keys()}
     lines = (f" {json.dumps(key)}: {json.dumps(pins[key])}" for key in sorted(pins))
     PINS.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -28,6 +28,7 @@ from texture_core.inputs.images.named import file_of, read_plane
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
+from texture_core.job import networks
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
@@ -398,6 +399,7 @@ class Archive(Store):
         else:
             plane = self._plane_of(np.asanyarray(query), mask)
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
+        features = networks.for_prediction(features, (self.files, self.snapshot), "", trust=False)
         values = np.concatenate(
             extract([f.family for f in features], plane.pixels, plane.mask, plane.colour)
         )

@@ -91,11 +91,18 @@ def export(
 
 def _export_model(job: str, out: Path, include_rows: bool) -> None:
     from texture_core.job.loading import store_location
+    from texture_core.job.networks import networks_of
     from texture_core.job.portable import PortableModel
     from texture_core.reports.predictions import export_model
 
-    if export_model(PortableModel.of_store(store_location(job)), out, include_rows=include_rows):
+    model = PortableModel.of_store(store_location(job))
+    if export_model(model, out, include_rows=include_rows):
         tell("The file holds the features of training images. Guard it as you do the images.")
+    for network in networks_of(model.features()):
+        tell(
+            f"The file does not hold the network {network.model}. Predicting with it needs that "
+            "too, and texture-core[networks]."
+        )
     say(f"Wrote the model to {out} ({in_bytes(out.stat().st_size)})")
 
 

@@ -28,7 +28,8 @@ ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="An exported model, a job file or a store.")
 ]
 Trust = Annotated[
-    bool, typer.Option("--trust", help="Let a model file import the module:Class that it names.")
+    bool,
+    typer.Option("--trust", help="Let a model file import a module:Class, or download a network."),
 ]
 Channel = Annotated[
     list[str] | None,

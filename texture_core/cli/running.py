@@ -151,9 +151,7 @@ def compare(
     job: JobFile,
     family: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="KIND", help="Compare only these, not the papers' families. Repeatable."
-        ),
+        typer.Option(metavar="KIND", help="Compare only these families or recipes. Repeatable."),
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -164,13 +162,12 @@ def compare(
 ) -> None:
     """Try the papers' families with every classifier, then the best combinations."""
     from texture_core.cli.results import say_comparison
-    from texture_core.features import COMPARED
     from texture_core.pipeline import compare
     from texture_core.reports.job_lines import against_the_job, winner_lines
 
     loaded = _load(job, overrides, workers, scheduler)
     with _watching() as listener:
-        found = compare.compare(loaded, list(family or COMPARED), listener, target)
+        found = compare.compare(loaded, family or [], listener, target)
     comparison, summary = found.comparison, found.run
     tell_target(found.target, list(summary.targets))
     lines = winner_lines(found.winner, comparison.classifier)

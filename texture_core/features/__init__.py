@@ -15,6 +15,7 @@ from texture_core.features.families.intensity import Intensity
 from texture_core.features.families.jets import Jets
 from texture_core.features.families.layout import Layout
 from texture_core.features.families.lbp import LBP
+from texture_core.features.families.network import Network
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
 from texture_core.features.families.region import Region
@@ -50,6 +51,7 @@ __all__ = [
     "Intensity",
     "Jets",
     "Layout",
+    "Network",
     "Patches",
     "Recipe",
     "Region",

@@ -17,6 +17,7 @@ from texture_core.features.families.intensity import Intensity
 from texture_core.features.families.jets import Jets
 from texture_core.features.families.layout import Layout
 from texture_core.features.families.lbp import LBP
+from texture_core.features.families.network import Network
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
 from texture_core.features.families.region import Region
@@ -86,6 +87,7 @@ _CELLS = Recipe(
 
 RECIPES: Mapping[str, Recipe] = {
     "default": _DEFAULT,
+    "hybrid": Recipe((*_DEFAULT.features, Feature(Network())), _DEFAULT.model),
     "cells": _CELLS,
     "shape-texture": _SHAPE_TEXTURE,
     "glcm-gcm": Recipe((Feature(GLCM_1982), COMPARED["gcm"]), {"classifier": "mahalanobis"}),

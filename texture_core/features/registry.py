@@ -17,6 +17,7 @@ from texture_core.features.families.intensity import Intensity
 from texture_core.features.families.jets import Jets
 from texture_core.features.families.layout import Layout
 from texture_core.features.families.lbp import LBP
+from texture_core.features.families.network import Network
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
 from texture_core.features.families.region import Region
@@ -33,6 +34,7 @@ FAMILIES: Mapping[str, type[Family]] = {
         *(Fisher, Patches, Jets, Layout),
         *(Intensity, Shape, Correlation, Colour, Spots),
         *(GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet),
+        Network,
     )
 }
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from texture_core.features.families.network import Network
 from texture_core.features.family import Family, extract
 from texture_core.kernels import cache
 
@@ -15,11 +16,12 @@ def warm_up(families: Iterable[Family]) -> None:
 
     The first call on a machine fills the cache with all kernels. A module loads for all pixel types
     at once, so one small image reaches the rest. A user's own family might refuse that image,
-    and is left out.
+    and is left out. So is a network, which is slow to load and has no kernels of its own.
     """
     cache.fill()
     colour = np.random.default_rng(0).integers(256, size=(3, 64, 64), dtype=np.uint8)
     ours = [family for family in families if type(family).__module__.startswith("texture_core.")]
+    ours = [family for family in ours if not isinstance(family, Network)]
     extract(ours, colour[0], colour=colour)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from texture_core.features import RECIPES, Columns, Feature, for_objects
 from texture_core.inputs.options import ReadOptions
 from texture_core.job.loading import names_a_store
 from texture_core.job.model_file import read_model_file
+from texture_core.job.networks import as_built, with_networks
 from texture_core.job.portable import PortableModel
 from texture_core.job.schema import Job
 from texture_core.learning.examples import Block
@@ -100,9 +102,10 @@ def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Me
 
     released = RECIPES[job.recipe]
     features = [_feature(table, k) for k, table in enumerate(job.features)] or released.features
-    features = [suited(feature, options) for feature in features]
+    pinned, notes = snapshot.recipe, list[str]()
+    pin = partial(as_built, StoredRecipe() if upgrade else pinned, job.folder, notes)
+    features = with_networks((suited(feature, options) for feature in features), pin)
     recipe = _stored(None if job.features else job.recipe, features, released.model)
-    pinned, notes = snapshot.recipe, []
     if not upgrade and pinned.features and recipe != pinned:
         remedy = "`texture-core run --upgrade` moves to it, and extracts what changed"
         # A recipe measures objects in another way, and moving to them extracts everything anyway.
@@ -170,7 +173,7 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
     try:
         is_store = names_a_store(origin) and not origin.lower().endswith(".npz")
         borrowed = (
-            PortableModel.of_store(origin)
+            replace(PortableModel.of_store(origin), trust=job.model.trust)
             if is_store
             else read_model_file(origin, trust=job.model.trust)
         )

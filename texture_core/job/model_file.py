@@ -54,7 +54,9 @@ def is_model_file(path: Path) -> bool:
 
 
 def read_model_file(location: str, *, trust: bool = False) -> PortableModel:
-    """``trust`` allows a user's own families, whose modules may lie beside the file."""
+    """``trust`` allows a user's own families, whose modules may lie beside the file, and the
+    download of any network that it names.
+    """
     try:
         file = locations.open_binary(location)
     except OSError as error:
@@ -79,7 +81,7 @@ def read_model_file(location: str, *, trust: bool = False) -> PortableModel:
             )
         if (folder := os.path.dirname(os.path.abspath(location))) not in sys.path:
             sys.path.append(folder)
-    return PortableModel(location, description, models.__getitem__)
+    return PortableModel(location, description, models.__getitem__, trust=trust)
 
 
 def _is_marked(file: BinaryIO) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +11,8 @@ from typing import Any
 from pydantic import Field
 
 from texture_core.errors import TextureError, UsageError
-from texture_core.features import Feature
+from texture_core.features import Feature, Network
+from texture_core.job import networks
 from texture_core.learning.model import Model
 from texture_core.store import snapshots
 from texture_core.store.backend import Files
@@ -60,6 +62,8 @@ class PortableModel:
     """Gives a target's model. A store's is read only when it is first asked for."""
     store: tuple[Files, Snapshot] | None = None
     """Where it lives, unless it came as a file."""
+    trust: bool = False
+    """Whether any network that it names may be downloaded."""
 
     @classmethod
     def of_store(cls, location: str) -> PortableModel:
@@ -97,10 +101,14 @@ class PortableModel:
                 feature = Feature.from_table(stored.table)
             except UsageError as error:
                 raise TextureError(f"{needs}, which cannot be had here: {error}") from None
+            is_open = isinstance(feature.family, Network) and not feature.family.is_pinned
+            if is_open:  # its key would be found by fetching it
+                raise TextureError(f"{needs}, but does not say with which weights")
             if feature.family.key != stored.key:
                 raise TextureError(f"{needs} {self._other_version(stored.key, feature)}")
             features.append(feature)
-        return tuple(features)
+        beside = os.path.dirname(os.path.abspath(self.location))
+        return networks.for_prediction(features, self.store, beside, self.trust)
 
     def _other_version(self, key: str, feature: Feature) -> str:
         if self.store:

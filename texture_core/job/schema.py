@@ -127,7 +127,7 @@ class JobModelSettings(ModelSettings):
     origin: Location | None = Field(default=None, alias="from")
     """A model file, or another store, whose model is applied here."""
     trust: bool = False
-    """Let that file import the families of users' own that it names."""
+    """Let that file import the families of users' own that it names, and download its network."""
 
 
 class JobClusterSettings(ClusterSettings):

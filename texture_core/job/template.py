@@ -18,7 +18,7 @@ from texture_core.settings import unknown
 _TEMPLATE = """\
 # Relative paths start at this file. `texture-core run` does whatever is out of date.
 store = {store}
-recipe = {recipe}  # "default", "cells", or a paper's: "shape-texture" or "glcm-gcm"
+recipe = {recipe}  # "default", "cells", "hybrid", or a paper's: "shape-texture" or "glcm-gcm"
 
 [images]
 {images}

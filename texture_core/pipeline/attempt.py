@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from texture_core.cluster.on_demand import Cluster
+from texture_core.job import networks
 from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
-from texture_core.pipeline.request import refuse_empty, resolve
+from texture_core.pipeline.request import refuse_empty, resolve, with_copies
 from texture_core.pipeline.stages.check_labels import check_labels
 from texture_core.pipeline.stages.index import start_index
 from texture_core.pipeline.stages.ingest import checked, ingest, publish_finished_work
@@ -44,7 +45,9 @@ def attempt(
     if options.until.reaches(Stage.TRAIN):
         check_labels(files, listed.draft, job.labels, request, cluster)
 
-    done = Extracted(listed.draft, failures=listed.failures)
+    draft = networks.keep(files, listed.draft, method.features)
+    request = replace(request, extraction=with_copies(files, request.extraction, draft))
+    done = Extracted(draft, failures=listed.failures)
     try:
         done = ingest(files, request, done, cluster, journal)
         draft, changes = checked(files, request, done, cluster)

@@ -11,14 +11,15 @@ import numpy as np
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
-from texture_core.features import COMPARED, FAMILIES, Feature
+from texture_core.features import COMPARED, FAMILIES, RECIPES, Feature
+from texture_core.job import networks
 from texture_core.job.method import Method, resolve_method, suited
 from texture_core.job.schema import Job
 from texture_core.learning.evaluation import compare as comparing
 from texture_core.learning.evaluation.results import Comparison
 from texture_core.pipeline.events import Journal, Listener
 from texture_core.pipeline.plan.backlog import Demand
-from texture_core.pipeline.request import feature_tables, resolve
+from texture_core.pipeline.request import feature_tables, resolve, with_copies
 from texture_core.pipeline.run import driving, register, until_published, update
 from texture_core.pipeline.stages.extract import extract_loads, loads_of
 from texture_core.pipeline.stages.gather import by_partition, folds_on_workers, locate
@@ -27,6 +28,7 @@ from texture_core.pipeline.stages.merge import adopt
 from texture_core.pipeline.stages.publish import publish
 from texture_core.pipeline.summary import RunOptions, Summary
 from texture_core.settings import unknown
+from texture_core.store import snapshots
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
 from texture_core.store.places import feature_column
@@ -49,7 +51,12 @@ def compare(
 ) -> Compared:
     if job.labels is None or job.model.origin:
         raise UsageError("`compare` needs a job with [labels], and without model.from")
-    candidates(families, resolve_method(job, Snapshot()))  # a mistyped name is met before any work
+    files = Files.at(job.store)
+    latest = snapshots.latest(files) if snapshots.is_store(files) else Snapshot()
+    method = resolve_method(job, latest)
+    if not families:
+        families = [*COMPARED, *(("default", "network") if job.recipe == "hybrid" else ())]
+    candidates(families, method)  # a mistyped name is met before any work
     record = register(job, RunOptions(), "compare")
     with driving(job, record, None, listener) as (files, cluster, journal):
         summary = update(files, job, RunOptions(), cluster, journal)
@@ -58,19 +65,34 @@ def compare(
 
 
 def candidates(names: Sequence[str], method: Method) -> dict[str, Feature]:
-    """By name: the x-ray paper's settings, else the job's own, else the family's defaults."""
+    """By name: the x-ray paper's settings, else the job's own, else the family's defaults.
+
+    A recipe is one candidate. Its features are named "default 0", "default 1" and so on.
+    """
     in_job = {
         name: feature
         for feature in reversed(method.features)
         for name in (feature.family.kind, feature.to_table()["kind"])
     }
     known = {**dict.fromkeys(FAMILIES), **in_job, **COMPARED}
+    chosen = {}
     for name in names:
-        if name not in known:
-            raise UsageError(unknown("family", name, known))
-    return {
-        name: suited(known[name] or Feature(FAMILIES[name]()), method.options) for name in names
-    }
+        if name in known:
+            chosen[name] = known[name] or Feature(FAMILIES[name]())
+        elif name in RECIPES:
+            own = method.features if name == method.recipe.name else RECIPES[name].features
+            chosen |= {f"{name} {k}": feature for k, feature in enumerate(own)}
+        else:
+            raise UsageError(unknown("family", name, [*known, *RECIPES]))
+    features = networks.with_networks(
+        (suited(feature, method.options) for feature in chosen.values()),
+        lambda one: one if one.is_pinned else networks.as_built(method.recipe, "", [], one),
+    )
+    return dict(zip(chosen, features, strict=True))
+
+
+def _candidate(name: str) -> str:
+    return name.partition(" ")[0]
 
 
 def _compare(
@@ -95,6 +117,8 @@ def _compare(
     wanted = by_partition(done.draft, training.table)
     demands = [Demand.on(partition, extraction.columns, ids) for partition, ids in wanted]
     if loads := loads_of(files, demands, cluster):
+        # No snapshot names the copy of a network that is only compared, so `gc` deletes it.
+        extraction = with_copies(files, extraction, networks.keep(files, draft, chosen.values()))
         done = done.then(
             extract_loads(done.draft, loads, extraction, cluster, journal, final=False)
         )
@@ -103,6 +127,8 @@ def _compare(
     table, vectors = locate(files, done.draft, training.table, columns, cluster)
     measured = replace(training, table=table)
     examples = measured.examples(np.empty((len(table), 0), np.float32), method.blocks(chosen))
+    blocks = tuple(replace(block, name=_candidate(block.name)) for block in examples.blocks)
+    examples = replace(examples, blocks=blocks)
     folds = folds_on_workers("compare", files, vectors, examples, cluster, journal)
     comparison = comparing.compare(
         examples, method.model, measured.evaluation(job.evaluation), folds
@@ -111,7 +137,12 @@ def _compare(
         note = f"Left out because some family cannot measure them: {left_out:,} labelled images."
         comparison = comparison.model_copy(update={"notes": [*comparison.notes, note]})
 
-    winner = [chosen[name].to_table() for name in comparison.features]
+    winner = [
+        feature.to_table()
+        for won in comparison.features
+        for name, feature in chosen.items()
+        if _candidate(name) == won
+    ]
     models = dict(draft.models)
     if (model := models.get(target)) and not model.held_back:  # or its labels are other ones
         models[target] = model.but(comparison=comparison.model_dump(mode="json"), winner=winner)

@@ -17,6 +17,7 @@ from texture_core.inputs.options import READER_VERSION
 from texture_core.inputs.sources.channel_choice import by_name, find_channels
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import Source
+from texture_core.job import networks
 from texture_core.job.method import Method, resolve_method
 from texture_core.job.schema import Job
 from texture_core.pipeline.stages.reconcile import lost_mounts
@@ -117,10 +118,17 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
         keep_pixels=keep_pixels,
         features=feature_tables(method.features if options.until.reaches(Stage.EXTRACT) else ()),
         parts=method.options.parts,
+        networks={str(one.digest): one.files for one in networks.networks_of(method.features)}
+        | networks.readers(files, base),
     )
     return Request(
         latest, base, draft, method, source, label_file, rules, extraction, _key_of_job(job)
     )
+
+
+def with_copies(files: Files, extraction: Extraction, draft: Snapshot) -> Extraction:
+    """Its workers read the networks that the draft keeps."""
+    return replace(extraction, networks=networks.readers(files, draft))
 
 
 def source_of(job: Job, method: Method) -> Source:

@@ -8,7 +8,7 @@ from texture_core.cluster import slurm
 from texture_core.errors import TextureError, UsageError
 from texture_core.job.schema import Job
 from texture_core.pipeline.summary import RunOptions
-from texture_core.store import runs
+from texture_core.store import runs, snapshots
 from texture_core.store.backend import Files
 from texture_core.store.runs import Run
 
@@ -22,6 +22,7 @@ def submit(job: Job, options: RunOptions) -> str:
     run = register(job, options, "submit")
     driver = ["-P", "-m", "texture_core.pipeline.detached", job.store, run.id]
     try:
+        _fetch_networks(files, job, options)
         if job.cluster.kind == "slurm":
             slurm_job = slurm.submit_driver(job.cluster, job.folder, run.id, [*driver, "--slurm"])
             runs.note_slurm_job(files, run.id, slurm_job)
@@ -33,6 +34,18 @@ def submit(job: Job, options: RunOptions) -> str:
         runs.save(files, run.model_copy(update={"state": "failed", "error": str(error)}))
         raise
     return run.id
+
+
+def _fetch_networks(files: Files, job: Job, options: RunOptions) -> None:
+    """Into this user's cache, since the driver's node may be offline although this one is not."""
+    from texture_core.job.method import resolve_method
+    from texture_core.job.networks import networks_of
+
+    if job.recipe == "hybrid" or any(table.get("kind") == "network" for table in job.features):
+        latest = snapshots.latest(files)
+        for network in networks_of(resolve_method(job, latest, upgrade=options.upgrade).features):
+            if network.digest not in latest.networks:
+                network.files()
 
 
 def recent_runs(files: Files, count: int) -> list[Run]:

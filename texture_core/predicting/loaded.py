@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import PurePath
@@ -52,14 +53,15 @@ _NO_OBJECTS = (
 def load_model(model: str | os.PathLike[str], *, trust: bool = False) -> LoadedModel:
     """Load a model from its exported file, from a job file (``.toml``) or from a store.
 
-    ``trust`` lets a model file import the ``module:Class`` families that it names.
+    ``trust`` lets a model file import the ``module:Class`` families that it names, and download
+    its pretrained network if that is not the usual one.
     """
     location = os.fspath(model)
     is_store = os.path.isdir(location) or locations.is_s3(location)
     if location.lower().endswith((".toml", ".zarr")) or (is_store and location[-4:] != ".npz"):
         from texture_core.job.loading import store_location
 
-        return LoadedModel(PortableModel.of_store(store_location(location)))
+        return LoadedModel(replace(PortableModel.of_store(store_location(location)), trust=trust))
     return LoadedModel(read_model_file(location, trust=trust))
 
 

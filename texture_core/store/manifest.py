@@ -259,6 +259,8 @@ class Snapshot(Record):
     failures_key: str = ""
     """The version and limits under which the failed files were tried."""
     recipe: StoredRecipe = StoredRecipe()
+    networks: dict[str, dict[str, str]] = {}
+    """By a pretrained network's digest, the blob that holds each of its files."""
     columns: str | None = None
     """A blob with the names of the feature columns."""
     labels: StoredLabels | None = None
@@ -350,6 +352,7 @@ class Snapshot(Record):
         index = self.index
         paths = [self.items, self.columns, self.labels.path if self.labels else None]
         paths += [path for m in self.models.values() for path in (m.path, m.examples, m.seen)]
+        paths += [path for network in self.networks.values() for path in network.values()]
         paths += [index.path, index.sample] if index else []
         paths += self.changes.tables if self.changes else []
         paths += [*self.contents, *(path for p in self.partitions for path in p.tables)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby, islice, repeat
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.tasks import current_watch
 from texture_core.errors import ImageError, TextureError
-from texture_core.features import Feature, extract, warm_up
+from texture_core.features import Feature, Network, extract, warm_up
+from texture_core.features.networks.weights import Reader
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part, check_part_count
 from texture_core.inputs.sources.source import File, OpenFile, Source
+from texture_core.job.networks import reading
 from texture_core.pipeline.plan.backlog import BATCH_ITEMS, backlog_of
 from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
 from texture_core.pipeline.worker.digests import content_digest, picture_digest
@@ -70,6 +72,8 @@ class Extraction:
     writes_pixels: bool = True
     parts: str = ""
     """As ``ReadOptions.parts``."""
+    networks: Mapping[str, Reader] = field(default_factory=dict)
+    """Where each pretrained network is read from, by its digest."""
 
     @property
     def columns(self) -> list[str]:
@@ -147,7 +151,10 @@ class Measurer:
     def __init__(self, extraction: Extraction, known: pa.Table) -> None:
         self.extracted = 0
         self._terms, self._known, self._watch = extraction, known, current_watch.get()
-        self._families = {c: Feature.from_table(t).family for c, t in extraction.features.items()}
+        features = reading(
+            extraction.networks, map(Feature.from_table, extraction.features.values())
+        )
+        self._families = {c: f.family for c, f in zip(extraction.features, features, strict=True)}
         self._of_colour = {c for c, family in self._families.items() if family.takes == "colour"}
         self._planes = [column for column in extraction.columns if column in PLANES]
         self._writer = SegmentWriter(extraction.files, before_writing=self._watch.pause)
@@ -257,8 +264,8 @@ class Measurer:
 
     def _is_indexed(self, unit: str, file: FileRow) -> bool:
         """An image that was measured before is not lost to the limits of one night's workers."""
-        field, name = ("id", unit) if self._terms.source.is_stack else ("file", file.name)
-        return bool(rows.among(usable(self._known)[field], [name]).any())
+        column, name = ("id", unit) if self._terms.source.is_stack else ("file", file.name)
+        return bool(rows.among(usable(self._known)[column], [name]).any())
 
     def _find_parts(self, file: FileRow, found: OpenFile, planes: int) -> None:
         """Add a row for each object or tile, which the next round reads."""
@@ -381,6 +388,11 @@ class Measurer:
         colour: NDArray[Any] | None,
     ) -> tuple[ItemRow, Places]:
         lacking = {column: f for column, f in self._families.items() if column not in places}
+        for family in lacking.values():
+            if isinstance(family, Network) and not family.is_loaded:
+                self._watch.pause()  # what that takes is no image's fault
+                family.load()
+                self._watch.begin(row.id)
         try:
             values = extract(lacking.values(), pixels, mask, colour) if lacking else []
         except ImageError as error:

@@ -123,6 +123,7 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
         shared=files.shared,
         partitions=[partition for parts in sound for partition in parts],
         contents={path: keys for path, keys in draft.contents.items() if path not in lost},
+        networks={k: own for k, own in draft.networks.items() if lost.isdisjoint(own.values())},
         columns=None if draft.columns in lost else draft.columns,
         labels=None if labels and labels.path in lost else labels,
         models=models,

@@ -1,0 +1,1 @@
+"""Getting and running pretrained networks. Only this package needs the extra ``networks``."""
