@@ -16,7 +16,6 @@ from texture_core.errors import ImageError, UsageError
 from texture_core.features import RECIPES, Columns, Family, extract, for_objects
 from texture_core.features.image import as_mask
 from texture_core.inputs.images.frames import both
-from texture_core.inputs.images.in_memory import axes_of
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.options import ReadOptions
 from texture_core.kernels.arrays import Array, Floats
@@ -32,9 +31,10 @@ _MISSING: Any = object()
 class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns images into rows of features: the same values that a job stores.
 
-    An image is a file's path, a plane from ``read_images``, or an array: (H, W) for gray,
-    (H, W, 3) for colour, or (C, H, W) for channels. Images may differ in size. Nothing is learnt,
-    so ``fit`` is optional; scaling and PCA are left to later steps.
+    An image is a file's path, a list with the path of each channel, a plane from ``read_images``,
+    or an array: (H, W) for gray, (H, W, 3) for colour, or (C, H, W) for channels. Images may
+    differ in size. Nothing is learnt, so ``fit`` is optional; scaling and PCA are left to later
+    steps.
 
     Give masks as ``masks``, one for each image. Where arguments are hard to pass, as in
     cross-validation, give planes that have masks, or NumPy masked arrays.
@@ -44,7 +44,8 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     features
         A recipe's name, a family or a list of families.
     channel
-        As a job's ``images.channel``. A list of names also names all channels of an array.
+        As a job's ``images.channel``, but by default all are taken. A list of names also names
+        the channels of an array, or of a list of paths.
     channel_axis
         The axis of a 3-D array that holds channels, where its shape does not show that.
     objects
@@ -73,7 +74,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Iterable[Picture], y: Any = None, masks: Masks = None) -> Self:
         """Check the settings, and see from the first image how many channels there are."""
         self._families()
-        _refuse_lone_image(X)
+        X = _images(X)
         if iter(X) is not X:  # an iterator would lose that image
             options = self._options()
             for image in islice(X, 1):
@@ -82,7 +83,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Iterable[Picture], masks: Masks = None) -> Floats:
         families, options = self._families(), self._options()
-        _refuse_lone_image(X)
+        X = _images(X)
         pairs = zip(X, repeat(None)) if masks is None else zip_longest(X, masks, fillvalue=_MISSING)
         rows: list[Floats] = []
         for index, (image, mask) in enumerate(pairs):
@@ -148,15 +149,12 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if is_file:
                 raise UsageError("give a plane's mask to read_images, or give it here as an array")
         else:
-            image = path_or_array(image)
-            if not isinstance(image, str) and options.channel is None:
-                if image.ndim < 2:
-                    raise UsageError("expected a list or stack of images; for one, pass [image]")
-                if image.ndim == 2 and not (is_file or self.objects):
-                    return image, mask, None
-                axis = axes_of(image, self.channel_axis).find("C")
-                if axis >= 0:
-                    options = ReadOptions(channel=tuple(range(image.shape[axis])))
+            image = _channel_files(image, options) or path_or_array(image)
+            if getattr(image, "ndim", 2) < 2:
+                raise UsageError("expected a list or stack of images; for one, pass [image]")
+            is_gray = getattr(image, "ndim", 0) == 2 and options.channel is None
+            if is_gray and not (is_file or self.objects):
+                return image, mask, None
             image = self._only_plane(image, os.fspath(mask) if is_file else None, options)
         if mask is not None and not is_file:
             image = replace(image, mask=both(image.mask, as_mask(mask, image.pixels.shape[-2:])))
@@ -164,12 +162,25 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             image = image.around_object()
         return image.pixels, image.mask, image.colour
 
-    def _only_plane(self, image: str | Array, mask: str | None, options: ReadOptions) -> Plane:
-        with open_image(image, options, mask=mask, channel_axis=self.channel_axis) as file:
+    def _only_plane(self, image: Any, mask: str | None, options: ReadOptions) -> Plane:
+        with open_image(
+            image, options, mask=mask, channel_axis=self.channel_axis, all_channels=True
+        ) as file:
             if file.count != 1:
                 many = f"it has {file.count} planes; pass those of read_images(path) instead"
                 raise ImageError(many if file.count else "it is not an image")
             return file.read(0)
+
+
+def _channel_files(image: Any, options: ReadOptions) -> str | dict[str, str] | None:
+    """For a list of paths, the file of each channel, by its name or else by its place."""
+    if not (isinstance(image, list | tuple) and image and isinstance(image[0], str | os.PathLike)):
+        return None
+    paths = list(map(os.fspath, image))
+    listed = options.channel if isinstance(options.channel, tuple) else ()
+    names = [name for name in listed if isinstance(name, str)]
+    names = names if len(names) == len(paths) else [str(k) for k in range(len(paths))]
+    return paths[0] if len(paths) == 1 else dict(zip(names, paths, strict=True))
 
 
 def _channels(pixels: ArrayLike, options: ReadOptions) -> Channels:
@@ -182,7 +193,8 @@ def _channels(pixels: ArrayLike, options: ReadOptions) -> Channels:
     return options.channel
 
 
-def _refuse_lone_image(images: Any) -> None:
+def _images(images: Any) -> Any:
+    """Each row of a table of paths is one image. A lone image is refused."""
     if isinstance(images, str | os.PathLike | Plane):
         raise UsageError("expected a list of images; for one, pass [image]")
     shape: tuple[int, ...] = getattr(images, "shape", ())
@@ -191,3 +203,5 @@ def _refuse_lone_image(images: Any) -> None:
             f"an array of shape {shape} looks like one colour image, not a stack; "
             f"pass [image], or pass list(X) for images {shape[2]} pixels wide"
         )
+    is_table = len(shape) == 2 and np.asarray(images).dtype.kind in "OU"
+    return np.asarray(images).tolist() if is_table else images

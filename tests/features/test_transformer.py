@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
@@ -98,3 +99,14 @@ def test_channels_are_chosen_and_named(tmp_path):
     by_name = TextureFeatures(LBP(), channel=["dna", "actin"]).fit([stack])
     assert by_name.get_feature_names_out()[26] == "lbp_uniform0@actin"
     assert len(TextureFeatures(LBP()).fit(stack[None]).get_feature_names_out()) == 52
+
+
+def test_all_channels_are_taken_from_an_array_a_file_or_a_table_of_files(tmp_path):
+    stack, names = np.array([picture(), picture("brick")]), ["dna", "actin"]
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "CYX"})
+    for name, plane in zip(names, stack, strict=True):
+        tifffile.imwrite(tmp_path / f"{name}.tif", plane)
+    files = [tmp_path / f"{name}.tif" for name in names]
+    rows = TextureFeatures(LBP()).transform([stack, tmp_path / "a.tif", files])
+    table = TextureFeatures(LBP(), channel=names).fit_transform(pd.DataFrame([files]))
+    assert_array_equal(rows, table[[0, 0, 0]])

@@ -1,47 +1,36 @@
-"""A store as users open it: its tables, with search, audit and pixels on top of them."""
+"""A store as users open it: its tables and images, with search and audit on top of them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from texture_core import locations
 from texture_core.archive.changes import change_batches
 from texture_core.archive.cut_image import CutImage
 from texture_core.archive.groups import group_table
+from texture_core.archive.images import StoredImages
 from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.shares import block_shares
-from texture_core.archive.tables import Store, as_frame
-from texture_core.errors import ImageError, UsageError
+from texture_core.archive.tables import as_frame
+from texture_core.errors import UsageError
 from texture_core.features import extract
-from texture_core.inputs.images.named import file_of, read_plane
-from texture_core.inputs.images.reading import Plane, open_image, path_or_array
-from texture_core.inputs.item import Part
-from texture_core.inputs.options import ReadOptions
 from texture_core.job import networks
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
 from texture_core.settings import unknown
 from texture_core.store.manifest import ModelEvent, Partition, is_current
-from texture_core.store.places import read_planes
-from texture_core.store.segments import COLOUR, MASKS, PIXELS
 from texture_core.store.tables import rows
-from texture_core.store.tables.items import PATIENT_LINKS, images_of, usable
+from texture_core.store.tables.items import PATIENT_LINKS, images_of
 from texture_core.texts import positions
-
-if TYPE_CHECKING:
-    from texture_core.inputs.sources.source import OpenFile
 
 
 def open_store(location: str | os.PathLike[str], target: str | None = None) -> Archive:
@@ -52,9 +41,7 @@ def open_store(location: str | os.PathLike[str], target: str | None = None) -> A
     return Archive(store_location(location), target)
 
 
-class Archive(Store):
-    _last_read: Mapping[str, Plane] = {}
-
+class Archive(StoredImages):
     def search(
         self,
         query: str | int | os.PathLike[str] | ArrayLike,
@@ -186,84 +173,6 @@ class Archive(Store):
         found = found.assign(kind=np.where(is_exact, "exact", "near"))
         return found.sort_values("set", kind="stable")[[*naming, "set", "kind", "label", "group"]]
 
-    def pixels(self, image_id: str) -> NDArray[Any]:
-        """An image as it was measured: from the store, or else from its source."""
-        item = self.item(image_id)
-        stored = next(read_planes(self.files, item, PIXELS))
-        return self._from_source(item).pixels if stored is None else stored
-
-    def mask(self, image_id: str) -> NDArray[np.bool_] | None:
-        """Which of ``pixels`` were measured, such as an object's own; None if all were."""
-        item = self.item(image_id)
-        stored = next(read_planes(self.files, item, MASKS))
-        is_unkept = stored is None and item["masked"][0].as_py()
-        return self._from_source(item).mask if is_unkept else stored
-
-    def colour(self, image_id: str) -> NDArray[Any] | None:
-        """Its red, green and blue as a (3, H, W) array, or None for a gray image."""
-        item = self.item(image_id)
-        stored = next(read_planes(self.files, item, COLOUR))
-        is_unkept = stored is None and item["colour"][0].as_py()
-        return self._from_source(item).colour if is_unkept else stored
-
-    def plane(self, image_id: str, mask: object = None) -> Plane:
-        """All that was measured of an image. It has its own mask, so another is refused."""
-        self._refuse_ambiguous(image_id, mask)
-        (row,) = self.item(image_id).to_pylist()
-        return Plane(
-            self.pixels(image_id),
-            self.mask(image_id),
-            None,
-            row["format"],
-            (row["source_height"], row["source_width"]),
-            colour=self.colour(image_id),
-            part=Part(*(row[field] for field in Part._fields)),
-        )
-
-    def has(self, image_id: str) -> bool:
-        return self._home(self._id_for(image_id)) is not None
-
-    def item(self, image_id: str) -> pa.Table:
-        """Its row of the table of items."""
-        image_id = self._id_for(image_id)
-        if (home := self._home(image_id)) is None:
-            raise UsageError(f"the store has no image with the id {image_id!r}")
-        return self._row_in(home, image_id)
-
-    @contextmanager
-    def open_source(self, item: pa.Table, masks: bool = True, **reading: Any) -> Iterator[OpenFile]:
-        """The file that this item was read from. ``reading`` overrides the job's settings."""
-        from texture_core.inputs.sources.opening import open_source
-        from texture_core.inputs.sources.source import File
-
-        (row,) = item.to_pylist()
-        home = self._home(row["id"])
-        assert home is not None
-        listed = rows.recent_table(self.files, home.files)
-        (file,) = rows.to_rows(File, listed.filter(pc.equal(listed["name"], row["file"])))
-        options, folder = self._options.model_copy(update=reading), self.snapshot.masks
-        source = open_source(self.snapshot.source, masks=folder if masks else None, options=options)
-        with source.open(file) as found:
-            if row["position"] >= found.count:
-                raise ImageError(f"{row['file']} has changed since it was indexed")
-            yield found
-
-    def read_query(self, name: str, mask: Any = None) -> Plane:
-        """A file, read as the store's own images were. Its name may pick an object or a tile."""
-        if not locations.is_s3(name) and not os.path.exists(file_of(name)):
-            raise UsageError(f"{name} is neither an id in the store nor a file")
-        reading = self.snapshot.reading | {"pattern": self.snapshot.pattern}
-        if reading.get("objects") and mask is None:
-            raise UsageError(
-                f"this store holds objects, so give the mask of {file_of(name)} too, and pick one "
-                f"of its objects as in {file_of(name)}@7"
-            )
-        if file_of(name) == name and reading.get("level"):
-            with suppress(ImageError):
-                return read_plane(name, mask, **reading)
-            reading = reading | {"level": 0}  # a tile that was saved as a picture has no pyramid
-        return read_plane(name, mask, **reading)
-
     @cached_property
     def indexed(self) -> pa.Table:
         """The images that ``vectors`` describes, with their digests, labels and predictions."""
@@ -308,52 +217,6 @@ class Archive(Store):
     def _index(self) -> SearchIndex:
         return SearchIndex(self)
 
-    @cached_property
-    def _options(self) -> ReadOptions:
-        return ReadOptions(**self.snapshot.reading, pattern=self.snapshot.pattern)
-
-    def _id_for(self, name: str) -> str:
-        """The id of a stored image, if this is the path of one of its channels under the source."""
-        pattern, file = self._options.name_pattern, file_of(name)
-        place = pattern and pattern.joins and pattern.place(file)
-        own = locations.join(self.snapshot.source, file)
-        if not place or (os.path.exists(file) and os.path.realpath(file) != os.path.realpath(own)):
-            return name
-        image_id = place[0] + name.removeprefix(file)
-        return image_id if self._home(image_id) else name
-
-    def _home(self, image_id: str) -> Partition | None:
-        def order(text: str) -> tuple[int, str]:
-            return len(text.partition("@")[0]) * self.snapshot.stack, text
-
-        for partition in self.snapshot.partitions:
-            first, last = map(order, partition.ids)
-            if first <= order(image_id) <= last and len(self._row_in(partition, image_id)):
-                return partition
-        return None
-
-    def _row_in(self, partition: Partition, image_id: str) -> pa.Table:
-        items = rows.recent_table(self.files, partition.items)
-        return usable(items.filter(pc.equal(items["id"], image_id)))
-
-    def _from_source(self, item: pa.Table) -> Plane:
-        """The last one is kept, since its pixels, colour and mask are often asked for in turn."""
-        if (image_id := item["id"][0].as_py()) not in self._last_read:
-            with self.open_source(item) as found:
-                plane = found.read(item["position"][0].as_py(), part=rows.to_rows(Part, item)[0])
-            self._last_read = {image_id: plane}
-        return self._last_read[image_id]
-
-    def _refuse_ambiguous(self, image_id: str, mask: object) -> None:
-        if mask is not None:
-            raise UsageError("a stored image has its own mask; for another, give its file")
-        source = locations.join(self.snapshot.source, image_id)
-        if os.path.isfile(image_id) and os.path.realpath(image_id) != os.path.realpath(source):
-            raise UsageError(
-                f"{image_id} is both an id in the store and another file here. Write ./{image_id} "
-                "for the file, or work from another folder for the id."
-            )
-
     def _check_class(self, label: str) -> None:
         given = self._labels(self.target)["label"].unique().to_pylist()
         classes = {*(self.model.classes if self.model else ()), *given}
@@ -383,15 +246,6 @@ class Archive(Store):
 
     def _with_whole_images(self, items: pa.Table) -> pa.Table:
         return rows.changed(items, image=images_of(items, self.snapshot.stack))
-
-    def _plane_of(self, query: NDArray[Any], mask: Any) -> Plane:
-        """An array is one image, object or tile, and may be as ``pixels`` gives it."""
-        options, axis = self._options.model_copy(update={"objects": False, "tile": None}), None
-        if isinstance(options.channel, tuple) and query.shape[:-2] == (len(options.channel),):
-            options, axis = options.model_copy(update={"channel": tuple(range(len(query)))}), 0
-        with open_image(query, options, mask=path_or_array(mask), channel_axis=axis) as image:
-            plane = image.read(0)
-        return plane.around_object() if self._options.objects else plane
 
     def _embed(self, query: Any, mask: Any) -> Halves:
         if isinstance(query, str | int | os.PathLike):

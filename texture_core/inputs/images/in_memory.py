@@ -21,7 +21,7 @@ def picture_series(
     check_dtype(values.dtype)
     wanted = options.channel
     listed = wanted if isinstance(wanted, tuple) else (wanted,)
-    axes = axes_of(values, channel_axis, len(listed))
+    axes = _axes_of(values, channel_axis, len(listed))
     series = series_along(axes, values.shape, np.ma.getdata(values).__getitem__)
     count = 3 if "S" in axes else len(series.channels)
     colours = ("red", "green", "blue", "r", "g", "b") if "S" in axes else ()
@@ -48,10 +48,10 @@ def unmasked(values: Array, series: Series) -> Array:
     return np.asarray(~hidden)
 
 
-def axes_of(values: Array, channel_axis: int | None, channels: int = 1) -> str:
+def _axes_of(values: Array, channel_axis: int | None, channels: int = 1) -> str:
     """As ``series_along`` takes them. ``channels`` is how many are expected.
 
-    >>> [axes_of(np.ones(shape), None) for shape in ((40, 50, 2), (40, 50, 3), (3, 40, 50))]
+    >>> [_axes_of(np.ones(shape), None) for shape in ((40, 50, 2), (40, 50, 3), (3, 40, 50))]
     ['YXC', 'YXS', 'CYX']
     """
     shape = values.shape

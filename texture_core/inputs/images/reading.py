@@ -79,11 +79,13 @@ def open_image(
     mask: str | Array | None = None,
     dicom_tag: str | None = None,
     channel_axis: int | None = None,
+    all_channels: bool = False,
 ) -> Iterator[ImageFile]:
     """Find an image's planes without decoding them. Errors are those of ``read_images``.
 
     The image is a file, several files by the names of their channels, or an array as
     ``picture_series`` takes it. What a NumPy masked array hides is outside the mask.
+    With ``all_channels``, an image of several needs no ``options.channel`` to choose among them.
     """
     with ExitStack() as opened:
         tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
@@ -95,6 +97,9 @@ def open_image(
             format, (series, options) = "array", picture_series(image, options, channel_axis)
             if np.ma.is_masked(image):
                 mask = _within(unmasked(image, series[0]), mask)
+        count = len(series[0].channels) if series else 0
+        if all_channels and options.channel is None and count > 1:
+            options = options.model_copy(update={"channel": tuple(range(count))})
         masks = None
         if mask is not None and any(one.content == "picture" for one in series):
             masks = open_mask(mask, opened, options) if isinstance(mask, str) else mask_series(mask)

@@ -23,6 +23,7 @@ RENAMED = "name_"
 
 _TOKEN = re.compile(r"\{((?!_\d)[^\W\d]\w*)(?::([1-9]\d?))?\}|(\*)|(\{\{|\}\}|[^{}])|.")
 _FOLDERS = "(?:.*/)?"
+_SUFFIX = r"(?:\.ome|\.nii)?(?:\.[a-z]\w{1,4})?"
 _CHARACTER = "[^/\x00-\x1f]"
 _IN_A_WORD = "[^-_ /\x00-\x1f]"
 _SHORT_PARTS = ("well", "row", "column", "site", "field", "z", "time", "number")
@@ -65,6 +66,8 @@ class NamePattern:
     ('plate1/A01_s2_w*.TIF', '1')
     >>> pattern.metadata("plate1/A01_s2_w*.TIF")
     {'row': 'A', 'column': '01', 'site': '2'}
+    >>> NamePattern("{well}_w{channel}").place("A01_w1.ome.tif")
+    ('A01_w*.ome.tif', '1')
     """
 
     def __init__(self, text: str) -> None:
@@ -82,9 +85,11 @@ class NamePattern:
         if self.joins:  # so that the first and the last run are kept, even if they are empty
             runs = [*[[]] * tokens[0].varies, *runs, *[[]] * tokens[-1].varies]
         self._kept = [f"_{k}_" for k in range(0, len(runs), 2)]
-        self._file = _matcher(runs)
+        is_suffix_open = "." not in text.rpartition("/")[2] and not tokens[-1].wildcard
+        suffix = _SUFFIX if is_suffix_open else ""
+        self._file = _matcher(runs, suffix)
         star = [_Token("", "", "", "*")]
-        self._image = _matcher([star if k % 2 else run for k, run in enumerate(runs)])
+        self._image = _matcher([star if k % 2 else run for k, run in enumerate(runs)], suffix)
 
         self.depth = self.folders - sum(token.text == "/" for token in runs[0])
         """How many folders down from where its files' paths begin to differ an image lies."""
@@ -166,8 +171,9 @@ def _tokens(text: str) -> list[_Token]:
     return tokens
 
 
-def _matcher(runs: list[list[_Token]]) -> Callable[[str], re.Match[str] | None]:
-    readings = [one.fullmatch for one in dict.fromkeys(_compile(runs, *r) for r in _READINGS)]
+def _matcher(runs: list[list[_Token]], suffix: str) -> Callable[[str], re.Match[str] | None]:
+    compiled = dict.fromkeys(_compile(runs, suffix, *reading) for reading in _READINGS)
+    readings = [one.fullmatch for one in compiled]
 
     def match(path: str) -> re.Match[str] | None:
         for reading in readings:
@@ -178,7 +184,9 @@ def _matcher(runs: list[list[_Token]]) -> Callable[[str], re.Match[str] | None]:
     return match
 
 
-def _compile(runs: list[list[_Token]], of_short: str, of_channel: str) -> re.Pattern[str]:
+def _compile(
+    runs: list[list[_Token]], suffix: str, of_short: str, of_channel: str
+) -> re.Pattern[str]:
     characters = dict.fromkeys(_SHORT_PARTS, of_short) | {CHANNEL: of_channel}
     seen: set[str] = set()
     groups, last = [], None
@@ -193,7 +201,7 @@ def _compile(runs: list[list[_Token]], of_short: str, of_channel: str) -> re.Pat
             source += plain.removesuffix("?") if token.wildcard else plain
             seen.add(token.part)
             last = token
-        groups.append(f"(?P<_{number}_>{source})")
+        groups.append(f"(?P<_{number}_>{source}{suffix * (number == len(runs) - 1)})")
     return re.compile("".join(groups), re.IGNORECASE)
 
 

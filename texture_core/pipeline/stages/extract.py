@@ -12,7 +12,8 @@ from texture_core.pipeline.plan.backlog import Demand, Load, may_lack, weigh
 from texture_core.pipeline.plan.batches import batches
 from texture_core.pipeline.plan.estimate import refuse_if_too_large
 from texture_core.pipeline.stages.merge import Extracted, merge
-from texture_core.pipeline.worker.measuring import Extraction, extract_batch, refuse_many_deaths
+from texture_core.pipeline.worker.extracting import extract_batch, refuse_many_deaths
+from texture_core.pipeline.worker.measuring import Extraction
 from texture_core.pipeline.worker.merging import ReceiptRange
 from texture_core.pipeline.worker.preflight import compile_kernels
 from texture_core.store.backend import Files

@@ -1,12 +1,10 @@
-"""One batch: find each file's items, decode an image once, and store all that it lacks."""
+"""Find a file's items, decode each image once, and store all that it lacks."""
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import groupby, islice, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -14,16 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from texture_core.cluster.tasks import current_watch
-from texture_core.errors import ImageError, TextureError
+from texture_core.errors import ImageError
 from texture_core.features import Feature, Network, extract, warm_up
 from texture_core.features.networks.weights import Reader
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part, check_part_count
 from texture_core.inputs.sources.source import File, OpenFile, Source
 from texture_core.job.networks import reading
-from texture_core.pipeline.plan.backlog import BATCH_ITEMS, backlog_of
-from texture_core.pipeline.plan.batches import BATCH_BYTES, Batch
+from texture_core.pipeline.plan.batches import BATCH_BYTES
 from texture_core.pipeline.worker.digests import content_digest, picture_digest
-from texture_core.pipeline.worker.merging import ReceiptRange
 from texture_core.pipeline.worker.opened import LAST_OPENED
 from texture_core.pipeline.worker.patients import PatientKey
 from texture_core.store.backend import Files
@@ -44,8 +40,6 @@ from texture_core.store.tables.receipts import FileResult, Receipt
 if TYPE_CHECKING:
     from texture_core.inputs.images.reading import Plane
 
-_MANY_DEATHS = 10
-_DEATH_SHARE = 0.05
 _OUT_OF_MEMORY = "needed more memory than there is (see images.max_side)"
 _CHANGED = "it changed during the run"
 _NO_LONGER_AN_IMAGE = (
@@ -80,63 +74,6 @@ class Extraction:
         return [*(PLANES if self.keep_pixels and self.writes_pixels else ()), *self.features]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    receipts: list[ReceiptRange]
-    done: int
-    """In the units of ``Load.items``."""
-    extracted: int
-    deaths: list[str]
-    """Of images that had not killed a process before."""
-
-
-def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
-    backlog = backlog_of(extraction.files, batch.demand)
-    if batch.of_files:
-        files = backlog.files[batch.rows]
-    else:
-        items = backlog.share(batch.rows)
-        files = [backlog.by_name[name] for name in items["file"].unique().to_pylist()]
-    fatal = [f"{unit} {death.cause}" for unit, death in current_watch.get().fatal.items()]
-    deaths = fatal[sum(file.deaths for file in files) :]
-    refuse_many_deaths(deaths)
-
-    measurer = Measurer(extraction, backlog.known.items)
-    _settle_in()
-    receipts = []
-
-    def write_receipt() -> None:
-        if (receipt := measurer.finish()).files:
-            path = receipt.write(extraction.files, extraction.run)
-            receipts.append(ReceiptRange.of(path, receipt))
-
-    if batch.of_files:
-        for file in files:
-            measurer.read_file(file, batch.most_items)
-            if measurer.waiting > 2 * BATCH_ITEMS:  # a few files can hold very many objects
-                write_receipt()
-    else:
-        measurer.complete(items, backlog.by_name)
-    write_receipt()
-    done = sum(file.items for file in files) if batch.of_files else len(items)
-    return Outcome(receipts, done, measurer.extracted, deaths)
-
-
-@cache
-def _settle_in() -> None:
-    gc.freeze()  # searching the libraries for garbage would slow every object
-    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own holds on to a large file's tables
-
-
-def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
-    if len(deaths) >= max(_MANY_DEATHS, _DEATH_SHARE * tried):
-        raise TextureError(
-            f"{len(deaths)} images killed their process; the last, {deaths[-1]}. So many point to "
-            "the code, the limits or the machine, so the job stopped. If the files are at fault, "
-            "leave them out with images.exclude."
-        )
-
-
 @dataclass
 class _Failure(Exception):
     cause: str
@@ -146,7 +83,11 @@ class _Failure(Exception):
 
 
 class Measurer:
-    """Gathers one receipt. A file fails as a whole, so a cut one keeps none of its planes."""
+    """Gathers the rows of a receipt.
+
+    A file fails as a whole, so a truncated one keeps none of its planes. Only a tile, a plate's
+    field or a stack's image can fail alone.
+    """
 
     def __init__(self, extraction: Extraction, known: pa.Table) -> None:
         self.extracted = 0
@@ -339,7 +280,7 @@ class Measurer:
             return row._replace(stale=True, cause=failure.cause), places
 
     def _alone(self, failure: _Failure, row: ItemRow) -> ItemRow:
-        """In a stack or a plate, one image's failure is its own."""
+        """The row with its failure, which is raised instead if it is that of the whole file."""
         if not (self._terms.source.is_stack or failure.is_own):
             raise failure
         return row._replace(stale=failure.may_pass, cause=failure.cause)
