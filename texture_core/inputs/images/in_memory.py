@@ -42,10 +42,8 @@ def mask_series(values: Array) -> list[Series]:
 
 def unmasked(values: Array, series: Series) -> Array:
     """The pixels of a NumPy masked array that are masked in no channel."""
-    hidden = np.ma.getmaskarray(values)
-    if hidden.ndim == 3:
-        hidden = hidden.any(axis=0 if hidden.shape[1:] == series.shape else 2)
-    return np.asarray(~hidden)
+    hidden = np.atleast_3d(np.ma.getmaskarray(values))
+    return np.asarray(~hidden.any(axis=2 if hidden.shape[:2] == series.shape else 0))
 
 
 def _axes_of(values: Array, channel_axis: int | None, channels: int = 1) -> str:

@@ -105,7 +105,7 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
         labels = np.zeros(labels.shape, np.int32)
         labels[marked] = ranks + 1
     areas, means = _areas_and_centres(labels, len(numbers))
-    check_part_count(np.count_nonzero(areas), "objects")
+    check_part_count(int(np.count_nonzero(areas)), "objects")
     boxes, centres = boxes_of(labels, len(numbers)) if top else [], means.round(2).tolist()
     for label, (number, box, (row, column)) in enumerate(
         zip(numbers.tolist(), boxes, centres, strict=True), 1
