@@ -184,8 +184,9 @@ def test_only_the_labelled_objects_and_one_of_each_file_are_selected(join):
 
 
 def test_the_sites_of_a_well_are_a_group_even_with_one_well_for_each_class(join):
-    join("well,label / A1,p / B1,q", PLATE, WELLS)
-    assert join.found.units.to_pylist() == ["A1", "A1", "B1"]
+    for table in ("well,label / A1,p / B1,q", "well,label,group / A1,p, / B1,q,dish"):
+        join(table, PLATE, WELLS)
+        assert join.found.units.to_pylist() == ["A1", "A1", "B1"]
 
 
 def test_a_group_may_be_metadata_or_a_column_that_is_joined_on(join):

@@ -74,6 +74,7 @@ def shared_columns(
 def _matched(
     headers: Mapping[int, str], theirs: dict[str, list[int]], match: Mapping[str, str]
 ) -> dict[str, list[int]]:
+    """The columns that ``labels.match`` names. ``theirs`` has the table's well, row and column."""
     found = {
         gist(name) if gist(name) in theirs else name: headed(header, headers)
         for name, header in match.items()
@@ -86,29 +87,31 @@ def _matched(
 
 
 class Keys:
+    """A table's cells in the columns that it is joined on, by the name of their metadata."""
+
     def __init__(self, columns: Mapping[str, Texts], outline: Outline) -> None:
-        self.names = tuple(columns)
+        self.columns = tuple(columns)
         plate = (WELL, "field") if {WELL, ROW, COLUMN, "field"} & {*columns} else ()
-        by_name = _fields(self.names, dict.fromkeys(outline.parts, blanks(0)))
+        by_name = _fields(self.columns, dict.fromkeys(outline.parts, blanks(0)))
         self.are_in_names = all(field is not None for field in by_name)
         """Whether the files' names tell all that the rows are joined on."""
         if not self.are_in_names:
             known = [*outline.metadata, *(plate if plate and outline.may_be_plate else ())]
-            _refuse_unknown(self.names, known)
+            _refuse_unknown(self.columns, known)
         self.written = compute.utf8_trim_whitespace(joined(list(columns.values()), " "))
-        self._exact = key_texts(self.names, {n: _unrounded(c) for n, c in columns.items()})
+        self._exact = key_texts(self.columns, {n: _unrounded(c) for n, c in columns.items()})
         self.loose = loosened(self._exact)
 
     def link(self, items: Items) -> Link:
         """A value that is spelt as a row spells it is no other row's near miss."""
-        of_item, distinct = encode(item_keys(self.names, items))
+        of_item, distinct = encode(item_keys(self.columns, items))
         found = np.where(is_filled(self._exact), positions(self._exact, distinct), -1)
         near = Link.of_equal(self.loose, loosened(distinct)).for_rows(found < 0)
         if (vague := near.items_per_row() > 1).any():
             row = int(vague.argmax())
             rivals = distinct.filter(near.of_item == near.of_row[row])[:3].to_pylist()
             raise UsageError(
-                f"{self.written[row].as_py()!r} fits the {' and '.join(self.names)} "
+                f"{self.written[row].as_py()!r} fits the {' and '.join(self.columns)} "
                 f"{' and '.join(repr(key.replace(_APART, ' ')) for key in rivals)}; "
                 "write it exactly as the images have it, in a column formatted as text"
             )
@@ -119,12 +122,12 @@ class Keys:
 
     def example(self, items: Items) -> str:
         """How some item has what the rows are joined on."""
-        wanted = {*map(gist, self.names)}
+        wanted = {*map(gist, self.columns)}
         wanted |= {WELL, ROW, COLUMN} if wanted & {WELL, ROW, COLUMN} else set()
         shown = {name: texts for name, texts in items.metadata.items() if gist(name) in wanted}
-        for row in np.flatnonzero(is_filled(item_keys(self.names, items)))[:1].tolist():
+        for row in np.flatnonzero(is_filled(item_keys(self.columns, items)))[:1].tolist():
             return " and ".join(f"{name} {texts[row].as_py()!r}" for name, texts in shown.items())
-        return f"no {' and '.join(self.names)}"
+        return f"no {' and '.join(self.columns)}"
 
 
 def _refuse_unknown(names: Sequence[str], known: Collection[str]) -> None:
@@ -151,6 +154,7 @@ def key_texts(names: Sequence[str], columns: Mapping[str, Texts]) -> Texts:
 
 
 def _fields(names: Sequence[str], columns: Mapping[str, Texts]) -> list[Texts | None]:
+    """The values to compare, or None for a missing column. A well gives a row and a column."""
     headers, texts = dict(enumerate(columns)), list(columns.values())
 
     def column(name: str) -> Texts | None:

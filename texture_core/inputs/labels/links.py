@@ -28,7 +28,7 @@ class Link(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Of an array by unit, whose spare last place is what -1 finds."""
+        """The length of an array with a place for each unit, and a spare last one for -1."""
         return int(max(self.of_row.max(initial=0), self.of_item.max(initial=0))) + 2
 
     def for_rows(self, chosen: Flags) -> Link:

@@ -23,6 +23,10 @@ from texture_core.texts import Texts
 
 
 class Paths:
+    """A table's cells in its column of paths."""
+
+    columns = ("path",)
+
     def __init__(self, written: Texts, outline: Outline) -> None:
         self.written, self._source = written, outline.source
         self.whole = as_paths(written)
@@ -81,7 +85,7 @@ class Paths:
     def _in_folders(
         self, wanted: Flags, levels: list[tuple[Positions, Texts]], hits: int
     ) -> list[Positions]:
-        """For each level, each row's folder there."""
+        """For each level of folders, the one that each row names there, or -1."""
         codes, folders = encode(pa.concat_arrays([self.whole[:0], *(names for _, names in levels)]))
         found = np.full(len(wanted), -1, np.int64)
         try:

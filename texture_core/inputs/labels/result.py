@@ -33,7 +33,7 @@ class Labels:
     """How many rows name an image and give no label."""
     notes: tuple[str, ...] = ()
     units: Texts | None = None
-    """Each item's well, study or folder, where one row labels several images and gives no group."""
+    """Each item's well, study or folder, where one row labels several images."""
 
     @classmethod
     def of(cls, given: Mapping[str, Cells], items: Items, settings: LabelColumns) -> Labels:

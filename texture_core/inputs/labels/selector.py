@@ -63,9 +63,9 @@ class NumberSelector:
 @dataclass(frozen=True, eq=False)
 class PathSelector:
     paths: Hashes
-    """Of the rows' paths, sorted."""
+    """The sorted hashes of the rows' paths."""
     tails: Hashes
-    """Of what follows each slash in them, sorted."""
+    """The sorted hashes of what follows each slash in them."""
     has_numbers: bool
     """Whether some row's path is a bare number, which may have lost its leading zeros."""
 
@@ -103,11 +103,11 @@ class Names:
     """What a table's rows call their files, folders or metadata."""
 
     whole: PathSelector
-    """Of the rows that are about all of what they name, or about a plane of it."""
+    """The names in the rows that are about all of what they name, or about a plane of it."""
     narrow: PathSelector
-    """Of the others, each with its object or tile."""
+    """The names in the other rows, each with its object or tile."""
     narrowed: PathSelector
-    """Of those without it. One item of each such file shows the driver that the file is there."""
+    """Those names alone. One item of each such file shows the driver that the file is there."""
 
     @classmethod
     def of(cls, names: Texts, parts: Texts, as_written: Texts, idle: NDArray[np.bool_]) -> Names:

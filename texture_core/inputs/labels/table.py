@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -42,6 +43,8 @@ class _Join(NamedTuple):
 
 
 class LabelTable(LabelFile):
+    """Its rows name their images by a path or by metadata, and may narrow that to an object."""
+
     def __init__(
         self, location: str, digest: str, columns: LabelColumns, table: Table, outline: Outline
     ) -> None:
@@ -69,17 +72,18 @@ class LabelTable(LabelFile):
             n for n in columns.label_column if f"label:{n}" not in self._cells
         )
         self.goes_by_names = not self._keys or self._keys.are_in_names
-        self.metadata = self._keys.names if self._keys else ()
+        self.metadata = self._keys.columns if self._keys else ()
         by = self._keys or self._paths
         assert by, "a header has one or the other"
         self._names_something = is_filled(by.written)
         if not self._names_something.any():
-            kind = " and ".join(self._keys.names) if self._keys else "path"
+            kind = " and ".join(by.columns)
             raise UsageError(
                 f"no row names an image: the table has no rows with a value for {kind}"
             )
 
     def _as_parts(self, objects: Texts) -> Texts:
+        """The objects' numbers as ids end in them, such as `@7`."""
         if not is_filled(objects).any():
             return objects
         objects = compute.replace_substring_regex(objects, _THOUSANDS, r"\1\2")
@@ -102,7 +106,7 @@ class LabelTable(LabelFile):
         return RowSelector(
             Names.of(paths.names, parts, paths.whole, idle) if paths else None,
             Names.of(keys.loose, objects, keys.loose, idle) if keys else None,
-            keys.names if keys else (),
+            keys.columns if keys else (),
         )
 
     def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
@@ -162,7 +166,7 @@ class LabelTable(LabelFile):
         return join._replace(links=links), linked_rows(links)
 
     def _join(self, items: Items, examples: Items, *, are_read: bool) -> _Join:
-        """To whole files, folders or values of the metadata."""
+        """Join the rows to whole files, to folders, or to values of the metadata."""
         paths, keys, join = self._paths, self._keys, None
         if keys:
             join = _Join(keys, [keys.link(items)], blanks(self._length), self._parts)
@@ -196,18 +200,19 @@ class LabelTable(LabelFile):
         raise UsageError(f"no row names an image: the table has {first!r}, and images {theirs}")
 
     def _units(self, join: _Join, links: list[Link], items: Items, labels: Labels) -> Texts | None:
-        """Images with one row are not independent, unless the rows merely list the classes."""
-        is_by_file = isinstance(join.by, Paths) and len(join.links) == 1
-        if is_by_file or "group" in self._cells or self._columns.group_column:
+        """What each item's row calls it, where rows label several images, such as a well's sites.
+
+        Those images are not independent, unless the table merely has a row for each class.
+        """
+        if isinstance(join.by, Paths) and len(join.links) == 1:  # Each row is about one file.
             return None
         rows, _ = assign(links, self._has_label, np.zeros(self._length, np.int8))
         images = encode(joined([items.files, items.endings[0]], ""))[0]
-        used = np.unique(rows[rows >= 0])
-        keys = {*join.by.names} if isinstance(join.by, Keys) else set()
-        are_wells = WELL in keys or {ROW, COLUMN} <= keys
+        used = len(np.unique(rows[rows >= 0]))
+        are_wells = WELL in join.by.columns or {ROW, COLUMN} <= {*join.by.columns}
         is_plain = labels.targets == {"": Kind.CLASSES} and not are_wells
-        lists_classes = is_plain and len(used) <= labels.table["label"].nunique()
-        if lists_classes or len(np.unique(images[rows >= 0])) <= len(used):
+        lists_classes = is_plain and used <= labels.table["label"].nunique()
+        if lists_classes or len(np.unique(images[rows >= 0])) <= used:
             return None
         return join.by.written.take(pa.array(rows, mask=rows < 0)).fill_null("")
 
@@ -223,6 +228,7 @@ class LabelTable(LabelFile):
                 )
 
     def _assign(self, join: _Join, links: list[Link], matched: Flags) -> dict[str, Cells]:
+        """Each item's cell in each column. Rows that disagree about an item are refused."""
         columns = {}
         for part, (codes, distinct) in self._cells.items():
             filled = matched & is_filled(distinct)[codes]
@@ -248,7 +254,7 @@ class LabelTable(LabelFile):
         return columns
 
     def _remedy(self, join: _Join) -> str:
-        """What else may tell two rows apart."""
+        """Advice on what else may tell two conflicting rows apart."""
         unused = self._table.header.unused
         if not self._outline.objects and any(map(is_object_header, unused)):
             return ", or set images.objects = true if the rows are about objects"
@@ -256,7 +262,7 @@ class LabelTable(LabelFile):
             return ", or name the column of objects with labels.object_column"
         if isinstance(join.by, Keys) and unused:
             return (
-                f". The rows are joined on {' and '.join(join.by.names)}; if one of "
+                f". The rows are joined on {' and '.join(join.by.columns)}; if one of "
                 f"{', '.join(map(repr, unused[:8]))} tells their images apart, make it metadata"
             )
         return ""
@@ -264,7 +270,7 @@ class LabelTable(LabelFile):
     def _why_not_paths(self) -> str:
         assert self._keys
         return (
-            f"The label rows are joined on {' and '.join(self._keys.names)}. If the column "
+            f"The label rows are joined on {' and '.join(self._keys.columns)}. If the column "
             f"{self._heading('path')!r} names the files, set labels.path_column."
         )
 
@@ -273,7 +279,7 @@ class LabelTable(LabelFile):
 
     def _is_heading(self, by: Paths | Keys) -> Flags:
         """The header is repeated where tables were put one after the other."""
-        parts = [f"key:{name}" for name in by.names] if isinstance(by, Keys) else ["path"]
+        parts = [f"key:{name}" for name in by.columns] if isinstance(by, Keys) else ["path"]
         return np.array(compute.equal(by.written, " ".join(map(self._heading, parts))), bool)
 
     def _name(self, join: _Join, row: int) -> str:
@@ -282,21 +288,24 @@ class LabelTable(LabelFile):
 
     @cached_property
     def _has_label(self) -> Flags:
-        cells = (self._cells[part] for part in self._label_parts)
-        filled = [is_filled(distinct)[codes] for codes, distinct in cells]
-        return np.asarray(np.any(filled, axis=0)) if filled else np.ones(self._length, bool)
+        """Where the labels are metadata, every row counts as having one."""
+        return self._fills(self._label_parts) if self._label_parts else np.ones(self._length, bool)
 
     @cached_property
     def _is_idle(self) -> Flags:
         """The rows with no label, group or split, as most are in an export that was edited."""
-        filled = [is_filled(distinct)[codes] for codes, distinct in self._cells.values()]
-        return ~np.asarray(np.any([self._has_label, *filled], axis=0))
+        return ~(self._has_label | self._fills(self._cells))
+
+    def _fills(self, parts: Iterable[str]) -> Flags:
+        """Whether each row has something in any of these columns."""
+        cells = (self._cells[part] for part in parts)
+        return np.asarray(np.any([is_filled(texts)[codes] for codes, texts in cells], axis=0))
 
     def _unmatched(self, join: _Join, left: Flags) -> list[str]:
         """Empty rows and repeated headers are not worth a mention."""
         left = left & (is_filled(join.by.written) | self._has_label) & ~self._is_heading(join.by)
         rows = np.flatnonzero(left)
-        kind = " and ".join(join.by.names) if isinstance(join.by, Keys) else "path"
+        kind = " and ".join(join.by.columns)
         names, parts = (texts.take(rows).to_pylist() for texts in (join.by.written, self._parts))
         return [
             name.removesuffix(part) + part

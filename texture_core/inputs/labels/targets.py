@@ -60,7 +60,7 @@ class Target(NamedTuple):
     kind: Kind
     codes: Positions
     labels: list[str]
-    """For each code."""
+    """The label that each code stands for."""
 
 
 def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[str, Target]:

@@ -78,6 +78,7 @@ def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[st
 
 
 def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table]:
+    """The user's settings; then with a DICOM element to join on; then with a column to learn."""
     yield given
     labels = dict(given)
     if "match" not in given and any(format == "dicom" for format, _ in trial.headers):
@@ -102,7 +103,7 @@ def _unjoined(trial: Trial, labels: Table, cells: Cells) -> Cells:
 
 
 def _likely_label(cells: Cells) -> str | None:
-    """A plate map or a list of studies seldom has a column called label. None if it has."""
+    """The column to learn, for a plate map or a list of studies that has none called label."""
     usual = [[name for name in cells if re.fullmatch(rank, plain(name))] for rank in _LABELS]
     if usual[0]:
         return None
@@ -111,6 +112,7 @@ def _likely_label(cells: Cells) -> str | None:
 
 
 def _tried(trial: Trial, labels: Table) -> list[str]:
+    """What these settings give, in sentences. If they cannot work, that is a UsageError."""
     settings, outline = trial.job(labels).labels, _outline(trial, labels)
     assert settings and settings.file
     file = open_labels(settings.file, settings, outline)

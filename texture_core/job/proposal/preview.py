@@ -114,7 +114,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class _Onlooker(Headers):
-    """Is shown the top of each sheet, and of a CSV under each separator, and accepts none."""
+    """Finds no header, so that it is shown the top of every sheet, or under every separator."""
 
     tops: list[Sequence[Sequence[str]]] = field(default_factory=list)
 

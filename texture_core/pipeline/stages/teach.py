@@ -26,6 +26,7 @@ from texture_core.store.tables import rows
 from texture_core.wording import about
 
 FEWEST = 3
+"""A finding needs this many training images with it, and as many without."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Taught:
     draft: Snapshot
     labelled: Labelled
     notes: dict[str, tuple[str, ...]]
-    """By target."""
+    """What to tell the user about each target."""
 
 
 def teach(
@@ -58,7 +59,7 @@ def teach(
         return Choice(learn(lesson).but(held_back=None))
 
     def choice_for_rare(lesson: Lesson) -> Choice | None:
-        """Its standing model stays while it is held back, since the table may only be broken."""
+        """A rare finding keeps its standing model, since the table may only be broken."""
         with suppress(UsageError):
             if (choice := choice_for(lesson)).model.held_back:
                 return choice
