@@ -249,7 +249,7 @@ def test_tag_keywords_are_checked():
     assert check_dicom_tag("Modality") == "Modality"
     with pytest.raises(UsageError, match="did you mean 'BodyPartExamined'"):
         check_dicom_tag("body part examind")
-    with pytest.raises(UsageError, match="cannot be a label"):
+    with pytest.raises(UsageError, match="holds no text"):
         check_dicom_tag("PixelData")
 
 

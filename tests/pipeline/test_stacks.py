@@ -26,6 +26,7 @@ def stack_project(folder, **options):
     "layout",
     [{"chunks": (4, 16, 32), "zarr_format": 2}, {"chunks": (2, 32, 32), "shards": (4, 32, 32)}],
 )
+@pytest.mark.usefixtures("in_process")
 def test_a_stack_is_read_in_place_and_watched_by_chunk(tmp_path, layout):
     project, array = stack_project(tmp_path, **layout)
     project.run()

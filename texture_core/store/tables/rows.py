@@ -24,7 +24,8 @@ _ARROW_TYPES = {
     bool: pa.bool_(),
     int: pa.int64(),
     float: pa.float64(),
-    Numbers: pa.list_(pa.float32()),
+    # Parquet gives the field this name, so that a table that is read and written keeps its bytes.
+    Numbers: pa.list_(pa.field("element", pa.float32())),
 }
 _FEW_VALUES = ["file", "state", "cause", "format", "metadata", "label", "prediction"]
 
