@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pydicom
 from commands import command, labels_from, print_table, run_parts, write_job
 from PIL import Image
 from timing import best_seconds, limit_threads
@@ -33,27 +34,33 @@ def carrying(folder: Path) -> None:
     everything = command("predict", file, source, "--json")
     table = pd.DataFrame(everything.json).set_index("id")
     same = (table == stored.loc[table.index, table.columns]).all(axis=1).sum()
-    path = source / table.index[0]
-    one = min(command("predict", file, path).seconds for _ in range(5))
+    png, dicom = source / table.index[0], folder / "scan.dcm"
+    scan, pixels = pydicom.Dataset(), next(read_images(png)).pixels
+    scan.SOPClassUID = pydicom.uid.ComputedRadiographyImageStorage
+    scan.set_pixel_data(pixels, "MONOCHROME2", 8)
+    scan.save_as(dicom, enforce_file_format=True)
 
     limit_threads()
-    model, pixels = load_model(file), next(read_images(path)).pixels
-    alone, of_array, with_reading, of_file = best_seconds(
-        lambda: extract(model.families, pixels),
-        lambda: model.predict(pixels),
-        lambda: extract(model.families, next(read_images(path)).pixels),
-        lambda: model.predict(path),
-        rounds=50,
-    )
+    model = load_model(file)
+
+    def added(image, read) -> str:
+        alone, whole = best_seconds(
+            lambda: extract(model.families, read()), lambda: model.predict(image), rounds=50
+        )
+        return f"{1e3 * (whole - alone):.1f} ms"
+
     rows = [
         ["The model's file", f"{file.stat().st_size / 1e6:.2f} MB"],
         ["Rows equal to the store's in every column", f"{same} of {len(stored)}"],
-        ["`predict`, one file", f"{one:.2f} s"],
         ["`predict`, the folder", f"{everything.seconds:.1f} s"],
-        ["`model.predict`, beyond extraction: an array", f"{1e3 * (of_array - alone):.1f} ms"],
-        ["The same for a file", f"{1e3 * (of_file - with_reading):.1f} ms"],
-        ["`explain`", f"{command('explain', file, path, folder / 'why.png').seconds:.1f} s"],
+        ["`model.predict` of an array, beyond extraction", added(pixels, lambda: pixels)],
     ]
+    for kind, path in (("PNG", png), ("DICOM", dicom)):
+        one = min(command("predict", file, path).seconds for _ in range(5))
+        beyond = added(path, lambda path=path: next(read_images(path)).pixels)
+        rows.append([f"`predict`, one {kind} file", f"{one:.2f} s"])
+        rows.append([f"`model.predict` of a {kind} file, beyond reading and extraction", beyond])
+    rows.append(["`explain`", f"{command('explain', file, png, folder / 'why.png').seconds:.1f} s"])
     print_table(["Radiographs", "Measured"], rows)
 
 
@@ -91,16 +98,20 @@ def planting(folder: Path) -> None:
         finder = train(f"pair{number}", {"plain": plain, "patched": patched})
         for _ in range(TRIALS):
             image, corner = plant(ground, other, 1)
-            for model, label in ((finder, "patched"), (materials, other)):
+            for model, label in ((finder, "patched"), (materials, other), (materials, ground)):
                 start = time.process_time()
                 offset = np.array(model.explain(image, label=label).peak) - corner
                 seconds.append(time.process_time() - start)
                 hits.append(((offset >= 0) & (offset < PATCH)).all())
-    readings = "A class that the patch defines", "The patch's own material, among ten"
+    readings = (
+        "A class that the patch defines",
+        "The patch's own material, among ten",
+        "The material around it, which it speaks against",
+    )
     print_table(
         ["Explained", "Peak inside the patch", "CPU time"],
         (
-            [name, f"{sum(hits[k::2])} of {len(hits) // 2}", f"{np.median(seconds):.1f} s"]
+            [name, f"{sum(hits[k::3])} of {len(hits) // 3}", f"{np.median(seconds):.1f} s"]
             for k, name in enumerate(readings)
         ),
     )

@@ -36,7 +36,7 @@ def found_in(project, traces):
     return {
         (kind, str(path.relative_to(project.store)))
         for path in project.store.rglob("*")
-        if path.is_file()
+        if path.is_file() and path.name != "reserve"  # its random bytes spell short words
         for content in unpacked(path)
         for kind, trace in traces.items()
         if trace in content

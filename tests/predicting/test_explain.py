@@ -45,7 +45,7 @@ def test_a_patch_speaks_for_its_own_class_and_against_the_other(tmp_path, classi
     for x, y in np.random.default_rng(0).integers(0, 48, (3, 2)):
         assert is_near(model.explain(planted(x, y), label="down").peak, x, y)
         found = model.explain(planted(x, y))
-        assert found.label == "across" and is_near(divmod(found.heat.argmin(), 64), y, x)
+        assert (found.label, found.speaks) == ("across", "against") and is_near(found.peak, x, y)
 
 
 def test_numbers_masks_and_large_images(tmp_path, monkeypatch):
@@ -83,22 +83,24 @@ def test_it_overwrites_no_image_and_asks_what_is_unclear(trained, tmp_path):
     Image.fromarray(texture("down", 0)).save(own := tmp_path / "own.png")
     for arguments, hint in (
         ((own, own), "not drawn by `explain`"),
-        ((own, trained.images / "why.png"), "inside the source"),
+        ((own, trained.images / "why.png"), "which runs read"),
         ((trained.images / "stack.tif", tmp_path / "why.png"), "stack.tif#0"),
         ((own, tmp_path / "why.png", "--label", "dawn"), "did you mean 'down'"),
     ):
         assert hint in cli("explain", trained.job, *arguments, status=2).err
 
 
-def test_other_patients_dicom_pixels_are_drawn_only_on_request(tmp_path):
+def test_dicom_pixels_are_drawn_only_on_request(tmp_path):
     project = Project(tmp_path)
     for label in CLASSES:
         for k in range(3):
             scan(project, f"{label}/{k}.dcm", label, k)
     project.run()
 
-    def dark_share_of_last_row(*options):
+    def dark_shares(*options):
+        """Of the image itself, and of the row of similar ones."""
         cli("explain", project.job, "down/0.dcm", tmp_path / "why.png", *options)
-        return (np.asarray(Image.open(tmp_path / "why.png").convert("L"))[-230:-120] < 200).mean()
+        is_dark = np.asarray(Image.open(tmp_path / "why.png").convert("L")) < 200
+        return is_dark[200:600, 100:500].mean(), is_dark[-230:-120].mean()
 
-    assert dark_share_of_last_row() < 0.05 < 0.3 < dark_share_of_last_row("--dicom-thumbnails")
+    assert max(dark_shares()) < 0.05 < 0.3 < min(dark_shares("--dicom-thumbnails"))

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import boto3
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ import zarr
 from PIL import Image
 
 from tests.support.project import CLASSES, ROOT, Project, cli, texture
+from tests.support.studies import scan
 from texture_core import load_model
 from texture_core.errors import ImageError, UsageError
 
@@ -125,6 +127,33 @@ def test_several_targets_and_numbers(project):
     assert tuple(model.predict_proba(project.images, target="way")) == CLASSES
     with pytest.raises(UsageError, match="no classes"):
         model.predict_proba(project.images, target="age")
+
+
+def test_the_dicom_elements_that_the_job_names_are_columns(tmp_path):
+    project = Project(tmp_path)
+    for label in CLASSES:
+        for k in range(3):
+            scan(project, f"{label}/{k}.dcm", label, k, AccessionNumber=f"00{k}" if k else "")
+    images = {"source": "images", "tags": ["AccessionNumber"]}
+    table = assert_as_stored(project.configure(images=images)).predict(project.images)
+    pd.testing.assert_frame_equal(table, stored(project))
+    assert table.loc["down/1.dcm", "AccessionNumber"] == "001"
+
+
+def test_a_model_and_images_on_s3(trained, bucket):
+    name, _, prefix = bucket.removeprefix("s3://").partition("/")
+    for path in (trained.model, trained.images / "stack.tif", *trained.images.glob("down/*")):
+        key = f"{prefix}/{path.relative_to(trained.folder).as_posix()}"
+        boto3.client("s3").upload_file(str(path), name, key)
+    model, expected = load_model(f"{bucket}/model.npz"), stored(trained)
+    table = model.predict(f"{bucket}/images")
+    assert len(table) == 8 and table.equals(expected.loc[table.index])
+    for own in ("down/1.png", "stack.tif#1"):
+        table = model.predict(f"{bucket}/images/{own}")
+        assert table.loc[f"{bucket}/images/{own}"].tolist() == expected.loc[own].tolist()
+    lacking = cli("predict", trained.model, f"{bucket}/images/down", f"{bucket}/a.png", status=3)
+    assert "a.png: there is no such file" in lacking.err
+    assert "cannot read the model" in cli("predict", f"{bucket}/b.npz", "a.png", status=2).err
 
 
 def with_masks(project, mask):

@@ -103,7 +103,7 @@ def test_a_large_slide_is_drawn_from_its_pyramid(tmp_path, monkeypatch):
     image = overlay.CutImage.find(project.open(), "slide.tif")
     for most_pixels in (picture.size - 1, 1):  # the level is read whole, and then by tiles
         monkeypatch.setattr(overlay, "_MOST_PIXELS", most_pixels)
-        drawn = overlay.draw_overlay(image, 256).picture
+        drawn = overlay.draw_overlay(image, 256, dicom=False).picture
         steps = np.diff(drawn[0, :64, 1].astype(int))
         assert drawn.shape == (64, 256, 3) and steps.min() == 0 < steps.max()
 

@@ -16,7 +16,7 @@ def block_shares(store: Store) -> pd.DataFrame:
     """Blocks are named from their columns, so a user's own family need not be importable."""
     rows, seen = [], Counter[tuple[str, str]]()
     model = store.model and Model.from_bytes(read_blob(store.files, store.model.path))
-    if model and (shares := model.scorer.shares) is not None:
+    if model and (shares := model.shares) is not None:
         for block, share in zip(model.reduction.maps, shares.tolist(), strict=True):
             names = [name.partition("@") for name in store.feature_names[block.columns]]
             family, channel = names[0][0].partition("_")[0], names[0][2]

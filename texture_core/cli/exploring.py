@@ -44,6 +44,7 @@ Table = Literal[
 DicomThumbnails = Annotated[
     bool, typer.Option("--dicom-thumbnails", help="Show DICOM images, which can carry names.")
 ]
+DICOM_WITHHELD = "DICOM pixels can show names, so they are left out. --dicom-thumbnails draws them."
 Mask = Annotated[Path | None, typer.Option(metavar="FILE", help="A mask for the image.")]
 _BAR_WIDTH = 50
 
@@ -124,12 +125,14 @@ def map(
     image: Annotated[str, typer.Argument(metavar="IMAGE", help="An image's id or path.")],
     out: Annotated[Path, typer.Argument(metavar="OUT", help=".png, or .geojson for QuPath.")],
     target: Target = None,
+    dicom_thumbnails: DicomThumbnails = False,
 ) -> None:
     """Show the classes of an image's tiles or objects."""
     from texture_core.reports.maps import write_map
 
     archive = _open(job, target)
-    say(f"Wrote {counted(write_map(archive, image, out), archive.snapshot.noun)} to {out}")
+    count = write_map(archive, image, out, dicom_thumbnails=dicom_thumbnails)
+    say(f"Wrote {counted(count, archive.snapshot.noun)} to {out}")
 
 
 def inspect(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from texture_core.cli.exploring import DicomThumbnails, Mask
+from texture_core.cli.exploring import DICOM_WITHHELD, DicomThumbnails, Mask
 from texture_core.cli.terminal import (
     AsJson,
     Target,
@@ -121,7 +121,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Draw where in an image the evidence for its class lies."""
-    from texture_core.reports.explanation import check_output, write_explanation
+    from texture_core.reports.explanation import check_output, finding, write_explanation
 
     loaded = _load(model, trust)
     check_output(loaded.portable, out)
@@ -134,9 +134,11 @@ def explain(
     x, y = evidence.peak
     if as_json:
         shown = {"id": name, "prediction": evidence.prediction, "label": evidence.label}
-        say_json(shown | {"peak": {"x": x, "y": y}, "similar": similar})
+        say_json(shown | {"peak": {"x": x, "y": y}, "speaks": evidence.speaks, "similar": similar})
     else:
-        say(f"Wrote {out}. The evidence for {evidence.subject} is strongest at x {x}, y {y}.")
+        say(f"Wrote {out}. {finding(evidence, f'at x {x}, y {y}')}")
+    if plane.format == "dicom" and not dicom_thumbnails:
+        tell(DICOM_WITHHELD)
 
 
 def _load(model: str, trust: bool) -> LoadedModel:

@@ -75,10 +75,10 @@ class PortableModel:
     @classmethod
     def of_snapshot(cls, files: Files, snapshot: Snapshot) -> PortableModel:
         models = carried(snapshot.models)
-        pattern = {"pattern": snapshot.pattern} if snapshot.pattern else {}
+        naming = snapshot.model_dump(include={"pattern", "tags"}, exclude_defaults=True)
         description = Description(
             models=models,
-            images=snapshot.reading | pattern | next(iter(models.values())).reading,
+            images=snapshot.reading | naming | next(iter(models.values())).reading,
             masked=snapshot.masks is not None,
             review_below=snapshot.review_below,
         )

@@ -78,6 +78,7 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
         source=source.root,
         masks=images.masks,
         pattern=method.options.pattern,
+        tags=list(method.options.tags),
         found_channels=found_channels,
         stack=source.is_stack,
         label_file=labels.file if labels else None,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ from texture_core.settings import unknown
 PLACES = 144
 MOST_PIXELS = 1 << 20
 """A larger image is probed at this size, and the changes are added to its own features."""
+_SLIGHT = 0.05
 _LEAST_STEP = 2
 _RADIUS, _REACH = 1.35, 3  # of a cover, and of what sets its brightness, in steps of the grid
 
@@ -52,10 +53,27 @@ class Evidence:
         return "a higher value" if self.label is None else self.label
 
     @property
+    def strongest(self) -> tuple[int, int]:
+        """The row and column of the most heat, or of the least if that is twice as strong."""
+        is_against = -self.heat.min() > 2 * self.heat.max()
+        place = self.heat.argmin() if is_against else self.heat.argmax()
+        return divmod(int(place), self.heat.shape[1])
+
+    @property
+    def speaks(self) -> Literal["for", "against"]:
+        """What the strongest evidence does."""
+        return "against" if self.heat[self.strongest] < 0 else "for"
+
+    @property
+    def is_spread(self) -> bool:
+        """No one place matters much, so the map is mostly noise."""
+        return bool(np.abs(self.heat).max() <= _SLIGHT * self.scale)
+
+    @property
     def peak(self) -> tuple[int, int]:
         """The x and y of the strongest evidence, in the pixels of the image's file."""
         (height, width), part = self.heat.shape, self.plane.part
-        row, column = divmod(int(self.heat.argmax()), width)
+        row, column = self.strongest
         bottom, right = (part.bottom, part.right) if part.right else self.plane.source_shape
         return (
             int(part.left + (column + 0.5) * (right - part.left) / width),

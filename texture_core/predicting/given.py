@@ -24,6 +24,7 @@ from texture_core.inputs.sources.source import OpenFile
 
 _READ_ERRORS = ImageError, OSError, MemoryError
 _LISTED_AT_ONCE = 8192
+_MISSING = "there is no such file or folder"
 
 
 class Failure(NamedTuple):
@@ -125,13 +126,13 @@ def _at(
     name: str, masks: str | None, options: ReadOptions, is_alone: bool, joined: set[str]
 ) -> Iterator[Given | Failure]:
     """``joined`` collects the images that are made of several files, so that each comes once."""
-    location = name if locations.is_s3(name) else file_of(name)
+    location = file_of(name)
     selector = name.removeprefix(location)
     pattern = options.name_pattern
     if not (locations.is_s3(location) or os.path.exists(location)):
         channels = glob(escape(location).replace("[*]", "*")) if pattern and pattern.joins else []
         if not channels:
-            yield Failure(name, "there is no such file or folder")
+            yield Failure(name, _MISSING)
             return
         location = channels[0]
     source = open_given(location, masks, options)
@@ -142,6 +143,8 @@ def _at(
     start: str | None = ""
     while start is not None:
         listing = source.list(start, None, _LISTED_AT_ONCE)
+        if locations.is_s3(location) and not (start or listing.files or listing.unreadable):
+            yield Failure(name, _MISSING)
         yield from (Failure(prefix + path, cause) for path, cause in listing.unreadable.items())
         for file in listing.files:
             image = prefix + file.name + selector

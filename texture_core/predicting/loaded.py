@@ -14,7 +14,6 @@ from warnings import warn
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from texture_core import locations
@@ -23,13 +22,12 @@ from texture_core.features import extract
 from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.job.model_file import read_model_file
 from texture_core.job.portable import PortableModel
 from texture_core.learning.arrays import Floats
 from texture_core.learning.model import Predictions, needs_review
 from texture_core.predicting.given import Failure, Given, failure, find, is_path, paired
-from texture_core.settings import explain, unknown
+from texture_core.settings import unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,6 +86,7 @@ class LoadedModel:
         self.targets = list(portable.models)
         """Their names. The name of an only target is blank."""
         self._models = {target: portable.fitted(target) for target in self.targets}
+        self._usual_options = ReadOptions.checked(**portable.description.images)
         self._width = self._models[self.targets[0]].reduction.maps[-1].columns.stop
 
     def __repr__(self) -> str:
@@ -106,11 +105,7 @@ class LoadedModel:
 
         A bad image raises ``ImageError``, unless ``on_error`` takes its id and the cause.
         """
-        import pandas as pd
-
-        rows = _sound(self.rows(images, masks, settings, workers), on_error)
-        columns = self.columns(rows)
-        return pd.DataFrame(columns, pd.Index(columns.pop("id"), name="id"))
+        return _frame(self.columns(_sound(self.rows(images, masks, settings, workers), on_error)))
 
     def predict_proba(
         self,
@@ -204,10 +199,8 @@ class LoadedModel:
         }
 
     def _options(self, settings: dict[str, Any]) -> ReadOptions:
-        try:
-            return ReadOptions.model_validate(self.portable.description.images | settings)
-        except ValidationError as error:
-            raise UsageError(explain(error)) from None
+        usual = self.portable.description.images
+        return ReadOptions.checked(**usual | settings) if settings else self._usual_options
 
     def _given(
         self, images: Any, masks: Any, options: ReadOptions, tell: Tell
@@ -247,14 +240,15 @@ class LoadedModel:
     def _measured(
         self, given: Given, options: ReadOptions, fail: Callable[[Failure], None]
     ) -> Iterator[tuple[dict[str, Any], Floats, int]]:
-        pattern = parse_pattern(options.pattern) if options.pattern else None
-        metadata = pattern.metadata(given.prefix + given.name) if pattern else {}
+        pattern = options.name_pattern
+        of_name = pattern.metadata(given.prefix + given.name) if pattern else {}
         for found in given.planes():
             if isinstance(found, Failure):
                 fail(found)
                 continue
             name, plane = found
-            naming = {"id": name, **metadata, **plane.metadata, **_place(plane.part, options)}
+            metadata = {key: text or None for key, text in {**of_name, **plane.metadata}.items()}
+            naming = {"id": name, **metadata, **_place(plane.part, options)}
             try:
                 yield naming, self._measure(plane), _area(plane)
             except (ImageError, MemoryError) as error:
@@ -285,6 +279,18 @@ class LoadedModel:
     def _predict(self, target: str, features: Floats, areas: ArrayLike) -> Predictions:
         found = self._models[target].predict(features)
         return found.minding_sizes(areas, self.portable.models[target].largest)
+
+
+def _frame(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    """Left to infer the types and to copy, pandas would take as long as the model does."""
+    import pandas as pd
+
+    text = pd.StringDtype(na_value=np.nan)
+    arrays: dict[str, Any] = {
+        name: np.array(own) if own and isinstance(own[0], int | float) else pd.array(own, text)
+        for name, own in columns.items()
+    }
+    return pd.DataFrame(arrays, pd.Index(arrays.pop("id"), name="id", copy=False), copy=False)
 
 
 def _area(plane: Plane) -> int:

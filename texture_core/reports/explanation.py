@@ -13,20 +13,19 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from texture_core.errors import UsageError
-from texture_core.inputs.side_files import STAGES_SUFFIX, is_side_file
 from texture_core.job.portable import PortableModel
 from texture_core.predicting.evidence import Evidence
 from texture_core.predicting.loaded import LoadedModel
 from texture_core.reports.colours import Rgb
-from texture_core.reports.output import atomically, require_suffix
+from texture_core.reports.output import atomically, keep_from_runs, require_ours, require_suffix
 from texture_core.reports.thumbnails import picture, pictures
 
 _MARK = "Evidence, by texture-core"
 _SIMILAR = 6
 _SIDE = 640
-_SLIGHT = 0.05
-_INK, _FAINT, _WASH = "#1c2430", "#5d6878", "#f4f6f9"
+_BLANK = np.full((1, 1, 3), 235, np.uint8)
+_WITHHELD = "DICOM, shown with\n--dicom-thumbnails"
+_INK, _FAINT = "#1c2430", "#5d6878"
 _COLOURS = LinearSegmentedColormap.from_list("evidence", ["#0a7cff", "#e6e8eb", "#ff2d1a"])
 
 
@@ -40,18 +39,10 @@ class Similar(NamedTuple):
 
 def check_output(model: PortableModel, target: Path) -> None:
     """The picture never replaces an image, and never becomes one of the job's."""
-    if require_suffix(target, ".png", ".pdf", ".svg") != ".png":
-        return
-    if target.exists() and (head := target.read_bytes()[:1024]) and _MARK.encode() not in head:
-        raise UsageError(f"{target} exists and was not drawn by `explain`; choose another name")
-    is_inside = model.store and target.resolve().is_relative_to(
-        Path(model.store[1].source).resolve()
-    )
-    if is_inside and not is_side_file(target.name):
-        raise UsageError(
-            f"{target} is inside the source, where a run would take it for an image; put it "
-            f"elsewhere, or end its name in {STAGES_SUFFIX}"
-        )
+    if require_suffix(target, ".png", ".pdf", ".svg") == ".png":
+        require_ours(target, _MARK, "explain")
+        if model.store:
+            keep_from_runs(model.store[1], target)
 
 
 def write_explanation(
@@ -62,7 +53,9 @@ def write_explanation(
     classes = model.portable.models[target].classes
     plane, channel = evidence.plane, model.portable.description.images.get("channel")
     channels = channel if isinstance(channel, list) else ()
-    shown = picture(plane.pixels, plane.colour, plane.mask, channels, _SIDE)
+    shown: Rgb | str = _WITHHELD
+    if dicom or plane.format != "dicom":
+        shown = picture(plane.pixels, plane.colour, plane.mask, channels, _SIDE)
     with rc_context({"text.parse_math": False, "text.color": _INK}), atomically(out) as staged:
         figure = _draw(evidence, shown, _verdict(evidence, target, classes), similar)
         figure.savefig(staged, dpi=110, metadata={"Title": _MARK})
@@ -85,7 +78,7 @@ def _similar(model: PortableModel, evidence: Evidence, target: str, dicom: bool)
 
     def lacking(name: str) -> str:
         is_withheld = not dicom and archive.item(name)["format"][0].as_py() == "dicom"
-        return "DICOM, shown with\n--dicom-thumbnails" if is_withheld else "No pixels"
+        return _WITHHELD if is_withheld else "No pixels"
 
     return [
         Similar(name, label, distance, shown[name] if name in shown else lacking(name))
@@ -105,17 +98,16 @@ def _verdict(evidence: Evidence, target: str, classes: list[str]) -> str:
     return f"Predicted{f' {target}' if target else ''}: {verdict}"
 
 
-def _caption(evidence: Evidence) -> str:
-    """Colours are stretched to the map's own range, so this says whether that is much."""
-    if np.abs(evidence.heat).max() < _SLIGHT * evidence.scale:
-        return "No one place matters much: the evidence is spread over the image."
-    if evidence.heat.max() <= 0:
-        return "No place speaks for it."
-    amount = f" It adds {evidence.heat.max():.2g}." if evidence.label is None else ""
-    return f"The ring marks the strongest evidence.{amount}"
+def finding(evidence: Evidence, place: str) -> str:
+    """Colours are stretched to the map's own range, so this also says whether that is much."""
+    line = f"The strongest evidence is {place}, and speaks {evidence.speaks} "
+    line += _cut(evidence.subject, 30)
+    if evidence.label is None:
+        line += f" ({evidence.heat[evidence.strongest]:+.2g})"
+    return f"{line}." + " It is slight: no one place matters much." * evidence.is_spread
 
 
-def _draw(evidence: Evidence, shown: Rgb, verdict: str, similar: list[Similar]) -> Figure:
+def _draw(evidence: Evidence, shown: Rgb | str, verdict: str, similar: list[Similar]) -> Figure:
     """Places are in inches from the top left."""
     tall = min(max(4.6 * evidence.heat.shape[0] / evidence.heat.shape[1], 1.5), 4.6)
     width, height = 10.2, 2.15 + tall + 2.45 * bool(similar)
@@ -144,45 +136,44 @@ def _draw(evidence: Evidence, shown: Rgb, verdict: str, similar: list[Similar]) 
     write(7.55, 1.2, f"Evidence for {_cut(evidence.subject, 30)}", 12, ha="center")
     image, overlay = panel(0.35, 1.32, 4.6, tall), panel(5.25, 1.32, 4.6, tall)
     extent = (0, evidence.heat.shape[1], evidence.heat.shape[0], 0)
-    image.imshow(shown, extent=extent)
-    _draw_heat(overlay, shown, evidence.heat, extent)
+    _show(image, shown, extent)
+    _draw_heat(overlay, _BLANK if isinstance(shown, str) else shown, evidence, extent)
 
     key = panel(6.45, 1.47 + tall, 2.2, 0.12)
     key.imshow(np.linspace(0, 1, 256)[None], cmap=_COLOURS, aspect="auto")
     ends = ("lowers it", "raises it") if evidence.label is None else ("against", "for")
     write(6.37, 1.57 + tall, ends[0], 10, ha="right", color=_FAINT)
     write(8.73, 1.57 + tall, ends[1], 10, color=_FAINT)
-    write(7.55, 1.83 + tall, _caption(evidence), 9, ha="center", color=_FAINT)
+    write(9.85, 1.85 + tall, finding(evidence, "in the ring"), 10, ha="right")
 
     if similar:
         write(0.35, 2.2 + tall, "The most similar training images", 12)
     for number, one in enumerate(similar):
         left = 0.35 + 1.606 * number
-        axes = panel(left, 2.35 + tall, 1.47, 1.47)
-        if isinstance(one.picture, str):
-            axes.axhspan(0, 1, color=_WASH)
-            axes.text(0.5, 0.5, one.picture, size=8, ha="center", va="center", color=_FAINT)
-        else:
-            axes.imshow(one.picture)
+        _show(panel(left, 2.35 + tall, 1.47, 1.47), one.picture)
         write(left + 0.735, 4.04 + tall, _cut(one.label, 18), 10, ha="center")
         write(left + 0.735, 4.23 + tall, _cut(one.id, 24), 7.5, ha="center", color=_FAINT)
     return figure
 
 
-def _draw_heat(axes: Axes, shown: Rgb, heat: NDArray[Any], extent: Any) -> None:
+def _show(axes: Axes, shown: Rgb | str, extent: Any = None) -> None:
+    """A picture, or the reason why there is none."""
+    axes.imshow(_BLANK if isinstance(shown, str) else shown, extent=extent)
+    if isinstance(shown, str):
+        axes.text(0.5, 0.5, shown, size=8, ha="center", va="center", transform=axes.transAxes)
+
+
+def _draw_heat(axes: Axes, shown: Rgb, evidence: Evidence, extent: Any) -> None:
     """Over a gray copy, which shows through where there is little evidence."""
+    heat, (row, column) = evidence.heat, evidence.strongest
     axes.imshow(shown.max(axis=2), cmap="gray", vmin=-30, vmax=290, extent=extent)
     share = _thinned(heat) / (np.abs(heat).max() or 1)
     colours = _COLOURS((share > 0).astype(float))
     colours[..., 3] = 0.75 * np.abs(share) ** 1.5
     axes.imshow(colours, extent=extent, interpolation="bilinear")
-    if heat.max() > 0:
-        row, column = divmod(int(heat.argmax()), heat.shape[1])
-        edge = [withStroke(linewidth=3.5, foreground=_INK)]
-        style: dict[str, Any] = {"ms": 16, "mfc": "none", "mec": "white", "mew": 1.8}
-        axes.plot(
-            column + 0.5, row + 0.5, "o", path_effects=edge, scalex=False, scaley=False, **style
-        )
+    ring: dict[str, Any] = {"ms": 16, "mfc": "none", "mec": "white", "mew": 1.8}
+    edge = [withStroke(linewidth=3.5, foreground=_INK)]
+    axes.plot(column + 0.5, row + 0.5, "o", path_effects=edge, scalex=False, scaley=False, **ring)
 
 
 def _thinned(values: NDArray[Any]) -> NDArray[Any]:

@@ -6,7 +6,6 @@ import io
 import json
 import os
 from collections.abc import Iterator
-from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,8 @@ from PIL.PngImagePlugin import PngInfo
 
 from texture_core.archive.archive import Archive
 from texture_core.archive.cut_image import CutImage
-from texture_core.errors import UsageError
-from texture_core.inputs.side_files import STAGES_SUFFIX
-from texture_core.reports.output import atomically, require_ours, require_suffix
+from texture_core.reports.output import atomically, keep_from_runs, require_ours, require_suffix
 from texture_core.reports.overlay import draw_overlay, part_colours
-from texture_core.store.manifest import Snapshot
 from texture_core.store.tables import rows
 from texture_core.wording import about
 
@@ -32,40 +28,33 @@ _DPI = 100
 _LEGEND_ROWS = 30
 
 
-def write_map(store: Archive, image: str | os.PathLike[str], out: str | os.PathLike[str]) -> int:
+def write_map(
+    store: Archive,
+    image: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    dicom_thumbnails: bool = False,
+) -> int:
     """Draw an image's tiles or objects by their predictions, and return their number.
 
     ``store`` comes from ``open_store``, whose ``target`` chooses the classes. ``image`` is an id or
-    a path, and ``out`` ends in ``.png`` or ``.geojson``.
+    a path, and ``out`` ends in ``.png`` or ``.geojson``. DICOM pixels can show names, so they are
+    drawn only with ``dicom_thumbnails``.
     """
     target = Path(out)
     is_png = require_suffix(target, ".png", ".geojson") == ".png"
     require_ours(target, _MARK, "map")
-    snapshot = store.snapshot
-    _keep_from_runs(snapshot, target, is_png)
+    keep_from_runs(store.snapshot, target)
     found = CutImage.find(store, image)
-    with atomically(target, shared=snapshot.shared) as staged:
-        (_write_picture if is_png else _write_geojson)(found, staged)
+    with atomically(target, shared=store.snapshot.shared) as staged:
+        if is_png:
+            _write_picture(found, staged, dicom_thumbnails)
+        else:
+            _write_geojson(found, staged)
     return len(found.parts.images)
 
 
-def _keep_from_runs(snapshot: Snapshot, target: Path, is_png: bool) -> None:
-    """Refuse a place where a run would take the map for an image, a mask or labels."""
-    folders = [snapshot.source, snapshot.masks] if is_png else [snapshot.label_file]
-    # A job that names one file has its folder as the source, and lists none of its neighbours.
-    is_one_file = snapshot.partitions[0].first == snapshot.partitions[-1].last
-    if is_png and is_one_file and len([*islice(Path(snapshot.source).glob("*"), 2)]) > 1:
-        return
-    for folder in filter(None, folders):
-        is_inside = target.resolve().is_relative_to(Path(folder).resolve())
-        if is_inside and not target.name.endswith(STAGES_SUFFIX):
-            remedy = f", or end its name in {STAGES_SUFFIX}" * is_png
-            raise UsageError(
-                f"{target} is inside {folder}, which runs read; put it elsewhere{remedy}"
-            )
-
-
-def _write_picture(image: CutImage, path: Path) -> None:
+def _write_picture(image: CutImage, path: Path, dicom: bool) -> None:
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
     from matplotlib.figure import Figure
@@ -73,13 +62,15 @@ def _write_picture(image: CutImage, path: Path) -> None:
 
     boxes = image.boxes
     parts_across = boxes[:, 2:].max() / np.median(boxes[:, 2] - boxes[:, 0])
-    overlay = draw_overlay(image, int(np.clip(_PIXELS_A_PART * parts_across, *_SIDES)))
+    overlay = draw_overlay(image, int(np.clip(_PIXELS_A_PART * parts_across, *_SIDES)), dicom)
     height, width = overlay.picture.shape[:2]
     points = max(height, width) / 75
     figure = Figure((width / _DPI, height / _DPI), dpi=_DPI)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     title = about(image.archive.target, image.name)
+    if overlay.is_withheld:
+        title += " (its DICOM pixels are drawn with --dicom-thumbnails)"
     axes.set_title(title, loc="left", fontsize=points, parse_math=False)
     if overlay.span:
         scale = ScalarMappable(Normalize(*overlay.span), "viridis")

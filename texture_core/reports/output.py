@@ -7,9 +7,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from texture_core.errors import UsageError
+from texture_core.inputs.side_files import STAGES_SUFFIX, is_side_file
+from texture_core.store.manifest import Snapshot
 
 
 def require_suffix(target: Path, *suffixes: str) -> str:
@@ -26,6 +29,23 @@ def require_ours(target: Path, mark: str, command: str) -> None:
                 raise UsageError(
                     f"{target} exists and was not drawn by `{command}`; choose another name"
                 )
+
+
+def keep_from_runs(snapshot: Snapshot, target: Path) -> None:
+    """Refuse a place where a run would take a picture for an image, or outlines for labels."""
+    is_picture = target.suffix.lower() == ".png"
+    # A job that names one file has its folder as the source, and lists none of its neighbours.
+    is_one_file = len({name for p in snapshot.partitions for name in (p.first, p.last)}) == 1
+    if is_picture and is_one_file and len([*islice(Path(snapshot.source).glob("*"), 2)]) > 1:
+        return
+    folders = [snapshot.source, snapshot.masks] if is_picture else [snapshot.label_file]
+    for folder in filter(None, folders):
+        is_inside = target.resolve().is_relative_to(Path(folder).resolve())
+        if is_inside and not is_side_file(target.name):
+            remedy = f", or end its name in {STAGES_SUFFIX}" * is_picture
+            raise UsageError(
+                f"{target} is inside {folder}, which runs read; put it elsewhere{remedy}"
+            )
 
 
 @contextmanager

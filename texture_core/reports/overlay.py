@@ -40,6 +40,8 @@ class Overlay:
     """Each class's name, colour and number of parts."""
     span: tuple[float, float] | None
     """For a continuous target, the numbers at the ends of the colour scale."""
+    is_withheld: bool
+    """The image is DICOM, and only its parts are drawn."""
 
 
 def part_colours(parts: Outcomes) -> tuple[Rgb, tuple[float, float] | None]:
@@ -50,15 +52,14 @@ def part_colours(parts: Outcomes) -> tuple[Rgb, tuple[float, float] | None]:
     return number_colours(parts.values[:, 0], *span), span
 
 
-def draw_overlay(
-    image: CutImage, side: int, *, pixels: bool = True, most: float = np.inf
-) -> Overlay:
-    """``side`` is the picture's longer one. Without ``pixels``, only the parts are drawn.
+def draw_overlay(image: CutImage, side: int, dicom: bool, most: float = np.inf) -> Overlay:
+    """``side`` is the picture's longer one. DICOM pixels are drawn only if ``dicom`` allows it.
 
     The image is a small level of its pyramid, or else is put together from at ``most`` so many
     pieces.
     """
     parts, boxes = image.parts, image.boxes
+    pixels = dicom or parts.images["format"][0].as_py() != "dicom"
     is_colour = bool(rows.filled(parts.images, "colour").any())
     whole = _whole_level(image) if pixels else None
     extent = np.array(whole[0][2:]) if whole else boxes[:, 2:].max(axis=0)
@@ -105,7 +106,8 @@ def draw_overlay(
     codes, counts = np.unique(parts.codes, return_counts=True)
     names = [*parts.classes, "no prediction"]
     legend = zip(codes.tolist(), map(as_hex, class_colours(codes)), counts.tolist(), strict=True)
-    return Overlay(picture, [(names[code], ink, n) for code, ink, n in legend if not span], span)
+    entries = [(names[code], ink, count) for code, ink, count in legend if not span]
+    return Overlay(picture, entries, span, not pixels)
 
 
 def _whole_level(image: CutImage) -> Piece | None:

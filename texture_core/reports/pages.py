@@ -208,10 +208,7 @@ def _maps(archive: Archive, found: Survey, dicom: bool) -> list[dict[str, Any]]:
         is_large = image.boxes.max() > 1000 or len(found.fullest) == 1
         if is_large and maps:
             continue
-        is_shown = dicom or image.parts.images["format"][0].as_py() != "dicom"
-        overlay = draw_overlay(
-            image, 1200 if is_large else 640, pixels=is_shown, most=_MOSAIC_TILES
-        )
+        overlay = draw_overlay(image, 1200 if is_large else 640, dicom, _MOSAIC_TILES)
         maps.append({"name": name, "overlay": overlay, "address": data_address(overlay.picture)})
         if is_large:
             break

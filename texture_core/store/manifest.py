@@ -248,6 +248,8 @@ class Snapshot(Record):
     source: str = ""
     masks: str | None = None
     pattern: str | None = None
+    tags: list[str] = []
+    """The DICOM elements that are kept as metadata."""
     found_channels: list[str] = []
     """The pattern's channels, as the source first had them, where the job does not list them."""
     stack: bool = False
