@@ -51,15 +51,17 @@ def test_init_finds_the_labels_and_never_overwrites(project):
     )
 
 
-def test_every_commented_line_of_the_template_is_valid(project):
+@pytest.mark.parametrize(
+    "left_out",
+    ["file dicom_tag match objects", "folders dicom_tag path_column tile max_side"],
+)
+def test_every_commented_line_of_the_template_is_valid(project, left_out):
+    """Each case leaves out the keys that cannot go with the rest."""
     cli("init", job := project.folder / "new.toml", "--images", project.images)
-    lines = []
-    for line in job.read_text().splitlines():
-        bare = line.removeprefix("# ")
-        is_setting = bare.startswith("[") or bare.split(" ")[1:2] == ["="]
-        lines.append(bare if is_setting and not bare.startswith(("file", "dicom_tag")) else line)
-    job.write_text("\n".join(lines))
-    assert counts(vars(load_job(job).images), "max_side", "keep_pixels") == (2048, False)
+    lines = (line.removeprefix("# ") for line in job.read_text().splitlines())
+    settings = (line for line in lines if line.startswith("[") or line.split()[1:2] == ["="])
+    job.write_text("\n".join(one for one in settings if one.split()[0] not in left_out.split()))
+    assert counts(vars(load_job(job).images), "level", "keep_pixels") == (1, False)
 
 
 def test_features_lists_the_catalogue():
