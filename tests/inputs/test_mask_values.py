@@ -141,6 +141,7 @@ def test_every_label_is_inside_however_low(form):
     assert_array_equal(inside(CRISP[form]), CRISP[form] != 0)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_job_follows_its_mask_value(tmp_path):
     project = Project(tmp_path).configure(labels={}, model={}, features=[{"kind": "region"}])
     del project.table["labels"]

@@ -194,6 +194,13 @@ def test_squares_are_kept_and_their_ground_is_not(tmp_path, dtype, ground, squar
     assert [(tile.part.x, tile.part.y) for tile in tiles] == [(128, 64), (128, 128)]
 
 
+def test_a_dark_slide_may_be_gray_in_places(tmp_path):
+    values = RANDOM.normal(4, 1, (128, 192, 1)).clip(0).astype(np.uint8).repeat(3, axis=2)
+    values[:64, :64] = RGB[:64, :64]
+    tifffile.imwrite(tmp_path / "a.tif", values)
+    assert len(list(read_images(tmp_path / "a.tif", tile=64))) == 1
+
+
 @pytest.mark.usefixtures("in_process")
 def test_a_damaged_well_costs_only_its_own_fields(project):
     plate, wells = project.folder / "plate.zarr", ["A/1", "A/2", "B/10"]

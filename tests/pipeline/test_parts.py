@@ -5,7 +5,7 @@ import pytest
 import tifffile
 import zarr
 
-from tests.support.project import Project, counts, texture
+from tests.support.project import Project, cli, counts, texture
 from texture_core import run
 from texture_core.errors import UsageError
 from texture_core.features import Feature, extract, for_objects, surroundings
@@ -179,6 +179,11 @@ def test_a_damaged_tile_spares_its_slide_and_too_many_tiles_are_refused(tmp_path
     summary = project.run(status=3)
     assert summary["items"] == 4 and "raise images.tile" in summary["failures"].pop("1.png")
     assert set(summary["failures"]) == {"0.tif@x0y64", "0.tif@x64y64"}
+
+
+def test_a_distance_is_suggested_from_tiles(tmp_path):
+    project = with_slides(tmp_path, 1, max_pixels=64 * 64)
+    assert "from 4 images" in cli("suggest-distance", project.job).out
 
 
 def test_a_stacks_huge_planes_are_read_by_region(tmp_path, monkeypatch):

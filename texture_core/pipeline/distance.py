@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from texture_core.errors import ImageError
 from texture_core.features import GLCM
 from texture_core.features.displacement import chi_square_curve, choose_distance
+from texture_core.inputs.images.plane import Plane
 from texture_core.inputs.sources.source import File, Source
 from texture_core.job.method import resolve_method
 from texture_core.job.schema import Job
@@ -20,6 +21,7 @@ from texture_core.pipeline.request import source_of, with_channels
 from texture_core.store.manifest import Snapshot
 
 _LISTED_AT_ONCE = 16384
+_PARTS_A_PLANE = 16
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,8 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
     def planes() -> Iterator[tuple[NDArray[Any], NDArray[np.bool_] | None]]:
         nonlocal used
         for file, position in _spread(source, sample):
-            with suppress(ImageError, OSError), source.open(file) as found:
-                plane = found.read(position) if position < found.count else None
-                if plane and (plane.mask is None or plane.mask.any()):
+            for plane in _some_parts(source, file, position):
+                if plane.mask is None or plane.mask.any():
                     used += 1
                     channels = plane.pixels.reshape(-1, *plane.pixels.shape[-2:])
                     yield from ((channel, plane.mask) for channel in channels)
@@ -59,6 +60,15 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
     return Suggestion(
         distance, curve.tolist(), used, glcm.model_copy(update={"distances": (distance,)})
     )
+
+
+def _some_parts(source: Source, file: File, position: int) -> Iterator[Plane]:
+    """The plane, or a few of its objects or tiles. What cannot be read is left out."""
+    with suppress(ImageError, OSError), source.open(file) as found:
+        parts = found.parts(position) if position < found.count else []
+        for part in parts[:: len(parts) // _PARTS_A_PLANE + 1]:
+            with suppress(ImageError):
+                yield found.read(position, part=part)
 
 
 def _spread(source: Source, count: int) -> Iterator[tuple[File, int]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -119,7 +119,8 @@ class Cutter:
     @cached_property
     def _darkest(self) -> Array:
         """The level of the background in each channel, as far as a few tiles show it."""
-        return np.asarray(np.min([level_of(tile.channels) for tile in self._probes()], axis=0))
+        levels = (level_of(tile.channels) for tile in self._probes())
+        return np.asarray(reduce(np.minimum, levels))  # a gray tile of a colour slide has one
 
     def _probes(self) -> Iterator[_Decoded]:
         """A few tiles from all over the plane. Damaged ones are left out, unless all are."""

@@ -33,12 +33,12 @@ class ChannelChoice:
         return not self._wanted or _key(channel) in self._wanted
 
     def place(self, path: str) -> tuple[str, str] | None:
-        """As the pattern's. Where that leaves the suffix open, a.xml is no channel beside a.tif."""
+        """As ``NamePattern.place``, but a.xml is no channel where the suffix is left open."""
         is_image = self.pattern.has_suffix or naming.may_be_image(path.rpartition("/")[2])
         return self.pattern.place(path) if is_image else None
 
     def files(self, members: Members) -> tuple[str, str]:
-        """As ``File.members``, and why they make no image, if they do not."""
+        """The wanted channels' paths, one a line, and what is wrong with them, if anything."""
         paths: dict[str, list[str]] = {}
         for channel, path in members:
             paths.setdefault(_key(channel), []).append(path.rstrip("/"))

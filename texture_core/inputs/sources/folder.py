@@ -141,7 +141,7 @@ class FolderSource(Source):
 
     @property
     def _choice(self) -> ChannelChoice | None:
-        """Where the pattern joins files."""
+        """The channels to join, or None where the pattern has no {channel}."""
         pattern = self.options.name_pattern
         return ChannelChoice(pattern, self.options.channel) if pattern and pattern.joins else None
 

@@ -102,7 +102,7 @@ class Backlog:
 
     @cached_property
     def _cuts(self) -> NDArray[np.intp]:
-        """For each row and the end, where a batch starts that was meant to start there."""
+        """For each row, and for the end, the first row from there at which a batch may start."""
         items, own = self.items, np.arange(len(self.items) + 1)
         joins = (items["object"].to_numpy() > 0) & ~rows.flags(items["stored"])
         for field in ("file", "position"):

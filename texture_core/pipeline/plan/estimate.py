@@ -24,9 +24,9 @@ from texture_core.store.tables.items import ItemRow
 from texture_core.store.tables.rows import to_rows, to_table
 
 _SAMPLE_ITEMS = 8
-"""Of each file."""
+"""How many items of each sampled file are tried."""
 _SAMPLE_PAIRS = 128
-"""Of neighbouring objects or tiles, in all the files together."""
+"""How many pairs of neighbouring objects or tiles are tried, in all the files together."""
 _OVERHEAD_PER_IMAGE = 1000
 """Bytes for an image's search vector and its rows."""
 _AMPLE = 50
@@ -79,7 +79,7 @@ def too_large(needed: float, free: float) -> str:
 
 
 class _Trial(NamedTuple):
-    """For the sampled files together."""
+    """What the sampled files would cost together, and how many objects or tiles they have."""
 
     seconds: float
     bytes: float

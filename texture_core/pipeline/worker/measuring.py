@@ -78,6 +78,7 @@ class Extraction:
 class _Failure(Exception):
     cause: str
     may_pass: bool = False
+    """It is no fault of the content, so the next run tries again."""
     is_own: bool = False
     """It leaves the file's other images usable."""
 
@@ -170,6 +171,7 @@ class Measurer:
 
     @contextmanager
     def _failing_together(self, file: FileRow, state: str = "") -> Iterator[None]:
+        """Note how the work on a file ended: in ``state``, or with the failure that stopped it."""
         cause, self._deaths, rows_before = "", 0, self.waiting
         try:
             yield
@@ -198,6 +200,7 @@ class Measurer:
             raise _Failure(error.strerror or str(error), may_pass=True) from None
 
     def _begin(self, unit: str, file: FileRow) -> None:
+        """Tell the sandbox what is being worked on, unless that has killed a process before."""
         if death := self._watch.fatal.get(unit):
             self._deaths += 1
             raise _Failure(death.cause, death.kind != "crash" and self._is_indexed(unit, file))
@@ -239,6 +242,7 @@ class Measurer:
         until: int,
         old: tuple[ItemRow, Places] | None = None,
     ) -> tuple[ItemRow, Places]:
+        """Decode and measure one item. ``old`` is its row and places, if it is known already."""
         part = Part(*old[0][-len(WHOLE) :]) if old else WHOLE  # type: ignore[arg-type]
         item_id = found.item(position).at(part).id
         if old and old[0].id != item_id:
@@ -286,7 +290,7 @@ class Measurer:
         return row._replace(stale=failure.may_pass, cause=failure.cause)
 
     def _picture(self, plane: Plane) -> int:
-        """The parts of an image share one, which links them with those of its copies."""
+        """The picture's digest. An image's parts share one, which links them with its copies."""
         if plane.whole is None:
             return picture_digest(plane.pixels)
         if plane.whole is not self._last_whole[0]:

@@ -1,4 +1,4 @@
-"""Take receipts into a partition."""
+"""Fold the rows that receipts bring into a partition's tables."""
 
 from __future__ import annotations
 
@@ -112,6 +112,7 @@ def _receipts(store: Files, paths: Sequence[str], final: bool) -> Iterator[Recei
 
 
 def _after(file: FileRow, state: str, cause: str, deaths: int) -> FileRow:
+    """The file's row with a ``FileResult`` applied."""
     if not state:
         return file._replace(deaths=file.deaths + deaths)
     was_image = state == State.READ or (file.was_image and state != State.PASSED_OVER)
@@ -119,7 +120,11 @@ def _after(file: FileRow, state: str, cause: str, deaths: int) -> FileRow:
 
 
 def _updated(old: pa.Table, new: pa.Table, found: set[str]) -> pa.Table:
-    """The files in ``found`` lose the items that they no longer have. Later rows win."""
+    """The old items with the new rows, in order of id. The files in ``found`` keep only new ones.
+
+    For one id, a row that was read beats a stale one, and a later beats an earlier. A stale row
+    keeps the places of the old one, so that an unchanged item is not measured again.
+    """
     is_waiting = rows.flags(new["stale"])
     waiting = np.flatnonzero(is_waiting)
     before = positions(new["id"].take(waiting), old["id"])
