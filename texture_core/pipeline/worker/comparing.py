@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from texture_core.pipeline.worker.opened import make_room
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Results
 from texture_core.store.tables import rows
@@ -62,6 +63,7 @@ class Compared:
 def compare(terms: Comparing, work: tuple[Partition, Sequence[Partition]]) -> Compared:
     """Write the table of the partition's added, changed and flipped images."""
     files, (partition, earlier) = terms.files, work
+    make_room()
     items = usable(rows.recent_table(files, partition.items))
     keys = result_keys(items)
     # The search index was last written by the last run that finished.
@@ -94,7 +96,7 @@ def compare(terms: Comparing, work: tuple[Partition, Sequence[Partition]]) -> Co
         flips,
         int(has_arrived.sum()),
         totals_of(new.take(found[has_arrived]), terms.classes) if has_arrived.any() else {},
-        _sample(terms, items.filter(has_arrived), new),
+        _sample(terms, rows.where(items, has_arrived), new),
     )
 
 

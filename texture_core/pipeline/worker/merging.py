@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from texture_core.errors import DamagedStoreError
-from texture_core.pipeline.plan.backlog import backlog_of
 from texture_core.pipeline.worker.failures import Failures
-from texture_core.pipeline.worker.opened import LAST_OPENED
+from texture_core.pipeline.worker.opened import make_room
 from texture_core.pipeline.worker.reconciling import Span
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition
@@ -24,7 +23,7 @@ from texture_core.store.tables.files import FileRow, State
 from texture_core.store.tables.items import ItemRow
 from texture_core.store.tables.partitions import Rows
 from texture_core.store.tables.receipts import Receipt
-from texture_core.texts import positions
+from texture_core.texts import positions, release_memory
 
 
 class ReceiptRange(NamedTuple):
@@ -66,8 +65,7 @@ class Merged:
 def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str]]) -> Merged:
     """Failures that are not ``final`` are left out, so that a later run meets and reports them."""
     span, paths = work
-    LAST_OPENED.close()  # the round is over, and a large file's tables need the room
-    backlog_of.cache_clear()
+    make_room()
     known = Rows.read(store, span.partition).between(span.start, span.stop)
     files = {file.name: file for file in known.files}
     unread = {file.name for file in known.files if file.state == State.UNREAD}
@@ -94,6 +92,7 @@ def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str
         new = rows.changed(new, rows.filled(new, "cause"), stale=True, cause="")
     new_ids, items = new["id"], _updated(known.items, new, found)
     del known, new, news
+    release_memory()
     # A file may have failed in an earlier run, and a receipt for its first planes be left over.
     emptied = (file.name for file in files.values() if file.state == State.DAMAGED)
     now = Rows(list(files.values()), rows.where(items, ~rows.among(items["file"], emptied)))

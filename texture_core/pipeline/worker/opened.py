@@ -1,10 +1,12 @@
-"""The file that a worker keeps open between its tasks."""
+"""What a worker keeps from one batch to the next."""
 
 from __future__ import annotations
 
 from contextlib import ExitStack, suppress
 
 from texture_core.inputs.sources.source import File, OpenFile, Source
+from texture_core.pipeline.plan.backlog import backlog_of
+from texture_core.texts import release_memory
 
 
 class _LastOpened:
@@ -27,3 +29,10 @@ class _LastOpened:
 
 
 LAST_OPENED = _LastOpened()
+
+
+def make_room() -> None:
+    """Once the batches are over, since a large file's tables need the memory."""
+    LAST_OPENED.close()
+    backlog_of.cache_clear()
+    release_memory()

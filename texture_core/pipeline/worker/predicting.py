@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from texture_core.learning.model import Model, needs_review
 from texture_core.learning.search.similarity import Projection
+from texture_core.pipeline.worker.opened import make_room
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Results, Snapshot
 from texture_core.store.pieces import read_blob
@@ -103,6 +104,7 @@ def predict(
     projection: str,
 ) -> Share:
     """``share`` is (k, n) for the k-th of n equal parts of what is lacking."""
+    make_room()
     items, keys = _measured(terms, partition)
     to_predict = np.zeros(len(keys), bool)
     if models.paths:
