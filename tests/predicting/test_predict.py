@@ -63,12 +63,8 @@ def test_files_keep_their_names_and_arrays_are_read_as_files_are(trained, tmp_pa
     chances = model.predict_proba(given)
     assert tuple(chances.columns) == CLASSES and np.allclose(chances.sum(axis=1), 1, atol=1e-5)
     assert chances.max(axis=1).equals(table["confidence"])
-    assert [len(model.predict(one)) for one in (gray, colour, np.stack([gray] * 3), [])] == [
-        1,
-        1,
-        3,
-        0,
-    ]
+    forms = gray, colour, Image.fromarray(gray), np.stack([gray] * 3), []
+    assert [len(model.predict(one)) for one in forms] == [1, 1, 1, 3, 0]
     assert model.predict(["images/down", "images/across/"]).index[6] == "images/across/0.png"
 
 

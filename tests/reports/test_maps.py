@@ -10,6 +10,7 @@ from PIL import Image
 from skimage.measure import points_in_poly
 
 from tests.support.project import CLASSES, Project, cli, texture
+from tests.support.studies import scan
 from texture_core.reports import overlay
 from texture_core.reports.colours import class_colours
 
@@ -91,6 +92,20 @@ def test_outlines_hold_exactly_their_objects(tmp_path, keep_pixels):
     cli("report", project.job, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.count('alt="The objects of') == 4 and "By file" in page
+
+
+def test_dicom_pixels_are_drawn_only_on_request(tmp_path):
+    project, out = Project(tmp_path), tmp_path / "map.png"
+    for label in CLASSES:
+        for k in range(2):
+            scan(project, f"{label}/{k}.dcm", label, k)
+    project.configure(images={"source": "images", "tile": 16}).run()
+
+    def colours(*options):
+        cli("map", project.job, "down/0.dcm", out, *options)
+        return len(Image.open(out).crop((100, 100, 400, 400)).getcolors(300**2))
+
+    assert colours() < 3 < 30 < colours("--dicom-thumbnails")
 
 
 def test_a_large_slide_is_drawn_from_its_pyramid(tmp_path, monkeypatch):

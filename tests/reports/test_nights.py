@@ -28,6 +28,10 @@ def listed(project):
     return sorted(map(tuple, table[["change", "id", "old_prediction", "prediction"]].to_numpy()))
 
 
+def review_list(project):
+    return [row["id"] for row in cli("status", project.job, "--json").json["review_list"]]
+
+
 def test_changes_last_until_the_next_change_and_a_removed_name_until_it_is_erased(project):
     for name, seed in (("gone-Doe.png", 20), ("kept.png", 21), ("redone.png", 22)):
         project.put(name, texture("down", seed))
@@ -117,7 +121,16 @@ def test_new_images_stand_beside_the_usual_ones(project, monkeypatch):
     assert "100% are unfamiliar" in line and line in cli("status", project.job).out
     assert not project.run()["drift"]
     worst = project.open().predictions()["unfamiliarity"].nlargest(12).index.tolist()
-    assert [row["id"] for row in cli("status", project.job, "--json").json["review_list"]] == worst
+    assert review_list(project) == worst
+
+    (project.store / project.open().snapshot.changes.tables[0]).unlink()
+    cli("verify", project.job, status=1)
+    cli("verify", project.job, "--repair")
+    assert review_list(project) == worst
+    shutil.rmtree(project.images / "thursday")
+    project.run()
+    cli("gc", project.job, "--grace", 0)
+    assert not found_in(project, {"name": b"thursday"})
 
 
 def test_a_folder_of_one_class_is_no_drift_where_folders_are_studies(project, monkeypatch):

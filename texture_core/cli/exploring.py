@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
@@ -83,8 +82,6 @@ def export(
     from texture_core.reports import exports
 
     archive = open_store(job)
-    if out.exists() and archive.snapshot.label_file == os.path.abspath(out):
-        raise UsageError(f"{out} holds the job's labels; choose another name")
     say(f"Wrote {counted(exports.export(archive, what, out, by or ()), 'row')} to {out}")
     if by and "well" in by and "plate" not in by and "plate" in archive.snapshot.metadata:
         tell("Wells of the same name on different plates are one group. `--by plate` parts them.")

@@ -92,6 +92,10 @@ class PortableModel:
     def models(self) -> dict[str, StoredModel]:
         return self.description.models
 
+    @property
+    def snapshot(self) -> Snapshot | None:
+        return self.store[1] if self.store else None
+
     def features(self) -> tuple[Feature, ...]:
         """Its families, provided that they give here the values that it was trained on."""
         features = []

@@ -95,6 +95,8 @@ def is_path(value: object) -> bool:
 
 def paired(images: Any, masks: Any, options: ReadOptions) -> list[tuple[Any, Any]]:
     """Each image with its mask. An array is one image if it can be, and otherwise a stack."""
+    if hasattr(images, "__array_interface__"):  # such as a Pillow image
+        images = np.asanyarray(images)
     shape: tuple[int, ...] = getattr(images, "shape", ())
     has_channels = isinstance(options.channel, tuple)
     is_one = len(shape) == 2 or (len(shape) == 3 and (has_channels or shape[2] <= 4))

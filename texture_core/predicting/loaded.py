@@ -64,6 +64,8 @@ def load_model(model: str | os.PathLike[str], *, trust: bool = False) -> LoadedM
 
 
 class Row(NamedTuple):
+    """What was predicted for one item."""
+
     naming: dict[str, Any]
     """The id, the metadata, and any object's or tile's place."""
     results: dict[str, Any]
@@ -146,6 +148,7 @@ class LoadedModel:
     def evidence(
         self, name: str, plane: Plane, label: str | None, target: str | None, workers: int
     ) -> Evidence:
+        """As ``explain``, for a plane that has been read."""
         from texture_core.predicting.evidence import find_evidence
 
         target, features = self.chosen(target), self._measure(plane)
@@ -163,7 +166,7 @@ class LoadedModel:
     def read_one(
         self, image: Any, mask: Any, settings: dict[str, Any], tell: Tell = warn
     ) -> tuple[str, Plane]:
-        """An id in the model's store, or else a file or an array that is one item."""
+        """Read one item, given as an id in the model's store, as a file or as an array."""
         if self.portable.store and isinstance(image, str):
             from texture_core.archive.archive import Archive
 
@@ -182,7 +185,7 @@ class LoadedModel:
     def rows(
         self, images: Any, masks: Any, settings: dict[str, Any], workers: int, tell: Tell = warn
     ) -> Iterator[Row | Failure]:
-        """In the order of the images. Several ``workers`` take a file each, in threads."""
+        """Predict the images in order. Several ``workers`` take a file each, in threads."""
         options = self._options(settings)
         given, rows_of = self._given(images, masks, options, tell), partial(self._rows_of, options)
         if min(workers, len(given)) < 2:
@@ -192,6 +195,7 @@ class LoadedModel:
             yield from chain.from_iterable(threads.map(rows_of, given))
 
     def columns(self, rows: list[Row]) -> dict[str, list[Any]]:
+        """Turn rows into columns. Without any rows, the columns still have their names."""
         naming = dict.fromkeys(chain(["id"], *(row.naming for row in rows)))
         results = rows[0].results if rows else self._predicted(np.empty((0, self._width)), [])[0]
         return {name: [row.naming.get(name) for row in rows] for name in naming} | {
@@ -218,9 +222,8 @@ class LoadedModel:
 
     def _own_masks(self, image: Any) -> str | None:
         """A store knows the masks of the images in its own source."""
-        if not (self.portable.store and is_path(image)):
+        if (snapshot := self.portable.snapshot) is None or not is_path(image):
             return None
-        snapshot = self.portable.store[1]
         path = image if locations.is_s3(os.fspath(image)) else os.path.abspath(image)
         return snapshot.masks if PurePath(path).is_relative_to(snapshot.source) else None
 

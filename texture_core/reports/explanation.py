@@ -41,8 +41,8 @@ def check_output(model: PortableModel, target: Path) -> None:
     """The picture never replaces an image, and never becomes one of the job's."""
     if require_suffix(target, ".png", ".pdf", ".svg") == ".png":
         require_ours(target, _MARK, "explain")
-        if model.store:
-            keep_from_runs(model.store[1], target)
+        if model.snapshot:
+            keep_from_runs(model.snapshot, target)
 
 
 def write_explanation(
@@ -63,10 +63,9 @@ def write_explanation(
 
 
 def _similar(model: PortableModel, evidence: Evidence, target: str, dicom: bool) -> list[Similar]:
-    """A borrowed model's training images are elsewhere."""
-    if model.store is None or model.store[1].models[target].copied_from:
+    """There are none for a model file, or for a model that was trained in another store."""
+    if (snapshot := model.snapshot) is None or snapshot.models[target].copied_from:
         return []
-    snapshot = model.store[1]
     if snapshot.index is None or snapshot.recipe.features != model.description.recipe.features:
         return []
 

@@ -22,7 +22,7 @@ from texture_core.archive.changes import change_batches
 from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.tables import Table
 from texture_core.errors import UsageError
-from texture_core.reports.output import atomically, require_suffix
+from texture_core.reports.output import atomically, require_suffix, spare_the_labels
 
 # What a spreadsheet would take for a formula. A lone sign or a signed number is harmless.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -32,7 +32,7 @@ _OURS = "texture-core features"
 
 def export(archive: Archive, what: str, target: Path, by: Sequence[str] = ()) -> int:
     """Write one of the tables that `export` offers, and return its number of rows."""
-    shared = archive.snapshot.shared
+    spare_the_labels(archive.snapshot, target)
     if what == "features" and require_suffix(target, ".csv", ".parquet", ".zarr") == ".zarr":
         return _export_array(archive, target)
     require_suffix(target, ".csv", ".parquet")
@@ -45,7 +45,7 @@ def export(archive: Archive, what: str, target: Path, by: Sequence[str] = ()) ->
         batches = (change_batches if what == "changes" else probability_batches)(archive)
     else:
         batches = archive.batches(cast(Table, what))
-    return write_table(batches, target, shared)
+    return write_table(batches, target, archive.snapshot.shared)
 
 
 def _export_array(archive: Archive, target: Path) -> int:

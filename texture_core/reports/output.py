@@ -31,6 +31,12 @@ def require_ours(target: Path, mark: str, command: str) -> None:
                 )
 
 
+def spare_the_labels(snapshot: Snapshot | None, target: Path) -> None:
+    labels = snapshot and snapshot.label_file
+    if labels and os.path.realpath(labels) == os.path.realpath(target):
+        raise UsageError(f"{target} holds the job's labels; choose another name")
+
+
 def keep_from_runs(snapshot: Snapshot, target: Path) -> None:
     """Refuse a place where a run would take a picture for an image, or outlines for labels."""
     is_picture = target.suffix.lower() == ".png"

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from texture_core.errors import UsageError
 from texture_core.job.model_file import is_model_file, write_model_file
 from texture_core.job.portable import PortableModel
-from texture_core.reports.output import atomically, require_suffix
+from texture_core.reports.output import atomically, require_suffix, spare_the_labels
 
 Columns = dict[str, list[Any]]
 
@@ -18,7 +17,7 @@ Columns = dict[str, list[Any]]
 def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> bool:
     """Write the model's file, and return whether it holds training images' features."""
     require_suffix(target, ".npz")
-    _spare_the_labels(model, target)
+    spare_the_labels(model.snapshot, target)
     if target.exists() and target.stat().st_size and not is_model_file(target):
         raise UsageError(f"{target} exists and is not an exported model; choose another name")
     model.features()  # no flag would help a model whose families have changed
@@ -30,7 +29,7 @@ def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> b
             "all the same, give --include-training-rows. A `linear` model that this release "
             "trained on enough labels holds none."
         )
-    with atomically(target, shared=bool(model.store and model.store[1].shared)) as staged:
+    with atomically(target, shared=bool(model.snapshot and model.snapshot.shared)) as staged:
         write_model_file(model, staged)
     return reason is not None
 
@@ -38,15 +37,9 @@ def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> b
 def check_output(model: PortableModel, target: Path) -> None:
     """A model file knows no label table, so only earlier predictions are ever replaced."""
     require_suffix(target, ".csv", ".parquet", ".json")
-    _spare_the_labels(model, target)
+    spare_the_labels(model.snapshot, target)
     if target.exists() and (content := target.read_bytes()) and b"unfamiliarity" not in content:
         raise UsageError(f"{target} exists and holds no predictions; choose another name")
-
-
-def _spare_the_labels(model: PortableModel, target: Path) -> None:
-    labels = model.store and model.store[1].label_file
-    if labels and os.path.realpath(labels) == os.path.realpath(target):
-        raise UsageError(f"{target} holds the job's labels; choose another name")
 
 
 def records(columns: Columns) -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -18,11 +17,7 @@ from texture_core.archive.groups import Tally, key_of
 from texture_core.archive.outcomes import Outcomes
 from texture_core.reports.plates import plate_keys, well_keys
 from texture_core.store.manifest import Partition
-from texture_core.store.tables import rows
-
-_SPECIMEN = re.compile(
-    "accession|study|slide|specimen|sample|dish|case|subject|patient", re.IGNORECASE
-)
+from texture_core.store.tables import metadata, rows
 
 
 @dataclass(frozen=True)
@@ -96,7 +91,7 @@ def _grouping(archive: Archive, is_cut: bool) -> list[str]:
         # Without a plate's name, a plate is a file or a folder that holds several wells.
         holders = [name for name in ("file", "folder") if distinct(name, *wells) > distinct(name)]
         return [*[*plate_keys(names), *holders, ""][:1], *wells]
-    specimens = [name for name in names if _SPECIMEN.search(name)]
+    specimens = [name for name in names if metadata.SPECIMEN.search(name)]
     for name in [*specimens, *["file"] * is_cut, "study", "group", "file", *names, "folder"]:
         is_given = rows.flags(pc.not_equal(key_of(archive, images, name), "")).mean() > 0.5
         if is_given and (is_cut or name in specimens or 1 < distinct(name) < len(images)):

@@ -17,7 +17,6 @@ from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.results import of_target, outcome_columns
 from texture_core.texts import positions
 
-_SPECIMEN = re.compile("accession|study|patient|series|subject|case|slide|specimen", re.IGNORECASE)
 _PLATE = re.compile("plate|barcode", re.IGNORECASE)
 _PLATE_LIKENESS = 0.05
 
@@ -92,7 +91,7 @@ def _units(
     both = pa.concat_tables([new, usual])
     linked = [both["content"].cast(pa.large_string()), *both.select(["image", "study", "patient"])]
     named = [
-        (values, 1.0 if _SPECIMEN.search(name) else _PLATE_LIKENESS * bool(_PLATE.search(name)))
+        (values, _assumed_likeness(name))
         for name, values in metadata.unpacked(both, draft.metadata).items()
     ]
     if not draft.stack:
@@ -105,6 +104,13 @@ def _units(
         numbers = np.where(alone, -1 - own, first)
         if len(np.unique(numbers[: len(new)])) < len(new) or position < len(linked):
             yield Units(numbers[: len(new)], numbers[len(new) :], likeness)
+
+
+def _assumed_likeness(name: str) -> float:
+    """How alike two images are taken to be when they share a value of this metadata."""
+    if metadata.SPECIMEN.search(name):
+        return 1.0
+    return _PLATE_LIKENESS if _PLATE.search(name) else 0.0
 
 
 def _folders(names: pa.ChunkedArray, classes: Sequence[str]) -> pa.Array:

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
+
+SPECIMEN = re.compile(
+    "accession|study|series|patient|subject|case|slide|specimen|sample|dish", re.IGNORECASE
+)
+"""Finds the names of metadata whose values each stand for one patient or specimen."""
 
 
 def packed(metadata: Mapping[str, str]) -> str:

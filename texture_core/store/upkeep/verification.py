@@ -112,7 +112,7 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
         raise TextureError("some pieces could not be read, and may be sound. Nothing was repaired.")
     lost = frozenset(found.damage)
     draft = snapshots.current_format(files, _newest_readable(files, found))
-    sound = map("repair", partial(_without, files, draft.stack, lost), draft.partitions)
+    sound = list(map("repair", partial(_without, files, draft.stack, lost), draft.partitions))
     index, labels = draft.index, draft.labels
     models = {target: model for target, model in draft.models.items() if model.path not in lost}
     for target, model in models.items():
@@ -127,8 +127,9 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
         columns=None if draft.columns in lost else draft.columns,
         labels=None if labels and labels.path in lost else labels,
         models=models,
-        changes=None,  # it may name images that are now forgotten
-        marked={},
+        # These two must not name an image whose partition is now forgotten.
+        changes=None,
+        marked={t: own for t, own in draft.marked.items() if t in models and all(sound)},
         index=None if index and lost & {index.path, index.sample} else index,
     )
     for path in receipts.paths(files):  # they may name the same damaged segments
