@@ -57,7 +57,7 @@ class Evidence:
         """The row and column of the most heat, or of the least if that is twice as strong."""
         is_against = -self.heat.min() > 2 * self.heat.max()
         place = self.heat.argmin() if is_against else self.heat.argmax()
-        return divmod(int(place), self.heat.shape[1])
+        return divmod(int(place), len(self.heat[0]))
 
     @property
     def speaks(self) -> Literal["for", "against"]:
