@@ -54,8 +54,12 @@ class Evidence:
 
     @property
     def strongest(self) -> tuple[int, int]:
-        """The row and column of the most heat, or of the least if that is twice as strong."""
-        is_against = -self.heat.min() > 2 * self.heat.max()
+        """The row and column of the most heat.
+
+        For the predicted class it is that of the least, if that is twice as strong. Most of an
+        image speaks against any other class, so for those it never is.
+        """
+        is_against = self.label == self.prediction and -self.heat.min() > 2 * self.heat.max()
         place = self.heat.argmin() if is_against else self.heat.argmax()
         return divmod(int(place), len(self.heat[0]))
 
