@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from numba.core.errors import NumbaError
 
 import texture_core.kernels
+from texture_core.kernels import jit
 
 CALLEE = """
 from texture_core.kernels.jit import helper
@@ -62,6 +64,13 @@ def test_kernels_run_with_nowhere_to_write(kernels, tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder inside a file
     assert run(kernels, tmp_path / "file" / "cache") == ["11", "False", "0"]
     assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_a_kernel_cannot_allocate(monkeypatch):
+    """Cached kernels are loaded without Numba's runtime, so one that needed it would crash."""
+    monkeypatch.setattr(jit.cache, "folder", lambda: None)
+    with pytest.raises(NumbaError, match="NRT"):
+        jit.kernel((jit.reads("float32", 1),))(lambda values: values.copy()[0])
 
 
 DAMAGE = {

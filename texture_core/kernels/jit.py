@@ -62,7 +62,8 @@ def kernel(*signatures: tuple[Any, ...], reorder: bool = False) -> Callable[[Fun
 
     def compile_now(function: Function) -> Function:
         dispatcher = numba.njit(**_OPTIONS, fastmath=reorder and {"reassoc", "contract"})(function)
-        name = f"{function.__module__}.{function.__qualname__}"
+        # With the path, no installation has to check the files of another.
+        name = f"{function.__code__.co_filename} {function.__qualname__}"
         for number, signature in enumerate(signatures):
             with cache.entry(f"{name} {number} {_processor()}") as entry:
                 if entry:
@@ -90,7 +91,13 @@ def _use_cache(dispatcher: Any, entry: Path) -> None:
             _CONFIG.CACHE_DIR = usual
     # The public loader first imports the whole compiler and SciPy, which takes a quarter of a
     # second. Code that allocates nothing needs neither, and compiling imports them for itself.
-    dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    load = dispatcher._cache._load_overload
+
+    def load_or_miss(signature: Any, context: Any) -> Any:
+        with suppress(PermissionError):  # Windows: another process is replacing the file
+            return load(signature, context)
+
+    dispatcher._cache.load_overload = load_or_miss
 
 
 @functools.cache
