@@ -39,6 +39,7 @@ benchmark: install
 	$(PEERS) benchmarks/accuracy.py "$(DATA)"
 	$(PEERS) benchmarks/quality.py "$(DATA)"
 	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
+	$(PEERS) benchmarks/poses.py "$(DATA)"
 	$(PEERS) benchmarks/evaluation.py "$(DATA)"
 	$(PEERS) benchmarks/drift.py
 	$(PEERS) benchmarks/predicting.py "$(DATA)"

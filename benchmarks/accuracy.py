@@ -37,7 +37,10 @@ def column(folder: Path) -> list[str]:
         cells.append(accuracies(examples, recipe))
     tokens = np.array([embed(plane.pixels) for plane in planes_of(folder)])
     block = Block("network", tokens.shape[1], standardize=False)
-    return [*cells, accuracies(replace(examples, features=tokens, blocks=(block,)), "default")]
+    return [
+        *cells,
+        accuracies(replace(examples, features=tokens, blocks=(block,), moves=None), "default"),
+    ]
 
 
 if __name__ == "__main__":

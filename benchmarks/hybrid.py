@@ -57,7 +57,7 @@ def accuracy(folder: Path, features: tuple, rows: np.ndarray) -> float:
         train = np.sort([*training_rows(labels, groups, seed)])
         test = ~np.isin(groups, groups[train])
         known = labels[train], link(groups[train]), groups[train], test[train]
-        examples = Examples(rows[train], method.blocks(), *known)
+        examples = Examples(rows[train], method.blocks(), *known, moves=method.moves())
         model = fit(examples, method.model, EvaluationSettings(protocol="none")).model
         predicted = model.predict(rows[test]).columns()["prediction"]
         scores.append(balanced_accuracy_score(labels[test], predicted))

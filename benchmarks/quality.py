@@ -18,10 +18,13 @@ from timing import limit_threads
 
 from texture_core.features import RECIPES, extract
 from texture_core.inputs.images.reading import Plane, read_images
-from texture_core.learning.examples import Block, Examples, link
+from texture_core.inputs.options import ReadOptions
+from texture_core.job.method import Method
+from texture_core.learning.examples import Examples, link
 from texture_core.learning.search.similarity import Projection, nearest
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.learning.training import Fitted, fit
+from texture_core.store.manifest import StoredRecipe
 
 RECIPE = RECIPES["default"]
 REPEATS = 5
@@ -40,22 +43,12 @@ def load(folder: Path, recipe: str = "default") -> Examples:
     table, features = read_labels(folder), RECIPES[recipe].features
     families = [feature.family for feature in features]
     rows = np.array(
-        [np.concatenate(extract(families, p.pixels, p.mask)) for p in planes_of(folder)]
+        [np.concatenate(extract(families, p.pixels, p.mask, p.colour)) for p in planes_of(folder)]
     )
-    blocks = tuple(
-        Block(
-            feature.family.kind,
-            width,
-            feature.pca,
-            feature.weight,
-            feature.family.standardize,
-            feature.family.signature_axes,
-        )
-        for feature in features
-        for width in feature.family.blocks
-    )
+    method = Method(StoredRecipe(), features, ReadOptions(), ModelSettings())
     labels, groups = (table[column].to_numpy(str) for column in ("label", "group"))
-    return Examples(rows, blocks, labels, link(groups), groups, np.zeros(len(rows), bool))
+    known = labels, link(groups), groups, np.zeros(len(rows), bool)
+    return Examples(rows, method.blocks(), *known, moves=method.moves())
 
 
 def train(examples: Examples, protocol: str = "none") -> Fitted:

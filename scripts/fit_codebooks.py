@@ -15,15 +15,16 @@ from importlib.resources import files
 
 import cv2
 import numpy as np
+from scipy.linalg import block_diag
 from threadpoolctl import threadpool_limits
 
 from texture_core.features import Image
-from texture_core.features.families.fisher import GRADIENTS
+from texture_core.features.families.fisher import GRADIENTS, MIRROR, SYMMETRIES, TURN
 from texture_core.features.families.patches import PATCHES
 from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.kernels import gradients, patches
 from texture_core.kernels.arrays import Array
-from texture_core.kernels.mixture import Codebook, Descriptors
+from texture_core.kernels.mixture import Codebook
 
 PICTURES = (
     *("astronaut.png", "brick.png", "camera.png", "cell.png", "chelsea.png", "clock_motion.png"),
@@ -31,7 +32,7 @@ PICTURES = (
     *("microaneurysms.png", "moon.png", "motorcycle_left.png", "retina.jpg", "rocket.jpg"),
 )
 CROPS_A_PICTURE = 16
-DESCRIPTORS_A_CROP = 300
+DESCRIPTORS_A_CROP = 320
 ITERATIONS = 30
 VARIANCE_FLOOR = 0.01
 
@@ -52,65 +53,93 @@ def crops(random: np.random.Generator) -> Iterator[Image]:
             yield Image.checked(crop)
 
 
-def sample(vocabulary: Vocabulary, random: np.random.Generator) -> Descriptors:
-    """Descriptors drawn by their weights, equally many from each crop."""
-    values, context = [], []
+def sample(vocabulary: Vocabulary, random: np.random.Generator) -> Array:
+    """Descriptors drawn by their weights, equally many from each crop. Each then weighs 1."""
+    drawn = []
     for crop in crops(random):
-        found = Descriptors(*map(np.hstack, zip(*vocabulary.describe(crop), strict=True)))
-        odds = found.weights.astype(np.float64)
-        chosen = random.choice(len(odds), DESCRIPTORS_A_CROP, p=odds / odds.sum())
-        values.append(found.values[:, chosen])
-        context.append(found.context[:, chosen])
-    weights = np.ones(len(values) * DESCRIPTORS_A_CROP, np.float32)
-    return Descriptors(np.hstack(values), np.hstack(context), weights)
+        found = np.vstack(list(vocabulary.describe(crop)))
+        odds = found[:, 0].astype(np.float64)
+        drawn.append(random.choice(found, DESCRIPTORS_A_CROP, p=odds / odds.sum()))
+    rows = np.vstack(drawn)
+    rows[:, 0] = 1
+    return rows
 
 
-def fit(vocabulary: Vocabulary, mirror: Array, context_signs: list[int], seed: int = 0) -> Codebook:
-    """PCA, then expectation-maximisation. Mirroring puts a descriptor's values in that order."""
-    random = np.random.default_rng(seed)
-    descriptors = sample(vocabulary, random)
-    # With the mirror images included, each principal axis is either even or odd.
-    covariance = np.cov(np.hstack([descriptors.values, descriptors.values[mirror]]))
-    axes = np.linalg.eigh(covariance)[1].T[::-1][: vocabulary.components].astype(np.float32)
-    signs = np.append(context_signs, np.sign((axes * axes[:, mirror]).sum(axis=1)))
-    points = np.vstack([descriptors.context, axes @ descriptors.values])
-    spread = points.var(axis=1)
+def principal_axes(values: Array, actions: Array, count: int) -> Array:
+    """The leading axes of the values and their twins. Each action permutes them, with signs."""
+    twins = np.concatenate(values[::4] @ actions.transpose(0, 2, 1))
+    # A quarter turn leaves pairs of axes with one variance. A hint of the mirror picks, from all
+    # their mixtures, the one that it keeps and the one that it negates.
+    axes: Array = np.linalg.eigh(np.cov(twins.T) + 1e-8 * actions[1])[1].T[::-1]
+    # Where the count would part a pair, the next single axis takes its place.
+    whole = np.abs(axes[count - 1] @ actions @ axes[:count].T).max(axis=1).min() > 0.5
+    single = (k for k in range(count, len(axes)) if np.abs(axes[k] @ actions @ axes[k]).min() > 0.5)
+    return axes[[*range(count - 1), count - 1 if whole else next(single)]]
+
+
+def fit(vocabulary: Vocabulary, actions: Array, seed: int = 0) -> Codebook:
+    """PCA, then expectation-maximisation. ``actions`` are the symmetries of a descriptor."""
+    random, skip = np.random.default_rng(seed), len(vocabulary.context)
+    rows = sample(vocabulary, random)
+    axes = principal_axes(rows[:, 1 + skip :], actions[:, skip:, skip:], vocabulary.components)
+    axes = block_diag(np.eye(skip), axes)
+    symmetries = np.round(axes @ actions @ axes.T)
+    points = rows[:, 1:] @ axes.T
+    spread = np.concatenate(points[::4] @ symmetries).var(axis=0)
     codebook = Codebook(
-        axes,
-        signs,
-        means=random.choice(points.T, vocabulary.pairs, replace=False),
-        variances=np.tile(spread, (vocabulary.pairs, 1)),
-        priors=np.full(vocabulary.pairs, 0.5 / vocabulary.pairs),
+        axes.astype(np.float32),
+        symmetries,
+        means=random.choice(points, vocabulary.gaussians, replace=False),
+        variances=np.tile(spread, (vocabulary.gaussians, 1)),
+        priors=np.full(vocabulary.gaussians, 1 / vocabulary.gaussians / len(actions)),
     )
     for _ in range(ITERATIONS):
-        sums = codebook.moments(points, descriptors.weights).sum(axis=0)
+        sums = codebook.moments(rows.reshape(-1, DESCRIPTORS_A_CROP, rows.shape[1])).sum(axis=0)
         counts = sums[:, 0]
         means, squares = np.hsplit(sums[:, 1:] / counts[:, None], 2)
         variances = squares - means**2 + VARIANCE_FLOOR * spread
-        priors = counts / counts.sum() / 2
+        priors = counts / counts.sum() / len(actions)
         codebook = replace(codebook, means=means, variances=variances, priors=priors)
     return Codebook(**{name: part.astype(np.float32) for name, part in asdict(codebook).items()})
 
 
-def gradient_mirror() -> Array:
-    """Columns of cells swap, and the direction at angle a becomes that at 180 degrees less a."""
+def gradient_actions() -> Array:
+    """Inversions, then quarter turns, then mirrors, in the order of ``fisher.SYMMETRIES``."""
     span, count = gradients.SPAN, gradients.DIRECTIONS
-    order = np.arange(span * span * count).reshape(span, span, count)
-    return order[:, ::-1, (count // 2 - np.arange(count)) % count].ravel()
+    places = np.eye(span * span * count).reshape(span, span, count, -1)
+
+    def matrix(position: Array, moved: Array) -> Array:
+        return np.asarray(block_diag(position, moved.reshape(-1, places.shape[-1])))
+
+    inversion = matrix(np.eye(2), np.roll(places, count // 2, axis=2))
+    turn = matrix(TURN, np.roll(np.rot90(places), count // 4, axis=2))
+    # The direction at angle a becomes that at 180 degrees less a.
+    mirror = matrix(MIRROR, places[:, ::-1, (count // 2 - np.arange(count)) % count])
+    power = np.linalg.matrix_power
+    return np.array(
+        [power(inversion, i) @ power(turn, t) @ power(mirror, m) for i, t, m in SYMMETRIES]
+    )
 
 
-def patch_mirror() -> Array:
-    """A patch is mirrored about its heading, so each ring runs backwards."""
-    order = [0]
+def patch_actions() -> Array:
+    """Nothing, a mirror, inversion, and both. A patch faces its own gradient, so turns do nothing.
+
+    A mirror makes each ring run backwards. Inversion makes the patch face the other way.
+    """
+    backwards, opposite = [0], [0]
     for _, count, _ in patches.RINGS:
-        order += list(len(order) + -np.arange(count) % count)
-    return np.array(order)
+        backwards += list(len(backwards) + -np.arange(count) % count)
+        opposite += list(len(opposite) + (np.arange(count) + count // 2) % count)
+    same = np.eye(len(backwards))
+    mirror = block_diag(np.diag([1, 1, 1, 1, -1, 1]), same[backwards])
+    inversion = block_diag(np.diag([-1, 1, 1, -1, -1, 1]), -same[opposite])
+    return np.array([mirror @ mirror, mirror, inversion, inversion @ mirror])
 
 
-PLANS = ((GRADIENTS, gradient_mirror(), [-1, 1]), (PATCHES, patch_mirror(), [1, 1, 1]))
+PLANS = ((GRADIENTS, gradient_actions()), (PATCHES, patch_actions()))
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    for vocabulary, mirror, context_signs in PLANS:
-        np.savez(vocabulary.path, **asdict(fit(vocabulary, mirror, context_signs)))
+    for vocabulary, actions in PLANS:
+        np.savez_compressed(vocabulary.path, **asdict(fit(vocabulary, actions)))
         print(vocabulary.path)

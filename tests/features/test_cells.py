@@ -20,7 +20,6 @@ from texture_core.features import (
     Feature,
     Image,
     Intensity,
-    Jets,
     Region,
     Shape,
     Spots,
@@ -29,6 +28,8 @@ from texture_core.features import (
     for_objects,
     surroundings,
 )
+from texture_core.features.families.jets import RESPONSES, SIGMAS
+from texture_core.kernels import jets
 
 CELLS = [feature.family for feature in RECIPES["cells"].features]
 
@@ -143,8 +144,11 @@ def test_correlation_of_each_pair_is_that_of_scikit_image():
     assert_has(found, **{f"correlation_{name}@r+b": value for name, value in expected.items()})
 
 
-def test_spots_are_the_block_of_jets_that_ignores_rotation():
-    assert_allclose(Spots()(picture()), Jets()(picture())[: Jets().blocks[0]], atol=1e-4)
+def test_spots_are_the_moments_of_jets_that_ignore_rotation():
+    moments = jets.second_moments(Image.checked(picture()).unit, SIGMAS, len(RESPONSES))
+    kept = np.flatnonzero([True, *(k < 4 for _ in SIGMAS for k in range(len(RESPONSES)))])
+    assert_allclose(Spots()(picture()), jets.logarithm(moments[np.ix_(kept, kept)]), atol=1e-4)
+    assert_allclose(Spots()(np.rot90(picture())), Spots()(picture()), atol=1e-3)
 
 
 def colour_of(colour, mask=None):

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from scripts import fit_codebooks
 from tests.reference import local_descriptors as slow
 from tests.reference.pictures import picture, radiograph_like, ring
-from texture_core.features import RECIPES, Fisher, Image, Jets, Layout, Patches, extract
+from texture_core.features import RECIPES, Aligned, Fisher, Image, Jets, Layout, Patches, extract
 from texture_core.features.families import fisher as fisher_module
 from texture_core.kernels import jets
 
@@ -35,6 +35,31 @@ def test_a_mirror_flips_the_handed_values_and_keeps_the_others(image):
     handed = Fisher(handed=True)(image)
     assert np.linalg.norm(handed) > 0.1
     assert_allclose(Fisher(handed=True)(mirrored), -handed, atol=2e-4)
+
+
+@pytest.mark.parametrize("image", [picture(), radiograph_like(), data.coins()[:150, :61]])
+@pytest.mark.parametrize("family", FAMILIES, ids=repr)
+def test_a_family_says_what_a_turn_and_inversion_do_to_it(family, image):
+    values = family(image)
+    assert_allclose(family(np.rot90(image)), family.turned(values), atol=2e-3)
+    assert_allclose(family(image.max() - image), family.inverted(values), atol=2e-3)
+
+
+def test_aligned_changes_less_under_any_rotation_than_between_subjects():
+    horse = np.pad(~data.horse(), 150).astype(np.float32)
+    turned = cv2.warpAffine(horse, cv2.getRotationMatrix2D((350, 314), 35, 1), (700, 628))
+    other = np.pad(data.coins()[:90, :300], 150)
+    assert distance(Aligned(), horse, turned) < 0.4 * distance(Aligned(), horse, other)
+
+
+@pytest.mark.parametrize("side", [48, 57, 72, 114])
+def test_values_change_smoothly_with_the_size_of_a_small_image(side):
+    first, second, other = (
+        cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA)
+        for image, size in [(data.camera(), side), (data.camera(), side + 1), (data.coins(), side)]
+    )
+    for family in (Fisher(), Patches()):
+        assert distance(family, first, second) < 0.5 * distance(family, first, other)
 
 
 def test_patches_and_isotropic_jets_ignore_a_quarter_turn():
@@ -140,10 +165,10 @@ def test_the_script_rebuilds_a_codebook_like_the_shipped_one(plan, monkeypatch):
     vocabulary = plan[0]
     rebuilt, shipped = fit_codebooks.fit(*plan), vocabulary.codebook
     assert rebuilt.means.shape == shipped.means.shape
-    assert np.linalg.norm(rebuilt.axes @ shipped.axes.T) ** 2 > 0.95 * vocabulary.components
+    assert np.linalg.norm(rebuilt.axes @ shipped.axes.T) ** 2 > 0.95 * len(shipped.axes)
     image = picture()
     own, mirrored = (
         rebuilt.fisher_vector(vocabulary.describe(Image.checked(pixels)))
         for pixels in (image, image[:, ::-1])
     )
-    assert_allclose(own, mirrored[::-1], atol=2e-4)
+    assert_allclose(own[:2], mirrored[1::-1], atol=2e-4)

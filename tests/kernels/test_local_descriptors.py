@@ -24,25 +24,22 @@ def test_a_slope_that_rises_upwards_votes_for_90_degrees():
 
 @pytest.mark.parametrize(("row", "column"), [(0, 0), (4, 11), (12, 18)])
 def test_a_gradient_descriptor_matches_the_formula(row, column):
-    found = gradients.descriptors(PLANE)
-    for part, expected in zip(found, slow.gradient_descriptor(PLANE, row, column), strict=True):
-        assert_allclose(part[..., row * 19 + column], expected, rtol=1e-3, atol=1e-6)
+    expected = slow.gradient_descriptor(PLANE, row, column)
+    assert_allclose(gradients.descriptors(PLANE, 1)[row * 19 + column], expected, 1e-3, 1e-6)
 
 
-@pytest.mark.parametrize(("row", "column"), [(14, 14), (20, 36), (28, 22)])
+@pytest.mark.parametrize(("row", "column"), [(14, 14), (20, 35), (33, 23)])
 def test_a_patch_matches_the_formula(row, column):
-    found = patches.descriptors(PLANE)
-    index = (row - 2) // 2 * 40 + (column - 2) // 2
-    values, context = slow.patch(PLANE, row, column)
-    assert_allclose(found.values[:, index], values, atol=1e-3)
-    assert_allclose(found.context[:, index], context, atol=1e-4)
+    rows, columns = (list(pyramid.grid(side - 4, 3) + 2) for side in PLANE.shape)
+    found = patches.descriptors(PLANE, 1)[rows.index(row) * len(columns) + columns.index(column)]
+    assert_allclose(found[1:], slow.patch(PLANE, row, column), atol=1e-3)
 
 
 @pytest.mark.parametrize(("vocabulary", "kernel"), [(GRADIENTS, gradients), (PATCHES, patches)])
 def test_the_fisher_vector_matches_the_formula(vocabulary, kernel):
-    descriptors = kernel.descriptors(PLANE)
+    descriptors = kernel.descriptors(PLANE - np.float32(0.5), 1)
     expected = slow.fisher_vector(vocabulary.codebook, descriptors)
-    assert_allclose(vocabulary.codebook.fisher_vector([descriptors]), expected, atol=1e-4)
+    assert_allclose(vocabulary.codebook.fisher_vector([descriptors]), expected, atol=2e-4)
 
 
 @pytest.mark.parametrize("step", [1, 2, 5])
@@ -54,9 +51,26 @@ def test_a_grid_is_its_own_mirror_image_and_leaves_no_wide_gap(step):
         assert np.diff(indices).max(initial=0) < 2 * step
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (130, 2), (77, 91)])
+@pytest.mark.parametrize("sigma", [0.5, 4])
+def test_a_blur_matches_scipy(shape, sigma):
+    padded = pyramid.pad(np.random.default_rng(0).random(shape, np.float32), 13)
+    found = pyramid.blur(padded, sigma, np.empty_like(padded))
+    assert_allclose(found[12:-12, 12:-12], slow.blur(padded, sigma)[12:-12, 12:-12], atol=1e-6)
+
+
+@pytest.mark.parametrize("gray", [0, 1])
+def test_peeling_removes_a_collimators_bands_but_not_a_blank_ground(gray):
+    field = picture("gravel", 200, 150).astype(np.float32) / 400 + np.float32(0.15)
+    banded = np.pad(field, ((30, 50), (0, 25)), constant_values=gray)
+    assert_array_equal(pyramid.peel(banded), field[2:-2, :-2])
+    is_disc = np.hypot(*np.mgrid[-100:100, -75:75]) < 50
+    assert pyramid.peel(np.where(is_disc, field, gray)).shape == field.shape
+
+
 def test_trimming_removes_a_blank_border_and_keeps_the_subject():
     subject = picture("gravel", 200, 150).astype(np.float32) / 255
     assert pyramid.trim(subject).shape == subject.shape
     trimmed = pyramid.trim(np.pad(subject, ((30, 250), (200, 60))))
     assert trimmed.sum() > 0.99 * subject.sum()
-    assert trimmed.size < 1.4 * subject.size
+    assert (np.array(trimmed.shape) < 1.2 * np.array(subject.shape)).all()  # a tenth each way

@@ -47,7 +47,7 @@ _FIELDS = {
     "errors": ["cause", "file"],
     "predictions": [
         *("prediction", "confidence", "label", "group", "in_training", "heldout_prediction"),
-        *("model", "review", "unfamiliar", "unfamiliarity"),
+        *("model", "review", "unfamiliar", "unfamiliarity", "pose"),
     ],
 }
 NAMING = ["id", "metadata", "object", "x", "y"]

@@ -7,7 +7,7 @@ from texture_core.features.columns import Columns, column_names
 from texture_core.features.families.colour import Colour
 from texture_core.features.families.correlation import Correlation
 from texture_core.features.families.entropy import Entropy
-from texture_core.features.families.fisher import Fisher
+from texture_core.features.families.fisher import Aligned, Fisher
 from texture_core.features.families.gcm import GCM
 from texture_core.features.families.glcm import GLCM
 from texture_core.features.families.hu import Hu
@@ -39,6 +39,7 @@ __all__ = [
     "LBP",
     "NSTF",
     "RECIPES",
+    "Aligned",
     "Colour",
     "Columns",
     "Correlation",

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from texture_core.errors import UsageError
 from texture_core.features.family import Family
+from texture_core.kernels.arrays import Array
 
 
 class Columns:
@@ -32,6 +36,26 @@ class Columns:
     @property
     def width(self) -> int:
         return sum(map(sum, self.blocks))
+
+    @property
+    def moves(self) -> Array | None:
+        """What a quarter turn and inversion do to a row, or None if no family says.
+
+        Each is a row of the columns that the new values come from. They count from 1, and are
+        negative where the sign changes.
+        """
+        moves, start = [], 1
+        for family, parts in self._parts:
+            for _ in parts:
+                own = np.arange(start, start + len(family.columns))
+                moves.append(np.array([family.turned(own), family.inverted(own)], np.int32))
+                if (np.sort(np.abs(moves[-1])) != own).any():
+                    raise UsageError(
+                        f"{family.kind}: a pose may only reorder values and negate them"
+                    )
+                start += len(own)
+        joined = np.hstack(moves)
+        return joined if (joined != np.arange(1, start)).any() else None
 
     @property
     def names(self) -> list[str]:

@@ -19,7 +19,7 @@ from pydantic import Field, ValidationError, model_serializer
 from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image, as_pixels
 from texture_core.features.scene import SURROUNDINGS_VERSION, Scene, finite
-from texture_core.kernels.arrays import Floats
+from texture_core.kernels.arrays import Array, Floats
 from texture_core.settings import Settings, explain
 
 Takes = Literal["plane", "channels", "colour"]
@@ -40,6 +40,8 @@ class Family(Settings):
     ``image.channels`` or ``image.colour``."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
+    needs_evidence: ClassVar[bool] = False
+    """True: a block gets no weight unless it tells something of the labels on its own."""
     ignores_strays: ClassVar[bool] = False
     """True: ``compute`` receives the image with its hot and dead pixels mended."""
     ignores_frame: ClassVar[bool] = False
@@ -75,6 +77,18 @@ class Family(Settings):
         """
         return channels if self.takes == "plane" else [""]
 
+    def turned(self, values: Array) -> Array:
+        """One plane's values after a quarter turn anticlockwise, from its ``values`` before.
+
+        Declare it, and ``inverted``, where that only reorders values and changes their signs.
+        A model then recognises images in any pose. By default the values are left as they are.
+        """
+        return values
+
+    def inverted(self, values: Array) -> Array:
+        """As ``turned``, for the negative of the image."""
+        return values
+
     def depends_on(self) -> dict[str, Any]:
         """Versions of the shared intermediates and fixed data that the values depend on."""
         return {}
@@ -87,6 +101,11 @@ class Family(Settings):
     def blocks(self) -> tuple[int, ...]:
         """Widths of the runs of columns that the model scales and weighs separately."""
         return (len(self.columns),)
+
+    @property
+    def block_weights(self) -> tuple[float, ...]:
+        """Each block's weight, before the feature's own ``weight`` and before any is learned."""
+        return (1.0,) * len(self.blocks)
 
     @property
     def working_side(self) -> int | None:

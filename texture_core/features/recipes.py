@@ -9,7 +9,7 @@ from typing import Any
 from texture_core.features.families.colour import Colour
 from texture_core.features.families.correlation import Correlation
 from texture_core.features.families.entropy import Entropy
-from texture_core.features.families.fisher import Fisher
+from texture_core.features.families.fisher import Aligned, Fisher
 from texture_core.features.families.gcm import GCM
 from texture_core.features.families.glcm import GLCM, TERZOPOULOS_ZUCKER
 from texture_core.features.families.hu import Hu
@@ -63,11 +63,12 @@ _SHAPE_TEXTURE = Recipe(
 # The weights are where learning starts; docs/default-recipe.md says why each block is here.
 _DEFAULT = Recipe(
     (
-        Feature(Fisher()),
-        Feature(Fisher(handed=True), weight=0.4),
+        Feature(Fisher(handed="both")),
+        Feature(Aligned(), weight=0.25),
         Feature(Patches(), weight=0.7),
         Feature(Jets(), weight=0.5),
         Feature(Layout(), weight=0.3),
+        Feature(Colour(), weight=0.5),
     ),
     {"classifier": "linear", "gamma": 0.125},  # gamma is for jobs that ask for kernel-ridge
 )

@@ -9,7 +9,7 @@ from texture_core.errors import UsageError
 from texture_core.features.families.colour import Colour
 from texture_core.features.families.correlation import Correlation
 from texture_core.features.families.entropy import Entropy
-from texture_core.features.families.fisher import Fisher
+from texture_core.features.families.fisher import Aligned, Fisher
 from texture_core.features.families.gcm import GCM
 from texture_core.features.families.glcm import GLCM
 from texture_core.features.families.hu import Hu
@@ -31,7 +31,7 @@ from texture_core.settings import unknown
 FAMILIES: Mapping[str, type[Family]] = {
     family.kind: family
     for family in (
-        *(Fisher, Patches, Jets, Layout),
+        *(Fisher, Aligned, Patches, Jets, Layout),
         *(Intensity, Shape, Correlation, Colour, Spots),
         *(GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet),
         Network,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,6 +18,7 @@ from texture_core.job.model_file import read_model_file
 from texture_core.job.networks import as_built, with_networks
 from texture_core.job.portable import PortableModel
 from texture_core.job.schema import Job
+from texture_core.learning.arrays import Integers
 from texture_core.learning.examples import Block
 from texture_core.learning.settings import ModelSettings
 from texture_core.settings import explain, unknown
@@ -73,13 +75,17 @@ class Method:
                 name,
                 width,
                 feature.pca,
-                feature.weight,
+                feature.weight * weight,
                 feature.family.standardize,
                 feature.family.signature_axes,
+                feature.family.needs_evidence,
             )
             for (name, feature), own in zip(named.items(), widths, strict=True)
-            for width in own
+            for width, weight in zip(own, cycle(feature.family.block_weights))
         )
+
+    def moves(self, named: Mapping[str, Feature] | None = None) -> Integers | None:
+        return self._columns(named.values() if named else self.features).moves
 
     def _columns(self, features: Iterable[Feature]) -> Columns:
         return Columns((feature.family for feature in features), self.channels)

@@ -43,7 +43,7 @@ def writes(dtype: str, ndim: int = 2) -> Any:
 
 
 INT, FLOAT, DOUBLE = numba.intp, numba.float32, numba.float64
-MASK = reads("boolean")
+MASK, INDICES = reads("boolean"), reads("int64", 1)
 _CONFIG: Any = numba.config
 _SETTING_CACHE = threading.Lock()
 _NO_MASK = np.empty((0, 0), bool)

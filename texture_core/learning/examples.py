@@ -28,6 +28,8 @@ class Block:
 
     The widest block always has some. Of the others, only the first that asks gets them.
     """
+    needs_evidence: bool = False
+    """It gets no weight unless it tells something of the labels on its own."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Examples:
     """The rows that the label table sets aside."""
     continuous: bool = False
     """The labels are the text of numbers, which are to be predicted as numbers."""
+    moves: Integers | None = None
+    """What a quarter turn and inversion do to a row, if anything. See ``Columns.moves``."""
 
     @property
     def values(self) -> Floats:

@@ -13,6 +13,7 @@ from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks,
 from texture_core.learning.calibration import Calibration
 from texture_core.learning.intervals import Intervals
 from texture_core.learning.novelty import Novelty
+from texture_core.learning.poses import NAMES, Poses, upright
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import LinearScorer, Scorer, winners
 
@@ -33,6 +34,8 @@ class Predictions:
     unfamiliar: Flags
     probabilities: Floats
     """A column for each of the model's classes, all treated alike. The label has the largest."""
+    pose: Strings
+    """How the image lies beside the training images; "" where the features cannot tell."""
     estimates: Floats | None = None
     """For numbers, three columns: the prediction and the two ends of its 90% interval."""
 
@@ -53,7 +56,11 @@ class Predictions:
         if self.estimates is not None:
             names = ("prediction", "prediction_low", "prediction_high")
             columns = dict(zip(names, self.estimates.T, strict=True))
-        return columns | {"unfamiliarity": self.unfamiliarity, "unfamiliar": self.unfamiliar}
+        return columns | {
+            "unfamiliarity": self.unfamiliarity,
+            "unfamiliar": self.unfamiliar,
+            "pose": self.pose,
+        }
 
 
 def needs_review(confidence: Floats, unfamiliar: Flags, below: float | None) -> Flags:
@@ -71,6 +78,7 @@ class Model(Stored):
     novelty: Novelty
     smallest_class: int | None = None
     """Its number of training images."""
+    poses: Poses | None = None
 
     @property
     def keeps_rows(self) -> str | None:
@@ -108,9 +116,9 @@ class Model(Stored):
         if features.shape[1:] != (width,):
             raise UsageError(f"the model needs rows of {width} features, not {features.shape[1:]}")
         scores = np.empty((len(features), len(self.classes) or 1))
-        unfamiliarity = np.empty(len(features))
+        unfamiliarity, pose = np.empty(len(features)), np.empty(len(features), NAMES.dtype)
         for chunk in chunks(len(features), 512):
-            rows = features[chunk].astype(np.float64)
+            rows, pose[chunk] = upright(features[chunk], self.poses)
             scores[chunk] = self.scorer(self.reduction(rows))
             unfamiliarity[chunk] = self.novelty(rows, self.reduction, scores[chunk])
         unfamiliarity = unfamiliarity.round(DECIMALS)
@@ -118,11 +126,13 @@ class Model(Stored):
         if isinstance(self.calibration, Intervals):
             estimates, none = self.calibration(scores), np.full(len(scores), np.nan)
             return Predictions(
-                estimates[:, 0].astype(str), none, *novelty, scores[:, :0], estimates
+                estimates[:, 0].astype(str), none, *novelty, scores[:, :0], pose, estimates
             )
         codes, probabilities = winners(scores), self.calibration(scores).round(DECIMALS)
         confidence = self.calibration.with_priors(scores)[np.arange(len(codes)), codes]
-        return Predictions(self.classes[codes], confidence.round(DECIMALS), *novelty, probabilities)
+        return Predictions(
+            self.classes[codes], confidence.round(DECIMALS), *novelty, probabilities, pose
+        )
 
 
 def without_axes(reduction: Reduction, scorer: Scorer) -> tuple[Reduction, Scorer]:

@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from texture_core.errors import UsageError
-from texture_core.learning.arrays import Floats, Integers, Strings, chunks
+from texture_core.learning.arrays import Floats, Integers, Strings, chunks, spans
 from texture_core.learning.calibration import Calibration
 from texture_core.learning.classifiers import CLASSIFIERS
 from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.classifiers.linear import Linear
+from texture_core.learning.classifiers.ridge import TUNING_ROWS
 from texture_core.learning.evaluation.outcomes import Outcomes
 from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import Examples
 from texture_core.learning.intervals import Intervals
+from texture_core.learning.poses import Poses, upright
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
 from texture_core.learning.settings import ModelSettings
@@ -23,6 +26,7 @@ from texture_core.learning.settings import ModelSettings
 CALIBRATION_ROWS = 300
 """Held-out rows that suffice to calibrate the model of one split."""
 MAX_CLASSES = 500
+_TRIAL = ModelSettings(classifier="linear", ridge=0.25, learn_weights=False)
 _CHECK = (
     "check the labels, and that the test split and the images linked to it leave some to train on"
 )
@@ -69,6 +73,28 @@ def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibra
     return scorer, Calibration.fit(scores, sample.targets), scores
 
 
+def _without_idle_blocks(
+    reduction: Reduction, examples: Examples, rows: Integers, targets: Targets, seed: int
+) -> Reduction:
+    """With no gain for a block that needs evidence, if its held-out scores miss the labels."""
+    columns = spans([block.width for block in examples.blocks])
+    tried = {c.start for c, b in zip(columns, examples.blocks, strict=True) if b.needs_evidence}
+    chosen, maps = targets.spread(TUNING_ROWS, seed), list(reduction.maps)
+    targets, values = targets.take(chosen), standardised(examples, rows)
+    counted = targets.balance * targets.can_be_held_out
+    for k, part in enumerate(maps):
+        if part.start in tried and part.scale.any() and counted.any():
+            vectors = part(examples.features[rows[chosen]])
+            sample = Sample(
+                vectors, targets, (part.width,), None if values is None else values[chosen]
+            )
+            scores = np.nan_to_num(Linear(sample, _TRIAL).held_out_scores(len(chosen)))
+            agreement = counted * (scores * sample.wanted).sum(axis=1)
+            if agreement.mean() < agreement.std() / len(chosen) ** 0.5:
+                maps[k] = replace(part, gain=0.0)
+    return Reduction(tuple(maps))
+
+
 @dataclass(frozen=True)
 class Predictor:
     """Everything that is fitted on one training side."""
@@ -79,6 +105,7 @@ class Predictor:
     calibration: Calibration | Intervals
     inner_scores: Floats
     """Of the training rows, each held out in turn; NaN where it was not."""
+    poses: Poses | None = None
 
     @classmethod
     def train(
@@ -92,21 +119,24 @@ class Predictor:
         """Calibrate on ``enough`` held-out rows, and use ``only`` the blocks of these names."""
         classes, targets = encode(examples, rows)
         reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed, only)
+        if settings.learn_weights:
+            reduction = _without_idle_blocks(reduction, examples, rows, targets, settings.seed)
+        poses = Poses.fit(examples, rows, targets, reduction, settings.seed)
         vectors = reduction.held_if_small(examples.features, rows)
         sample = Sample(vectors, targets, reduction.widths, standardised(examples, rows))
         if not examples.continuous:
             classifier = CLASSIFIERS[settings.classifier](sample, settings)
-            return cls(classes, reduction, *fit_calibrated(classifier, enough))
+            return cls(classes, reduction, *fit_calibrated(classifier, enough), poses)
         regressor = CLASSIFIERS[settings.for_numbers().classifier](sample, settings)
         scorer, scores = regressor.fit(), regressor.held_out_scores(enough)
         intervals = Intervals.fit(scores, examples.values[rows], targets.links)
-        return cls(classes, reduction, scorer, intervals, scores)
+        return cls(classes, reduction, scorer, intervals, scores, poses)
 
     def test(self, examples: Examples, rows: Integers) -> Outcomes:
-        scores = [
-            self.scorer(self.reduction(examples.features[rows[chunk]].astype(np.float64)))
-            for chunk in chunks(len(rows))
-        ]
+        scores = []
+        for chunk in chunks(len(rows)):
+            features, _ = upright(examples.features[rows[chunk]], self.poses)
+            scores.append(self.scorer(self.reduction(features)))
         return self.outcomes(examples, rows, np.vstack(scores))
 
     def outcomes(self, examples: Examples, rows: Integers, scores: Floats) -> Outcomes:

@@ -78,7 +78,13 @@ def fit(
     )
     reduction, scorer = without_axes(final.reduction, final.scorer)
     model = Model(
-        final.classes, reduction, scorer, final.calibration, novelty, int(targets.counts.min())
+        final.classes,
+        reduction,
+        scorer,
+        final.calibration,
+        novelty,
+        int(targets.counts.min()),
+        final.poses,
     )
 
     tested = [
@@ -142,7 +148,7 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
         check_positive(settings, np.union1d(labels, model.classes))
     no_scores = np.empty((0, len(model.classes)))
     predictor = Predictor(
-        model.classes, model.reduction, model.scorer, model.calibration, no_scores
+        model.classes, model.reduction, model.scorer, model.calibration, no_scores, model.poses
     )
     tested = [predictor.test(examples, rows)] if len(rows) else []
     evaluation = None

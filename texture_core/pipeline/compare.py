@@ -126,7 +126,8 @@ def _compare(
     columns = [feature_column(feature.family.key) for feature in chosen.values()]
     table, vectors = locate(files, done.draft, training.table, columns, cluster)
     measured = replace(training, table=table)
-    examples = measured.examples(np.empty((len(table), 0), np.float32), method.blocks(chosen))
+    unread = np.empty((len(table), 0), np.float32)
+    examples = measured.examples(unread, method.blocks(chosen), method.moves(chosen))
     blocks = tuple(replace(block, name=_candidate(block.name)) for block in examples.blocks)
     examples = replace(examples, blocks=blocks)
     folds = folds_on_workers("compare", files, vectors, examples, cluster, journal)

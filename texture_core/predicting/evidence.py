@@ -98,22 +98,25 @@ def find_evidence(
     """It needs only the features of changed images, so it serves every recipe and classifier."""
     prediction = predicted.columns()["prediction"].item()
     label = None if model.continuous and label is None else str(label or prediction)
-    contrast = _contrast(model, features, label)
+    pose = model.poses.find(features[None].astype(np.float64)).item() if model.poses else 0
+    contrast = _contrast(model, _scores(model, features[None], pose), label)
 
     probe = _Probe(plane, families)
     with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
         changed = np.stack(list(threads.map(probe.change, probe.places)))
-    lead = (_scores(model, features[None]) @ contrast).item()
-    heat = probe.spread(lead - _scores(model, features + changed) @ contrast)
+    lead = (_scores(model, features[None], pose) @ contrast).item()
+    heat = probe.spread(lead - _scores(model, features + changed, pose) @ contrast)
     scale = contrast.item() if label is None else abs(lead)
     return Evidence(name, label, prediction, heat, scale, plane, features, predicted)
 
 
-def _scores(model: Model, features: Floats) -> Floats:
-    return model.scorer(model.reduction(features.astype(np.float64)))
+def _scores(model: Model, features: Floats, pose: int) -> Floats:
+    """In the whole image's pose, whatever a cover would make of it."""
+    rows = features.astype(np.float64)
+    return model.scorer(model.reduction(model.poses.undo(rows, pose) if model.poses else rows))
 
 
-def _contrast(model: Model, features: Floats, label: str | None) -> Floats:
+def _contrast(model: Model, scores: Floats, label: str | None) -> Floats:
     """Weights that turn scores into the class's lead over its likely rivals, or into the value."""
     classes = model.classes.tolist()
     if isinstance(model.calibration, Intervals):
@@ -123,7 +126,7 @@ def _contrast(model: Model, features: Floats, label: str | None) -> Floats:
     if label not in classes:
         raise UsageError(unknown("class", str(label), classes))
     is_own = model.classes == label
-    rivals = np.where(is_own, 0, model.calibration(_scores(model, features[None]))[0] + 1e-9)
+    rivals = np.where(is_own, 0, model.calibration(scores)[0] + 1e-9)
     contrast: Floats = is_own - rivals / rivals.sum()
     return contrast
 

@@ -271,7 +271,8 @@ class LoadedModel:
         for target in self.targets:
             found = self._predict(target, features, areas)
             own = found.columns()
-            marks = {name: own.pop(name) for name in ("unfamiliar", "unfamiliarity")}
+            own["pose"] = np.array([pose or None for pose in found.pose.tolist()], object)
+            marks = {name: own.pop(name) for name in ("unfamiliar", "unfamiliarity", "pose")}
             own["model"] = np.full(len(features), self.portable.models[target].key)
             own["review"] = needs_review(found.confidence, found.unfamiliar, below)
             for name, values in (own | marks).items():

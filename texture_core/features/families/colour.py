@@ -42,6 +42,7 @@ class Colour(TextureFamily):
 
     takes: ClassVar[Takes] = "colour"
     standardize: ClassVar[bool] = False
+    needs_evidence: ClassVar[bool] = True
 
     def names(self) -> list[str]:
         pairs, bins = (_PAIRS[k] for k in _COLOURED_PAIRS), (_BINS[k] for k in _COLOURED_BINS)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from itertools import combinations_with_replacement, product
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from texture_core import kernels
 from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
+from texture_core.features.intermediates.subject import SUBJECT_VERSION, field
 from texture_core.kernels.arrays import Array
 
 SIGMAS = (0.5, 1.0, 2.0, 4.0)
@@ -18,10 +19,14 @@ RESPONSES = (
     *("peak", "pit", "slope", "anisotropy"),
     *("slopex", "slopey", "ridgex", "valleyx", "ridgey", "valleyy", "twist"),
 )
-_TERMS = ("one", *(f"{name}{sigma:g}" for sigma, name in product(SIGMAS, RESPONSES)))
+_TERMS = (
+    *("one", *(f"{name}{sigma:g}" for sigma, name in product(SIGMAS, RESPONSES))),
+    *("bright0.5", "dark0.5", "bright4", "dark4", "centre"),
+)
+_KINDS = np.char.rstrip(_TERMS, "0123456789.")
 _BLOCKS = {
-    title: [0, *(1 + np.flatnonzero(np.isin(RESPONSES * len(SIGMAS), responses)))]
-    for title, responses in (("isotropic", RESPONSES[:4]), ("oriented", RESPONSES[2:]))
+    "isotropic": np.flatnonzero(~np.isin(_KINDS, RESPONSES[4:])),
+    "oriented": np.flatnonzero(np.isin(_KINDS, ["one", *RESPONSES[2:]])),
 }
 
 
@@ -30,10 +35,11 @@ class Jets(TextureFamily):
 
     First and second Gaussian derivatives at sigmas 0.5, 1, 2 and 4 give 11 responses each. The
     values are the matrix logarithm of the second moments of their roots, in two blocks: responses
-    that ignore rotation, and responses that do not. Nothing is resampled, so the fine structure of
-    a large field counts in full.
+    that ignore rotation, taken at edges and with the brightness there, and responses that do not.
+    Nothing is resampled, so the fine structure of a large field counts in full.
     """
 
+    version: ClassVar[int] = 2
     standardize: ClassVar[bool] = False
     ignores_strays: ClassVar[bool] = True
 
@@ -48,7 +54,40 @@ class Jets(TextureFamily):
     def blocks(self) -> tuple[int, ...]:
         return tuple(len(terms) * (len(terms) + 1) // 2 for terms in _BLOCKS.values())
 
+    def depends_on(self) -> dict[str, Any]:
+        return {"subject": SUBJECT_VERSION}
+
     def compute(self, image: Image) -> Array:
-        moments = kernels.jets.second_moments(image.filled(), SIGMAS, len(RESPONSES))
-        parts = [moments[np.ix_(terms, terms)] for terms in _BLOCKS.values()]
+        isotropic, oriented = _BLOCKS.values()
+        plain, at_edges = kernels.jets.with_edge_moments(
+            image.shared(field), SIGMAS, len(RESPONSES), isotropic, _TERMS.index("slope1")
+        )
+        parts = at_edges, plain[oriented][:, oriented]
         return np.concatenate([kernels.jets.logarithm(part) for part in parts])
+
+    def turned(self, values: Array) -> Array:
+        return _swapped(values, ("slopex", "slopey"), ("ridgex", "ridgey"), ("valleyx", "valleyy"))
+
+    def inverted(self, values: Array) -> Array:
+        return _swapped(
+            values,
+            ("peak", "pit"),
+            ("bright", "dark"),
+            ("ridgex", "valleyx"),
+            ("ridgey", "valleyy"),
+        )
+
+
+def _swapped(values: Array, *pairs: tuple[str, str]) -> Array:
+    """The values if each pair of responses changed places."""
+    other = dict(pairs) | {second: first for first, second in pairs}
+    renamed = (
+        other.get(kind, kind) + term[len(kind) :] for kind, term in zip(_KINDS, _TERMS, strict=True)
+    )
+    sources = np.array([_TERMS.index(term) for term in renamed])
+    order: list[int] = []
+    for terms in _BLOCKS.values():
+        block = list(combinations_with_replacement(terms, 2))
+        places = {cell: len(order) + k for k, cell in enumerate(block)}
+        order += [places[tuple(sorted(sources[[*cell]]))] for cell in block]
+    return values[order]

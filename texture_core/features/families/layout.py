@@ -5,11 +5,13 @@ from __future__ import annotations
 from itertools import product
 from typing import Any, ClassVar
 
+import numpy as np
+
 from texture_core import kernels
 from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.features.intermediates.subject import SUBJECT_VERSION, subject
-from texture_core.kernels.arrays import Floats
+from texture_core.kernels.arrays import Array, Floats
 
 _SQUARE = 64
 _SIDE = 6
@@ -22,6 +24,7 @@ class Layout(TextureFamily):
     and those of a flat image are 0.
     """
 
+    version: ClassVar[int] = 2
     standardize: ClassVar[bool] = False
     ignores_strays: ClassVar[bool] = True
     signature_axes: ClassVar[int] = 48  # it is too coarse to notice re-saving
@@ -39,3 +42,9 @@ class Layout(TextureFamily):
 
     def compute(self, image: Image) -> Floats:
         return kernels.gradients.layout(image.shared(subject), _SQUARE, _SIDE).ravel()
+
+    def turned(self, values: Array) -> Array:
+        return np.roll(np.rot90(values.reshape(_SIDE, _SIDE, -1)), 2, axis=-1).ravel()
+
+    def inverted(self, values: Array) -> Array:
+        return np.roll(values.reshape(_SIDE, _SIDE, -1), 4, axis=-1).ravel()

@@ -2,49 +2,67 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
 
 from texture_core import kernels
 from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
 from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.features.intermediates.subject import SIZES, pyramid
-from texture_core.kernels.arrays import Array
-
-if TYPE_CHECKING:
-    from texture_core.kernels.mixture import Descriptors
+from texture_core.kernels.arrays import Array, Floats
 
 
-def _describe(image: Image) -> list[Descriptors]:
-    return [kernels.patches.descriptors(level) for level in image.shared(pyramid)[1::2]]
+def _describe(image: Image) -> Iterator[Floats]:
+    for size, plane, share in image.shared(pyramid):
+        if size in SIZES[::2]:
+            yield kernels.patches.descriptors(plane, share)
 
 
 PATCHES = Vocabulary(
-    "patches", _describe, context=("brightness", "contrast", "radius"), components=22, pairs=32
+    "patches",
+    _describe,
+    context=("brightness", "contrast", "radius", "ahead", "aside", "size"),
+    components=24,
+    gaussians=16,
 )
 
 
-class Patches(TextureFamily):
-    """A Fisher vector of small round patches at 6 sizes: spots, ridges and grain at any rotation.
+_TERMS = 44
+"""The variances along the last axes tell little, and are left out."""
 
-    Blank borders are trimmed, and the rest is resampled to longer sides of 317 to 31 pixels. A
+
+class Patches(TextureFamily):
+    """A Fisher vector of small round patches at 7 sizes: spots, ridges and grain at any rotation.
+
+    Blank borders are trimmed, and the rest is resampled to longer sides of 317 to 20 pixels. A
     patch is 29 gray values on rings that are turned to face its own gradient, with its brightness,
-    its contrast and its distance from the centre. Mirrors and quarter turns change no value.
+    contrast, size and place. Mirrors and quarter turns change no value.
     """
 
+    version: ClassVar[int] = 2
     standardize: ClassVar[bool] = False
     ignores_strays: ClassVar[bool] = True
 
     def names(self) -> list[str]:
-        return PATCHES.names()
+        places = product(("even", "odd"), range(PATCHES.gaussians), PATCHES.terms[:_TERMS])
+        return [f"{half}_g{k}_{term}" for half, k, term in places]
 
     @property
     def working_side(self) -> int:
-        return SIZES[1]
+        return SIZES[0]
 
     def depends_on(self) -> dict[str, Any]:
         return PATCHES.versions
 
     def compute(self, image: Image) -> Array:
-        values: Array = PATCHES.encode(image).sum(axis=0)
-        return values.ravel()
+        own, mirrored, negative, both = PATCHES.encode(image)[..., :_TERMS]
+        plain, inverted = own + mirrored, negative + both
+        return np.concatenate([plain + inverted, plain - inverted], axis=None)
+
+    def inverted(self, values: Array) -> Array:
+        even, odd = np.split(values, 2)
+        return np.append(even, -odd)

@@ -17,10 +17,11 @@ _RESPONSES = RESPONSES[:4]
 class Spots(TextureFamily):
     """How peaks, pits, slopes and ridges of 1 to 16 pixels occur together, at any rotation.
 
-    These are the values of `jets` that ignore rotation, at a fraction of its cost. They suit cells,
-    which lie in any direction.
+    These are the responses of `jets` that ignore rotation, at a fraction of its cost. They suit
+    cells, which lie in any direction.
     """
 
+    version: ClassVar[int] = 2
     standardize: ClassVar[bool] = False
     ignores_strays: ClassVar[bool] = True
 

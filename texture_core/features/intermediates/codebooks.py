@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,10 @@ import numpy as np
 from texture_core import kernels
 from texture_core.features.image import Image
 from texture_core.features.intermediates.subject import SUBJECT_VERSION
-from texture_core.kernels.arrays import Array
+from texture_core.kernels.arrays import Array, Floats
 
 if TYPE_CHECKING:
-    from texture_core.kernels.mixture import Codebook, Descriptors
+    from texture_core.kernels.mixture import Codebook
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class Vocabulary:
     """A kind of local descriptor, and the codebook that is fitted to it."""
 
     name: str
-    describe: Callable[[Image], list[Descriptors]]
+    describe: Callable[[Image], Iterable[Floats]]
     context: tuple[str, ...]
     components: int
-    pairs: int
-    """Of Gaussians that are each other's mirror image."""
+    gaussians: int
+    """Not counting their twins."""
 
     @property
     def path(self) -> Path:
@@ -46,11 +46,11 @@ class Vocabulary:
             return kernels.mixture.Codebook(**arrays)
 
     def encode(self, image: Image) -> Array:
-        """The Fisher vector in two halves, which swap when the image is mirrored."""
+        """The Fisher vector in one part for each symmetry of the codebook."""
         return self.codebook.fisher_vector(self.describe(image))
 
-    def names(self, width: int | None = None) -> list[str]:
-        """Of the first ``width`` values of each pair in one half."""
+    @property
+    def terms(self) -> list[str]:
+        """The values of one Gaussian."""
         axes = [*self.context, *(f"pc{index}" for index in range(self.components))]
-        terms = ["share", *(f"{moment}_{axis}" for moment in ("mean", "var") for axis in axes)]
-        return [f"g{pair}_{term}" for pair in range(self.pairs) for term in terms[:width]]
+        return ["share", *(f"{moment}_{axis}" for moment in ("mean", "var") for axis in axes)]

@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 from texture_core import kernels
 from texture_core.features.image import Image
 from texture_core.kernels.arrays import Floats
 
 # Part of the keys of the families above: raise it when trimming or the levels change any value.
-SUBJECT_VERSION = 1
+SUBJECT_VERSION = 2
 
-SIZES = tuple(round(400 / 2 ** (step / 3)) for step in range(12))
-"""The longer side of each level: 400 to 31, three levels an octave."""
+SIZES = tuple(round(400 / 2 ** (step / 3)) for step in range(1, 14))
+"""The longer side of each level: 317 to 20, three levels an octave."""
+_ENLARGEMENT, _LEAST_REACH = 2.2, 200
+
+
+class Level(NamedTuple):
+    size: int
+    plane: Floats
+    share: float
+    """Under 1 for the top level of a small image, so that values change smoothly with its size."""
+
+
+def field(image: Image) -> Floats:
+    """The image without the bands that a collimator or padding leaves."""
+    return kernels.pyramid.peel(image.filled())
 
 
 def subject(image: Image) -> Floats:
-    """The image without its blank borders."""
-    return kernels.pyramid.trim(image.filled())
+    """The field without its blank borders."""
+    return kernels.pyramid.trim(image.shared(field))
 
 
-def pyramid(image: Image) -> list[Floats]:
-    return kernels.pyramid.levels(image.shared(subject), SIZES)
+def pyramid(image: Image) -> list[Level]:
+    """The levels that enlarge the subject about twice at most: larger ones would only blur it."""
+    plane = image.shared(subject)
+    reach = max(_ENLARGEMENT * max(plane.shape), _LEAST_REACH)
+    sizes = [size for size in SIZES if size < reach]
+    shares = (min(3 * math.log2(reach / size), 1) for size in sizes)
+    return list(map(Level, sizes, kernels.pyramid.levels(plane, sizes), shares))

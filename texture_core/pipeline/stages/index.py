@@ -41,8 +41,9 @@ def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster)
     A new one means embedding every image again, so a large store keeps its projection while at
     least half of its sample would still be chosen.
     """
-    # The signature axes follow from the families, which the columns name already.
-    scaling = [{k: v for k, v in vars(b).items() if k != "signature"} for b in method.blocks()]
+    # What is left out follows from the families, which the columns name already.
+    implied = ("signature", "needs_evidence")
+    scaling = [{k: v for k, v in vars(b).items() if k not in implied} for b in method.blocks()]
     key = key_of(method.columns, scaling)
     checked = key_of([(p.digests, set(method.columns) <= set(p.columns)) for p in draft.partitions])
     old = draft.index if draft.index and draft.index.key == key else None

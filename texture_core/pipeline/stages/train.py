@@ -121,7 +121,7 @@ def gather_examples(
         _, vectors = locate(files, draft, table, method.columns, cluster)
         lesson.gathered[key] = gather(files, vectors, method.width, cluster, journal), vectors
     features, vectors = lesson.gathered[key]
-    return lesson.training.examples(features, method.blocks()), vectors
+    return lesson.training.examples(features, method.blocks(), method.moves()), vectors
 
 
 def with_results(files: Files, model: StoredModel, lesson: Lesson, fitted: Fitted) -> StoredModel:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from texture_core.learning.arrays import Integers
 from texture_core.learning.evaluation.results import Evaluated
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.rows import Matrix
@@ -60,7 +61,9 @@ class TrainingSet:
     def has_label(self, label: str | None) -> bool:
         return label is not None and bool(rows.among(self.table["label"], [label]).any())
 
-    def examples(self, features: Matrix, blocks: tuple[Block, ...]) -> Examples:
+    def examples(
+        self, features: Matrix, blocks: tuple[Block, ...], moves: Integers | None
+    ) -> Examples:
         table = self.table
         # A file that names no issuer may be of any issuer's patient with that ID.
         is_open = rows.among(table["patient_id"], table["patient"])
@@ -74,6 +77,7 @@ class TrainingSet:
             groups=groups(table).to_numpy().astype(str),
             is_test=rows.among(table["split"], ["test"]),
             continuous=self.continuous,
+            moves=moves,
         )
 
     def evaluation(self, settings: EvaluationSettings) -> EvaluationSettings:

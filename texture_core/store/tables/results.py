@@ -81,6 +81,7 @@ class PredictionRow(NamedTuple):
     unfamiliarity: float = nan
     unfamiliar: bool = False
     review: bool = False
+    pose: str = ""
     probabilities: Numbers = ()
     """Of the model's classes, in their order."""
 

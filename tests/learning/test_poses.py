@@ -1,0 +1,108 @@
+"""A model of upright images finds other poses, unless the pose is what it is asked to learn."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from texture_core.errors import UsageError
+from texture_core.features import Columns, Hu, Layout, extract
+from texture_core.learning.examples import Block, Examples
+from texture_core.learning.model import Model
+from texture_core.learning.poses import NAMES
+from texture_core.learning.settings import EvaluationSettings, ModelSettings
+from texture_core.learning.training import fit
+
+LETTERS = np.array(list("FGR") * 30)
+TRAIN, TEST = slice(60), slice(60, None)
+MOVES = Columns([Layout()]).moves
+
+
+def drawn(letter, seed):
+    random = np.random.default_rng(seed)
+    image = random.random((48, 48)).astype(np.float32) * 40
+    glyph = cv2.putText(np.zeros((48, 48), np.uint8), letter, (10, 38), 0, 1.3, 200, 3)
+    tilt = cv2.getRotationMatrix2D((24, 24), random.uniform(-10, 10), random.uniform(0.9, 1.1))
+    return image + cv2.warpAffine(glyph, tilt, (48, 48))
+
+
+def rows(poses):
+    """The letters, each turned clockwise and inverted as ``NAMES`` has it."""
+    images = (drawn(letter, seed) for seed, letter in enumerate(LETTERS))
+    posed = zip(images, np.broadcast_to(poses, len(LETTERS)), strict=True)
+    return np.array([extract([Layout()], np.rot90(-i if p > 3 else i, -p))[0] for i, p in posed])
+
+
+def examples_of(features, labels, **options):
+    count, blocks = len(labels), (Block("layout", features.shape[1], standardize=False),)
+    links, blank, none = np.arange(count), np.full(count, ""), np.zeros(count, bool)
+    return Examples(
+        features, blocks, labels.astype(str), links, blank, none, moves=MOVES, **options
+    )
+
+
+def trained(features, labels, classifier="linear", **options):
+    examples = examples_of(features[TRAIN], labels[TRAIN], **options)
+    settings = ModelSettings(classifier=classifier), EvaluationSettings(protocol="none")
+    return Model.from_bytes(fit(examples, *settings).model.to_bytes())
+
+
+@pytest.mark.parametrize("classifier", ["linear", "svm"])
+def test_every_pose_is_named_and_gets_the_upright_answer(classifier):
+    model = trained(rows(0), LETTERS, classifier)
+    upright = model.predict(rows(0)[TEST])
+    assert_array_equal(upright.label, LETTERS[TEST])
+    poses = np.arange(len(LETTERS)) % 8
+    found = model.predict(rows(poses)[TEST])
+    assert_array_equal(found.pose, NAMES[poses[TEST]])
+    assert_allclose(found.probabilities, upright.probabilities, atol=1e-3)
+    assert_allclose(found.unfamiliarity, upright.unfamiliarity, atol=1e-3)
+
+
+def test_a_number_is_predicted_in_any_pose():
+    model = trained(rows(0), np.arange(len(LETTERS)) % 3 * 10, continuous=True)
+    assert_allclose(model.predict(rows(5)).estimates, model.predict(rows(0)).estimates, atol=0.01)
+
+
+@pytest.mark.parametrize("pose", [1, 2, 4, 7])
+@pytest.mark.parametrize("continuous", [False, True])
+def test_where_the_pose_is_the_label_it_is_learned(pose, continuous):
+    labels = np.arange(len(LETTERS)) % 2
+    features = rows(labels * pose)
+    found = trained(features, labels, continuous=continuous).predict(features[TEST])
+    assert_array_equal(found.label.astype(float).round(), labels[TEST])
+
+
+def test_turns_are_still_undone_where_polarity_is_the_label():
+    labels = np.arange(len(LETTERS)) % 2
+    found = trained(rows(labels * 4), labels).predict(rows(labels * 4 + 1)[TEST])
+    assert_array_equal(found.label, labels[TEST].astype(str))
+
+
+def test_held_out_figures_find_the_pose_too():
+    is_test = np.arange(len(LETTERS)) >= TRAIN.stop
+    examples = replace(examples_of(rows(is_test * 6), LETTERS), is_test=is_test)
+    settings = ModelSettings(classifier="linear"), EvaluationSettings(protocol="split")
+    assert fit(examples, *settings).evaluation.balanced_accuracy == 1
+
+
+def test_each_channel_moves_alike_and_other_families_stay():
+    families, image = [Hu(), Layout()], np.stack([drawn("F", 0), drawn("G", 1)])
+    turn, _ = Columns(families, ["a", "b"]).moves
+    before, after = (
+        np.concatenate(extract(families, i)) for i in (image, np.rot90(image, 1, (1, 2)))
+    )
+    assert_array_equal(turn[:14], np.arange(1, 15))
+    assert_allclose((np.sign(turn) * before[abs(turn) - 1])[14:], after[14:], atol=1e-4)
+    assert Columns([Hu()]).moves is None
+
+
+def test_a_family_may_only_move_its_values():
+    class Doubling(Hu):
+        def turned(self, values):
+            return 2 * values
+
+    with pytest.raises(UsageError, match="reorder"):
+        _ = Columns([Doubling()]).moves
