@@ -34,6 +34,8 @@ def assert_as_stored(project, *options, images=None):
     cli("export", project.job, "model", model := project.folder / "model.npz")
     result = cli("predict", model, images or project.images, "--json", "--trust", *options)
     table = pd.DataFrame(result.json).set_index("id")
+    text = pd.StringDtype(na_value=np.nan)  # JSON gives no type to a column of blanks
+    table = table.astype({name: text for name in table if name.endswith("pose")})
     pd.testing.assert_frame_equal(
         table.sort_index(), stored(project).sort_index(), check_exact=True
     )
