@@ -91,7 +91,9 @@ class Poses(Stored):
         summed = np.sum([_moved(part, move) for part, move in zip(parts, moves, strict=True)], 0)
         templates = (summed * scale).astype(np.float16)
         bias = duals.sum(axis=(0, 1)) @ sharing - templates.astype(np.float64) @ mean
-        costs = _costs(_fit(held_out @ sharing), held_out.argmax(axis=2), targets)
+        # The more labels, the further the classifier is ahead of these few rows' templates.
+        prior = PRIOR * min((len(rows) / len(chosen)) ** 0.15, 2)
+        costs = _costs(_fit(held_out @ sharing), held_out.argmax(axis=2), targets, prior)
         return cls(examples.moves, templates, bias, costs)
 
 
@@ -156,7 +158,7 @@ def _fit(answers: Floats) -> Floats:
     return fit
 
 
-def _costs(fits: Floats, classes: Integers, targets: Targets) -> Floats:
+def _costs(fits: Floats, classes: Integers, targets: Targets, prior: float) -> Floats:
     """The prior, and more for turns or for inversion if undoing them would cost right answers.
 
     ``fits`` and ``classes`` are held out, for each row in each pose.
@@ -164,7 +166,7 @@ def _costs(fits: Floats, classes: Integers, targets: Targets) -> Floats:
     best, is_right = fits.argmax(axis=1), classes == targets.codes[:, None]
     losses = is_right[:, 0].astype(int) - is_right[np.arange(len(best)), best]
     gains = fits.max(axis=1) - fits[:, 0]
-    costs = np.where(_IS_TURNED | _IS_INVERTED, PRIOR, 0)
+    costs = np.where(_IS_TURNED | _IS_INVERTED, prior, 0)
     for poses in (_IS_TURNED, _IS_INVERTED):
         own = losses * poses[best]
         # Where only the pose parts two classes, it is a toss-up for every image of them.
