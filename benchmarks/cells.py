@@ -31,7 +31,6 @@ from texture_core import TextureFeatures, read_images
 from texture_core.features import (
     GLCM,
     RECIPES,
-    Columns,
     Intensity,
     Region,
     Shape,
@@ -39,9 +38,12 @@ from texture_core.features import (
     surroundings,
 )
 from texture_core.inputs.images.reading import Plane
+from texture_core.inputs.options import ReadOptions
+from texture_core.job.method import Method
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.learning.training import fit
+from texture_core.store.manifest import StoredRecipe
 
 RECIPE = RECIPES["cells"]
 FAMILIES = [feature.family for feature in RECIPE.features]
@@ -103,11 +105,8 @@ def dinov2(plane: Plane, labels: np.ndarray) -> np.ndarray:
 
 
 def recipe_blocks(channels: list[int] | None = None) -> list[Block]:
-    return [
-        Block(f.family.kind, width, f.pca, f.weight, f.family.standardize)
-        for f, widths in zip(RECIPE.features, Columns(FAMILIES, channels).blocks, strict=True)
-        for width in widths
-    ]
+    options, settings = ReadOptions(channel=channels), ModelSettings()
+    return list(Method(StoredRecipe(), RECIPE.features, options, settings).blocks())
 
 
 def train(rows: np.ndarray, blocks: list[Block], labels: np.ndarray, groups: np.ndarray):

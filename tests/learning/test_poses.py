@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from skimage.data import camera
 
 from texture_core.errors import UsageError
-from texture_core.features import Columns, Hu, Layout, extract
+from texture_core.features import Columns, Fisher, Hu, Layout, extract
+from texture_core.learning.copies import link_copies
 from texture_core.learning.examples import Block, Examples
 from texture_core.learning.model import Model
 from texture_core.learning.poses import NAMES
@@ -106,3 +108,24 @@ def test_a_family_may_only_move_its_values():
 
     with pytest.raises(UsageError, match="reorder"):
         _ = Columns([Doubling()]).moves
+
+
+def test_turned_and_inverted_copies_stay_on_one_side_of_a_split():
+    families = [Fisher(handed="both")]
+    corners = np.random.default_rng(0).integers(400, size=(30, 2))
+    images = [camera()[y : y + 96, x : x + 96] for y, x in corners]
+    copies = [np.rot90(images[0]), 255 - images[1], np.rot90(255 - images[2], 2)]
+    features = np.array([extract(families, image)[0] for image in images + copies])
+    blocks = tuple(Block("fisher", width, standardize=False) for width in families[0].blocks)
+    examples = replace(
+        examples_of(features, np.arange(33) % 2), blocks=blocks, moves=Columns(families).moves
+    )
+    links = link_copies(examples, 0).links
+    assert_array_equal(links[30:], links[:3])
+    assert len(set(links)) >= 28
+
+
+def test_turns_are_left_alone_beside_a_family_that_cannot_follow_them():
+    turn, inversion = Columns([Fisher(), Layout()]).moves
+    assert_array_equal(turn, np.arange(1, len(turn) + 1))
+    assert (inversion != turn).any()

@@ -82,7 +82,7 @@ def test_groups_planes_and_duplicates_never_straddle_a_split(project):
     store = project.open()
     training = TrainingSet.of(read_table(store.files, store.snapshot.labels.path), stack=False)
     examples, ids = (
-        training.examples(store.features().to_numpy(), ()),
+        training.examples(store.features().to_numpy(), (), None),
         training.table["id"].to_numpy(),
     )
     dish = {f"{c}/{k}.png" for c in CLASSES for k in (0, 1)}

@@ -44,17 +44,21 @@ class Columns:
         Each is a row of the columns that the new values come from. They count from 1, and are
         negative where the sign changes.
         """
-        moves, start = [], 1
+        moves, start, can_turn = [], 1, True
         for family, parts in self._parts:
             for _ in parts:
                 own = np.arange(start, start + len(family.columns))
-                moves.append(np.array([family.turned(own), family.inverted(own)], np.int32))
+                if (turned := family.turned(own)) is None:
+                    turned, can_turn = own, False
+                moves.append(np.array([turned, family.inverted(own)], np.int32))
                 if (np.sort(np.abs(moves[-1])) != own).any():
                     raise UsageError(
                         f"{family.kind}: a pose may only reorder values and negate them"
                     )
                 start += len(own)
         joined = np.hstack(moves)
+        if not can_turn:
+            joined[0] = np.arange(1, start)
         return joined if (joined != np.arange(1, start)).any() else None
 
     @property

@@ -77,11 +77,12 @@ class Family(Settings):
         """
         return channels if self.takes == "plane" else [""]
 
-    def turned(self, values: Array) -> Array:
+    def turned(self, values: Array) -> Array | None:
         """One plane's values after a quarter turn anticlockwise, from its ``values`` before.
 
         Declare it, and ``inverted``, where that only reorders values and changes their signs.
         A model then recognises images in any pose. By default the values are left as they are.
+        None says that a turn cannot be undone, so that a model does not try.
         """
         return values
 

@@ -9,7 +9,7 @@ import io
 import os
 import sys
 import zipfile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,6 +21,7 @@ from texture_core.errors import TextureError, UsageError
 from texture_core.inputs.options import ReadOptions
 from texture_core.job.portable import Description, PortableModel, carried
 from texture_core.learning.model import Model
+from texture_core.store.manifest import StoredModel
 from texture_core.version import __version__
 
 MODEL_FORMAT = 1
@@ -38,13 +39,30 @@ Arrays = dict[str, NDArray[Any]]
 
 def write_model_file(model: PortableModel, path: Path) -> None:
     versions = {feature.family.key: feature.family.version for feature in model.features()}
-    description = model.description.but(versions=versions, release=__version__)
+    models = {target: _without_paths(stored) for target, stored in model.models.items()}
+    description = model.description.but(models=models, versions=versions, release=__version__)
     arrays: Arrays = {"description": np.asarray(description.model_dump_json(exclude_none=True))}
     for number, target in enumerate(model.models):
         arrays |= model.fitted(target).to_arrays(f"{number}.")
     head = {_FORMAT: np.asarray(MODEL_FORMAT), "checksum": np.asarray(_checksum(arrays))}
     with path.open("wb") as file:
         np.savez(file, allow_pickle=False, **head, **arrays)
+
+
+def _without_paths(model: StoredModel) -> StoredModel:
+    """A network in a folder outside the job's own is known by that folder's last name."""
+    features = []
+    for feature in model.recipe.features:
+        folder = (
+            PureWindowsPath(feature.table["model"]) if feature.table["kind"] == "network" else None
+        )
+        is_outside = folder and (folder.anchor or str(folder).startswith(("~", "..")))
+        features.append(
+            feature.but(table=feature.table | {"model": folder.name})
+            if folder and is_outside
+            else feature
+        )
+    return model.but(recipe=model.recipe.but(features=features))
 
 
 def is_model_file(path: Path) -> bool:

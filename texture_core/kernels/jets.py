@@ -64,7 +64,8 @@ def _terms(
     """For each tile, a row for each term and a column for each sample."""
     step = next(step for pixels, step in STEPS if plane.size <= pixels)
     mean, deviation = (float(value.item()) for value in cv2.meanStdDev(plane))
-    gain, margin = 1 / max(deviation, 1e-6), math.ceil(3 * max(sigmas)) + 1
+    # The differences need one more pixel, and the blur of a one-pixel tile needs another.
+    gain, margin = 1 / max(deviation, 1e-6), math.ceil(3 * max(sigmas)) + 2
     padded = pad(plane, margin)
     count = 1 + len(sigmas) * responses
     for top, rows, down in _tiles(plane.shape[0], step, margin, TILE):

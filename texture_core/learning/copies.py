@@ -1,17 +1,19 @@
-"""Linking labelled images that are re-saved, resized or mirrored copies of one another."""
+"""Linking labelled images that are re-saved, resized, mirrored, turned or inverted copies."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from texture_core.learning.arrays import Floats, Integers
+from texture_core.learning.arrays import Floats, Integers, spans
 from texture_core.learning.examples import Block, Examples, link
 from texture_core.learning.preprocessing.reduction import Reduction
-from texture_core.learning.search.duplicates import near_duplicates
+from texture_core.learning.rows import LazyRows, Matrix
+from texture_core.learning.search.duplicates import SIGNATURE_WIDTH, near_duplicates
 from texture_core.learning.search.similarity import DIMENSIONS, SAMPLE_ROWS, signature_widths
 
 
@@ -56,8 +58,31 @@ def link_copies(examples: Examples, seed: int) -> Linked:
 
 
 def _signatures(examples: Examples, seed: int) -> tuple[Floats, tuple[int, ...]]:
-    """Each row's signatures, as the search index has them, and their widths."""
-    features, blocks, rows = examples.features, examples.blocks, np.arange(len(examples.links))
+    """Each row's signatures, and their widths.
+
+    A model that undoes poses would find a turned copy among its training rows. So one more
+    signature than the search index has comes from values that no pose changes.
+    """
+    parts = [_signed(examples.features, examples.blocks, seed)]
+    if len(columns := _ignoring_pose(examples)) > SIGNATURE_WIDTH:
+        steady = LazyRows.of(examples.features).then(
+            partial(np.take, indices=columns, axis=1), len(columns)
+        )
+        parts.append(_signed(steady.load(), [Block("", len(columns), standardize=False)], seed))
+    return np.hstack([values for values, _ in parts]), sum((widths for _, widths in parts), ())
+
+
+def _ignoring_pose(examples: Examples) -> Integers:
+    """The columns that stay as they are, in the first block of which a pose moves others."""
+    if examples.moves is None:
+        return np.empty(0, np.intp)
+    stays = (examples.moves == np.arange(1, examples.moves.shape[1] + 1)).all(axis=0)
+    block = next(s for s in spans([b.width for b in examples.blocks]) if not stays[s].all())
+    return np.arange(block.start, block.stop)[stays[block]]
+
+
+def _signed(features: Matrix, blocks: Sequence[Block], seed: int) -> tuple[Floats, tuple[int, ...]]:
+    rows = np.arange(len(features))
     sample = np.sort(np.random.default_rng(seed).permutation(rows)[:SAMPLE_ROWS])
     widths = signature_widths(blocks)
     named = [replace(b, name=str(k), pca=widths.get(k), weight=1.0) for k, b in enumerate(blocks)]

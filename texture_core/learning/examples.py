@@ -13,6 +13,9 @@ from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Integers, Strings
 from texture_core.learning.rows import Matrix
 
+FEW_ROWS = 3
+"""A summary of fewer images than this is much like one of them."""
+
 
 @dataclass(frozen=True)
 class Block:

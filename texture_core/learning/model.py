@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from texture_core.errors import UsageError
 from texture_core.learning.arrays import Flags, Floats, Stored, Strings, chunks, spans
 from texture_core.learning.calibration import Calibration
+from texture_core.learning.examples import FEW_ROWS
 from texture_core.learning.intervals import Intervals
 from texture_core.learning.novelty import Novelty
 from texture_core.learning.poses import NAMES, Poses, upright
@@ -19,8 +20,6 @@ from texture_core.learning.scorers import LinearScorer, Scorer, winners
 
 DECIMALS = 6
 _TIMES_AS_LONG = 3
-FEW_ROWS = 3
-"""A summary of fewer images than this is much like one of them."""
 
 
 @dataclass(frozen=True)

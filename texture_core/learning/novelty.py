@@ -23,6 +23,7 @@ BLOCKS_WEIGHT = 0.6
 CLEAR_SHARE = 0.9
 """A clear case of a class leads the others further than this share of the right predictions do."""
 FAMILIAR_SHARE = 0.99
+LONGEST_TAIL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +88,9 @@ class Novelty(Stored):
                 shift = others[tested].sum(axis=0) / max(len(rows) - tested.sum(), 1)
                 fold_axes = _common_axes(scaled[kept] + shift, links[chosen[kept]])
                 distances[tested] = _residuals(others[tested] + shift, fold_axes)
-        # The floor is for images that coincide; a block's total variance is 1.
-        weights = 1 / np.maximum(np.median(parts, axis=1), 1e-3)
+        # A block in which most images coincide, as gray ones do in colour, must not drown the rest.
+        medians, limits = np.quantile(parts, [0.5, FAMILIAR_SHARE], axis=1, method="higher")
+        weights = 1 / np.maximum(medians, limits / LONGEST_TAIL).clip(1e-3)
 
         weights /= max(_limit(weights @ parts), 1.0)
         stored = np.vstack(axes).astype(np.float16)

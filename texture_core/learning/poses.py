@@ -9,7 +9,7 @@ import numpy as np
 
 from texture_core.learning.arrays import Floats, Integers, Stored, Strings
 from texture_core.learning.evaluation.splits import Targets
-from texture_core.learning.examples import Examples
+from texture_core.learning.examples import FEW_ROWS, Examples
 from texture_core.learning.preprocessing.reduction import Reduction
 
 NAMES = np.array(
@@ -75,9 +75,9 @@ class Poses(Stored):
         if examples.continuous:
             values = examples.values[rows]
             ends = np.quantile(values, np.arange(1, RANGES_OF_NUMBERS) / RANGES_OF_NUMBERS)
-            targets = Targets(
-                np.unique(ends.searchsorted(values), return_inverse=True)[1], targets.links
-            )
+            ranges = np.unique(ends.searchsorted(values), return_inverse=True)[1]
+            if np.bincount(ranges).min() >= FEW_ROWS:  # or a template would give its images away
+                targets = Targets(ranges, targets.links)
         chosen = targets.spread(ROWS, seed)
         sample, targets = (examples.features[rows[chosen]] - mean) * scale, targets.take(chosen)
         scale /= (length := np.linalg.norm(sample) / len(sample) ** 0.5 or 1)

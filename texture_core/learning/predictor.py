@@ -76,7 +76,7 @@ def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibra
 def _without_idle_blocks(
     reduction: Reduction, examples: Examples, rows: Integers, targets: Targets, seed: int
 ) -> Reduction:
-    """With no gain for a block that needs evidence, if its held-out scores miss the labels."""
+    """Blank the blocks that need evidence, if their held-out scores miss the labels."""
     columns = spans([block.width for block in examples.blocks])
     tried = {c.start for c, b in zip(columns, examples.blocks, strict=True) if b.needs_evidence}
     chosen, maps = targets.spread(TUNING_ROWS, seed), list(reduction.maps)
@@ -91,7 +91,7 @@ def _without_idle_blocks(
             scores = np.nan_to_num(Linear(sample, _TRIAL).held_out_scores(len(chosen)))
             agreement = counted * (scores * sample.wanted).sum(axis=1)
             if agreement.mean() < agreement.std() / len(chosen) ** 0.5:
-                maps[k] = replace(part, gain=0.0)
+                maps[k] = replace(part, mean=0 * part.mean, scale=0 * part.scale, gain=0.0)
     return Reduction(tuple(maps))
 
 

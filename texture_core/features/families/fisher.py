@@ -87,9 +87,9 @@ class Fisher(TextureFamily):
         values: Array = _mixed(image.shared(GRADIENTS.encode))[_kept(self._blocks)]
         return values
 
-    def turned(self, values: Array) -> Array:
+    def turned(self, values: Array) -> Array | None:
         if self.handed != "both":  # a quarter turn trades handed values for the others
-            return values
+            return None
         return self._rearranged(values, _SOURCES, _SIGNS[:, None])
 
     def inverted(self, values: Array) -> Array:
