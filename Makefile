@@ -30,7 +30,7 @@ lock:
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra slurm --group dev pyproject.toml -o requirements.lock
 
-# DATA holds labelled sets, as docs/benchmarks.md describes. It takes about two hours.
+# DATA holds labelled sets, as docs/benchmarks.md describes. It takes a few hours.
 PEERS := .venv-bench/bin/python
 benchmark: install
 	test -d "$(DATA)/radiographs"
@@ -38,6 +38,9 @@ benchmark: install
 	$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r requirements.lock -e . --group benchmarks
 	$(PEERS) benchmarks/accuracy.py "$(DATA)"
 	$(PEERS) benchmarks/quality.py "$(DATA)"
+	$(PEERS) benchmarks/copies.py "$(DATA)"
+	$(PEERS) benchmarks/cells.py "$(DATA)"
+	$(PEERS) benchmarks/many_labels.py "$$(mktemp -d)"
 	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/poses.py "$(DATA)"
 	$(PEERS) benchmarks/evaluation.py "$(DATA)"

@@ -45,11 +45,6 @@ def network() -> torch.nn.Module:
     return AutoModel.from_pretrained(NETWORK).eval()
 
 
-def embed(pixels: np.ndarray) -> np.ndarray:
-    with torch.inference_mode():
-        return network()(network_input(pixels)).pooler_output[0].numpy()
-
-
 def main(folder: Path) -> None:
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     chosen = files[:: max(len(files) // FILES, 1)][:FILES]
