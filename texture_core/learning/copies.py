@@ -78,7 +78,8 @@ def _ignoring_pose(examples: Examples) -> Integers:
         return np.empty(0, np.intp)
     stays = (examples.moves == np.arange(1, examples.moves.shape[1] + 1)).all(axis=0)
     block = next(s for s in spans([b.width for b in examples.blocks]) if not stays[s].all())
-    return np.arange(len(stays))[block][stays[block]]
+    columns: Integers = block.start + np.flatnonzero(stays[block])
+    return columns
 
 
 def _signed(features: Matrix, blocks: Sequence[Block], seed: int) -> tuple[Floats, tuple[int, ...]]:
