@@ -23,8 +23,8 @@ from texture_core.learning.classifiers import (
     ridge,
     svm,
 )
-from texture_core.learning.classifiers.base import Classifier
-from texture_core.learning.evaluation.splits import k_fold
+from texture_core.learning.classifiers.base import Classifier, Sample
+from texture_core.learning.evaluation.splits import Targets, k_fold
 from texture_core.learning.scorers import gaussian_kernel
 from texture_core.learning.settings import ModelSettings
 
@@ -269,3 +269,18 @@ def test_a_pipeline_of_the_estimators_predicts_as_a_job_does():
     expected = trained(examples, "kernel-ridge", protocol="none").model.predict(fresh)
     assert (pipeline.predict(fresh) == expected.label).all()
     np.testing.assert_allclose(pipeline.predict_proba(fresh).max(1), expected.confidence, atol=1e-3)
+
+
+def test_copies_of_rows_within_their_groups_do_not_make_the_weights_surer():
+    """Twenty rows of one patient say little more about the blocks than three do."""
+    random, codes = np.random.default_rng(0), np.arange(16) % 2
+    vectors = random.normal(size=(16, 8))
+    vectors[:, :4] += codes[:, None]
+
+    def shares(copies):
+        rows = np.repeat(np.arange(16), copies)
+        sample = Sample(vectors[rows], Targets.of(codes[rows], rows), (4, 4))
+        settings = ModelSettings(classifier="linear", ridge=0.1 * copies)
+        return CLASSIFIERS["linear"](sample, settings).shares
+
+    np.testing.assert_allclose(shares(20), shares(3), atol=0.01)

@@ -20,6 +20,8 @@ TUNING_ROWS = 400
 """Weights and ridge are learned on a sample of at most this many rows."""
 TUNING_ROWS_OF_NUMBERS = 800
 """One noisy number says less than a class does, and a ridge for few rows is too large for many."""
+ROWS_OF_A_GROUP = 3
+"""In tuning, a linked set counts as at most this many rows, since its rows err together."""
 START_RIDGE = 0.005
 PRIOR_DEVIATION = 1.5
 """Of the logarithm of each rate, and of the ridge, about its start."""
@@ -58,9 +60,9 @@ class RidgeSystem:
         """The loss of the held-out scores, and its gradient in the matrix."""
         targets, inverse, wanted = self._targets, self._inverse, self._sample.wanted
         residuals = self._solve_within_links(self.weights)
-        loss, slopes = measure(
-            wanted - residuals, wanted, targets.balance * targets.can_be_held_out
-        )
+        worth = np.minimum(1, ROWS_OF_A_GROUP / np.bincount(targets.links))[targets.links]
+        counted = worth * targets.balance * targets.can_be_held_out
+        loss, slopes = measure(wanted - residuals, wanted, counted)
         pull = self._solve_within_links(-slopes)
         spread = np.empty_like(inverse)
         for rows in targets.linked_rows:
