@@ -1,4 +1,4 @@
-"""Classify and index collections of grayscale images by texture and shape."""
+"""Classify and index collections of images by texture and shape."""
 
 import lazy_loader
 

@@ -15,7 +15,7 @@ from texture_core.errors import TextureError, UsageError
 from texture_core.version import __version__
 
 app = typer.Typer(
-    help="Classify and index grayscale images by texture and shape. Start with `demo` or `init`.",
+    help="Classify and index images by texture and shape. Start with `demo` or `init`.",
     epilog="Exit status: 0 done; 1 failed; 2 bad usage or job file; 3 done, with unreadable files; "
     "4 done, with the new model held back.",
     no_args_is_help=True,
