@@ -25,6 +25,7 @@ from texture_core.features.families.tamura import Tamura
 from texture_core.features.families.wavelet import Wavelet
 from texture_core.features.family import Family, TextureFamily, extract, for_objects
 from texture_core.features.feature import Feature
+from texture_core.features.grid import Grid
 from texture_core.features.image import Image, bounding_box
 from texture_core.features.recipes import COMPARED, RECIPES, Recipe
 from texture_core.features.registry import FAMILIES
@@ -47,6 +48,7 @@ __all__ = [
     "Family",
     "Feature",
     "Fisher",
+    "Grid",
     "Hu",
     "Image",
     "Intensity",

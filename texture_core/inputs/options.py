@@ -53,6 +53,8 @@ class ReadOptions(Settings):
     """Each square tile with this side is an item."""
     level: int = Field(default=0, ge=0)
     """Which level of a pyramid to read. Level 0 is the full resolution."""
+    volumes: bool = False
+    """A z-stack, a NIfTI or NRRD file, or a DICOM series is one 3-D image."""
     tags: Annotated[tuple[Keyword, ...], BeforeValidator(as_list)] = ()
     """DICOM elements to keep as metadata."""
     pattern: Annotated[str, AfterValidator(lambda text: parse_pattern(text).text)] | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from texture_core.features import bounding_box, surroundings
+from texture_core.features import Grid, bounding_box, surroundings
 from texture_core.inputs.images.frames import Array, Mask
 from texture_core.inputs.item import WHOLE, Part
 
@@ -39,6 +39,8 @@ class Plane:
     """Where it lies, if it is an object or a tile."""
     whole: Array | None = field(default=None, repr=False)
     """For an object or a tile, pixels that any copy of its image has too."""
+    grid: Grid | None = None
+    """The pixels' spacing, where the file gives it. A volume always has one, with three axes."""
 
     @property
     def is_unmarked(self) -> bool:

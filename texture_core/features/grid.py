@@ -1,0 +1,32 @@
+"""How far apart an image's pixels are, and where they lie in the image they were cut from."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Grid(NamedTuple):
+    """Each field has an entry for every axis: (y, x) for a plane, and (z, y, x) for a volume."""
+
+    spacing: tuple[float, ...]
+    """The distance between neighbouring pixels, in millimetres."""
+    start: tuple[int, ...] = ()
+    whole: tuple[int, ...] = ()
+    """For a box that was cut out: its first pixel in the whole image, and that image's shape.
+
+    Resampling is centred on the whole image, so the box alone would give other values.
+    """
+
+    @property
+    def is_volume(self) -> bool:
+        return len(self.spacing) == 3
+
+    def cut(self, box: tuple[slice, ...], shape: tuple[int, ...]) -> Grid:
+        """The grid of a box in an array of this shape.
+
+        >>> Grid((2.0, 2.0)).cut((slice(4, 9), slice(1, 3)), (10, 10))
+        Grid(spacing=(2.0, 2.0), start=(4, 1), whole=(10, 10))
+        """
+        before = self.start or (0,) * len(box)
+        start = tuple(int(first + side.start) for first, side in zip(before, box, strict=True))
+        return Grid(self.spacing, start, self.whole or shape)
