@@ -1,0 +1,1 @@
+"""The steps and the statistics of IBSI's radiomics."""
