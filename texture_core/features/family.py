@@ -17,12 +17,13 @@ from numpy.typing import ArrayLike
 from pydantic import Field, ValidationError, model_serializer
 
 from texture_core.errors import ImageError, TextureError, UsageError
+from texture_core.features.grid import Grid
 from texture_core.features.image import IMAGE_VERSION, STRAYS_VERSION, Image, as_pixels
 from texture_core.features.scene import SURROUNDINGS_VERSION, Scene, finite
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.settings import Settings, explain
 
-Takes = Literal["plane", "channels", "colour"]
+Takes = Literal["plane", "channels", "colour", "volume"]
 
 
 class Family(Settings):
@@ -36,8 +37,9 @@ class Family(Settings):
     version: ClassVar[int] = 1
     """Raise it when the same parameters start to give other values."""
     takes: ClassVar[Takes] = "plane"
-    """``compute`` is called for each channel in turn (``plane``), or else once, to read
-    ``image.channels`` or ``image.colour``."""
+    """``compute`` is called for each channel in turn (``plane`` and ``volume``), or else once,
+    to read ``image.channels`` or ``image.colour``. ``volume`` gets a whole volume, or a plane,
+    with ``image.grid``. The others get a few of a volume's slices, whose values are averaged."""
     standardize: ClassVar[bool] = True
     """False: the model centres the columns but does not standardise them."""
     needs_evidence: ClassVar[bool] = False
@@ -75,7 +77,7 @@ class Family(Settings):
 
         One gray plane has the single channel ``""``, which also stands for the whole image.
         """
-        return channels if self.takes == "plane" else [""]
+        return channels if self.takes in ("plane", "volume") else [""]
 
     def turned(self, values: Array) -> Array | None:
         """One plane's values after a quarter turn anticlockwise, from its ``values`` before.
@@ -135,14 +137,29 @@ class Family(Settings):
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
         return f"{self.kind}-{digest.hexdigest()[:12]}"
 
-    def __call__(self, image: ArrayLike, mask: ArrayLike | None = None) -> Floats:
-        """The values of one 2-D image, in the order of ``columns``."""
-        if np.ndim(image) != 2 and self.takes != "channels":
+    def __call__(
+        self, image: ArrayLike, mask: ArrayLike | None = None, *, spacing: ArrayLike | None = None
+    ) -> Floats:
+        """The values of one gray plane or volume, in the order of ``columns``.
+
+        ``spacing`` is the distance between pixels along each axis of the array, in millimetres.
+        Three numbers make the array a volume.
+
+        >>> from texture_core.features import Hu
+        >>> Hu()(np.ones((20, 8, 8)), spacing=(3, 1, 1)).shape
+        (7,)
+        """
+        if spacing is None:
+            is_volume = self.takes == "volume" and np.ndim(image) == 3
+            grid = Grid((1.0,) * (3 if is_volume else 2))
+        elif len((grid := Grid.checked(spacing)).spacing) > np.ndim(image):
+            raise ImageError(f"an array of shape {np.shape(image)} cannot have spacing {spacing}")
+        if np.ndim(image) != len(grid.spacing) and self.takes != "channels":
             raise ImageError(
                 f"expected a 2-D grayscale image, not an array of shape {np.shape(image)}; "
-                "TextureFeatures takes colour and several channels"
+                "a volume needs spacing=(z, y, x), and TextureFeatures takes colour and channels"
             )
-        return extract([self], image, mask)[0]
+        return extract([self], image, mask, grid=grid)[0]
 
     def __hash__(self) -> int:
         try:
@@ -186,29 +203,35 @@ def extract(
     pixels: ArrayLike,
     mask: ArrayLike | None = None,
     colour: ArrayLike | None = None,
+    grid: Grid | None = None,
 ) -> list[Floats]:
     """Each family's values for one image. Every interface comes through here.
 
     ``pixels`` is a gray plane (H, W) or channels (C, H, W), and ``mask`` is (H, W). ``colour`` is
     the red, green and blue (3, H, W) of a coloured picture, whose ``pixels`` are its luminance.
-    ``Columns`` names the values.
+    With a ``grid`` of three axes, all of them end in (Z, H, W). ``Columns`` names the values.
 
     >>> from texture_core.features import Hu, Region
     >>> [len(values) for values in extract([Hu(), Region()], np.ones((2, 8, 8)))]
     [14, 14]
     """
-    scene = Scene(pixels, mask, colour)
+    scene = Scene(pixels, mask, colour, grid)
     return [_values(family, scene) for family in families]
 
 
 def _values(family: Family, scene: Scene) -> Floats:
-    planes, colour = scene.view(
+    if scene.is_volume and family.takes != "volume":
+        parts = [weight * _values(family, one).astype(float) for one, weight in scene.slices()]
+        return np.sum(parts, axis=0).astype(np.float32)  # type: ignore[no-any-return]
+    planes, colour, _ = view = scene.view(
         "surroundings" if family.sees_context else "close-up" if family.ignores_frame else "whole"
     )
     if family.ignores_strays:
         planes = [plane.without_strays() for plane in planes]
     width = len(family.columns)
-    if family.takes != "plane":
+    if family.takes == "volume":
+        planes = [plane.on(scene.grid(view)) for plane in planes]
+    elif family.takes != "plane":
         whole = Image(planes[0].pixels, planes[0].mask)
         whole.channels = planes
         if family.takes == "colour" and colour is not None:

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from texture_core.errors import UsageError
+
 
 class Grid(NamedTuple):
     """Each field has an entry for every axis: (y, x) for a plane, and (z, y, x) for a volume."""
@@ -16,6 +21,22 @@ class Grid(NamedTuple):
 
     Resampling is centred on the whole image, so the box alone would give other values.
     """
+
+    @classmethod
+    def checked(cls, spacing: ArrayLike) -> Grid:
+        """The grid of a caller's spacing.
+
+        >>> Grid.checked([3, 1, 1]).spacing
+        (3.0, 1.0, 1.0)
+        """
+        steps = np.asarray(spacing)
+        is_numbers = steps.shape in ((2,), (3,)) and steps.dtype.kind in "uif"
+        if not (is_numbers and (steps > 0).all() and np.isfinite(steps).all()):
+            raise UsageError(
+                "spacing must be a positive number for each axis, in the array's order: "
+                f"(y, x) for a plane, or (z, y, x) for a volume, not {spacing!r}"
+            )
+        return cls(tuple(steps.astype(float).tolist()))
 
     @property
     def is_volume(self) -> bool:

@@ -1,7 +1,8 @@
-"""One plane on its way through the families, with the intermediates that they share."""
+"""One plane or volume on its way through the families, with the intermediates that they share."""
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from texture_core import kernels
 from texture_core.errors import ImageError
+from texture_core.features.grid import Grid
 from texture_core.kernels.arrays import PIXEL_TYPES, Array, Floats, Mask
 
 # Part of every feature key: raise it when scaling, resampling or quantising changes any value.
@@ -18,11 +20,13 @@ IMAGE_VERSION = 1
 # Part of the keys of families that ignore stray pixels: raise it when other pixels count as stray.
 STRAYS_VERSION = 1
 
+NO_VALID_PIXELS = "no valid pixels: the mask is empty, or covers no finite value"
+
 _NATIVE_TYPES = frozenset(map(np.dtype, PIXEL_TYPES))
 
 Result = TypeVar("Result")
-Box = tuple[slice, slice]
-"""Rows and columns, as ``scipy.ndimage.find_objects`` gives them."""
+Box = tuple[slice, ...]
+"""A range for each axis, as ``scipy.ndimage.find_objects`` gives them."""
 
 
 class Image:
@@ -33,22 +37,27 @@ class Image:
 
     A family that takes channels finds an image for each in ``channels``. One that takes colour
     finds red, green and blue in ``colour``, as (3, H, W), or None if the picture is gray.
+
+    For a family that takes volumes, ``pixels`` and ``mask`` are (Z, H, W) or (H, W), and ``grid``
+    has their spacing, which is 1 where it is unknown. ``framed``, ``resized`` and ``filled`` are
+    for planes only.
     """
 
     channels: Sequence[Image] = ()
     colour: Array | None = None
+    grid: Grid = Grid((1.0, 1.0))
 
     def __init__(self, pixels: Array, mask: Mask | None = None) -> None:
         self.pixels = _read_only(pixels)
         self.mask: Mask | None = None if mask is None else _read_only(mask)
-        self.shape: tuple[int, int] = (pixels.shape[0], pixels.shape[1])
+        self.shape: tuple[int, ...] = pixels.shape
         self._shared: dict[tuple[Hashable, ...], Any] = {}
 
     @classmethod
-    def checked(cls, pixels: ArrayLike, mask: ArrayLike | None = None) -> Image:
+    def checked(cls, pixels: ArrayLike, mask: ArrayLike | None = None, axes: int = 2) -> Image:
         """An image from a caller's arrays. NaN and infinities fall outside the mask."""
         plane = as_pixels(pixels)
-        if plane.ndim != 2 or plane.size == 0:
+        if plane.ndim != axes or plane.size == 0:
             raise ImageError(f"expected a 2-D grayscale image, not an array of shape {plane.shape}")
         valid = None if mask is None else as_mask(mask, plane.shape)
         if isinstance(pixels, np.ma.MaskedArray):
@@ -58,17 +67,24 @@ class Image:
             # The range is needed anyway, and any NaN or infinity shows in it.
             if plane.dtype.kind != "f" or _can_be_scaled(image):
                 return image
-        if plane.dtype.kind == "f":
+        # A volume's range needs no memory, and a mask of its finite voxels needs much.
+        if plane.dtype.kind == "f" and (valid is None or axes == 2 or not _is_finite(plane)):
             valid = _both(valid, np.isfinite(plane))
         assert valid is not None
         count = np.count_nonzero(valid)
         if count == 0:
-            raise ImageError("no valid pixels: the mask is empty, or covers no finite value")
+            raise ImageError(NO_VALID_PIXELS)
         image = cls(plane, None if count == valid.size else np.ascontiguousarray(valid))
         if not _can_be_scaled(image):
             low, high = image.value_range
             raise ImageError(f"values from {low:g} to {high:g} cannot be scaled; rescale the image")
         return image
+
+    def on(self, grid: Grid) -> Image:
+        """The same image, with this grid."""
+        placed = copy.copy(self)
+        placed.grid = grid
+        return placed
 
     def shared(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
         """``function(self, *arguments)``, computed once however many families ask for it."""
@@ -118,6 +134,10 @@ def bounding_box(mask: Mask) -> Box:
     """The smallest box that holds a mask. An empty mask gives an empty box."""
     import cv2
 
+    if mask.ndim == 3:
+        used = np.flatnonzero(mask.any(axis=(1, 2))).tolist()
+        depth = slice(used[0], used[-1] + 1) if used else slice(0, 0)
+        return depth, *bounding_box(mask[depth].any(axis=0))
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask, bool).view(np.uint8))
     return slice(top, top + height), slice(left, left + width)
 
@@ -143,6 +163,8 @@ def as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Mask:
         raise ImageError(f"expected a mask of booleans or numbers, not {valid.dtype}")
     # Pillow's booleans are stored as 255, and kernels need 1.
     values = valid.view(np.uint8) if valid.dtype.kind == "b" else valid
+    if valid.ndim == 3 and valid.dtype.kind == "b" and values.max(initial=0) <= 1:
+        return valid  # a volume's mask is too large to copy
     return abs(values) > 0 if values.dtype.kind == "f" else values.astype(bool)
 
 
@@ -156,25 +178,38 @@ def _both(first: Mask | None, second: Mask) -> Mask:
     return second if first is None else first & second
 
 
+def _is_finite(values: Array) -> bool:
+    return math.isfinite(values.min()) and math.isfinite(values.max())
+
+
+def _rows(image: Image) -> tuple[Array, Mask | None]:
+    """The pixels and the mask as kernels take them: a volume's slices lie below each other."""
+    if len(image.shape) == 2:
+        return image.pixels, image.mask
+    shape = (-1, image.shape[-1])
+    return image.pixels.reshape(shape), None if image.mask is None else image.mask.reshape(shape)
+
+
 def _can_be_scaled(image: Image) -> bool:
     low, high = image.value_range
     return high - low == 0 or 1e-300 < high - low < math.inf
 
 
 def _value_range(image: Image) -> tuple[float, float]:
-    return kernels.intensity.value_range(image.pixels, image.mask)
+    return kernels.intensity.value_range(*_rows(image))
 
 
 def _unit(image: Image) -> Floats:
-    return _read_only(kernels.intensity.rescaled(image.pixels, image.mask, *image.scaling))
+    unit = kernels.intensity.rescaled(*_rows(image), *image.scaling)
+    return _read_only(unit.reshape(image.shape))
 
 
 def _mended(image: Image) -> Image | None:
     """None stands for the image itself, which would never be freed promptly if it held itself."""
-    pixels = kernels.strays.mended(image.pixels, image.mask, *image.value_range)
+    pixels = kernels.strays.mended(*_rows(image), *image.value_range)
     if pixels is None:
         return None
-    mended = Image(pixels, image.mask)
+    mended = Image(pixels.reshape(image.shape), image.mask)
     return mended if _can_be_scaled(mended) else None
 
 

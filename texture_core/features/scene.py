@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from texture_core.errors import ImageError
+from texture_core.features.grid import Grid
 from texture_core.features.image import Box, Image, as_mask, bounding_box
+from texture_core.features.slices import pooled_slices
 from texture_core.kernels.arrays import Array, Mask
 
 # Part of the keys of families with context: raise it when `surroundings` gives another box.
@@ -23,10 +25,12 @@ Frame = Literal["whole", "close-up", "surroundings"]
 class View(NamedTuple):
     planes: list[Image]
     colour: Array | None
+    box: Box | None = None
+    """What was cut out, unless it is the whole."""
 
 
 def surroundings(box: Box, shape: tuple[int, ...]) -> Box:
-    """An object's bounding box with a little context, within an image that ends in (H, W).
+    """An object's bounding box with a little context, within an image that ends in its axes.
 
     The result is all that any family sees of the object, so it can stand in for the image.
 
@@ -37,10 +41,9 @@ def surroundings(box: Box, shape: tuple[int, ...]) -> Box:
 
 
 def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
-    rows, columns = box
-    return (
-        slice(max(rows.start - margin, 0), min(rows.stop + margin, shape[-2])),
-        slice(max(columns.start - margin, 0), min(columns.stop + margin, shape[-1])),
+    sides = zip(box, shape[-len(box) :], strict=True)
+    return tuple(
+        [slice(max(side.start - margin, 0), min(side.stop + margin, end)) for side, end in sides]
     )
 
 
@@ -48,14 +51,21 @@ class Scene:
     """A caller's arrays, as each kind of family takes them. Only what is asked for is prepared."""
 
     def __init__(
-        self, pixels: ArrayLike, mask: ArrayLike | None = None, colour: ArrayLike | None = None
+        self,
+        pixels: ArrayLike,
+        mask: ArrayLike | None = None,
+        colour: ArrayLike | None = None,
+        grid: Grid | None = None,
     ) -> None:
-        self._pixels = np.asanyarray(pixels)
-        if self._pixels.ndim not in (2, 3) or not self._pixels.size:
+        self._pixels, self._grid = np.asanyarray(pixels), grid or Grid((1.0, 1.0))
+        self.is_volume = self._grid.is_volume
+        self._axes = len(self._grid.spacing)
+        if self._pixels.ndim - self._axes not in (0, 1) or not self._pixels.size:
+            expected = "a volume" if self.is_volume else "a 2-D image"
             raise ImageError(
-                f"expected a 2-D image or channels, not an array of shape {self._pixels.shape}"
+                f"expected {expected} or channels, not an array of shape {self._pixels.shape}"
             )
-        self._shape = self._pixels.shape[-2:]
+        self._shape = self._pixels.shape[-self._axes :]
         self._mask = None if mask is None else as_mask(mask, self._shape)
         self._colour = None if colour is None else np.asarray(colour)
         if self._colour is not None and self._colour.shape != (3, *self._shape):
@@ -63,6 +73,7 @@ class Scene:
                 f"colour must have shape {(3, *self._shape)}, not {self._colour.shape}"
             )
         self._views: dict[Frame, View] = {}
+        self._slices: list[tuple[Scene, float]] = []
 
     def view(self, frame: Frame) -> View:
         """An image for each channel, and the colour. Without a mask, all frames are the same."""
@@ -70,28 +81,39 @@ class Scene:
             self._views[frame] = self._cut(frame)
         return self._views[frame]
 
+    def grid(self, view: View) -> Grid:
+        return self._grid if view.box is None else self._grid.cut(view.box, self._shape)
+
+    def slices(self) -> list[tuple[Scene, float]]:
+        """The slices that stand for a volume, each with its weight. The weights add up to 1."""
+        if not self._slices:
+            for z, weight in pooled_slices(self._pixels, self._mask).items():
+                mask = None if self._mask is None else self._mask[z]
+                colour = None if self._colour is None else self._colour[:, z]
+                self._slices.append((Scene(self._pixels[..., z, :, :], mask, colour), weight))
+        return self._slices
+
     def _cut(self, frame: Frame) -> View:
         pixels, mask, colour = self._pixels, self._mask, self._colour
         if frame == "surroundings":
             mask = self.view("whole").planes[0].mask  # NaN makes a mask too
         if frame == "whole":
-            return View(_planes(pixels, mask), colour)
+            return View(self._planes(pixels, mask), colour)
         if mask is None:
             return self.view("whole")
         # With a margin of one pixel, a mask that fills its box is still a mask.
         box = _widened(bounding_box(mask), 1 if frame == "close-up" else _MARGIN, self._shape)
         if frame == "close-up":
-            planes = _planes(pixels[..., *box], mask[box])
+            planes = self._planes(pixels[..., *box], mask[box])
         else:
-            planes = _planes(finite(np.asarray(pixels))[..., *box], None)
-        return View(planes, None if colour is None else colour[:, *box])
+            planes = self._planes(finite(np.asarray(pixels))[..., *box], None)
+        return View(planes, None if colour is None else colour[:, *box], box)
 
-
-def _planes(pixels: Array, mask: Mask | None) -> list[Image]:
-    if pixels.ndim == 2:
-        return [Image.checked(pixels, mask)]
-    valid = _valid_in_all(pixels, mask)
-    return [Image.checked(plane, valid) for plane in np.asarray(pixels)]
+    def _planes(self, pixels: Array, mask: Mask | None) -> list[Image]:
+        if pixels.ndim == self._axes:
+            return [Image.checked(pixels, mask, self._axes)]
+        valid = _valid_in_all(pixels, mask)
+        return [Image.checked(plane, valid, self._axes) for plane in np.asarray(pixels)]
 
 
 def _valid_in_all(pixels: Array, mask: Mask | None) -> Mask | None:

@@ -1,0 +1,68 @@
+"""Families on volumes: those that take one whole, and those that pool its slices."""
+
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from texture_core.errors import ImageError, UsageError
+from texture_core.features import Family, Grid, Hu, Intensity, extract
+
+
+class Millilitres(Family):
+    takes: ClassVar = "volume"
+
+    def names(self):
+        return ["size", "highest", "first_slice"]
+
+    def compute(self, image):
+        count = image.pixels.size if image.mask is None else image.mask.sum()
+        first = image.grid.start[0] if image.grid.start else 0
+        return [count * np.prod(image.grid.spacing) / 1000, image.value_range[1], first]
+
+
+class CloseUp(Millilitres):
+    ignores_frame: ClassVar = True
+
+
+VOLUME = np.random.default_rng(0).integers(-1000, 1000, (20, 30, 40), dtype=np.int16)
+LESION = np.zeros(VOLUME.shape, bool)
+LESION[5:15, 10:20, 10:30] = True
+
+
+def test_a_family_that_takes_volumes_gets_all_voxels_and_their_spacing():
+    highest = VOLUME[LESION].max()
+    assert_allclose(Millilitres()(VOLUME, LESION, spacing=(4, 1, 0.5)), [4, highest, 0])
+    assert_allclose(CloseUp()(VOLUME, LESION, spacing=(4, 1, 0.5)), [4, highest, 4])
+    assert Millilitres()(VOLUME)[0] == 24
+    assert Millilitres()(VOLUME[0], spacing=(5, 2))[0] == 12
+    [both] = extract([Millilitres()], np.stack([VOLUME, VOLUME + 1]), LESION, grid=Grid((1, 1, 1)))
+    assert_allclose(both, [2, highest, 0, 2, highest + 1, 0])
+
+
+def test_other_families_average_slices_within_the_mask():
+    expected = np.mean([Intensity()(VOLUME[z], LESION[z]) for z in (5, 7, 9, 11, 13)], axis=0)
+    assert_allclose(Intensity()(VOLUME, LESION, spacing=(3, 1, 1)), expected, 1e-5, 1e-5)
+
+
+def test_a_volume_of_one_slice_is_that_slice():
+    assert_array_equal(Hu()(VOLUME[:1], spacing=(3, 1, 1)), Hu()(VOLUME[0]))
+
+
+@pytest.mark.parametrize("padding", [-2048, np.nan])
+def test_slices_of_padding_are_not_pooled(padding):
+    padded = np.pad(VOLUME.astype(np.float32), [(30, 7), (0, 0), (0, 0)], constant_values=padding)
+    assert_allclose(Hu()(padded, spacing=(1, 1, 1)), Hu()(VOLUME, spacing=(1, 1, 1)))
+
+
+@pytest.mark.parametrize("family", [Hu(), Millilitres(), CloseUp()])
+def test_an_empty_mask_is_refused(family):
+    with pytest.raises(ImageError, match="no valid pixels"):
+        family(VOLUME, LESION & False, spacing=(1, 1, 1))
+
+
+@pytest.mark.parametrize("spacing", [1, (1, 0, 1), (1, np.nan), "ab", (1, 1, 1, 1)])
+def test_a_spacing_must_be_a_length_for_each_axis(spacing):
+    with pytest.raises(UsageError, match="for each axis"):
+        Hu()(VOLUME, spacing=spacing)
