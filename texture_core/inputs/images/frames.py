@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from texture_core.errors import ImageError, TextureError
 from texture_core.inputs.images.placement import Placement
+from texture_core.inputs.images.stacks import Stack
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -89,6 +90,8 @@ class Series:
     content: Content = "picture"
     placements: Callable[[], list[Placement]] = list
     """Where each frame lies, for DICOM."""
+    stacks: Callable[[], Sequence[Stack]] = tuple
+    """The volumes that its frames form, such as one for each time point. Asked for on demand."""
     patient_id: str | None = field(default=None, repr=False)
     issuer: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
