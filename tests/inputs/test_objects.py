@@ -59,7 +59,7 @@ def test_every_label_is_an_object_where_scikit_image_finds_it(tmp_path, labels):
         np.testing.assert_array_equal(plane.pixels, PIXELS[0, 0][box])
         np.testing.assert_array_equal(plane.mask, ranks[box] == region.label)
         assert (plane.part.y, plane.part.x) == pytest.approx(region.centroid, abs=0.005)
-        assert plane.part[3:] == (box[1].start, box[0].start, box[1].stop, box[0].stop)
+        assert plane.part[3:7] == (box[1].start, box[0].start, box[1].stop, box[0].stop)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_each_plane_has_its_own_objects_in_every_channel(tmp_path):
         (1, 2),
         (1, 3),
     ]
-    left, top, right, bottom = planes[-1].part[3:]
+    left, top, right, bottom = planes[-1].part[3:7]
     np.testing.assert_array_equal(planes[-1].pixels, PIXELS[1, ::-1, top:bottom, left:right])
 
 

@@ -29,7 +29,7 @@ def assert_tiles_are_crops(path, scale=1, **options):
     for tile in tiles:
         whole, (left, top, right, bottom) = (
             wholes[tile.index or 0],
-            np.array(tile.part[3:]) // scale,
+            np.array(tile.part[3:7]) // scale,
         )
         np.testing.assert_array_equal(tile.pixels, whole.pixels[..., top:bottom, left:right])
     return wholes
@@ -114,7 +114,7 @@ def test_other_formats_are_turned_upright_and_then_cut(tmp_path):
     exif[274] = 6
     Image.fromarray(RGB[..., 0]).save(tmp_path / "a.png", exif=exif)
     *_, last = read_images(tmp_path / "a.png", tile=64)
-    assert last.part[1:] == (128, 256, 128, 256, 192, 300)
+    assert last.part[1:7] == (128, 256, 128, 256, 192, 300)
     np.testing.assert_array_equal(last.pixels, np.rot90(RGB[..., 0], -1)[256:, 128:192])
 
 

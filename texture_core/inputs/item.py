@@ -59,6 +59,10 @@ class Part(NamedTuple):
     right: int = 0
     bottom: int = 0
     """What its pixels cover, which for an object includes its surroundings."""
+    z: float = 0
+    front: int = 0
+    back: int = 0
+    """In a volume, a lesion's centre across the slices, and the slices that its pixels cover."""
 
 
 WHOLE = Part()

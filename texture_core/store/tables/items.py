@@ -55,6 +55,9 @@ class ItemRow(NamedTuple):
     top: int = 0
     right: int = 0
     bottom: int = 0
+    z: float = 0
+    front: int = 0
+    back: int = 0
 
 
 PATIENT_LINKS = (("patient", "patient"), ("patient", "patient_id"), ("patient_id", "patient"))
