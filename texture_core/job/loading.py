@@ -13,6 +13,7 @@ from typing import Any
 from texture_core import locations
 from texture_core.cluster.settings import is_scheduler_file
 from texture_core.errors import UsageError
+from texture_core.inputs.options import EDITS_SUFFIX
 from texture_core.job.schema import QUOTING, Job
 
 _MAX_BYTES = 1 << 20
@@ -32,7 +33,9 @@ def load_job(
         apply_override(table, override)
     if isinstance(cluster := table.get("cluster", {}), dict):
         table["cluster"] = on_cluster(cluster, workers, scheduler)
-    return Job.from_table(table, os.path.dirname(os.path.abspath(path)), os.fspath(path))
+    place = os.path.abspath(path)
+    edits = place.removesuffix(".toml") + EDITS_SUFFIX
+    return Job.from_table(table, os.path.dirname(place), os.fspath(path), edits)
 
 
 def on_cluster(

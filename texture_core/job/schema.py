@@ -152,6 +152,12 @@ class Job(Settings):
     cluster: JobClusterSettings = JobClusterSettings()
 
     _folder: str = ""
+    _edits: str | None = None
+
+    @property
+    def edits_file(self) -> str | None:
+        """Where the labelling page keeps its changes. None for a job that came from no file."""
+        return self._edits
 
     @property
     def folder(self) -> str:
@@ -196,12 +202,19 @@ class Job(Settings):
         return self
 
     @classmethod
-    def from_table(cls, table: dict[str, Any], folder: str, name: str = "the job") -> Job:
+    def from_table(
+        cls, table: dict[str, Any], folder: str, name: str = "the job", edits: str | None = None
+    ) -> Job:
         try:
             job = cls.model_validate(table, context={"folder": folder})
         except ValidationError as error:
             raise UsageError(f"{name}: {explain(error)}") from None
-        job._folder = folder
+        if edits and job.labels and job.labels.file == edits:
+            raise UsageError(
+                f"{name}: labels.file is the labelling page's own file, which `run` reads anyway. "
+                "Remove the setting, or name a copy of the file."
+            )
+        job._folder, job._edits = folder, edits
         return job
 
     def to_table(self) -> dict[str, Any]:

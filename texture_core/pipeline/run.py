@@ -72,8 +72,8 @@ def register(job: Job, options: RunOptions, command: str = "run") -> Run:
         resolve_method(job, Snapshot())  # a mistaken job leaves no empty store behind
     snapshots.create_store(files)
     record = Run(command=command)
-    request = {"job": job.to_table(), "folder": job.folder, "options": asdict(options)}
-    runs.register(files, record, request)
+    request = {"job": job.to_table(), "folder": job.folder, "edits": job.edits_file}
+    runs.register(files, record, request | {"options": asdict(options)})
     return record
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from texture_core.archive.archive import Archive
+from texture_core.learning.arrays import Floats
 
 _MAX_POINTS = 1500
 _MIN_POINTS = 5
@@ -23,17 +24,28 @@ class Point:
     """Both from 0 to 1."""
 
 
-def feature_map(archive: Archive) -> list[Point]:
+def layout(vectors: Floats) -> Floats:
+    """A place for each vector, from 0 to 1. Too few to lay out, or equal ones, go in a line."""
     from sklearn.manifold import TSNE
 
+    if not _can_be_mapped(vectors):
+        return np.linspace([0, 0.5], [1, 0.5], len(vectors))
+    start = "pca" if vectors.shape[1] > 1 else "random"
+    tsne = TSNE(perplexity=min(30, len(vectors) / 4), init=start, max_iter=500, random_state=0)
+    places = tsne.fit_transform(vectors)
+    return np.asarray((places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9))
+
+
+def _can_be_mapped(vectors: Floats) -> bool:
+    return len(vectors) >= _MIN_POINTS and bool(np.ptp(vectors, axis=0).any())
+
+
+def feature_map(archive: Archive) -> list[Point]:
     images, halves = archive.sample(_MAX_POINTS)
     rows, vectors = images.to_pandas(), halves.astype(np.float32)
-    if len(rows) < _MIN_POINTS or not np.ptp(vectors, axis=0).any():
+    if not _can_be_mapped(vectors):
         return []
-    start = "pca" if vectors.shape[1] > 1 else "random"
-    layout = TSNE(perplexity=min(30, len(rows) / 4), init=start, max_iter=500, random_state=0)
-    places = layout.fit_transform(vectors)
-    places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
+    places = layout(vectors)
     return [
         Point(image_id, label or prediction, bool(label), float(x), float(y))
         for image_id, label, prediction, (x, y) in zip(

@@ -53,7 +53,7 @@ def read_table(content: bytes, headers: Headers) -> Table:
     if encoding := headers.columns.encoding:
         with parsing(f"labels.encoding = {encoding!r}"):
             return _delimited(content.decode(encoding).encode(), headers)
-    return _delimited(_as_utf8(content), headers)
+    return _delimited(as_utf8(content), headers)
 
 
 @contextmanager
@@ -159,7 +159,7 @@ def _cell_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _as_utf8(content: bytes) -> bytes:
+def as_utf8(content: bytes) -> bytes:
     """A table has too little text to tell code pages apart, so only the likeliest is accepted."""
     if b"\0" in content:
         from charset_normalizer import from_bytes

@@ -13,7 +13,7 @@ from texture_core.learning.examples import Block
 from texture_core.learning.preprocessing.reduction import Reduction, principal_axes
 from texture_core.learning.search.duplicates import SIGNATURE_WIDTH, near_duplicates
 
-__all__ = ["SAMPLE_ROWS", "Projection", "near_duplicates", "nearest"]
+__all__ = ["SAMPLE_ROWS", "Projection", "near_duplicates", "nearest", "widen"]
 
 SAMPLE_ROWS = 2048
 """Rows enough to fit a projection on. One fitted on fewer improves when it is fitted again."""
@@ -99,7 +99,7 @@ def nearest(
     query = np.asarray(query, np.float32).ravel()
     squared = np.empty(len(vectors), np.float32)
     for chunk in chunks(len(vectors), 512):
-        offsets = _widen(vectors[chunk])
+        offsets = widen(vectors[chunk])
         offsets -= query
         squared[chunk] = squared_norms(offsets)
     rows = np.arange(len(vectors)) if allowed is None else np.flatnonzero(allowed)
@@ -109,7 +109,7 @@ def nearest(
     return rows, np.sqrt(squared[rows])
 
 
-def _widen(halves: NDArray[np.float16]) -> NDArray[np.float32]:
+def widen(halves: NDArray[np.float16]) -> NDArray[np.float32]:
     """``astype(float32)`` for finite values, by moving bits: NumPy's own cast is not vectorised."""
     bits = halves.view(np.int16).astype(np.int32)
     bits <<= 13

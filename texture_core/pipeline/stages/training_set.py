@@ -65,16 +65,12 @@ class TrainingSet:
         self, features: Matrix, blocks: tuple[Block, ...], moves: Integers | None
     ) -> Examples:
         table = self.table
-        # A file that names no issuer may be of any issuer's patient with that ID.
-        is_open = rows.among(table["patient_id"], table["patient"])
-        table = rows.changed(table, is_open, patient=table["patient_id"])
-        linking = [images_of(table, self.stack), *table.select(_LINKING).columns]
         return Examples(
             features,
             blocks,
             labels=table["label"].to_numpy().astype(str),
-            links=link(*(key.to_numpy().astype(object) for key in linking)),
-            groups=groups(table).to_numpy().astype(str),
+            links=links_of(table, self.stack),
+            groups=groups(_with_open_patients(table)).to_numpy().astype(str),
             is_test=rows.among(table["split"], ["test"]),
             continuous=self.continuous,
             moves=moves,
@@ -116,3 +112,15 @@ class TrainingSet:
                 + unused
                 * bool(unused_columns)
             )
+
+
+def links_of(table: pa.Table, stack: bool) -> Integers:
+    """Equal for the ``LabelRow`` rows that share an image, pixels, a patient or a group."""
+    linking = [images_of(table, stack), *_with_open_patients(table).select(_LINKING).columns]
+    return link(*(key.to_numpy().astype(object) for key in linking))
+
+
+def _with_open_patients(table: pa.Table) -> pa.Table:
+    """A file that names no issuer may be of any issuer's patient with that ID."""
+    is_open = rows.among(table["patient_id"], table["patient"])
+    return rows.changed(table, is_open, patient=table["patient_id"])

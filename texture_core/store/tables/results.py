@@ -45,6 +45,16 @@ class LabelRow(NamedTuple):
     split: str = ""
 
 
+class EditedRow(NamedTuple):
+    """What the labelling page's file adds to a ``LabelRow``, for each target."""
+
+    listed: str = ""
+    """The label that the job's table, folders or metadata give."""
+    picked: bool = False
+    """Only the page labels it, and did not draw it at random. So it is never scored."""
+    confirmed: bool = False
+
+
 class GivenRow(NamedTuple):
     """The part of a ``LabelRow`` that the user gave."""
 

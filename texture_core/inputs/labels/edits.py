@@ -1,0 +1,148 @@
+"""The CSV in which the labelling page keeps its changes to a job's labels."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+from texture_core.errors import UsageError
+from texture_core.inputs.labels.assigning import naming
+from texture_core.inputs.labels.text import plain
+
+RANDOM = "random"
+"""How the images were chosen that an accuracy may be scored on."""
+
+_COLUMNS = ("id", "label", "chosen", "confirmed", "renamed_from", "target")
+_WORDS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# What a spreadsheet would run, trim, or turn into a number, a date or a truth value.
+_FRAGILE = re.compile(
+    rf"[\s=+\-@'#].*|.*\s|true|false|(?=.*\d)([\W\d]|({_WORDS})[a-z]*+|[ap]m?|[etz])+",
+    re.IGNORECASE | re.DOTALL,
+)
+_WHOLE_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
+_NO = ("", "no", "n", "false", "0")
+
+
+class Key(NamedTuple):
+    """What a row is about: an image, a class that replaces another, or else a class."""
+
+    target: str
+    id: str = ""
+    renamed_from: str = ""
+    name: str = ""
+
+
+class Edit(NamedTuple):
+    label: str
+    """A blank one takes away the label that the job gives the image."""
+    chosen: str = ""
+    """``RANDOM``, or the view in which the image was found."""
+    confirmed: bool = False
+    others: tuple[str, ...] = ()
+    """The cells of columns that the user has added."""
+
+
+@dataclass(frozen=True)
+class Edits:
+    rows: dict[Key, Edit] = field(default_factory=dict)
+    other_columns: tuple[str, ...] = ()
+
+    def images(self, target: str) -> dict[str, Edit]:
+        return {key.id: edit for key, edit in self.rows.items() if key.id and key.target == target}
+
+    def renamed(self, target: str) -> dict[str, str]:
+        """The new name for each of the job's other labels that has one."""
+        own = (row for row in self.rows.items() if row[0].target == target)
+        return {key.renamed_from: edit.label for key, edit in own if key.renamed_from}
+
+    def classes(self, target: str) -> list[str]:
+        """Those that have a row of their own, in the order of the page's number keys."""
+        return [key.name for key in self.rows if key.name and key.target == target]
+
+    def to_bytes(self) -> bytes:
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow([*_COLUMNS, *self.other_columns])
+        for key, edit in sorted(self.rows.items(), key=lambda row: bool(row[0].id)):
+            own = key.id, edit.label, edit.chosen, "yes" * edit.confirmed, key.renamed_from
+            others = edit.others or ("",) * len(self.other_columns)
+            writer.writerow([*map(_as_text, (*own, key.target)), *others])
+        content = text.getvalue()
+        return content.encode("ascii" if content.isascii() else "utf-8-sig")  # Excel needs the mark
+
+    @classmethod
+    def from_bytes(cls, content: bytes, location: str) -> Edits:
+        """It reads what a spreadsheet makes of the file too, in any order of rows and columns."""
+        with naming(location):
+            lines = _lines(content)
+            _, header = next(lines)
+            names = [next((c for c in _COLUMNS if plain(c) == plain(h)), None) for h in header]
+            places = [names.index(name) if name in names else -1 for name in _COLUMNS]
+            others = [k for k in range(len(header)) if k not in places]
+            found: dict[Key, Edit] = {}
+            for number, cells in lines:
+                if any(cells[len(header) :]):
+                    raise UsageError(f"row {number} has more cells than the header")
+                cells += [""] * (len(header) + 1 - len(cells))
+                image, label, chosen, confirmed, old, target = (_bare(cells[k]) for k in places)
+                label, own = class_name(label), tuple(cells[k] for k in others)
+                key = Key(target, image) if image else Key(target, "", old, "" if old else label)
+                edit = Edit(label, chosen.lower(), confirmed.lower() not in _NO, own)
+                if (image or label) and found.setdefault(key, edit).label != label:
+                    raise UsageError(
+                        f"row {number} gives {image or old!r} the label {label!r}, and an earlier "
+                        f"one gives it {found[key].label!r}; delete one of them"
+                    )
+        return cls(found, tuple(header[k] for k in others))
+
+
+def content_of(path: str | None) -> bytes | None:
+    """None for a job that has no such file."""
+    try:
+        return Path(path).read_bytes() if path else None
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UsageError(f"cannot read the labels in {path}: {error.strerror}") from None
+
+
+def class_name(text: str) -> str:
+    """Trimmed and composed, as the labels of a table are."""
+    return normalize("NFC", text.strip())
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from changing the cell.
+
+    >>> [_as_text(cell) for cell in ("a/001.png", "7", "007", "=A1", "MARCH1")]
+    ['a/001.png', '7', "'007", "'=A1", "'MARCH1"]
+    """
+    return f"'{cell}" if _FRAGILE.fullmatch(cell) and not _WHOLE_NUMBER.fullmatch(cell) else cell
+
+
+def _bare(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") else cell.strip()
+
+
+def _lines(content: bytes) -> Iterator[tuple[int, list[str]]]:
+    """The header and the rows below it, each with its number."""
+    from texture_core.inputs.labels.reading import as_utf8, parsing
+
+    text = as_utf8(content).decode("utf-8-sig")
+    for separator in ",;\t|":
+        file = io.StringIO(text, newline="")
+        lines = enumerate(csv.reader(file, delimiter=separator, skipinitialspace=True), 1)
+        with parsing("CSV"):
+            for number, cells in lines:
+                if {*_COLUMNS[:3]} <= {*map(plain, cells)}:
+                    return iter([(number, cells), *lines])
+    raise UsageError(
+        "this name is kept for the labelling page's file, which has the columns id, label and "
+        "chosen. Restore its header, or move the file away"
+    )

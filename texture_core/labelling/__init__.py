@@ -1,0 +1,1 @@
+"""The labelling page: a collection, a quick model of its labels, and the file that keeps them."""

@@ -1,0 +1,107 @@
+"""Change the file of labels, so that no writer loses another's work, and take changes back."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import locket
+
+from texture_core.errors import DiskFullError, TextureError
+from texture_core.inputs.labels.edits import Edit, Edits, Key, content_of
+from texture_core.store.backend import Files
+
+_PATIENCE = 30
+"""Seconds to wait for another writer."""
+
+Rows = Mapping[Key, Edit | None]
+"""None stands for no row."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One step that can be undone."""
+
+    token: str
+    description: str
+    ids: list[str]
+    """The images whose rows it changed."""
+
+
+class EditsFile:
+    """Each change reads the file under a lock and replaces it whole, so readers need no lock."""
+
+    def __init__(self, path: str, shared: bool) -> None:
+        self.path, self._shared = path, shared
+        self._content: bytes | None = None
+        self._edits = Edits()
+        self._steps: dict[str, tuple[Change, Edits, Rows]] = {}
+
+    def read(self) -> Edits:
+        """The same object for as long as the file is the same."""
+        if (content := content_of(self.path)) != self._content:
+            self._edits = Edits() if content is None else Edits.from_bytes(content, self.path)
+            self._content = content
+        return self._edits
+
+    def change(self, description: str, decide: Callable[[], Rows]) -> Change:
+        """``decide`` is called under the lock. Its rows are on the disk when this returns."""
+        before, rows = self._write(decide)
+        change = Change(secrets.token_hex(8), description, [key.id for key in rows if key.id])
+        if rows:
+            # The rows of classes are kept whole, for their order.
+            earlier = {k: edit for k, edit in before.rows.items() if k in rows or k.name}
+            self._steps[change.token] = change, Edits(earlier), rows
+        return change
+
+    def undo(self, token: str | None) -> Change | None:
+        """Rows that have been changed again since then are left as they are."""
+        token = token or next(reversed(self._steps), "")
+        if token not in self._steps:
+            return None
+        change, before, after = self._steps[token]
+
+        def decide() -> Rows:
+            now = self.read().rows
+            back = {k: before.rows.get(k) for k, edit in after.items() if _same(now.get(k), edit)}
+            return {key: now[key] for key in before.rows if key.name and key in now} | back
+
+        self._write(decide, order=list(before.rows))
+        del self._steps[token]
+        return change
+
+    def _write(
+        self, decide: Callable[[], Rows], order: list[Key] | None = None
+    ) -> tuple[Edits, Rows]:
+        place = Path(self.path).resolve()  # a link stays a link
+        try:
+            with locket.lock_file(str(place.with_name(f".{place.name}.lock")), timeout=_PATIENCE):
+                wanted, before = decide(), self.read()
+                rows = {key: edit for key, edit in wanted.items() if before.rows.get(key) != edit}
+                first = dict.fromkeys(key for key in order or wanted if key.name)
+                keys = (first if len(first) > 1 else {}) | before.rows | rows
+                after = replace(before, rows={key: edit for key, edit in keys.items() if edit})
+                if rows:
+                    content = after.to_bytes()
+                    Files.at(str(place.parent), self._shared).write(place.name, content)
+                    self._content, self._edits = content, after
+        except locket.LockError:
+            raise TextureError(
+                f"another program keeps {self.path} locked. Nothing was saved."
+            ) from None
+        except DiskFullError:
+            raise DiskFullError(
+                f"the disk that holds {self.path} is full. Nothing was saved."
+            ) from None
+        except OSError as error:
+            raise TextureError(
+                f"cannot save {self.path}: {error.strerror}. Close it, if a spreadsheet has it."
+            ) from None
+        return before, rows
+
+
+def _same(one: Edit | None, other: Edit | None) -> bool:
+    """Whether they say the same of the label. An image may have been drawn at random since."""
+    return (one and (one.label, one.confirmed)) == (other and (other.label, other.confirmed))

@@ -1,0 +1,91 @@
+"""Every item's label: the job's own, as the last run found them, under the page's edits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from texture_core.inputs.labels.edits import RANDOM, Edit, Edits
+from texture_core.inputs.labels.text import encode
+from texture_core.labelling.collection import Collection
+from texture_core.learning.arrays import Flags, Integers
+from texture_core.store.tables import rows
+from texture_core.texts import Texts, one_array, positions
+
+
+@dataclass(frozen=True)
+class Listed:
+    """What the job's table, folders or metadata say of each item."""
+
+    codes: Integers
+    """Positions among ``names``, or -1."""
+    names: list[str]
+    is_test: Flags
+    group_codes: Integers
+    groups: Texts
+    """The first is blank."""
+
+    @classmethod
+    def of(cls, collection: Collection, target: str) -> Listed:
+        table = collection.stored_labels(target)
+        labels = table["listed" if "listed" in table.column_names else "label"]
+        names = sorted({*labels.unique().to_pylist()} - {""})
+        found = positions(collection.ids, table["id"])
+        group_codes, groups = encode(pa.concat_arrays([one_array([""]), one_array(table["group"])]))
+        return cls(
+            np.append(positions(labels, names), -1)[found],
+            names,
+            np.append(rows.among(table["split"], ["test"]), False)[found],
+            group_codes[found + 1],
+            groups,
+        )
+
+
+@dataclass(frozen=True)
+class State:
+    edits: Edits
+    classes: list[str]
+    codes: Integers
+    """Each item's position among the classes, or -1."""
+    edited: dict[int, Edit]
+    """By row, in the order in which they were first changed."""
+    listed: Listed
+
+    @classmethod
+    def of(
+        cls, collection: Collection, listed: Listed, edits: Edits, target: str, known: list[str]
+    ) -> State:
+        """``known`` are classes that need no label to exist, such as a borrowed model's."""
+        images, renamed = edits.images(target), edits.renamed(target)
+        names = [renamed.get(name, name) for name in (*listed.names, *known)]
+        given = (edit.label for edit in images.values() if edit.label)
+        classes = list(dict.fromkeys([*edits.classes(target), *names, *given]))
+        code = {name: k for k, name in enumerate(classes)} | {"": -1}
+        codes = np.array([*(code[name] for name in names), -1], np.int32)[listed.codes]
+        found = zip(collection.find(list(images)).tolist(), images.values(), strict=True)
+        edited = {row: edit for row, edit in found if row >= 0}
+        codes[list(edited)] = [code[edit.label] for edit in edited.values()]
+        return cls(edits, classes, codes, edited, listed)
+
+    def label(self, row: int) -> str:
+        return self.classes[self.codes[row]] if self.codes[row] >= 0 else ""
+
+    @cached_property
+    def counts(self) -> Integers:
+        return np.bincount(self.codes + 1, minlength=len(self.classes) + 1)[1:]
+
+    @cached_property
+    def is_fair(self) -> Flags:
+        """The labelled items that may be scored: those drawn at random, and the job's own."""
+        fair = self.listed.codes >= 0
+        fair[[row for row, edit in self.edited.items() if edit.chosen == RANDOM]] = True
+        return fair & (self.codes >= 0)
+
+    @cached_property
+    def is_confirmed(self) -> Flags:
+        confirmed = np.zeros(len(self.codes), bool)
+        confirmed[[row for row, edit in self.edited.items() if edit.confirmed]] = True
+        return confirmed
