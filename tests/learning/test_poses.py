@@ -13,7 +13,9 @@ from texture_core.features import Columns, Fisher, Hu, Layout, extract
 from texture_core.learning.copies import link_copies
 from texture_core.learning.examples import Block, Examples
 from texture_core.learning.model import Model
-from texture_core.learning.poses import NAMES
+from texture_core.learning.poses import NAMES, learn_poses
+from texture_core.learning.predictor import encode
+from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.learning.training import fit
 
@@ -75,6 +77,21 @@ def test_where_the_pose_is_the_label_it_is_learned(pose, continuous):
     features = rows(labels * pose)
     found = trained(features, labels, continuous=continuous).predict(features[TEST])
     assert_array_equal(found.label.astype(float).round(), labels[TEST])
+
+
+def twins_among(features, labels):
+    examples, every = examples_of(features, labels), np.arange(len(labels))
+    reduction = Reduction.fit(features, every, examples.blocks, seed=0)
+    return learn_poses(examples, every, encode(examples, every)[1], reduction, seed=0)[1]
+
+
+def test_a_class_that_is_another_turned_is_its_twin():
+    is_turned = (np.arange(len(LETTERS)) % 2 == 1) & (LETTERS == "F")
+    there, back = twins_among(rows(1 * is_turned), np.where(is_turned, "turned F", LETTERS))
+    assert [(twin.code, twin.other) for twin in (there, back)] == [(0, 3), (3, 0)]
+    assert_allclose(there.of(rows(0)), rows(1), atol=1e-4)
+    assert_allclose(back.of(rows(1)), rows(0), atol=1e-4)
+    assert twins_among(rows(0), LETTERS) == []
 
 
 def test_turns_are_still_undone_where_polarity_is_the_label():

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,8 @@ NAMES = np.array(
 )
 """Of an image that looks like the training images after so many quarter turns anticlockwise."""
 _IS_TURNED, _IS_INVERTED = np.arange(8) % 4 > 0, np.arange(8) >= 4
+_BACK = [0, 3, 2, 1, 4, 7, 6, 5]
+"""The pose that undoes each."""
 
 ROWS = 320
 TEMPLATES = 16
@@ -58,43 +62,60 @@ class Poses(Stored):
     @cached_property
     def _all_templates(self) -> Floats:
         """Moving a template back gives the same answer as moving the features, once for all."""
-        back = self._all_moves[[0, 3, 2, 1, 4, 7, 6, 5]]
+        back = self._all_moves[_BACK]
         return np.vstack([_moved(self.templates.astype(np.float64), move) for move in back]).T
 
-    @classmethod
-    def fit(
-        cls, examples: Examples, rows: Integers, targets: Targets, reduction: Reduction, seed: int
-    ) -> Poses | None:
-        """None where no family says what a pose does to it."""
-        if examples.moves is None:
-            return None
-        moves = _compose(examples.moves)
-        mean, scale = _scaling(reduction, moves)
-        if not scale[(moves != moves[0]).any(axis=0)].any():
-            return None
-        if examples.continuous:
-            values = examples.values[rows]
-            ends = np.quantile(values, np.arange(1, RANGES_OF_NUMBERS) / RANGES_OF_NUMBERS)
-            ranges = np.unique(ends.searchsorted(values), return_inverse=True)[1]
-            if np.bincount(ranges).min() >= FEW_ROWS:  # or a template would give its images away
-                targets = Targets(ranges, targets.links)
-        chosen = targets.spread(ROWS, seed)
-        sample, targets = (examples.features[rows[chosen]] - mean) * scale, targets.take(chosen)
-        scale /= (length := np.linalg.norm(sample) / len(sample) ** 0.5 or 1)
-        sample /= length
 
-        kernels = np.stack([sample @ _moved(sample, move).T for move in moves])
-        duals, held_out = _ridge(kernels + 1, targets)  # the constant gives a bias
-        classes = np.arange(len(targets.counts))
-        sharing = np.eye(min(len(classes), TEMPLATES), dtype=np.float32)[classes % TEMPLATES]
-        parts = (duals @ sharing).astype(np.float32).transpose(0, 2, 1) @ sample
-        summed = np.sum([_moved(part, move) for part, move in zip(parts, moves, strict=True)], 0)
-        templates = (summed * scale).astype(np.float16)
-        bias = duals.sum(axis=(0, 1)) @ sharing - templates.astype(np.float64) @ mean
-        # The more labels, the further the classifier is ahead of these few rows' templates.
-        prior = PRIOR * min((len(rows) / len(chosen)) ** 0.15, 2)
-        costs = _costs(_fit(held_out @ sharing), held_out.argmax(axis=2), targets, prior)
-        return cls(examples.moves, templates, bias, costs)
+class Twin(NamedTuple):
+    """The images of one class, once they are moved, look like those of another, as 6 does 9."""
+
+    code: int
+    move: Integers
+    other: int
+
+    def of(self, features: Floats) -> Floats:
+        return _moved(features, self.move)
+
+
+def learn_poses(
+    examples: Examples, rows: Integers, targets: Targets, reduction: Reduction, seed: int
+) -> tuple[Poses | None, list[Twin]]:
+    """None where no family says what a pose does to it. Twins are sought among few labels only."""
+    if examples.moves is None:
+        return None, []
+    moves = _compose(examples.moves)
+    mean, scale = _scaling(reduction, moves)
+    if not scale[(moves != moves[0]).any(axis=0)].any():
+        return None, []
+    if examples.continuous:
+        values = examples.values[rows]
+        ends = np.quantile(values, np.arange(1, RANGES_OF_NUMBERS) / RANGES_OF_NUMBERS)
+        ranges = np.unique(ends.searchsorted(values), return_inverse=True)[1]
+        if np.bincount(ranges).min() >= FEW_ROWS:  # or a template would give its images away
+            targets = Targets(ranges, targets.links)
+    chosen = targets.spread(ROWS, seed)
+    sample, targets = (examples.features[rows[chosen]] - mean) * scale, targets.take(chosen)
+    scale /= (length := np.linalg.norm(sample) / len(sample) ** 0.5 or 1)
+    sample /= length
+
+    kernels = np.stack([sample @ _moved(sample, move).T for move in moves])
+    duals, held_out = _ridge(kernels + 1, targets)  # the constant gives a bias
+    classes = np.arange(len(targets.counts))
+    sharing = np.eye(min(len(classes), TEMPLATES), dtype=np.float32)[classes % TEMPLATES]
+    parts = (duals @ sharing).astype(np.float32).transpose(0, 2, 1) @ sample
+    summed = np.sum([_moved(part, move) for part, move in zip(parts, moves, strict=True)], 0)
+    templates = (summed * scale).astype(np.float16)
+    bias = duals.sum(axis=(0, 1)) @ sharing - templates.astype(np.float64) @ mean
+
+    # The more labels, the further the classifier is ahead of these few rows' templates.
+    prior = PRIOR * min((len(rows) / len(chosen)) ** 0.15, 2)
+    fits, looks = _fit(held_out @ sharing), held_out.argmax(axis=2)
+    harms = _harms(fits, looks, targets)
+    poses = Poses(examples.moves, templates, bias, harms + prior * (_IS_TURNED | _IS_INVERTED))
+    if examples.continuous or len(rows) > ROWS:
+        return poses, []
+    as_good = (fits > 0.6 * fits[:, :1]) & (harms > 0)
+    return poses, list(_twins(np.where(as_good, looks, targets.codes[:, None]), targets, moves))
 
 
 def upright(features: Floats, poses: Poses | None) -> tuple[Floats, Strings]:
@@ -158,19 +179,32 @@ def _fit(answers: Floats) -> Floats:
     return fit
 
 
-def _costs(fits: Floats, classes: Integers, targets: Targets, prior: float) -> Floats:
-    """The prior, and more for turns or for inversion if undoing them would cost right answers.
+def _harms(fits: Floats, looks: Integers, targets: Targets) -> Floats:
+    """A further cost for turns, or for inversion, if undoing them would lose right answers.
 
-    ``fits`` and ``classes`` are held out, for each row in each pose.
+    ``fits`` and ``looks`` are each row's held-out fit and class in each pose.
     """
-    best, is_right = fits.argmax(axis=1), classes == targets.codes[:, None]
+    best, is_right = fits.argmax(axis=1), looks == targets.codes[:, None]
     losses = is_right[:, 0].astype(int) - is_right[np.arange(len(best)), best]
     gains = fits.max(axis=1) - fits[:, 0]
-    costs = np.where(_IS_TURNED | _IS_INVERTED, prior, 0)
+    beyond_chance = targets.balance @ (is_right[:, 0] - 1 / len(targets.counts))
+    costs = np.zeros(len(NAMES))
     for poses in (_IS_TURNED, _IS_INVERTED):
         own = losses * poses[best]
         # Where only the pose parts two classes, it is a toss-up for every image of them.
         is_sure = own.sum() > 1.5 * np.abs(own).sum() ** 0.5
-        if is_sure and (np.bincount(targets.codes, own) / targets.counts).max() > 0.25:
+        in_a_class = (np.bincount(targets.codes, own) / targets.counts).max() > 0.25
+        if is_sure and (in_a_class or targets.balance @ own > 0.5 * beyond_chance):
             costs += poses * 2 * np.quantile(gains[own > 0], 0.9)
     return costs
+
+
+def _twins(looks: Integers, targets: Targets, moves: Integers) -> Iterator[Twin]:
+    """Pairs of classes for which one pose takes most rows of each for the other, there or back."""
+    count, codes = len(targets.counts), targets.codes[:, None]
+    shares = np.zeros((count, count, len(NAMES)))
+    np.add.at(shares, (codes, looks, np.arange(len(NAMES))), 1 / targets.counts[codes])
+    both_ways = (shares + shares.transpose(1, 0, 2)[..., _BACK]) / 2
+    for code, other in np.argwhere(np.triu(both_ways.max(axis=2) > 0.5, 1)).tolist():
+        pose = both_ways[code, other].argmax()
+        yield from (Twin(code, moves[pose], other), Twin(other, moves[_BACK[pose]], code))

@@ -18,7 +18,7 @@ from texture_core.learning.evaluation.outcomes import Outcomes
 from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import Examples
 from texture_core.learning.intervals import Intervals
-from texture_core.learning.poses import Poses, upright
+from texture_core.learning.poses import Poses, Twin, learn_poses, upright
 from texture_core.learning.preprocessing.reduction import Reduction
 from texture_core.learning.scorers import Scorer, winners
 from texture_core.learning.settings import ModelSettings
@@ -95,6 +95,20 @@ def _without_idle_blocks(
     return Reduction(tuple(maps))
 
 
+def _with_twins(
+    sample: Sample, twins: list[Twin], features: Floats, reduction: Reduction
+) -> Sample:
+    """Each image also stands, moved, for its class's twin. It stays linked to that copy."""
+    targets = sample.targets
+    parts = [(sample.array, targets.codes, targets.links)]
+    for twin in twins:
+        rows = np.flatnonzero(targets.codes == twin.code)
+        moved = reduction(twin.of(features[rows]))
+        parts.append((moved, np.full(len(rows), twin.other), targets.links[rows]))
+    vectors, codes, links = map(np.concatenate, zip(*parts, strict=True))
+    return Sample(vectors, Targets(codes, links), sample.widths)
+
+
 @dataclass(frozen=True)
 class Predictor:
     """Everything that is fitted on one training side."""
@@ -121,12 +135,15 @@ class Predictor:
         reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed, only)
         if settings.learn_weights:
             reduction = _without_idle_blocks(reduction, examples, rows, targets, settings.seed)
-        poses = Poses.fit(examples, rows, targets, reduction, settings.seed)
+        poses, twins = learn_poses(examples, rows, targets, reduction, settings.seed)
         vectors = reduction.held_if_small(examples.features, rows)
         sample = Sample(vectors, targets, reduction.widths, standardised(examples, rows))
         if not examples.continuous:
+            if twins:
+                sample = _with_twins(sample, twins, examples.features[rows], reduction)
             classifier = CLASSIFIERS[settings.classifier](sample, settings)
-            return cls(classes, reduction, *fit_calibrated(classifier, enough), poses)
+            scorer, calibration, scores = fit_calibrated(classifier, enough)
+            return cls(classes, reduction, scorer, calibration, scores[: len(rows)], poses)
         regressor = CLASSIFIERS[settings.for_numbers().classifier](sample, settings)
         scorer, scores = regressor.fit(), regressor.held_out_scores(enough)
         intervals = Intervals.fit(scores, examples.values[rows], targets.links)
