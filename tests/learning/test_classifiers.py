@@ -284,3 +284,23 @@ def test_copies_of_rows_within_their_groups_do_not_make_the_weights_surer():
         return CLASSIFIERS["linear"](sample, settings).shares
 
     np.testing.assert_allclose(shares(20), shares(3), atol=0.01)
+
+
+def graded(count, seed):
+    """Three classes in a row, three deviations apart, of which the best rule gets 91%."""
+    random, codes = np.random.default_rng(seed), np.arange(count) % 3
+    vectors = random.normal(size=(count, 18))
+    vectors[:, 0] += 3 * (codes - 1)
+    return Sample(vectors, Targets.of(codes, np.arange(count)), (12, 6))
+
+
+def test_the_linear_model_does_not_hide_a_class_between_two_others():
+    sample, fresh = graded(150, seed=0), graded(3000, seed=1)
+    plain, ours = (classifier("linear", sample, learn_weights=learns) for learns in (False, True))
+    middle = fresh.vectors[fresh.targets.codes == 1]
+    assert (plain.fit()(middle).argmax(axis=1) == 1).mean() < 0.5
+    assert (ours.fit()(middle).argmax(axis=1) == 1).mean() > 0.7
+    accuracy = (ours.fit()(fresh.vectors).argmax(axis=1) == fresh.targets.codes).mean()
+    held_out = (ours.held_out_scores(150).argmax(axis=1) == sample.targets.codes).mean()
+    assert accuracy > 0.8
+    assert held_out == pytest.approx(accuracy, abs=0.07)

@@ -6,7 +6,10 @@ import math
 from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
+
 from texture_core.learning.arrays import Floats
+from texture_core.learning.classifiers.centres import cross_fitted, discriminant
 from texture_core.learning.classifiers.descent import Descent, Objective
 from texture_core.learning.classifiers.ridge import Ridge, log_loss, squared_loss
 from texture_core.learning.scorers import LinearScorer
@@ -43,14 +46,25 @@ class Linear(Ridge):
     def fit(self) -> LinearScorer:
         if not self.is_exact:
             return replace(self._descent.fit(), shares=self.shares)
-        dual = self.system.weights
+        dual, bias = self.system.weights, np.zeros(1)
+        if self._finds_centres:
+            mix, bias = discriminant(self.system.held_out_scores(), self.sample.targets)
+            dual = dual @ mix
         weights = self.stretch[:, None] * (self.stretched.T @ dual)
-        return LinearScorer(weights, INTERCEPT * dual.sum(axis=0), shares=self.shares)
+        return LinearScorer(weights, INTERCEPT * dual.sum(axis=0) + bias, shares=self.shares)
 
     def held_out_scores(self, enough: int) -> Floats:
         if not self.is_exact:
             return self._descent.held_out_scores(enough)
-        return self.system.held_out_scores()
+        scores = self.system.held_out_scores()
+        if self._finds_centres:
+            return cross_fitted(scores, self.sample.targets, self.settings.seed)
+        return scores
+
+    @property
+    def _finds_centres(self) -> bool:
+        """Of two classes, neither can lie between others."""
+        return self.settings.learn_weights and len(self.sample.targets.counts) > 2
 
     @cached_property
     def _descent(self) -> Descent:
