@@ -6,8 +6,6 @@ import math
 from dataclasses import replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from texture_core.learning.arrays import Floats
 from texture_core.learning.classifiers.centres import cross_fitted, discriminant
 from texture_core.learning.classifiers.descent import Descent, Objective
@@ -46,7 +44,8 @@ class Linear(Ridge):
     def fit(self) -> LinearScorer:
         if not self.is_exact:
             return replace(self._descent.fit(), shares=self.shares)
-        dual, bias = self.system.weights, np.zeros(1)
+        dual = self.system.weights
+        bias = 0 * dual[0]
         if self._finds_centres:
             mix, bias = discriminant(self.system.held_out_scores(), self.sample.targets)
             dual = dual @ mix
