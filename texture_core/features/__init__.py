@@ -18,6 +18,7 @@ from texture_core.features.families.lbp import LBP
 from texture_core.features.families.network import Network
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
+from texture_core.features.families.radiomics import Radiomics
 from texture_core.features.families.region import Region
 from texture_core.features.families.shape import Shape
 from texture_core.features.families.spots import Spots
@@ -56,6 +57,7 @@ __all__ = [
     "Layout",
     "Network",
     "Patches",
+    "Radiomics",
     "Recipe",
     "Region",
     "Shape",

@@ -20,6 +20,7 @@ from texture_core.features.families.lbp import LBP
 from texture_core.features.families.network import Network
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
+from texture_core.features.families.radiomics import Radiomics
 from texture_core.features.families.region import Region
 from texture_core.features.families.shape import Shape
 from texture_core.features.families.spots import Spots
@@ -86,10 +87,14 @@ _CELLS = Recipe(
     _DEFAULT.model,
 )
 
+# A number of bins needs no calibrated units, and no one spacing would suit both PET and cells.
+_RADIOMICS = Recipe((Feature(Radiomics(bins=32)),), _DEFAULT.model)
+
 RECIPES: Mapping[str, Recipe] = {
     "default": _DEFAULT,
     "hybrid": Recipe((*_DEFAULT.features, Feature(Network())), _DEFAULT.model),
     "cells": _CELLS,
+    "radiomics": _RADIOMICS,
     "shape-texture": _SHAPE_TEXTURE,
     "glcm-gcm": Recipe((Feature(GLCM_1982), COMPARED["gcm"]), {"classifier": "mahalanobis"}),
 }

@@ -20,6 +20,7 @@ from texture_core.features.families.lbp import LBP
 from texture_core.features.families.network import Network
 from texture_core.features.families.nstf import NSTF
 from texture_core.features.families.patches import Patches
+from texture_core.features.families.radiomics import Radiomics
 from texture_core.features.families.region import Region
 from texture_core.features.families.shape import Shape
 from texture_core.features.families.spots import Spots
@@ -33,6 +34,7 @@ FAMILIES: Mapping[str, type[Family]] = {
     for family in (
         *(Fisher, Aligned, Patches, Jets, Layout),
         *(Intensity, Shape, Correlation, Colour, Spots),
+        Radiomics,
         *(GLCM, GCM, NSTF, LBP, Hu, Region, Tamura, Entropy, Wavelet),
         Network,
     )

@@ -5,10 +5,13 @@ from . import cooccurrence as cooccurrence
 from . import edge_points as edge_points
 from . import gabor as gabor
 from . import gradients as gradients
+from . import histogram as histogram
 from . import intensity as intensity
+from . import interpolation as interpolation
 from . import jets as jets
 from . import lbp as lbp
 from . import luminance as luminance
+from . import mesh as mesh
 from . import mixture as mixture
 from . import moments as moments
 from . import outline as outline

@@ -25,8 +25,8 @@ class Hull(NamedTuple):
 
 def padded(region: Mask) -> Array:
     """Ones in the region, within a frame of zeros that is one pixel wide."""
-    framed = np.zeros((region.shape[0] + 2, region.shape[1] + 2), np.uint8)
-    framed[1:-1, 1:-1] = region
+    framed = np.zeros([side + 2 for side in region.shape], np.uint8)
+    framed[(slice(1, -1),) * region.ndim] = region
     return framed
 
 
@@ -51,10 +51,15 @@ def perimeter(framed: Array) -> float:
 
 
 def hull(framed: Array) -> Hull:
+    return Hull(*_measure_hull(corners(framed)))
+
+
+def corners(framed: Array) -> Array:
+    """The x and y of the hull's corners in their order, counted in half pixels."""
     ends = np.empty((2 * len(framed) + 1, 2), np.int64)
     _find_ends(framed, ends)
-    corners = np.empty((2 * len(ends), 2), np.int64)
-    return Hull(*_measure_hull(corners[: _wrap(ends, corners)]))
+    found = np.empty((2 * len(ends), 2), np.int64)
+    return found[: _wrap(ends, found)]
 
 
 _POINTS = writes("int64")

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from texture_core.kernels.arrays import Array, Doubles, Floats
+from texture_core.kernels.arrays import Array, Doubles, Floats, Mask
 from texture_core.kernels.jit import DOUBLE, helper, kernel, reads, writes
 
 _FLOATS = ("float32", "float64")
@@ -39,6 +39,13 @@ def by_depth(pixels: Array, depth: Floats, lowest: float, rings: int) -> tuple[D
     """
     means, counts = np.zeros(2 + rings), np.zeros(2 + rings)
     return means, _by_depth(exact_floats(pixels), depth, lowest, means, counts)
+
+
+def centre_of_mass(values: Array, inside: Mask) -> tuple[float, ...] | None:
+    """The mean position in a region, weighted by its floats; None if they add up to 0."""
+    shape = (-1, *values.shape[-2:])
+    total, *sums = _weighted_sums(values.reshape(shape), inside.reshape(shape))
+    return tuple(part / total for part in sums[-values.ndim :]) if total else None
 
 
 def colocalisation(first: Array, second: Array) -> tuple[float, float, float, float]:
@@ -112,6 +119,20 @@ def _first_order(ranked: Array, statistics: Doubles) -> None:
     )
     for column in range(_STATISTICS):
         statistics[column] = results[column]
+
+
+@kernel(*((reads(t, 3), reads("boolean", 3)) for t in _FLOATS), reorder=True)
+def _weighted_sums(values: Array, inside: Mask) -> tuple[float, float, float, float]:
+    total = by_z = by_y = by_x = 0.0
+    for z in range(len(values)):
+        for y in range(values.shape[1]):
+            row, valid, weight = values[z, y], inside[z, y], 0.0
+            for x in range(len(row)):
+                value = row[x] if valid[x] else 0.0
+                weight += value
+                by_x += value * np.int32(x)
+            total, by_z, by_y = total + weight, by_z + weight * z, by_y + weight * y
+    return total, by_z, by_y, by_x
 
 
 _SUMS = writes("float64", 1)

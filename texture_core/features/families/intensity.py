@@ -23,6 +23,11 @@ _RINGS = 4
 _LARGEST = 1e14  # the energy of any plane then fits in float32
 
 
+def refuse_huge_values(low: float, high: float) -> None:
+    if max(-low, high) > _LARGEST:
+        raise ImageError(f"values from {low:g} to {high:g} are too large; rescale the image")
+
+
 class Intensity(Family):
     """How bright the mask or the whole plane is, in the image's own units, and where.
 
@@ -49,8 +54,7 @@ class Intensity(Family):
 
     def compute(self, image: Image) -> list[float]:
         low, high = image.value_range
-        if max(-low, high) > _LARGEST:
-            raise ImageError(f"values from {low:g} to {high:g} are too large; rescale the image")
+        refuse_huge_values(low, high)
         region = image.shared(valid_region)
         pixels = image.pixels[region.box]
         values = pixels if image.mask is None else pixels[region.inside]
