@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 
 from tests.reference.pictures import picture, radiograph_like, ring
-from texture_core.features import COMPARED, FAMILIES, GLCM, RECIPES, extract
+from texture_core.features import COMPARED, FAMILIES, GLCM, RECIPES, Radiomics, extract
 
 PINS = Path(__file__).with_name("pinned_values.json")
 BUILT_IN = {
     family.key: family
     for family in (
-        *(kind() for kind in FAMILIES.values()),
+        *(kind() for kind in FAMILIES.values() if kind is not Radiomics),  # that needs levels
+        Radiomics(approach="2d", spacing=1.3, interpolation="cubic", sigmas=3, bin_width=25),
         *(feature.family for recipe in RECIPES.values() for feature in recipe.features),
         *(feature.family for feature in COMPARED.values()),
         GLCM(statistics="ibsi", intensity_range=(0, 4096)),

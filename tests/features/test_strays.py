@@ -168,7 +168,8 @@ def test_a_hot_pixel_goes_and_real_content_stays(name):
     assert_mended(spoilt, clean)
 
 
-@pytest.mark.parametrize("kind", FAMILIES)
+# IBSI measures what is there, and leaves outliers to `sigmas`.
+@pytest.mark.parametrize("kind", [kind for kind in FAMILIES if kind != "radiomics"])
 def test_no_family_sees_a_stray(kind):
     clean = field()
     clean[49:52, 8:14] = 205
@@ -213,7 +214,7 @@ def test_max_side_does_not_spread_a_stray(project):
     assert_allclose(spoilt, clean, rtol=0.1)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "radiomics"])
 def test_strays_move_an_image_far_less_than_another_exposure_of_it_does(recipe):
     clean, spoilt, other = TextureFeatures(recipe).transform(
         [field(128), spoil(field(128), [0, 16383, 65535], 5), field(128, seed=1)]

@@ -74,7 +74,8 @@ def candidates(names: Sequence[str], method: Method) -> dict[str, Feature]:
         for feature in reversed(method.features)
         for name in (feature.family.kind, feature.to_table()["kind"])
     }
-    known = {**dict.fromkeys(FAMILIES), **in_job, **COMPARED}
+    # Where a recipe is named after a family, it has the settings that suit any image.
+    known = {**{kind: None for kind in FAMILIES if kind not in RECIPES}, **in_job, **COMPARED}
     chosen = {}
     for name in names:
         if name in known:
