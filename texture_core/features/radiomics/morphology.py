@@ -74,7 +74,8 @@ def _ellipsoid(semi_axes: Sequence[float]) -> tuple[float, float]:
         return math.pi * a * b, math.pi * (3 * (a + b) - math.sqrt((3 * a + b) * (a + 3 * b)))
     if not a:
         return 0, 0
-    # Legendre's recurrence for whole terms of the series, which then holds for a sphere too.
+    # The reference values follow the series as printed, which is not quite an ellipsoid's area.
+    # This is Legendre's recurrence for whole terms, which holds for a sphere too.
     first, second = (1 - (other / a) ** 2 for other in semi_axes[1:])
     total, before, term = 0.0, 0.0, 1.0
     for n in range(_LEGENDRE_TERMS + 1):
