@@ -33,6 +33,7 @@ from texture_core.store.tables.results import (
     chosen_target,
     groups,
     of_target,
+    pixel_keys,
     result_keys,
     results_for,
 )
@@ -172,7 +173,7 @@ class Store:
             for table in (self._labels(target), self._examples(target))
         )
         given = rows.taken(GivenRow, labels, positions(items["id"], labels["id"]))
-        learnt = results_for(result_keys(items), result_keys(examples))
+        learnt = results_for(pixel_keys(items), pixel_keys(examples))
         return rows.beside(rows.beside(items, given), rows.taken(HeldOutRow, examples, learnt))
 
     def predicted(self, partition: Partition, target: str | None = None) -> pa.Table:

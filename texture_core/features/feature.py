@@ -11,7 +11,11 @@ from pydantic import Field, ValidationError
 from texture_core.errors import UsageError
 from texture_core.features.family import Family
 from texture_core.features.registry import FAMILIES, find_family, kind_of
+from texture_core.features.slices import POOLING_VERSION
 from texture_core.settings import Settings, explain, unknown
+
+_POOLED = "pools-slices"  # no family can have a parameter of this name
+_ALSO_DEPENDS_ON = {"colour": "-colour", "volume": "-grid"}
 
 
 class _ModelOptions(Settings):
@@ -26,11 +30,26 @@ class Feature:
     family: Family
     pca: int | None = None
     weight: float = 1.0
+    pooled: bool = False
+    """Its values are averages over slices of volumes. A job sets this by itself."""
+
+    @property
+    def key(self) -> str:
+        """Names the stored values: the family's key, and what else they depend on.
+
+        From its ending a store knows that images with equal pixels may not share them.
+
+        >>> from texture_core.features import Colour
+        >>> Feature(Colour(), pooled=True).key.split("-")[::3]
+        ['colour', 'colour']
+        """
+        pooling = f"-slices{POOLING_VERSION}" * self.pooled
+        return self.family.key + pooling + _ALSO_DEPENDS_ON.get(self.family.takes, "")
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> Feature:
         parameters = dict(table)
-        kind = parameters.pop("kind", None)
+        kind, pooled = parameters.pop("kind", None), bool(parameters.pop(_POOLED, False))
         if not isinstance(kind, str):
             raise UsageError(f"a feature needs a kind: {', '.join(FAMILIES)} or module:Class")
         family = find_family(kind)
@@ -40,7 +59,8 @@ class Feature:
                 raise UsageError(f"{kind}: {unknown('key', key, known)}")
         options = {key: parameters.pop(key) for key in _ModelOptions.model_fields if key in table}
         try:
-            return cls(family(**parameters), **_ModelOptions(**options).model_dump())
+            chosen = _ModelOptions(**options)
+            return cls(family(**parameters), chosen.pca, chosen.weight, pooled)
         except ValidationError as error:
             raise UsageError(f"{kind}: {explain(error)}") from None
 
@@ -51,4 +71,5 @@ class Feature:
             **self.family.model_dump(mode="json"),
             "pca": self.pca,
             "weight": self.weight,
+            **({_POOLED: True} if self.pooled else {}),
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +39,29 @@ class Grid(NamedTuple):
             )
         return cls(tuple(steps.astype(float).tolist()))
 
+    @classmethod
+    def from_text(cls, text: str) -> Grid | None:
+        return cls(**{key: tuple(own) for key, own in json.loads(text).items()}) if text else None
+
+    def to_text(self) -> str:
+        """JSON, which gives back the very same numbers.
+
+        >>> Grid((2, 0.5)).to_text()
+        '{"spacing": [2.0, 0.5]}'
+        """
+        fields: dict[str, object] = {"spacing": list(map(float, self.spacing))}
+        if self.whole:
+            fields |= {"start": list(map(int, self.start)), "whole": list(map(int, self.whole))}
+        return json.dumps(fields)
+
     @property
     def is_volume(self) -> bool:
         return len(self.spacing) == 3
+
+    @property
+    def of_slices(self) -> Grid:
+        """The grid within each of a volume's slices."""
+        return Grid(self.spacing[-2:], self.start[-2:], self.whole[-2:])
 
     def cut(self, box: tuple[slice, ...], shape: tuple[int, ...]) -> Grid:
         """The grid of a box in an array of this shape.

@@ -43,7 +43,8 @@ class Method:
     @property
     def reading(self) -> dict[str, Any]:
         """The settings that decide an image's pixels, and that go with a model."""
-        return self.options.model_dump(mode="json", include=set(_READING))
+        own = self.options.model_dump(mode="json", include=set(_READING))
+        return own | {"volumes": True} if self.options.volumes else own
 
     @property
     def ingest(self) -> dict[str, Any]:
@@ -93,7 +94,8 @@ class Method:
 
 def suited(feature: Feature, options: ReadOptions) -> Feature:
     """The feature as a job that reads with these options measures it."""
-    return replace(feature, family=for_objects(feature.family)) if options.objects else feature
+    family = for_objects(feature.family) if options.objects else feature.family
+    return replace(feature, family=family, pooled=options.volumes and family.takes != "volume")
 
 
 def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Method:
@@ -114,8 +116,9 @@ def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Me
     recipe = _stored(None if job.features else job.recipe, features, released.model)
     if not upgrade and pinned.features and recipe != pinned:
         remedy = "`texture-core run --upgrade` moves to it, and extracts what changed"
-        # A recipe measures objects in another way, and moving to them extracts everything anyway.
-        is_same_use = snapshot.reading.get("objects", False) == options.objects
+        # A recipe measures objects or volumes in another way, and that extracts everything anyway.
+        use = snapshot.reading.get("objects", False), snapshot.has_volumes
+        is_same_use = use == (options.objects, options.volumes)
         if recipe.name and recipe.name == pinned.name and is_same_use:
             recipe, features = pinned, features_of(pinned, remedy)
             notes.append(f"This release has a newer {recipe.name!r} recipe. {remedy}.")
@@ -128,7 +131,7 @@ def features_of(recipe: StoredRecipe, remedy: str) -> tuple[Feature, ...]:
     """The stored families, provided that they still give the stored values."""
     features = tuple(Feature.from_table(stored.table) for stored in recipe.features)
     for stored, feature in zip(recipe.features, features, strict=True):
-        if feature.family.key != stored.key:
+        if feature.key != stored.key:
             raise _has_new_version(stored, remedy)
     return features
 
@@ -155,7 +158,7 @@ def _feature(table: dict[str, Any], position: int) -> Feature:
 
 def _stored(name: str | None, features: Iterable[Feature], model: dict[str, Any]) -> StoredRecipe:
     stored = [
-        StoredFeature(key=f.family.key, table=f.to_table(), working_side=f.family.working_side)
+        StoredFeature(key=f.key, table=f.to_table(), working_side=f.family.working_side)
         for f in features
     ]
     return StoredRecipe(name=name, features=stored, model=model)
@@ -191,6 +194,8 @@ def _borrow(job: Job, snapshot: Snapshot, options: ReadOptions) -> Method:
 
     model = next(iter(borrowed.models.values()))  # all targets have the same features
     features = borrowed.features()
+    if "volumes" in job.images.model_fields_set:
+        borrowed.refuse_other_axes(options.volumes, "images.volumes")
     try:
         theirs_read = ReadOptions(**options.model_dump() | model.reading)
     except ValidationError as error:

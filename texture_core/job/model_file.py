@@ -38,7 +38,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def write_model_file(model: PortableModel, path: Path) -> None:
-    versions = {feature.family.key: feature.family.version for feature in model.features()}
+    versions = {feature.key: feature.family.version for feature in model.features()}
     models = {target: _without_paths(stored) for target, stored in model.models.items()}
     description = model.description.but(models=models, versions=versions, release=__version__)
     arrays: Arrays = {"description": np.asarray(description.model_dump_json(exclude_none=True))}

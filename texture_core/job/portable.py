@@ -76,9 +76,10 @@ class PortableModel:
     def of_snapshot(cls, files: Files, snapshot: Snapshot) -> PortableModel:
         models = carried(snapshot.models)
         naming = snapshot.model_dump(include={"pattern", "tags"}, exclude_defaults=True)
+        reading = {key: value for key, value in snapshot.reading.items() if key != "volumes"}
         description = Description(
             models=models,
-            images=snapshot.reading | naming | next(iter(models.values())).reading,
+            images=reading | naming | next(iter(models.values())).reading,
             masked=snapshot.masks is not None,
             review_below=snapshot.review_below,
         )
@@ -96,6 +97,19 @@ class PortableModel:
     def snapshot(self) -> Snapshot | None:
         return self.store[1] if self.store else None
 
+    @property
+    def has_volumes(self) -> bool:
+        return bool(next(iter(self.models.values())).reading.get("volumes"))
+
+    def refuse_other_axes(self, volumes: bool, setting: str) -> None:
+        """The values of a slice and of a volume share their columns, but not their meaning."""
+        if volumes != self.has_volumes:
+            theirs, ours = ("planes", "volumes") if volumes else ("volumes", "single planes")
+            raise UsageError(
+                f"{self.location} was trained on {theirs}, and cannot predict {ours}. "
+                f"Remove {setting}, or train a model on {ours}."
+            )
+
     def features(self) -> tuple[Feature, ...]:
         """Its families, provided that they give here the values that it was trained on."""
         features = []
@@ -108,7 +122,7 @@ class PortableModel:
             is_open = isinstance(feature.family, Network) and not feature.family.is_pinned
             if is_open:  # its key would be found by fetching it
                 raise TextureError(f"{needs}, but does not say with which weights")
-            if feature.family.key != stored.key:
+            if feature.key != stored.key:
                 raise TextureError(f"{needs} {self._other_version(stored.key, feature)}")
             features.append(feature)
         beside = os.path.dirname(os.path.abspath(self.location))
@@ -120,6 +134,6 @@ class PortableModel:
         theirs, here = self.description, feature.family
         return (
             f"version {theirs.versions.get(key)} ({key}), and here it is version {here.version} "
-            f"({here.key}). Use texture-core {theirs.release}, which wrote the file, or export "
+            f"({feature.key}). Use texture-core {theirs.release}, which wrote the file, or export "
             "the model again after `run --upgrade` with this release."
         )

@@ -7,7 +7,7 @@ import io
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 from texture_core.locations.s3_client import client, s3_faults
 
@@ -56,12 +56,19 @@ def read_part(location: str, start: int, stop: int | None = None) -> tuple[bytes
     return content, int(reply["ContentRange"].rpartition("/")[2])
 
 
-def write(location: str, content: bytes) -> None:
-    if len(content) <= _LARGEST_PART:
-        _request("put_object", location, Body=content)
+def write(location: str, content: bytes | IO[bytes]) -> None:
+    file = as_file(content)
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if size <= _LARGEST_PART:
+        _request("put_object", location, Body=file.read())
     else:
         with s3_faults():
-            client().upload_fileobj(io.BytesIO(content), *split_s3(location))
+            client().upload_fileobj(file, *split_s3(location))
+
+
+def as_file(content: bytes | IO[bytes]) -> IO[bytes]:
+    return io.BytesIO(content) if isinstance(content, bytes) else content
 
 
 def create(location: str, content: bytes) -> bool:

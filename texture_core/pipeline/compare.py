@@ -124,7 +124,7 @@ def _compare(
             extract_loads(done.draft, loads, extraction, cluster, journal, final=False)
         )
 
-    columns = [feature_column(feature.family.key) for feature in chosen.values()]
+    columns = [feature_column(feature.key) for feature in chosen.values()]
     table, vectors = locate(files, done.draft, training.table, columns, cluster)
     measured = replace(training, table=table)
     unread = np.empty((len(table), 0), np.float32)

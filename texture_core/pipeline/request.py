@@ -182,7 +182,7 @@ def refuse_empty(job: Job, listed: Snapshot) -> None:
 
 
 def feature_tables(features: Iterable[Feature]) -> dict[str, dict[str, Any]]:
-    return {feature_column(feature.family.key): feature.to_table() for feature in features}
+    return {feature_column(feature.key): feature.to_table() for feature in features}
 
 
 def _key_of_job(job: Job) -> str:

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from texture_core import locations
 from texture_core.errors import DiskFullError, UsageError
@@ -30,6 +30,8 @@ _NO_HARD_LINKS = {
 }
 
 Result = TypeVar("Result")
+Content = bytes | IO[bytes]
+"""What is too large to hold in memory comes as a file, positioned at its start."""
 
 
 class Entry(NamedTuple):
@@ -65,7 +67,7 @@ class Files(ABC):
     def exists(self, path: str) -> bool: ...
 
     @abstractmethod
-    def write(self, path: str, content: bytes) -> None: ...
+    def write(self, path: str, content: Content) -> None: ...
 
     @abstractmethod
     def create(self, path: str, content: bytes) -> bool:
@@ -106,7 +108,7 @@ class LocalFiles(Files):
             return False
         return True
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: Content) -> None:
         with self._staged(path, content) as (staged, target):
             _when_free(lambda: staged.replace(target))
 
@@ -149,14 +151,14 @@ class LocalFiles(Files):
         return shutil.disk_usage(next(p for p in (root, *root.parents) if p.exists())).free
 
     @contextmanager
-    def _staged(self, path: str, content: bytes) -> Iterator[tuple[Path, Path]]:
+    def _staged(self, path: str, content: Content) -> Iterator[tuple[Path, Path]]:
         target = Path(self.location, path)
         staged = target.with_name(f"{target.name}.{secrets.token_hex(6)}{PARTIAL}")
         mode = 0o666 if self.shared else 0o600
         try:
             self._make_folder(target.parent)
             with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(content)
+                shutil.copyfileobj(s3.as_file(content), file)
                 file.flush()
                 _sync(file.fileno())
             yield staged, target
@@ -233,7 +235,7 @@ class S3Files(Files):
             return False
         return True
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: Content) -> None:
         s3.write(self._address(path), content)
 
     def create(self, path: str, content: bytes) -> bool:

@@ -300,6 +300,10 @@ class Snapshot(Record):
         return "object" if reading.get("objects") else "tile" if reading.get("tile") else "image"
 
     @property
+    def has_volumes(self) -> bool:
+        return bool(self.reading.get("volumes"))
+
+    @property
     def is_held_back(self) -> bool:
         return any(model.held_back for model in self.models.values())
 

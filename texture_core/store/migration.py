@@ -21,8 +21,8 @@ from texture_core.store.tables.results import (
     HeldOutRow,
     LabelRow,
     PredictionRow,
+    pixel_keys,
     prediction_counts,
-    result_keys,
 )
 from texture_core.tasks import map_here
 
@@ -116,13 +116,13 @@ def _with_results(files: Files, old: Snapshot, partition: Partition, table: pa.T
         predicted = images.filter(pc.equal(images["model"], old.models_key))
         unsure = pc.less(predicted["confidence"], float(old.review_below or 0))
         values = rows.as_kind(PredictionRow, predicted, review=unsure)
-        path = rows.write_table(files, rows.beside(result_keys(predicted), values))
+        path = rows.write_table(files, rows.beside(pixel_keys(predicted), values))
         counts = prediction_counts(values)
         results = Results(path=path, made_by=old.models_key, complete=False, counts=counts)
         partition = partition.but(predictions=results)
     if old.index:
         indexed = images.filter(holds(images, [INDEX]))
-        places = with_places(result_keys(indexed), INDEX, places_in(indexed, INDEX))
+        places = with_places(pixel_keys(indexed), INDEX, places_in(indexed, INDEX))
         results = Results(
             path=rows.write_table(files, places), made_by=old.index.path, complete=False
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from texture_core.store.backend import Entry, Files
+from texture_core.store.backend import Content, Entry, Files
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Overlay(Files):
     def exists(self, path: str) -> bool:
         return path in self.written or self._beneath.exists(path)
 
-    def write(self, path: str, content: bytes) -> None:
-        self.written[path] = content
+    def write(self, path: str, content: Content) -> None:
+        self.written[path] = content if isinstance(content, bytes) else content.read()
 
     def create(self, path: str, content: bytes) -> bool:
         return not self.exists(path) and self.written.setdefault(path, content) is content

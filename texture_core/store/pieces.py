@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 import xxhash
@@ -16,6 +17,10 @@ TABLES, MODELS = "tables", "models"
 
 def digest_of(*contents: bytes) -> int:
     """A positive int64, so that tables can hold it and zero can mean "none"."""
+    return digest_of_parts(contents)
+
+
+def digest_of_parts(contents: Iterable[bytes]) -> int:
     hasher = xxhash.xxh3_64()
     for content in contents:
         hasher.update(content)

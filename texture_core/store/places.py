@@ -95,6 +95,8 @@ class SegmentWriter:
     def add(self, places: Places, column: str, values: NDArray[Any]) -> None:
         kind = column, values.dtype
         flat = values.reshape(-1) if column in PLANES else values.reshape(1, -1)
+        if values.nbytes >= SEGMENT_BYTES and kind in self._pending:
+            self._write(kind)  # joining a volume to them would copy it
         self._pending[kind].append((places, flat))
         self._bytes[kind] += values.nbytes
         if self._bytes[kind] >= SEGMENT_BYTES:
@@ -117,9 +119,9 @@ class SegmentWriter:
 
 
 def plane_shapes(items: pa.Table, column: str) -> Integers:
-    """Each item's layers, height and width in this column. No layers means a 2-D array."""
+    """Each item's layers, depth, height and width in this column; 0 for an axis that it lacks."""
     layers = {MASKS: 0, COLOUR: 3}.get(column, items["channels"].to_numpy())
-    sides = items["height"].to_numpy(), items["width"].to_numpy()
+    sides = (items[side].to_numpy() for side in ("depth", "height", "width"))
     return np.column_stack(np.broadcast_arrays(layers, *sides))
 
 
@@ -134,7 +136,21 @@ def read_planes(files: Files, items: pa.Table, column: str) -> Iterator[NDArray[
         lengths = shapes[rows].clip(1).prod(axis=1)
         values, starts = Segment(files, column, segment).read(places[rows, 1], lengths)
         for start, length, shape in zip(starts, lengths, shapes[rows].tolist(), strict=True):
-            yield values[start : start + length].reshape(shape if shape[0] else shape[1:])
+            yield values[start : start + length].reshape([side for side in shape if side])
+        del values  # before the next volume is read
+
+
+def read_slice(files: Files, item: pa.Table, column: str, z: int) -> NDArray[Any] | None:
+    """One slice of the volume in a table of one item. Only its own chunks are fetched."""
+    [(segment, at)], [shape] = places_in(item, column).tolist(), plane_shapes(item, column).tolist()
+    if not segment:
+        return None
+    layers, depth, height, width = shape
+    area = height * width
+    firsts = at + (np.arange(layers or 1) * depth + z) * area
+    values, starts = Segment(files, column, segment).read(firsts, area)
+    planes = np.stack([values[start : start + area] for start in starts])
+    return planes.reshape((layers, height, width) if layers else (height, width))
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,12 @@ from __future__ import annotations
 import json
 import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
+from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import google_crc32c
@@ -21,7 +24,7 @@ from numpy.typing import NDArray
 
 from texture_core.errors import DamagedStoreError
 from texture_core.store.backend import Files
-from texture_core.store.pieces import check_piece, checksum, digest_of, read_piece
+from texture_core.store.pieces import check_piece, checksum, digest_of_parts, read_piece
 
 PIXELS, MASKS, COLOUR = PLANES = "pixels", "masks", "colour"
 """The columns whose segments are flat. The others have a row for each image."""
@@ -33,6 +36,8 @@ _ENTRY_BYTES = 16
 _CRC_BYTES = 4
 _WHOLE_ABOVE = 0.25
 """The share of its chunks from which a segment is fetched in one piece."""
+_MOST_HELD = 64 << 20
+"""A larger segment, such as a volume's, is written and fetched a part at a time."""
 
 blosc.use_threads = False  # Dask owns the cores
 
@@ -91,14 +96,20 @@ def write_segment(files: Files, column: str, values: NDArray[Any]) -> int:
     values = values.astype(values.dtype.name, copy=False)  # in this machine's byte order
     rows = min(len(values), _CHUNK_PIXELS if column in PLANES else _CHUNK_ROWS)
     form = Form(values.shape, values.dtype.name, rows)
-    chunks = [_packed(values[start : start + rows], rows) for start in range(0, len(values), rows)]
-    lengths = np.array(list(map(len, chunks)))
-    offsets = _ENTRY_BYTES * len(chunks) + np.cumsum(lengths) - lengths
-    index = np.column_stack([offsets, lengths]).astype("<u8").tobytes()
-    contents = b"".join([index, *chunks]), form.to_json()
-    segment = digest_of(*contents)
-    for path, content in zip(segment_paths(column, segment), contents, strict=True):
-        files.write(path, content)
+    metadata, index = form.to_json(), np.empty((form.chunks, 2), "<u8")
+    # The name depends on every byte, and there may be no room for a packed volume beside its own.
+    with SpooledTemporaryFile(_MOST_HELD) as shard:
+        shard.write(index.tobytes())
+        for number, start in enumerate(range(0, len(values), rows)):
+            index[number] = shard.tell(), shard.write(_packed(values[start : start + rows], rows))
+        shard.seek(0)
+        shard.write(index.tobytes())
+        shard.seek(0)
+        segment = digest_of_parts(chain(iter(partial(shard.read, 1 << 20), b""), [metadata]))
+        shard.seek(0)
+        shard_path, metadata_path = segment_paths(column, segment)
+        files.write(shard_path, shard)
+    files.write(metadata_path, metadata)
     return segment
 
 
@@ -147,18 +158,25 @@ class Segment:
         open_runs -= np.bincount(lasts + 1, minlength=form.chunks + 1)
         wanted = np.flatnonzero(np.cumsum(open_runs))
 
-        chunks: Sequence[bytes | memoryview] = [] if shard else self._fetch_some(wanted)
-        chunks = chunks or self._chunks_of(memoryview(shard or self.checked_shard()), wanted)
+        chunks = self._chunks_of(shard, wanted) if shard else self._fetch(wanted)
         values = np.empty((len(wanted), form.chunk_rows, *form.shape[1:]), form.dtype)
         for chunk, room in zip(chunks, values, strict=True):
             blosc.decompress(chunk, room)
         places = np.searchsorted(wanted, firsts) * form.chunk_rows + starts % form.chunk_rows
         return values.reshape(-1, *form.shape[1:]), places
 
+    def _fetch(self, wanted: Integers) -> Iterator[bytes | memoryview]:
+        form, done = self.form, 0
+        if form.nbytes > _MOST_HELD or len(wanted) <= _WHOLE_ABOVE * form.chunks:
+            step = max(_MOST_HELD * form.chunks // form.nbytes // 4, 1)
+            while done < len(wanted) and (chunks := self._fetch_some(wanted[done : done + step])):
+                yield from chunks
+                done += len(chunks)
+        if done < len(wanted):
+            yield from self._chunks_of(self.checked_shard(), wanted[done:])
+
     def _fetch_some(self, wanted: Integers) -> Sequence[bytes]:
-        """Nothing if that does not pay, or if a check fails: the digest then names the damage."""
-        if len(wanted) > _WHOLE_ABOVE * self.form.chunks:
-            return []
+        """Nothing if a check fails: the digest then names the damage."""
         # A damaged offset could lead to another sound chunk, so the entry before must agree.
         firsts = np.maximum(wanted - 1, 0).tolist()
         entries = [(_ENTRY_BYTES * k, _ENTRY_BYTES * (k + 2)) for k in firsts]
@@ -178,8 +196,8 @@ class Segment:
                     return bodies
         return []
 
-    def _chunks_of(self, shard: memoryview, wanted: Integers) -> Sequence[memoryview]:
-        count = self.form.chunks
+    def _chunks_of(self, content: bytes, wanted: Integers) -> Sequence[memoryview]:
+        shard, count = memoryview(content), self.form.chunks
         index_at = 0 if self._has_crcs else len(shard) - _ENTRY_BYTES * count - _CRC_BYTES
         index = np.frombuffer(shard, "<u8", 2 * count, index_at).reshape(count, 2)
         trailer = _CRC_BYTES * self._has_crcs

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from texture_core.features import Grid, bounding_box, surroundings
+from texture_core.features.slices import telling_slice
 from texture_core.inputs.images.frames import Array, Mask
 from texture_core.inputs.item import WHOLE, Part
 
@@ -46,6 +47,23 @@ class Plane:
     def is_unmarked(self) -> bool:
         """It is one of several planes and its mask is empty, so a job passes over it."""
         return self.index is not None and self.mask is not None and not self.mask.any()
+
+    @property
+    def is_volume(self) -> bool:
+        return self.grid is not None and self.grid.is_volume
+
+    def slice(self, z: int | None = None) -> Plane:
+        """A volume's slice ``z``, or by default a telling one. A plane is returned as it is."""
+        if self.grid is None or not self.grid.is_volume:
+            return self
+        z = telling_slice(self.pixels, self.mask) if z is None else z
+        return replace(
+            self,
+            pixels=self.pixels[..., z, :, :],
+            mask=None if self.mask is None else self.mask[z],
+            colour=None if self.colour is None else self.colour[:, z],
+            grid=self.grid.of_slices,
+        )
 
     def around_object(self) -> Plane:
         """The surroundings of the mask, which are what a job keeps of an object."""

@@ -22,6 +22,7 @@ from texture_core.store.tables.partitions import Rows
 SAMPLE_FILES = 12
 BATCH_ITEMS = 4096
 _READING_ORDER = ["file", "position", "top", "left"]
+_SIDES = ["depth", "height", "width"]
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Backlog:
             for state in (State.READ, State.UNREACHABLE)
         )
         by_place = [field for field in place_fields([PIXELS]) if field in items.column_names]
-        items = items.select([*_READING_ORDER, "id", "object", "height", "width", *by_place])
+        items = items.select([*_READING_ORDER, "id", "object", *_SIDES, *by_place])
         items = rows.beside(items, pa.table({"stored": stored, "row": np.arange(len(items))}))
         items = items.filter(wanted & (read | (unreachable & stored)))
         parts = [
@@ -140,7 +141,8 @@ def weigh(store: Files, demand: Demand) -> list[Load]:
         loads.append(Load(demand, True, len(files), items, new, size, len(files), sample(files)))
     if count := len(backlog.items):
         files = [backlog.by_name[name] for name in backlog.items["file"].unique().to_pylist()]
-        pixels = int(backlog.items["height"].to_numpy() @ backlog.items["width"].to_numpy())
+        depths, heights, widths = (backlog.items[side].to_numpy() for side in _SIDES)
+        pixels = int(depths.clip(1) * heights @ widths)
         size = max(pixels, sum(file.size for file in files))
         loads.append(Load(demand, False, count, count, 0, size, len(files), sample(files)))
     return loads

@@ -17,6 +17,7 @@ from texture_core.store.tables import rows
 from texture_core.store.tables.contents import Contents, update_contents
 from texture_core.store.tables.items import ItemRow, contents_of, images_of, usable
 from texture_core.store.tables.partitions import Rows, overlapping
+from texture_core.store.tables.results import result_keys, unchanged
 from texture_core.texts import positions
 
 
@@ -77,6 +78,7 @@ def counterparts(old: Partition, draft: Snapshot) -> list[Partition]:
 def _is_recut(base: Snapshot, draft: Snapshot) -> bool:
     """Whether an image can lose items, to a new mask or tile size, without being lost itself."""
     is_cut = any(s.reading.get(key) for s in (base, draft) for key in ("objects", "tile"))
+    is_cut |= base.has_volumes != draft.has_volumes
     return is_cut and draft.source == base.source
 
 
@@ -95,7 +97,7 @@ def _count(
     found = positions(old["id"], new["id"])
     removed = found < 0
     changed = ~removed
-    changed[~removed] = contents_of(old.filter(~removed)) != contents_of(new.take(found[~removed]))
+    changed[~removed] = ~unchanged(new.take(found[~removed]), result_keys(old))
     # Under another source, an image with an old name is no new version of the old image.
     missed = old.filter(removed | changed if is_elsewhere else removed)
     if is_recut:
@@ -137,6 +139,8 @@ def refuse_losing_half(
     guess = "Is a disk not mounted?"
     if draft.pattern != base.pattern:
         guess = "images.pattern has changed, and with it which files make one image."
+    elif draft.has_volumes != base.has_volumes:
+        guess = "images.volumes has changed, and with it which files make one image."
     raise TextureError(
         f"{lost:,} of the {had:,} indexed images are gone or unreadable. "
         f"{f'One cause: {cause}.' if cause else guess} Nothing was changed. "

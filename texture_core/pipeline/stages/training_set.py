@@ -50,6 +50,8 @@ class TrainingSet:
             hasher.update(shared.astype("<i8").tobytes())
         for field in ("id", "digest", "label", "group", "split"):
             hasher.update("\0".join(table[field].to_pylist()).encode())
+        if rows.filled(table, "grid").any():
+            hasher.update("\0".join(table["grid"].to_pylist()).encode())
         hasher.update(b"numbers" * self.continuous)
         return hasher.hexdigest()
 

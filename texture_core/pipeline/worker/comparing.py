@@ -25,6 +25,7 @@ from texture_core.store.tables.results import (
     results_for,
     target_field,
     totals_of,
+    unchanged,
 )
 from texture_core.texts import positions
 
@@ -73,7 +74,7 @@ def compare(terms: Comparing, work: tuple[Partition, Sequence[Partition]]) -> Co
         else result_keys(_items(files, earlier))
     )
     is_added = positions(keys["id"], before["id"]) < 0
-    is_same = results_for(keys, before) >= 0
+    is_same = unchanged(items, before)
 
     is_flipped, flips = np.zeros(len(items), bool), Counter[str]()
     new, old = _current(terms, partition), _joined(files, [p.predictions for p in earlier])

@@ -9,9 +9,12 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+_BLOCK = 1 << 20
+"""A multiple of 8, so that the packed blocks join as the whole would."""
+
 
 def content_digest(pixels: NDArray[Any], mask: NDArray[Any] | None = None) -> str:
-    """Equal digests give equal features."""
+    """Equal digests give equal features, in families that need neither colour nor spacing."""
     hasher = xxhash.xxh3_128(f"{_name(pixels.dtype)} {pixels.shape}".encode())
     for array in (pixels, mask):
         if array is not None:
@@ -33,6 +36,9 @@ def picture_digest(pixels: NDArray[Any]) -> int:
     hasher = xxhash.xxh3_64(str(pixels.shape).encode())
     flat = pixels.reshape(-1)
     for step in (1, pixels.shape[-1]):
+        later, earlier = flat[step:], flat[:-step]
         for compare in (np.greater, np.less):
-            hasher.update(np.packbits(compare(flat[step:], flat[:-step])).data)
+            for start in range(0, len(later), _BLOCK):
+                block = slice(start, start + _BLOCK)
+                hasher.update(np.packbits(compare(later[block], earlier[block])).data)
     return hasher.intdigest() >> 1

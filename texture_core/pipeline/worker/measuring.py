@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby, islice, repeat
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 
 from texture_core.cluster.tasks import current_watch
 from texture_core.errors import ImageError
-from texture_core.features import Feature, Network, extract, warm_up
+from texture_core.features import Feature, Grid, Network, extract, warm_up
 from texture_core.features.networks.weights import Reader
+from texture_core.features.slices import telling_slice
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part, check_part_count
 from texture_core.inputs.sources.source import File, OpenFile, Source
 from texture_core.job.networks import reading
@@ -34,7 +36,7 @@ from texture_core.store.segments import COLOUR, MASKS, PIXELS, PLANES
 from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.contents import Contents
 from texture_core.store.tables.files import FileRow, State
-from texture_core.store.tables.items import ItemRow, usable
+from texture_core.store.tables.items import ItemRow, shared_places, usable
 from texture_core.store.tables.receipts import FileResult, Receipt
 
 if TYPE_CHECKING:
@@ -97,14 +99,13 @@ class Measurer:
             extraction.networks, map(Feature.from_table, extraction.features.values())
         )
         self._families = {c: f.family for c, f in zip(extraction.features, features, strict=True)}
-        self._of_colour = {c for c, family in self._families.items() if family.takes == "colour"}
         self._planes = [column for column in extraction.columns if column in PLANES]
         self._writer = SegmentWriter(extraction.files, before_writing=self._watch.pause)
         self._results: list[FileResult] = []
         self._rows: list[tuple[ItemRow, Places]] = []
         self._found: list[pa.Table] = []
         self._deaths = 0
-        self._last_whole: tuple[NDArray[Any] | None, int] = None, 0
+        self._last_whole: tuple[Callable[[], object], int] = lambda: None, 0
         if self._families:
             warm_up(self._families.values())
 
@@ -137,15 +138,18 @@ class Measurer:
     def complete(self, items: pa.Table, files: Mapping[str, FileRow]) -> None:
         """Give items that are known already what they lack."""
         stored = items.filter(items["stored"])
-        pixels, masks = (read_planes(self._terms.files, stored, c) for c in (PIXELS, MASKS))
-        colours = (
-            read_planes(self._terms.files, stored, COLOUR) if self._of_colour else repeat(None)
-        )
-        planes = zip(pixels, masks, colours, strict=False)
+        takes_colour = any(family.takes == "colour" for family in self._families.values())
+        planes = [
+            read_planes(self._terms.files, stored, c)
+            if c != COLOUR or takes_colour
+            else repeat(None)
+            for c in PLANES
+        ]
         work = zip(rows.to_rows(ItemRow, items), row_places(items), strict=True)
-        for (row, places), arrays in zip(islice(work, len(stored)), planes, strict=True):
-            with self._failing_together(files[row.file]):
-                self._rows.append(self._measure_stored(files[row.file], row, places, *arrays))
+        for row, places in islice(work, len(stored)):
+            with self._failing_together(file := files[row.file]):
+                # No name holds the arrays, so one volume is gone before the next is read.
+                self._rows.append(self._measure_stored(file, row, places, *map(next, planes)))
 
         for name, group in groupby(work, lambda pair: pair[0].file):
             self.read_again(files[name], list(group))
@@ -253,9 +257,9 @@ class Measurer:
             if plane.is_unmarked:
                 raise BlankPart
             row = self._describe(item_id, file.name, position, plane)
-            places = self._terms.contents.places(row.digest, row.colour, self._of_colour)
-            if old and (old[0].digest, old[0].colour) == (row.digest, row.colour):
-                places |= old[1]
+            places = self._terms.contents.places(row)
+            if old and old[0].digest == row.digest:
+                places |= shared_places(old[1], old[0].variants, row.variants)
             if not self._terms.keep_pixels:
                 places = {column: at for column, at in places.items() if column not in PLANES}
             return self._measure(file, row, places, plane.pixels, plane.mask, plane.colour)
@@ -293,12 +297,13 @@ class Measurer:
         """The picture's digest. An image's parts share one, which links them with its copies."""
         if plane.whole is None:
             return picture_digest(plane.pixels)
-        if plane.whole is not self._last_whole[0]:
-            self._last_whole = plane.whole, picture_digest(plane.whole)
+        if plane.whole is not self._last_whole[0]():
+            self._last_whole = weakref.ref(plane.whole), picture_digest(plane.whole)
         return self._last_whole[1]
 
     def _describe(self, item_id: str, file: str, position: int, plane: Plane) -> ItemRow:
         terms, pixels, pseudonym = self._terms, plane.pixels, self._terms.patient_key.pseudonym
+        is_volume = plane.is_volume
         return ItemRow(
             item_id,
             file,
@@ -306,13 +311,16 @@ class Measurer:
             usable=True,
             digest=content_digest(pixels, plane.mask),
             colour="" if plane.colour is None else content_digest(plane.colour),
+            grid=plane.grid.to_text() if plane.grid else "",
             picture=self._picture(plane),
             format=plane.format,
-            channels=len(pixels) if pixels.ndim == 3 else 0,
+            channels=len(pixels) if pixels.ndim == 3 + is_volume else 0,
+            depth=pixels.shape[-3] if is_volume else 0,
+            shown_slice=telling_slice(pixels, plane.mask) if is_volume else 0,
             height=pixels.shape[-2],
             width=pixels.shape[-1],
-            source_height=plane.source_shape[0],
-            source_width=plane.source_shape[1],
+            source_height=plane.source_shape[-2],
+            source_width=plane.source_shape[-1],
             masked=plane.mask is not None,
             patient=pseudonym("patient", plane.patient) if terms.by_patient else "",
             patient_id=pseudonym("patient", plane.patient_id) if terms.by_patient else "",
@@ -339,7 +347,8 @@ class Measurer:
                 family.load()
                 self._watch.begin(row.id)
         try:
-            values = extract(lacking.values(), pixels, mask, colour) if lacking else []
+            grid = Grid.from_text(row.grid) if lacking else None
+            values = extract(lacking.values(), pixels, mask, colour, grid) if lacking else []
         except ImageError as error:
             return row._replace(usable=False, cause=str(error)), {}
         except MemoryError:

@@ -40,7 +40,7 @@ class Preflight:
     def __call__(self) -> None:
         for key, table in self.features.items():
             try:
-                same = Feature.from_table(table).family.key == key
+                same = Feature.from_table(table).key == key
             except TextureError as error:
                 raise WorkerMismatch(f"cannot load {table['kind']}: {error}") from None
             if not same:

@@ -7,7 +7,7 @@ that it changed, so a night neither reads nor rewrites the tables of the others.
 from __future__ import annotations
 
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -20,8 +20,7 @@ from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot
 from texture_core.store.pieces import TABLES, read_blob, write_blob
 from texture_core.store.places import Places, columns_of, places_in
-from texture_core.store.segments import COLOUR
-from texture_core.store.tables.items import contents_of, usable
+from texture_core.store.tables.items import VARIANTS, ItemRow, contents_of, shared_places, usable
 from texture_core.store.tables.rows import Flags, read_table
 from texture_core.tasks import Map, batched
 
@@ -89,15 +88,12 @@ class Contents:
         after = self._entries.searchsorted(lowest | _PARTITION_MASK, "right")
         return after > self._entries.searchsorted(lowest)
 
-    def places(self, digest: str, colour: str, of_colour: Collection[str] = ()) -> Places:
-        """What is stored for any image with these digests.
-
-        The columns ``of_colour`` are taken only from an image that has the same colour too.
-        """
+    def places(self, item: ItemRow) -> Places:
+        """What is stored for any image with this one's digest, and serves this one too."""
         found: Places = {}
         if self.blobs:
-            for table in self._tables_with(int(digest[:16], 16)):
-                found = _stored(self.files, table).places(digest, colour, of_colour) | found
+            for table in self._tables_with(int(item.digest[:16], 16)):
+                found = _stored(self.files, table).places(item) | found
         return found
 
     def lowest(self, count: int) -> tuple[Numbers, Numbers]:
@@ -139,21 +135,20 @@ class _Stored:
         order = np.argsort(contents)
         self._contents, self._digests = (
             contents[order],
-            items.select(["digest", "colour"]).take(order),
+            items.select(["digest", *VARIANTS]).take(order),
         )
         self._places = {column: places_in(items, column)[order] for column in columns_of(items)}
 
-    def places(self, digest: str, colour: str, of_colour: Collection[str]) -> Places:
+    def places(self, item: ItemRow) -> Places:
         found: Places = {}
-        start = int(self._contents.searchsorted(np.uint64(int(digest[:16], 16))))
+        start = int(self._contents.searchsorted(np.uint64(int(item.digest[:16], 16))))
         for row in range(start, min(start + _COPIES_TRIED, len(self._contents))):
-            if self._digests["digest"][row].as_py() != digest:
+            if self._digests["digest"][row].as_py() != item.digest:
                 break
-            is_same_colour = self._digests["colour"][row].as_py() == colour
-            for column, places in self._places.items():
-                fits = is_same_colour or (column != COLOUR and column not in of_colour)
-                if fits and places[row, 0]:
-                    found.setdefault(column, (int(places[row, 0]), int(places[row, 1])))
+            pairs = ((column, places[row].tolist()) for column, places in self._places.items())
+            own = {column: (segment, at) for column, (segment, at) in pairs if segment}
+            theirs = [self._digests[name][row].as_py() for name in VARIANTS]
+            found = shared_places(own, theirs, item.variants) | found
         return found
 
 

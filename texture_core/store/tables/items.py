@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from texture_core.store.places import places_in
+from texture_core.store.places import Places, places_in
 from texture_core.store.segments import COLOUR, MASKS
 from texture_core.store.tables.rows import Flags, filled, flags, where
 
@@ -26,13 +26,19 @@ class ItemRow(NamedTuple):
     cause: str = ""
     """Why it is not usable, or why it is still stale."""
     digest: str = ""
-    """Of the pixels and the mask. Equal digests give equal features."""
+    """Of the pixels and the mask. With ``colour`` and ``grid``, it decides the features."""
     colour: str = ""
     """The digest of its red, green and blue, if it has them."""
+    grid: str = ""
+    """Its spacing, if that is known, as ``Grid.to_text`` gives it."""
     picture: int = 0
     """Equal for one picture under any mask or lossless rescale."""
     format: str = ""
     channels: int = 0
+    depth: int = 0
+    """A volume's number of slices."""
+    shown_slice: int = 0
+    """The one that its thumbnail shows."""
     height: int = 0
     width: int = 0
     source_height: int = 0
@@ -59,10 +65,24 @@ class ItemRow(NamedTuple):
     front: int = 0
     back: int = 0
 
+    @property
+    def variants(self) -> tuple[str, str]:
+        return self.colour, self.grid
+
 
 PATIENT_LINKS = (("patient", "patient"), ("patient", "patient_id"), ("patient_id", "patient"))
 """Two items may be of one patient if either pair of fields is equal, since a file that names no
 issuer may be of any issuer's patient with that ID."""
+
+
+VARIANTS = ("colour", "grid")
+"""Images with one digest can differ in these. A column that depends on one ends in its name."""
+
+
+def shared_places(places: Places, theirs: Sequence[str], ours: Sequence[str]) -> Places:
+    """Those of an image's places that serve another with its digest, given both ``VARIANTS``."""
+    differing = tuple(name for name, a, b in zip(VARIANTS, theirs, ours, strict=True) if a != b)
+    return {column: at for column, at in places.items() if not column.endswith(differing)}
 
 
 def images_of(table: pa.Table, stack: bool) -> pa.ChunkedArray:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from texture_core.errors import UsageError
 from texture_core.settings import unknown
+from texture_core.store.pieces import digest_of
 from texture_core.store.tables.items import contents_of
-from texture_core.store.tables.rows import Numbers, flags
+from texture_core.store.tables.rows import Flags, Numbers, flags
 from texture_core.texts import positions
 
 
@@ -26,6 +27,7 @@ class LabelRow(NamedTuple):
     usable: bool = False
     measured: bool = False
     digest: str = ""
+    grid: str = ""
     picture: int = 0
     source_height: int = 0
     source_width: int = 0
@@ -79,7 +81,7 @@ class ResultRow(NamedTuple):
 
     id: str
     content: int
-    """The first 64 bits of its digest, so that a result never outlives the pixels."""
+    """The first 64 bits of its digest, mixed with its grid, so that a result outlives neither."""
 
 
 class PredictionRow(NamedTuple):
@@ -122,8 +124,22 @@ def of_every_target(table: pa.Table, field: str) -> list[pa.ChunkedArray]:
     return [table[name] for name in table.column_names if name.partition(":")[0] == field]
 
 
-def result_keys(items: pa.Table) -> pa.Table:
+def pixel_keys(items: pa.Table) -> pa.Table:
+    """As ``result_keys`` would be if no item had a grid."""
     return pa.table({"id": items["id"], "content": contents_of(items).view(np.int64)})
+
+
+def result_keys(items: pa.Table) -> pa.Table:
+    grids = items["grid"].combine_chunks().dictionary_encode()
+    marks = [digest_of(grid.encode()) if grid else 0 for grid in grids.dictionary.to_pylist()]
+    contents = contents_of(items).view(np.int64) ^ np.array(marks, np.int64)[grids.indices]
+    return pa.table({"id": items["id"], "content": contents})
+
+
+def unchanged(items: pa.Table, before: pa.Table) -> Flags:
+    """Which items are as these keys had them. Learning an image's spacing is no change to it."""
+    keys = result_keys(items), pixel_keys(items)
+    return np.maximum(*(results_for(own, before) for own in keys)) >= 0
 
 
 def results_for(keys: pa.Table, results: pa.Table) -> NDArray[np.int64]:
