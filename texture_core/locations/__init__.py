@@ -35,9 +35,9 @@ def join(location: str, relative: str) -> str:
     return os.path.join(location, relative)
 
 
-def open_binary(location: str) -> BinaryIO:
-    """A seekable file. A large object on S3 is fetched as it is read, not all at once."""
-    return open_s3(location) if is_s3(location) else open(location, "rb")
+def open_binary(location: str, block: int = 1 << 20) -> BinaryIO:
+    """A seekable file. An object on S3 is fetched as it is read, ``block`` bytes at a time."""
+    return open_s3(location, block) if is_s3(location) else open(location, "rb")
 
 
 def zarr_store(location: str) -> Store:

@@ -9,15 +9,13 @@ from typing import Any, BinaryIO
 
 from texture_core.locations import s3
 
-_BLOCK = 1 << 20
 
-
-def open_s3(location: str) -> BinaryIO:
-    """An object of up to a megabyte takes one request."""
-    head, size = s3.read_part(location, 0, _BLOCK)
+def open_s3(location: str, block: int) -> BinaryIO:
+    """An object of up to one block takes one request."""
+    head, size = s3.read_part(location, 0, block)
     if len(head) == size:
         return io.BytesIO(head)
-    return io.BufferedReader(_Reader(location, head, size), _BLOCK)
+    return io.BufferedReader(_Reader(location, head, size), block)
 
 
 class _Reader(io.RawIOBase):

@@ -37,7 +37,7 @@ def attempt(
     request = resolve(files, job, options, latest, journal.run.id)
     method, source = request.method, request.source
     cluster.preflight = request.preflight(cluster.is_remote)
-    if not latest.number and source.list("", None, 1).files:
+    if not latest.number and source.glance(1).files:
         cluster.workers(expected_tasks=1 << 16)  # a first run is sure to need them
 
     listed = reconcile(files, request.draft, source, request.rules, cluster, journal)

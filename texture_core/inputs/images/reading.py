@@ -73,7 +73,7 @@ def _planes(
 
 @contextmanager
 def open_image(
-    image: str | Mapping[str, str] | Array,
+    image: str | list[str] | Mapping[str, str] | Array,
     options: ReadOptions,
     *,
     mask: str | Array | None = None,
@@ -83,14 +83,18 @@ def open_image(
 ) -> Iterator[ImageFile]:
     """Find an image's planes without decoding them. Errors are those of ``read_images``.
 
-    The image is a file, several files by the names of their channels, or an array as
-    ``picture_series`` takes it. What a NumPy masked array hides is outside the mask.
+    The image is a file, a list of DICOM slices, several files by the names of their channels, or
+    an array as ``picture_series`` takes it. What a NumPy masked array hides is outside the mask.
     With ``all_channels``, an image of several needs no ``options.channel`` to choose among them.
     """
     with ExitStack() as opened:
         tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
         if isinstance(image, str):
             format, series = open_series(image, opened, options.max_pixels, tags)
+        elif isinstance(image, list):
+            from texture_core.inputs.images.formats.dicom.slices import open_slices
+
+            format, series = "dicom", [open_slices(image, options.max_pixels, tags)]
         elif isinstance(image, Mapping):
             format, series = open_joined(image, opened, options.max_pixels, tags)
         else:

@@ -32,11 +32,15 @@ class Stack:
 
 
 def stacked(
-    placements: Sequence[Placement], frames: Sequence[int] | None = None, thickness: float = 1.0
+    placements: Sequence[Placement],
+    frames: Sequence[int] | None = None,
+    thickness: float = 1.0,
+    names: Sequence[str] = (),
 ) -> Stack:
     """DICOM ``frames``, by default all, in the order of their positions.
 
-    ``ImageError`` says why they are no even stack. ``thickness`` serves where there is one frame.
+    ``ImageError`` says why they are no even stack. ``thickness`` serves where there is one frame,
+    and ``names`` where each frame has a file.
     """
     numbers = np.array(range(len(placements)) if frames is None else frames)
     slices = [placements[number] for number in numbers]
@@ -58,19 +62,21 @@ def stacked(
     positions = np.array([one.position for one in slices])
     order = np.argsort(positions @ normal, kind="stable")
     positions = positions[order]
-    across = _even_step(positions, normal) if len(order) > 1 else normal * thickness
+    files = [f" ({names[number]})" if names else "" for number in numbers[order]]
+    across = _even_step(positions, normal, files) if len(order) > 1 else normal * thickness
     within = axes[0] * (spacings[0] / np.linalg.norm(axes[0], axis=1))[:, np.newaxis]
     return Stack(numbers[order].tolist(), np.vstack([across, within]), positions[0])
 
 
-def _even_step(positions: Vectors, normal: Vectors) -> Vectors:
+def _even_step(positions: Vectors, normal: Vectors, files: list[str]) -> Vectors:
     """A tilted gantry moves the slices sideways too, which is even all the same."""
     gaps, count = np.diff(positions @ normal), len(positions)
     usual = np.sort(gaps)[(len(gaps) - 1) // 2]
     if (doubled := np.flatnonzero(gaps <= max(0.1 * usual, 1e-4))).size:
+        k = doubled[0]
         raise ImageError(
-            f"a slice is doubled: slices {doubled[0] + 1} and {doubled[0] + 2} of {count} lie in "
-            "the same place; remove the duplicate, or keep each acquisition apart"
+            f"a slice is doubled: slices {k + 1}{files[k]} and {k + 2}{files[k + 1]} of {count} "
+            "lie in the same place; remove the duplicate, or keep each acquisition apart"
         )
     slack = max(0.02 * usual, min(_ROUNDING_MM, 0.25 * usual))
     if (odd := np.flatnonzero(abs(gaps - usual) > slack)).size:
@@ -78,8 +84,8 @@ def _even_step(positions: Vectors, normal: Vectors) -> Vectors:
         is_missing = ratio > 1.5 and abs(ratio - round(ratio)) < 0.25
         raise ImageError(
             f"{'a slice is missing' if is_missing else 'its slices are unevenly spaced'}: the gap "
-            f"after slice {odd[0] + 1} of {count} is {ratio:.2g} times the usual one; "
-            "export the whole series again, with even spacing"
+            f"after slice {odd[0] + 1} of {count}{files[odd[0]]} is {ratio:.2g} times the usual "
+            "one; copy or export the whole series again, with even spacing"
         )
     step: Vectors = (positions[-1] - positions[0]) / (count - 1)
     astray = positions - positions[0] - np.outer(np.arange(count), step)

@@ -91,7 +91,7 @@ class Outline:
         """A few names, and whether they are all. Only some kinds of labels need the listing."""
         if self.lister is None:
             return [], False
-        listing = self.lister.list("", None, _FIRST)
+        listing = self.lister.glance(_FIRST)
         return [file.name for file in listing.files if not file.aside], listing.rest is None
 
     @property

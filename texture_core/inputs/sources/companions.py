@@ -16,8 +16,8 @@ _OWN_MASKS = re.compile(r"(.+)[-_ ]masks/", re.IGNORECASE)
 class Companions:
     """A file is a companion only where its image is there, even if that is excluded."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, *, volumes: bool = False) -> None:
+        self._tree, self._volumes = tree, volumes
         self._twins = lru_cache(maxsize=64)(self._find_twins)
 
     def among(self, paths: list[str], *, by_mark: bool = False) -> dict[str, str]:
@@ -56,12 +56,29 @@ class Companions:
             stems = (naming.partly_masked_stem(name), *naming.with_image_words(stem))
             if any(one and self.has_image(folder, one) for one in stems):
                 return True
+        is_volume = self._volumes or naming.is_volume(name)
+        if is_volume and (naming.masks_its_folder(folder, name) or self._has_case(folder, stem)):
+            return True
         above, own_name = split(folder)
         if match := _OWN_MASKS.fullmatch(own_name):
             above += f"{match[1]}/"
         elif own_name.lower() != "masks/":
             return False
-        return self.has_image(above, stem or naming.stem_of(name))
+        stem = stem or naming.stem_of(name)
+        if is_volume and self._has_case(above, stem):
+            return True
+        return self.has_image(above, stem)
+
+    def _has_case(self, folder: str, case: str | None) -> bool:
+        """Whether a volume, or a folder that may be a series, goes by this name."""
+        starts = [case, *(f"{word}{gap}{case}" for word in naming.VOLUME_WORDS for gap in "_-")]
+        with suppress(OSError):
+            for start in starts if case else ():
+                for entry in self._tree.starting_with(folder, start or ""):
+                    stem = entry[:-1] if entry[-1] == "/" else naming.stem_of(entry)
+                    if case in (stem, naming.case_of(stem)):
+                        return True
+        return False
 
     def _is_thumbnail(self, folder: str, name: str) -> bool:
         marked = naming.thumbnailed_stem(name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -19,10 +19,12 @@ from texture_core.inputs.sources.companions import Companions
 from texture_core.inputs.sources.joining import JoiningWalk
 from texture_core.inputs.sources.pairing import MaskFinder, Pairing
 from texture_core.inputs.sources.patterns import matcher
+from texture_core.inputs.sources.series import SeriesWalk
 from texture_core.inputs.sources.signatures import sign_layout, signer
-from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
+from texture_core.inputs.sources.source import File, Listing, OpenFile, Recall, Source, nothing
 from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of
 from texture_core.inputs.sources.trees import open_tree, portable_stamps, stat_file
+from texture_core.inputs.sources.volume_pairing import VolumeMaskFinder
 from texture_core.inputs.sources.walk import Walk, fold_zarr
 
 if TYPE_CHECKING:
@@ -50,21 +52,25 @@ class FolderSource(Source):
     only_mask: str
     """Likewise the one entry of ``masks`` that serves every image."""
 
-    def list(self, start: str, stop: str | None, limit: int) -> Listing:
+    def list(self, start: str, stop: str | None, limit: int, recall: Recall = nothing) -> Listing:
         tree, pattern, choice = self._tree(), self.options.name_pattern, self._choice
-        companions = Companions(tree)
-        walk = self._walk(tree, companions, start, stop, limit)
+        companions = Companions(tree, volumes=self.options.volumes)
+        walk = self._walk(tree, companions, start, stop, limit, recall)
+        entries = walk.entries if isinstance(walk, SeriesWalk) else {}
         joined = walk.members if isinstance(walk, JoiningWalk) else {}
         names = sorted(walk.files)
         single = [name for name in names if name not in joined] if joined else names
         asides = {} if self.only else self._asides(companions, single)
-        pair, sign = self._pairer(tree, companions), signer(self.salt)
+        pair, sign = self._pairer(walk, companions), signer(self.salt)
         files = []
         for name in names:
             size, stamp, chunks, layout = walk.files[name]
             aside = asides.get(name, "")
-            mask = problem = members = ""
+            mask = problem = members = note = ""
             known_as = [[name]]
+            if entry := entries.get(name):
+                members, note = entry.members, entry.note
+                aside = entry.role if entry.role in ("mask", "localizer") else aside
             if choice and name in joined:
                 members, problem = choice.files(joined[name])
                 if pair and members:
@@ -77,21 +83,26 @@ class FolderSource(Source):
             if pair and not aside and not problem:
                 try:
                     mask, (_, mask_stamp, mask_chunks, mask_layout), problem = pair(*known_as)
+                    note = entries[name].note if entry else ""  # pairing may have added to it
                 except OSError as error:
                     walk.unreadable[name] = f"cannot read its mask: {cause_of(error)}"
                     continue
                 chunks, layout = chunks + mask_chunks, layout + mask_layout
                 stamp = f"{stamp} {mask} {mask_stamp} {problem}"
             signature, shape = sign(f"{name}\0{stamp}{aside}"), sign_layout(layout)
-            fields = name, size, signature, 1, chunks, shape, mask, problem, aside, members
+            fields = name, size, signature, 1, chunks, shape, mask, problem, aside, members, note
             files.append(tuple.__new__(File, fields))  # twice as fast as File(*fields)
         return Listing(files, walk.unreadable, sorted(walk.mounts), walk.rest)
+
+    def glance(self, limit: int) -> Listing:
+        as_planes = self.options.model_copy(update={"volumes": False})
+        return replace(self, options=as_planes).list("", None, limit)
 
     @contextmanager
     def open(self, file: File) -> Iterator[OpenFile]:
         from texture_core.inputs.images.reading import open_image
 
-        location: str | dict[str, str] = locations.join(self.root, file.name)
+        location: str | builtins.list[str] | dict[str, str] = locations.join(self.root, file.name)
         options, choice = self.options, self._choice
         if choice and choice.pattern.fits(file.name):
             if file.problem:
@@ -101,6 +112,10 @@ class FolderSource(Source):
             options = options.model_copy(update={"channel": options.channel or tuple(paths)})
         elif choice:
             options = options.model_copy(update={"channel": 0})  # only to see if it is an image
+        elif file.members:
+            if file.problem:
+                raise ImageError(file.problem)
+            location = [locations.join(self.root, path) for path in file.members.split("\n")]
         mask = locations.join(self.masks, file.mask) if self.masks and file.mask else None
         with open_image(location, options, mask=mask, dicom_tag=self.dicom_tag) as image:
             if file.problem and image.count:  # only an image needs a mask, or a name that fits
@@ -158,7 +173,13 @@ class FolderSource(Source):
         return asides
 
     def _walk(
-        self, tree: Tree, companions: Companions, start: str, stop: str | None, limit: int
+        self,
+        tree: Tree,
+        companions: Companions,
+        start: str,
+        stop: str | None,
+        limit: int,
+        recall: Recall,
     ) -> Walk:
         name, choice = self.only.rstrip("/"), self._choice
         filters = matcher(self.include), self._excluder()
@@ -172,6 +193,10 @@ class FolderSource(Source):
                 token=self.token,
             )
             name = ""
+        elif self.options.volumes and not choice:
+            walk = SeriesWalk(tree, start, stop, limit, *filters, token=self.token, recall=recall)
+            if name and walk.visit_series_of(name):
+                return walk
         else:
             walk = Walk(tree, start, stop, limit, *filters)
         if not name:
@@ -183,7 +208,7 @@ class FolderSource(Source):
                 walk.unreadable[name] = cause_of(error)
         return walk
 
-    def _pairer(self, tree: Tree, companions: Companions) -> Callable[..., Pairing] | None:
+    def _pairer(self, walk: Walk, companions: Companions) -> Callable[..., Pairing] | None:
         masks = self.masks
         if masks is None:
             return None
@@ -191,8 +216,15 @@ class FolderSource(Source):
             found = cache(lambda: self._find(masks, self.only_mask, "images.masks"))
             return lambda *names: Pairing(self.only_mask.rstrip("/"), found())
         among_images = masks == self.root
-        tree = tree if among_images else open_tree(masks, "images.masks", self.token)
-        return MaskFinder(tree, companions, among_images=among_images).pair
+        tree = walk.tree if among_images else open_tree(masks, "images.masks", self.token)
+        of_planes = MaskFinder(tree, companions, among_images=among_images)
+        of_volumes = VolumeMaskFinder(tree, companions, walk, among_images=among_images)
+
+        def pair(*names: Sequence[str]) -> Pairing:
+            is_volume = self.options.volumes or naming.is_volume(names[0][0])
+            return (of_volumes if is_volume else of_planes).pair(*names)
+
+        return pair
 
     def _find(self, folder: str, entry: str, setting: str) -> Found:
         """One file or Zarr folder, whose own folder need not be listable."""

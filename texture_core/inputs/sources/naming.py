@@ -6,11 +6,20 @@ import re
 
 SEPARATORS = "_-. "
 
-MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".npy", ".dcm", ".zarr")
+VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr")
+MASK_SUFFIXES = (
+    *(".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".npy", ".dcm", ".zarr"),
+    *VOLUME_SUFFIXES,
+)
 _IMAGE_SUFFIXES = (
     *MASK_SUFFIXES,
     *(".jpe", ".jfif", ".mpo", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".dicom", ".ima"),
-    *(".gif", ".webp", ".jp2", ".pgm", ".ppm", ".nii", ".nii.gz", ".nrrd", ".czi", ".nd2"),
+    *(".gif", ".webp", ".jp2", ".pgm", ".ppm", ".czi", ".nd2"),
+)
+_NOT_DICOM = (
+    *{*_IMAGE_SUFFIXES} - {".dcm", ".dicom", ".ima"},
+    *(".txt", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".html", ".md", ".pdf", ".toml", ".log"),
+    *(".gz", ".zip", ".raw", ".mha", ".mhd", ".bval", ".bvec", ".exe", ".dll", "/"),
 )
 
 MASK_FOLDERS = (
@@ -27,6 +36,15 @@ _WORDS = {"truth", "thumb", "thumbnail", *MASK_FOLDERS, *THUMBNAIL_FOLDERS}
 _MASK_WORD = r"(?:cp_)?masks?|seg|(?:simple )?segmentations?|labels?|gt"
 _MASK_AFTER = re.compile(rf"(.+?)[-_. ](?:{_MASK_WORD})(?:[-_ ]?\d{{1,3}})?", re.IGNORECASE)
 _MASK_BEFORE = re.compile(r"mask[-_](.+)", re.IGNORECASE)
+VOLUME_MARKS_BEFORE = ("mask", "Mask", "label", "labels", "seg", "segmentation")
+_VOLUME_MASK_BEFORE = re.compile(rf"(?:{'|'.join(VOLUME_MARKS_BEFORE)})[-_](.+)")
+_MASK_ALONE = re.compile(rf"{_MASK_WORD}|segmentation[-_.](?:seg|label)", re.IGNORECASE)
+VOLUME_WORDS = ("image", "img", "volume")
+_KIND_OF_VOLUME = re.compile(
+    rf"^(?:{'|'.join(VOLUME_WORDS)})[-_]"
+    r"|[-_](?:000\d|image|img|vol|volume|ct|pet|pt|mri?|t1(?:ce?|n|w|gd)?|t2[wf]?|flair|adc|dwi)$",
+    re.IGNORECASE,
+)
 _MASK_OF_A_PART = re.compile(
     r"(.+)[-_](?!(?:no|non|with|without)[-_])[a-z]+[-_]masks?", re.IGNORECASE
 )
@@ -63,6 +81,15 @@ def may_be_image(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES) or suffix == name[1:] or suffix.isdigit()
 
 
+def is_volume(name: str) -> bool:
+    return name.lower().endswith(VOLUME_SUFFIXES)
+
+
+def may_be_dicom(name: str) -> bool:
+    """Archives give their files any suffix or none, so only that of another format rules it out."""
+    return not name.lower().endswith(_NOT_DICOM) and "\n" not in name
+
+
 def may_be_companion(path: str) -> bool:
     return any(map(path.lower().__contains__, _HINTS))
 
@@ -81,9 +108,28 @@ def masked_stem(name: str) -> str | None:
     >>> [masked_stem(name) for name in ("a_mask.png", "a_cp_masks.tif", "mask_a.png", "a.png")]
     ['a', 'a', 'a', None]
     """
-    stem = stem_of(name)
-    match = _MASK_AFTER.fullmatch(stem) or _MASK_BEFORE.fullmatch(stem)
+    stem, before = stem_of(name), _VOLUME_MASK_BEFORE if is_volume(name) else _MASK_BEFORE
+    match = _MASK_AFTER.fullmatch(stem) or before.fullmatch(stem)
     return match[1] if match else None
+
+
+def masks_its_folder(folder: str, name: str) -> bool:
+    """Whether this is named as the mask of every volume in its folder.
+
+    >>> [masks_its_folder("a/p1/", name) for name in ("seg.nrrd", "p1_mask.nii", "p2_mask.nii")]
+    [True, True, False]
+    """
+    is_alone = bool(_MASK_ALONE.fullmatch(stem_of(name)))
+    return is_alone or masked_stem(name) == folder[:-1].rpartition("/")[2]
+
+
+def case_of(stem: str) -> str:
+    """A volume's stem, less what says which of a case's images it is.
+
+    >>> case_of("p1_0000"), case_of("p1_flair"), case_of("volume-7"), case_of("p1_2019")
+    ('p1', 'p1', '7', 'p1_2019')
+    """
+    return _KIND_OF_VOLUME.sub("", stem, count=1)
 
 
 def partly_masked_stem(name: str) -> str | None:

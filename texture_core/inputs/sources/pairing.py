@@ -23,6 +23,8 @@ class Pairing(NamedTuple):
 
 
 class MaskFinder:
+    marks_before: tuple[str, ...] = ("mask", "Mask")
+
     def __init__(self, tree: Tree, images: Companions, *, among_images: bool) -> None:
         """``among_images`` says that the masks' tree is the source itself."""
         self._tree, self._images, self._among_images = tree, images, among_images
@@ -35,13 +37,18 @@ class MaskFinder:
 
         Raises ``OSError`` where the mask, or a folder that may hold it, cannot be read.
         """
-        entries: list[str] = []
+        return self._chosen(self._named(names), names[0][0])
+
+    def _named(self, names: Sequence[Sequence[str]]) -> list[str]:
         for equals in names:
             if entries := list({e: 0 for name in equals for e in self._candidates(*split(name))}):
-                break
+                return entries
+        return []
+
+    def _chosen(self, entries: list[str], image: str) -> Pairing:
         paths = [entry.rstrip("/") for entry in entries]
         if not paths:
-            folder, name = split(names[0][0])
+            folder, name = split(image)
             stem = folder + naming.stem_of(name)
             wanted = f"{stem}_mask.*" if self._among_images else f"{stem}.*"
             return Pairing(problem=f"has no mask named {wanted} under images.masks")
@@ -83,7 +90,7 @@ class MaskFinder:
 
     def _with_mark(self, folder: str, stem: str) -> Iterator[str]:
         after = (stem + separator for separator in naming.SEPARATORS)
-        before = (f"{word}{gap}{stem}." for word in ("mask", "Mask") for gap in "_-")
+        before = (f"{word}{gap}{stem}." for word in self.marks_before for gap in "_-")
         entries = {
             entry
             for prefix in (*after, *before)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class File(NamedTuple):
     """What is listed, and read again when it changes: a file with its mask, the files that are
-    one image's channels, a Zarr folder, or a run of neighbouring images in one chunk of a stack.
+    one image's channels or slices, a Zarr folder, or a run of images in one chunk of a stack.
     """
 
     name: str
@@ -34,9 +34,19 @@ class File(NamedTuple):
     problem: str = ""
     """Why it cannot be used if it turns out to be an image, such as having no mask."""
     aside: str = ""
-    """"mask", "thumbnail" or an unwanted "channel" of another image: it is passed over unread."""
+    """"mask", "thumbnail", "localizer" or unwanted "channel" of an image: it is passed over."""
     members: str = ""
-    """The path of each channel's file, one a line, for a name such as A01_w*.tif."""
+    """The paths of a series' slices, or of the channels of A01_w*.tif, one a line."""
+    note: str = ""
+    """What the listing learnt from DICOM headers, for the next one. It has none of their text."""
+
+
+Recall = Callable[[str], File | None]
+"""Gives what the last listing had under a name."""
+
+
+def nothing(name: str) -> None:
+    """The recall of a first listing."""
 
 
 @dataclass(frozen=True)
@@ -101,8 +111,16 @@ class Source(ABC):
     """A stack's images are independent: one file's items neither fail together nor are linked."""
 
     @abstractmethod
-    def list(self, start: str, stop: str | None, limit: int) -> Listing:
-        """The files with ``start <= name < stop``, up to about ``limit`` expected items."""
+    def list(self, start: str, stop: str | None, limit: int, recall: Recall = nothing) -> Listing:
+        """The files with ``start <= name < stop``, up to about ``limit`` expected items.
+
+        No file is opened, except to find the DICOM series in a folder that ``recall`` does not
+        know as it is now.
+        """
+
+    def glance(self, limit: int) -> Listing:
+        """The first files, with no series found among them, so that none is opened."""
+        return self.list("", None, limit)
 
     @abstractmethod
     def open(self, file: File) -> AbstractContextManager[OpenFile]:

@@ -13,7 +13,7 @@ from texture_core.errors import ImageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.signatures import sign_layout, signer
-from texture_core.inputs.sources.source import File, Listing, OpenFile, Source
+from texture_core.inputs.sources.source import File, Listing, OpenFile, Recall, Source, nothing
 from texture_core.inputs.sources.stack_array import StackArray, open_stack
 from texture_core.inputs.sources.tree import ZARR_MARKERS
 from texture_core.inputs.sources.trees import open_tree, portable_stamps
@@ -32,7 +32,7 @@ class StackSource(Source):
 
     is_stack = True
 
-    def list(self, start: str, stop: str | None, limit: int) -> Listing:
+    def list(self, start: str, stop: str | None, limit: int, recall: Recall = nothing) -> Listing:
         stacks = self._stacks()
         slab_signers = [self._slab_signer(stack) for stack in stacks]
         layout = f"{self.masks} ".join(stack.layout for stack in stacks)

@@ -88,12 +88,17 @@ class Walk:
             if self.tree.is_mount(folder):
                 self.mounts.add(folder)
             if not self.tree.is_zarr(folder):
+                if has_name:
+                    self._take_folder(folder, name)
                 if has_content:
                     self.visit(folder)
             elif has_name:
                 self._take_zarr(name)
         except OSError as error:
             self._note(name if isinstance(error, BadEntry) else folder, error)
+
+    def _take_folder(self, folder: str, name: str) -> None:
+        """A plain folder is no image here."""
 
     def _take_zarr(self, name: str) -> None:
         if self.is_wanted(name):

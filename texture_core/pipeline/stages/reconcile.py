@@ -39,6 +39,8 @@ def reconcile(
     spans = list(map(Span, ["", *cuts], [*cuts, None], draft.partitions)) or [Span("", None, None)]
     found: list[Partition] = []
     mounts, failures, tasks = set[str](), Failures(), 0
+    tables = [(one.first, one.files) for one in draft.partitions if draft.reading.get("volumes")]
+    list_span = partial(reconciling.list_span, source, files, tables, 2 * partitions.SIZE)
     with journal.stage("list"):
         while spans:
             tasks += len(spans)
@@ -49,7 +51,7 @@ def reconcile(
                 workers.submit(
                     "reconcile",
                     partial(reconciling.reconcile, files, rules, draft.mounts, span),
-                    workers.submit("list", partial(source.list, *span[:2], 2 * partitions.SIZE)),
+                    workers.submit("list", partial(list_span, span)),
                 )
                 for span in graph
             ):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from posixpath import dirname
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from texture_core.inputs.sources.source import File, Listing
+from texture_core.inputs.sources.source import File, Listing, Source
 from texture_core.pipeline.worker.failures import Failures
 from texture_core.pipeline.worker.patients import PatientKey
 from texture_core.store.backend import Files
@@ -74,6 +76,32 @@ class Rules:
         )
 
 
+@dataclass
+class Memory:
+    """What a snapshot has listed, by name. A table is read when it is first asked about."""
+
+    store: Files
+    tables: list[tuple[str, str]]
+    """For each partition, its first name and its table of files."""
+    _read: dict[str, dict[str, File]] = field(default_factory=dict)
+
+    def __call__(self, name: str) -> File | None:
+        if not (number := bisect_right(self.tables, name, key=itemgetter(0))):
+            return None
+        path = self.tables[number - 1][1]
+        if path not in self._read:
+            files = rows.to_rows(File, rows.read_table(self.store, path))
+            self._read[path] = {file.name: file for file in files}
+        return self._read[path].get(name)
+
+
+def list_span(
+    source: Source, store: Files, tables: list[tuple[str, str]], limit: int, span: Span
+) -> Listing:
+    """The series of one folder may lie in several partitions, so all are at hand."""
+    return source.list(span.start, span.stop, limit, Memory(store, tables))
+
+
 def reconcile(
     store: Files, rules: Rules, former_mounts: list[str], span: Span, listing: Listing
 ) -> Reconciled:
@@ -88,6 +116,7 @@ def reconcile(
         and old.fingerprint == fingerprint(file.signature for file in listing.files)
         and rules.spare(old)
         and not any(name in span for name in listing.unreadable)
+        and not any(file.note for file in listing.files)  # a note changes with the neighbours
     ):
         return Reconciled([old], mounts, rest)
 
@@ -130,6 +159,7 @@ def _listed(file: File, old: FileRow | None, is_outdated: bool, rules: Rules) ->
         return old._replace(state=State.UNREACHABLE, cause=_CHUNK_GONE)
     if file.signature != old.signature or old.aside:
         return FileRow(*file, was_image=old.was_image)
+    old = old if old.note == file.note else old._replace(note=file.note)
     retried = (State.UNREACHABLE, State.DAMAGED) if rules.retry_failed else (State.UNREACHABLE,)
     return (
         old._replace(state=State.UNREAD, cause="") if is_outdated or old.state in retried else old

@@ -19,7 +19,7 @@ class State(StrEnum):
 
 
 class FileRow(NamedTuple):
-    """The fields up to ``members`` are the listing's, as in ``inputs.sources.source.File``."""
+    """The fields up to ``note`` are the listing's, as in ``inputs.sources.source.File``."""
 
     name: str
     size: int = 0
@@ -31,6 +31,7 @@ class FileRow(NamedTuple):
     problem: str = ""
     aside: str = ""
     members: str = ""
+    note: str = ""
     state: str = State.UNREAD
     cause: str = ""
     was_image: bool = False

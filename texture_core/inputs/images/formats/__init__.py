@@ -91,6 +91,10 @@ def open_series(
     return "", []
 
 
+def is_dicom(head: bytes) -> bool:
+    return bool(_READABLE["dicom"].match(head))
+
+
 def _refuse_if_a_picture(name: str, head: bytes) -> None:
     for format, signature in _UNREADABLE.items():
         if signature.match(head):

@@ -95,6 +95,11 @@ class Tags:
         with guarded():
             return "\\".join(map(str, values)).strip(" \0")
 
+    def raw(self, keyword: str) -> bytes:
+        """As it is stored, which is enough to compare it, and far quicker than its value."""
+        value = getattr(self.dataset.get_item(_tag(keyword)), "value", None)
+        return value.strip(b" \0") if isinstance(value, bytes) else b""
+
     def number(self, keyword: str) -> float | None:
         if not (values := self.values(keyword)):
             return None

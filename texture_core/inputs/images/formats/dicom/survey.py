@@ -1,0 +1,117 @@
+"""What a file's header says of its place in a series. No pixels are read."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO, Literal
+
+from pydicom import uid
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.formats import is_dicom
+from texture_core.inputs.images.formats.dicom.geometry import placement
+from texture_core.inputs.images.formats.dicom.header import DicomHeader, read_header
+from texture_core.inputs.images.frames import OpenFile, quietly, watched
+from texture_core.inputs.images.placement import Placement
+from texture_core.inputs.options import MAX_PIXELS
+from texture_core.locations import is_s3, open_binary
+
+Kind = Literal["slice", "frames", "localizer", "screenshot", "segmentation", "damaged", "other"]
+
+DIMENSIONS = (
+    *("EchoNumbers", "EchoTime", "ImageType", "DiffusionBValue", "InversionTime", "FlipAngle"),
+    *("TemporalPositionIdentifier", "NominalPercentageOfCardiacPhase", "AcquisitionNumber"),
+    *("FrameReferenceTime", "TriggerTime", "SequenceName", "AcquisitionTime"),
+)
+"""What may tell apart the volumes of one series, from the most telling."""
+_TAGS = (
+    *DIMENSIONS,
+    *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "ReferencedSeriesSequence"),
+)
+_SCOUT = re.compile(rb"locali[sz]er|scout|survey|3.?pl|\bloc\b", re.IGNORECASE)
+_HEADER_BYTES = 1 << 15
+_REQUESTS_AT_ONCE = 16
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class Survey:
+    """It holds header text, so none of it may be kept or shown."""
+
+    kind: Kind
+    series: str = ""
+    """The series that it is in or, for a segmentation, the one that it was drawn on."""
+    shape: tuple[int, int] = (0, 0)
+    place: Placement | None = None
+    dimensions: tuple[bytes, ...] = ()
+    is_called_scout: bool = False
+    cause: str = ""
+    """Why it is damaged."""
+    fault: OSError | None = None
+    """Or what kept it from being read."""
+
+
+def survey(locations: Sequence[str]) -> list[Survey]:
+    """What each file is. On S3, only its first bytes are fetched."""
+    if not any(map(is_s3, locations[:1])):
+        return list(map(_survey, locations))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(_survey, locations))
+
+
+def _survey(location: str) -> Survey:
+    try:
+        with open_binary(location, _HEADER_BYTES) as file:
+            return _of_file(location, file)
+    except ImageError as error:
+        return Survey("damaged", cause=str(error))
+    except OSError as fault:
+        return Survey("damaged", fault=fault)
+
+
+def _of_file(location: str, file: BinaryIO) -> Survey:
+    head, name = file.read(132), os.path.basename(location).lower()
+    if not is_dicom(head):
+        # A copy that has only just begun is blank, but so is a marker such as LOCKFILE.
+        is_begun = not head.strip(b"\0") and any(map(str.isdigit, name))
+        if is_begun or name.endswith((".dcm", ".dicom", ".ima")):
+            raise ImageError("the file is empty or is not DICOM; copy or export it again")
+        return Survey("other")
+    file.seek(0)
+    with quietly():
+        header = read_header(OpenFile(location, watched(file), MAX_PIXELS, _TAGS))
+        return _of_header(header) if header else Survey("other")
+
+
+def _of_header(header: DicomHeader) -> Survey:
+    tags = header.tags
+    if header.is_segmentation:
+        with suppress(ImageError):
+            for drawn_on in tags.items("ReferencedSeriesSequence")[:1]:
+                return Survey("segmentation", drawn_on.text("SeriesInstanceUID"))
+        return Survey("segmentation")
+    if header.content != "picture":
+        return Survey("other")
+    if b"LOCALIZER" in tags.raw("ImageType"):
+        return Survey("localizer")
+    if tags.integer("NumberOfFrames") > 1:
+        return Survey("frames", tags.text("SeriesInstanceUID"))
+    place = placement(header, 0)
+    kind: Kind = "slice"
+    if not (place.position and place.axes):
+        if tags.text("SOPClassUID").startswith(uid.SecondaryCaptureImageStorage):
+            kind = "screenshot"
+        elif tags.text("Modality") not in ("CT", "MR", "PT"):
+            return Survey("other")  # such as the views of a radiograph, which share a series
+    return Survey(
+        kind,
+        tags.text("SeriesInstanceUID") or f"{place.space} {tags.raw('SeriesNumber')!r}",
+        (tags.integer("Rows"), tags.integer("Columns")),
+        place,
+        tuple(map(tags.raw, DIMENSIONS)),
+        bool(_SCOUT.search(tags.raw("SeriesDescription"))),
+    )

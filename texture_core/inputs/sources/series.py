@@ -1,0 +1,182 @@
+"""A walk in which the slices of a DICOM series have one name: their folder's, or the first's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from xxhash import xxh3_64_hexdigest
+
+from texture_core import locations
+from texture_core.inputs.options import READER_VERSION
+from texture_core.inputs.sources import naming
+from texture_core.inputs.sources.source import File, Recall
+from texture_core.inputs.sources.tree import Found, cause_of, split
+from texture_core.inputs.sources.walk import Walk
+
+_Groups = list[tuple[str, list[str]]]
+"""Roles, each with its files in order."""
+
+
+class Entry(NamedTuple):
+    """A series, or a file that has turned out to be no slice of one."""
+
+    role: str
+    """As ``grouping.Role``."""
+    paths: list[str]
+    found: Found
+    note: str
+    """The role, and a digest of the folder's stamps. While that holds, no header is read again."""
+    fault: str = ""
+    """Why it cannot be looked at now."""
+
+    @property
+    def members(self) -> str:
+        return "\n".join(self.paths) if self.role == "series" else ""
+
+
+@dataclass(kw_only=True)
+class SeriesWalk(Walk):
+    """A folder's files are always sorted all together, so no range or limit cuts a series."""
+
+    token: str
+    recall: Recall
+    entries: dict[str, Entry] = field(default_factory=dict)
+    """For those of ``files`` that may be DICOM."""
+
+    def __post_init__(self) -> None:
+        self.entries_in = lru_cache(maxsize=16)(self._sort)
+        self._slices = 0
+
+    def visit(self, folder: str) -> None:
+        if not folder and self.holds(name := self._name_of(folder)):
+            self._take_folder(folder, name)
+        super().visit(folder)
+
+    def visit_series_of(self, path: str) -> bool:
+        """One slice stands for its series, which then goes by its first file."""
+        for entry in self.entries_in(split(path)[0]).values() if self._may_be_slice(path) else ():
+            if entry.members and path in entry.paths:
+                if self.holds(entry.paths[0]):
+                    self._take(entry.paths[0], entry)
+                return True
+        return False
+
+    def _names(self, folder: str) -> Iterator[str]:
+        for name in super()._names(folder):
+            path = folder + name
+            is_sorted = self.holds(path) and self._may_be_slice(path)
+            if not is_sorted or path in self.entries_in(folder):
+                yield name
+        # Slices count towards the limit, but only now: the rest of a folder costs nothing more.
+        self.limit, self._slices = max(1, self.limit - self._slices), 0
+
+    def _stat(self) -> Callable[[str], Found]:
+        def stat(path: str) -> Found:
+            if not self._may_be_slice(path):
+                return self.tree.stat(path)
+            return self._found(path, self.entries_in(split(path)[0])[path])
+
+        return stat
+
+    def _take_folder(self, folder: str, name: str) -> None:
+        if (entry := self.entries_in(folder).get(name)) and name not in entry.paths:
+            self._take(name, entry)
+
+    def _take(self, name: str, entry: Entry) -> None:
+        try:
+            self.files[name] = self._found(name, entry)
+        except OSError as error:
+            self._note(name, error)
+
+    def _found(self, name: str, entry: Entry) -> Found:
+        if entry.fault:
+            raise OSError(entry.fault)
+        self.entries[name] = entry
+        self._slices += len(entry.paths) - 1
+        return entry.found
+
+    def _may_be_slice(self, path: str) -> bool:
+        return naming.may_be_dicom(split(path)[1]) and self.is_wanted(path)
+
+    def _name_of(self, folder: str) -> str:
+        """Like one file, a source that is itself a series is named as it is in its own folder."""
+        return folder[:-1] or os.path.basename(self.tree.root.rstrip("/"))
+
+    def _sort(self, folder: str) -> dict[str, Entry]:
+        """By name, all that the folder's own files come to."""
+        found: dict[str, Found] = {}
+        faults: dict[str, str] = {}
+        for path in filter(self._may_be_slice, (folder + n for n in self.tree.names(folder))):
+            try:
+                found[path] = self.tree.stat(path)
+            except FileNotFoundError:  # deleted while we looked
+                continue
+            except OSError as error:
+                found[path], faults[path] = (0, "", 0, ""), cause_of(error)
+        if not found:
+            return {}
+        name, seen = self._name_of(folder), _digest(found, list(found))
+        known = self._recalled(folder, found)
+        groups = [(old.note.partition(" ")[0], _paths(old)) for old in known]
+        is_current = all(old.note.split()[1:2] == [seen] for old in known)
+        if not is_current or sum(len(paths) for _, paths in groups) != len(found):
+            groups, unread = _grouped(self.tree.root, tuple(found), seen, self.token)
+            faults |= unread
+
+        is_alone = sum(role in ("series", "frames") for role, _ in groups) == 1
+        is_alone &= bool(folder) or not (self.tree.has("", name) or self.tree.has("", f"{name}/"))
+        entries = {}
+        for role, paths in groups:
+            whole = sum(found[path][0] for path in paths), _digest(found, paths), 0, ""
+            fault = next(filter(None, map(faults.get, paths)), "")
+            entry = Entry(role, paths, whole, role if faults else f"{role} {seen}", fault)
+            entries[name if is_alone and role == "series" else paths[0]] = entry
+        # A series with a file that cannot be read now is not gone, and has not become shorter.
+        for old in known if faults else ():
+            if fault := next(filter(None, map(faults.get, _paths(old))), ""):
+                own = {*_paths(old)}
+                entries = {n: e for n, e in entries.items() if not own.issuperset(e.paths)}
+                entries[old.name] = Entry("series", _paths(old), (0, "", 0, ""), "", fault)
+        return entries
+
+    def _recalled(self, folder: str, found: dict[str, Found]) -> list[File]:
+        """What the last listing made of these files."""
+        known, placed = [], set[str]()
+        for name in (self._name_of(folder), *found):
+            old = None if name in placed else self.recall(name)
+            if old and split(_paths(old)[0])[0] == folder:
+                known.append(old)
+                placed.update(_paths(old))
+        return known
+
+
+def is_whole_source(file: File) -> bool:
+    """Whether this is a series in the source's own folder, and so is named after the source."""
+    paths = _paths(file)
+    return bool(file.note) and "/" not in paths[0] and file.name != paths[0]
+
+
+def _paths(file: File) -> list[str]:
+    return (file.members or file.name).split("\n")
+
+
+def _digest(found: dict[str, Found], paths: list[str]) -> str:
+    stamps = "\0".join(f"{path} {found[path][1]}" for path in paths)
+    return xxh3_64_hexdigest(stamps.encode(), READER_VERSION)
+
+
+@lru_cache(maxsize=4)
+def _grouped(root: str, paths: tuple[str, ...], *version: str) -> tuple[_Groups, dict[str, str]]:
+    """From the headers, with the causes of what could not be read. A range may end in a folder,
+    and the next one then needs it too.
+    """
+    from texture_core.inputs.images.formats.dicom.grouping import group
+    from texture_core.inputs.images.formats.dicom.survey import survey
+
+    found = dict(zip(paths, survey([locations.join(root, path) for path in paths]), strict=True))
+    faults = {path: cause_of(one.fault) for path, one in found.items() if one.fault}
+    return list(group(found)), faults
