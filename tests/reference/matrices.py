@@ -7,14 +7,11 @@ from scipy import ndimage
 
 
 def texture(levels, count, region, approach, matrices):
-    """The values of ``radiomics.texture.values``, for a volume."""
-    flat = approach == "2d"
+    """The values of ``radiomics.texture.values``."""
+    flat = approach == "2d" or levels.ndim == 2
     steps = [s for s in itertools.product((-1, 0, 1), repeat=3) if s > (0, 0, 0)]
     steps = [s for s in steps if not (flat and s[0])]
-    levels = levels.astype(int)
-    if not levels.any():
-        levels = np.ones((1, 1, 1), int)
-        region = levels > 0
+    levels, region = np.array(levels, int, ndmin=3), np.array(region, ndmin=3)
     parts = [slice(z, z + 1) for z in range(len(levels))] if flat else [slice(None)]
     parts = [(levels[part], region[part]) for part in parts if levels[part].any()]
     values = []
@@ -28,9 +25,9 @@ def texture(levels, count, region, approach, matrices):
         every = [one for row in found for one in row]
         if name in ("cm", "rlm"):
             ways = [[[one] for one in every], found]
-            ways += [list(zip(*found, strict=True)), [every]] if flat else []
+            ways += [list(zip(*found, strict=True)), [every]] if approach == "2d" else []
         else:
-            ways = [found, [every]] if flat else [found]
+            ways = [found, [every]] if approach == "2d" else [found]
         for groups in ways:
             merged = [_merge(group) for group in groups]
             if name == "cm":

@@ -11,6 +11,7 @@ from . import interpolation as interpolation
 from . import jets as jets
 from . import lbp as lbp
 from . import luminance as luminance
+from . import matrices as matrices
 from . import mesh as mesh
 from . import mixture as mixture
 from . import moments as moments

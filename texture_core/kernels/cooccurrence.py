@@ -7,12 +7,15 @@ pairs with levels i and j. The symmetric matrix is the triangle plus its transpo
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from texture_core.kernels.arrays import Array, Doubles
 from texture_core.kernels.jit import INT, helper, kernel, reads, writes
+
+Totals: TypeAlias = tuple[float, float, float]
+"""Over a matrix's cells: the largest, the sum of squares, and the sum of n log n."""
 
 STATISTICS = 25
 _FEW_PIXELS = 2048
@@ -41,7 +44,7 @@ def symmetric(triangles: Array) -> Array:
 def statistics(triangles: Array) -> Doubles:
     """IBSI's statistics, in its order, for each triangle. No pairs count as a flat image."""
     values = np.empty((len(triangles), STATISTICS))
-    _summarise(triangles, _N_LOG_N, np.empty((3, 2 * triangles.shape[1]), np.int64), values)
+    _summarise(triangles, np.empty((3, 2 * triangles.shape[1]), np.int64), values)
     return values
 
 
@@ -76,6 +79,12 @@ def _count(
 
 
 @helper
+def n_log_n(count: int) -> float:
+    """A count's part in an entropy."""
+    return float(_N_LOG_N[count]) if count < len(_N_LOG_N) else count * math.log2(count)
+
+
+@helper
 def _entropy(counts: Any, total: float) -> float:
     entropy = 0.0
     for count in counts:
@@ -88,90 +97,105 @@ def _entropy(counts: Any, total: float) -> float:
 def _moment(counts: Any, total: float, centre: float, order: int) -> float:
     moment = 0.0
     for value in range(len(counts)):
-        term = counts[value] / total
-        for _ in range(order):
-            term *= value - centre
-        moment += term
+        if counts[value]:
+            term = counts[value] / total
+            for _ in range(order):
+                term *= value - centre
+            moment += term
     return moment
 
 
-@kernel((reads("int64", 3), reads("float64", 1), writes("int64"), writes("float64")))
-def _summarise(triangles: Array, n_log_n: Doubles, histograms: Array, values: Doubles) -> None:
+@helper
+def add_cell(histograms: Array, totals: Totals, low: int, gap: int, count: int) -> Totals:
+    """Take in all the pairs of the levels ``low`` and ``low + gap``, which count from 0.
+
+    The statistics need no more of a matrix than its ``histograms`` of levels, differences and
+    sums, and the ``totals`` that this returns.
+    """
+    histograms[0, np.uintp(low)] += count
+    histograms[0, np.uintp(low + gap)] += count
+    histograms[1, np.uintp(gap)] += count
+    histograms[2, np.uintp(2 * low + gap)] += count
+    # In the symmetric matrix a count lies twice, or doubled on the diagonal.
+    cell = count if gap else 2 * count
+    peak, squares, logs = totals
+    return max(peak, cell), squares + 2.0 * count * cell, logs + n_log_n(cell) * (2 if gap else 1)
+
+
+@helper
+def finish(histograms: Array, totals: Totals, levels: int, values: Doubles) -> None:
+    """Fill in the statistics of the cells that were added."""
+    width = histograms.shape[1] // 2
+    marginal, differences, sums = histograms[0, :width], histograms[1, :width], histograms[2]
+    peak, squares, logs = totals
+    pairs = float(differences.sum())
+    if pairs == 0:
+        marginal[0], differences[0], sums[0] = 2, 1, 1
+        pairs, peak, squares, logs = 1.0, 2.0, 4.0, 2.0
+    cells = 2 * pairs
+
+    mean = _moment(marginal, cells, 0.0, 1)
+    variance = _moment(marginal, cells, mean, 2)
+    mean_gap = _moment(differences, pairs, 0.0, 1)
+    contrast = _moment(differences, pairs, 0.0, 2)
+    tendency = _moment(sums, pairs, 2 * mean, 2)
+    covariance = (tendency - contrast) / 4
+    flat = variance == 0
+    entropy = 0.0 if flat else math.log2(cells) - logs / cells
+    level_entropy = _entropy(marginal, cells)
+    shared = 2 * level_entropy - entropy
+    inverse = inverse_normalised = moment = moment_normalised = inverse_variance = 0.0
+    for gap in range(len(differences)):
+        if not differences[gap]:
+            continue
+        share = differences[gap] / pairs
+        inverse += share / (1 + gap)
+        inverse_normalised += share / (1 + gap / levels)
+        moment += share / (1 + gap * gap)
+        moment_normalised += share / (1 + gap * gap / (levels * levels))
+        inverse_variance += share / (gap * gap) if gap else 0.0
+
+    mean += 1  # IBSI counts levels from 1
+    results = (
+        peak / cells,
+        mean,
+        variance,
+        entropy,
+        mean_gap,
+        _moment(differences, pairs, mean_gap, 2),
+        _entropy(differences, pairs),
+        2 * mean,
+        tendency,
+        _entropy(sums, pairs),
+        squares / (cells * cells),
+        contrast,
+        mean_gap,
+        inverse,
+        inverse_normalised,
+        moment,
+        moment_normalised,
+        inverse_variance,
+        1.0 if flat else covariance / variance,
+        covariance + mean * mean,
+        tendency,
+        _moment(sums, pairs, 2 * mean - 2, 3),
+        _moment(sums, pairs, 2 * mean - 2, 4),
+        0.0 if flat else -shared / level_entropy,
+        math.sqrt(max(1 - math.exp(-2 * shared), 0.0)),
+    )
+    for column in range(STATISTICS):
+        values[column] = results[column]
+
+
+@kernel((reads("int64", 3), writes("int64"), writes("float64")))
+def _summarise(triangles: Array, histograms: Array, values: Doubles) -> None:
     levels = triangles.shape[1]
-    marginal, differences, sums = histograms[0, :levels], histograms[1, :levels], histograms[2]
     for index in range(len(triangles)):
         histograms[:] = 0
-        # Over the symmetric matrix, in which a count lies twice, or doubled on the diagonal.
-        peak, squares, logs = 0, 0.0, 0.0
+        totals = (0.0, 0.0, 0.0)
         for i in range(levels):
             row = triangles[index, i, i:]
-            by_level, by_sum = marginal[i:], sums[2 * i :]
-            in_row = 0
             for gap in range(len(row)):
-                count = row[gap]
-                if count:
-                    in_row += count
-                    by_level[gap] += count
-                    differences[gap] += count
-                    by_sum[gap] += count
-                    cell = count if gap else 2 * count
-                    peak = max(peak, cell)
-                    squares += 2.0 * count * cell
-                    term = n_log_n[cell] if cell < len(n_log_n) else cell * math.log2(cell)
-                    logs += 2 * term if gap else term
-            marginal[i] += in_row
-        pairs = float(differences.sum())
-        if pairs == 0:
-            marginal[0], differences[0], sums[0] = 2, 1, 1
-            pairs, peak, squares, logs = 1.0, 2, 4.0, 2.0
-        cells = 2 * pairs
-
-        mean = _moment(marginal, cells, 0.0, 1)
-        variance = _moment(marginal, cells, mean, 2)
-        mean_gap = _moment(differences, pairs, 0.0, 1)
-        contrast = _moment(differences, pairs, 0.0, 2)
-        tendency = _moment(sums, pairs, 2 * mean, 2)
-        covariance = (tendency - contrast) / 4
-        flat = variance == 0
-        entropy = 0.0 if flat else math.log2(cells) - logs / cells
-        level_entropy = _entropy(marginal, cells)
-        shared = 2 * level_entropy - entropy
-        inverse = inverse_normalised = moment = moment_normalised = inverse_variance = 0.0
-        for gap in range(levels):
-            share = differences[gap] / pairs
-            inverse += share / (1 + gap)
-            inverse_normalised += share / (1 + gap / levels)
-            moment += share / (1 + gap * gap)
-            moment_normalised += share / (1 + gap * gap / (levels * levels))
-            inverse_variance += share / (gap * gap) if gap else 0.0
-
-        mean += 1  # IBSI counts levels from 1
-        results = (
-            peak / cells,
-            mean,
-            variance,
-            entropy,
-            mean_gap,
-            _moment(differences, pairs, mean_gap, 2),
-            _entropy(differences, pairs),
-            2 * mean,
-            tendency,
-            _entropy(sums, pairs),
-            squares / (cells * cells),
-            contrast,
-            mean_gap,
-            inverse,
-            inverse_normalised,
-            moment,
-            moment_normalised,
-            inverse_variance,
-            1.0 if flat else covariance / variance,
-            covariance + mean * mean,
-            tendency,
-            _moment(sums, pairs, 2 * mean - 2, 3),
-            _moment(sums, pairs, 2 * mean - 2, 4),
-            0.0 if flat else -shared / level_entropy,
-            math.sqrt(max(1 - math.exp(-2 * shared), 0.0)),
-        )
-        for column in range(STATISTICS):
-            values[index, column] = results[column]
+                if row[gap]:
+                    totals = add_cell(histograms, totals, i, gap, row[gap])
+        finish(histograms, totals, levels, values[index])

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from texture_core.features.radiomics import _plain
+import numpy as np
+
+from texture_core import kernels
 from texture_core.kernels.arrays import Array, Doubles, Mask
 
 # In the standard's order, which is also the kernels'.
@@ -62,9 +64,43 @@ def values(
     region
         The morphological mask, from whose edge the distances of zones are measured.
     approach
-        Whether neighbours lie within a slice (``2d``), or in the next slices too (``3d``).
+        Whether neighbours lie within a slice (``2d``), or in the next slices too (``3d``). A plane
+        has only its own four directions, under either.
     matrices
         Some of ``MATRICES``.
+
+    Examples
+    --------
+    >>> row = np.array([[1, 1, 1, 2]])
+    >>> found = dict(zip(names("2d", ["szm"]), values(row, 2, row > 0, "2d", ["szm"])))
+    >>> float(found["szm_lze_2D"])  # (3 ** 2 + 1 ** 2) / 2
+    5.0
     """
+    across = approach == "3d" and levels.ndim == 3
     shape = (-1, *levels.shape[-2:])
-    return _plain.texture(levels.reshape(shape), count, region.reshape(shape), approach, matrices)
+    levels, region = levels.reshape(shape), region.reshape(shape)
+    filled = np.flatnonzero(levels.any(axis=(1, 2))).tolist()
+    if not filled:
+        return values(np.ones((1, 1), np.uint16), 1, np.ones((1, 1), bool), approach, matrices)
+    measure = kernels.matrices.statistics
+    whole = _means([measure(levels, count, region, across, matrices)], matrices)
+    scopes = [whole] * len(_SCOPES[approach])
+    if approach == "2d" and len(filled) > 1:
+        slices = [measure(levels[z, None], count, region[z, None], False, matrices) for z in filled]
+        scopes[0] = _means(slices, matrices)
+    return np.concatenate([row for name in matrices for scope in scopes for row in scope[name]])
+
+
+def _means(
+    parts: list[dict[str, tuple[Doubles, ...]]], matrices: Sequence[str]
+) -> dict[str, list[Doubles]]:
+    """The mean of each table's rows, over all parts."""
+    means: dict[str, list[Doubles]] = {name: [] for name in matrices}
+    for name in matrices:
+        for tables in zip(*(part[name] for part in parts), strict=True):
+            rows = tables[0] if len(tables) == 1 else np.concatenate(tables)
+            if not len(rows):
+                means[name].append(kernels.matrices.without_neighbours(name))
+            else:
+                means[name].append(rows[0] if len(rows) == 1 else rows.sum(axis=0) / len(rows))
+    return means
