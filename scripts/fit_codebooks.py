@@ -84,6 +84,8 @@ def fit(vocabulary: Vocabulary, actions: Array, seed: int = 0) -> Codebook:
     axes = principal_axes(rows[:, 1 + skip :], actions[:, skip:, skip:], vocabulary.components)
     axes = block_diag(np.eye(skip), axes)
     symmetries = np.round(axes @ actions @ axes.T)
+    # Values that the symmetries make equal must be exactly so, for the mixture to be fast.
+    axes = np.mean(symmetries.transpose(0, 2, 1) @ axes @ actions, axis=0).round(7)
     points = rows[:, 1:] @ axes.T
     spread = np.concatenate(points[::4] @ symmetries).var(axis=0)
     codebook = Codebook(

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import functools
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
 
+from texture_core.kernels import lanes
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.kernels.blas import one_thread
-from texture_core.kernels.jit import FLOAT, INDICES, kernel, reads, writes
-from texture_core.kernels.lanes import WIDTH, load, store
+from texture_core.kernels.jit import FLOAT, INDICES, helper, kernel, reads, writes
+from texture_core.kernels.lanes import load_eight_values, store
 from texture_core.kernels.mixture import blank_descriptors
-from texture_core.kernels.pyramid import CELL, blur, centrality, grid, pad, rescale, stretch
+from texture_core.kernels.pyramid import CELL, FALLOFF, blur, grid, pad, rescale, stretch
 from texture_core.kernels.resample import resize
 
 DIRECTIONS = 8
@@ -22,8 +23,8 @@ SPAN = 3
 
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _RIGHT, _UP = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
-_CELL_BLUR = np.array([0.12, 0.76, 0.12], np.float32)
-_LINE = SPAN * DIRECTIONS
+_LEAK = 0.12
+"""The share of a cell that each neighbour gets, along the rows and then the columns."""
 _PADDING = 3
 _DENSE_SIZE = 210
 """On a larger level, descriptors lie two cells apart."""
@@ -74,39 +75,86 @@ def descriptors(plane: Floats, share: float) -> Floats:
     A descriptor weighs more the more contrast it has and the nearer it is to the centre, and a
     little more the coarser its level. ``share`` multiplies the weights.
     """
-    histograms = cast(Floats, cv2.sepFilter2D(cells(plane), -1, _CELL_BLUR, _CELL_BLUR))
-    height, width, _ = histograms.shape
+    means = cells(plane)
+    height, width, _ = means.shape
     step = 1 if max(plane.shape) <= _DENSE_SIZE else 2
     rows, columns = grid(height - SPAN + 1, step), grid(width - SPAN + 1, step)
-    found = blank_descriptors(len(rows) * len(columns), 2 + SPAN * _LINE)
+    found = blank_descriptors(len(rows) * len(columns), 2 + SPAN * SPAN * DIRECTIONS)
+    roots, totals = np.empty_like(means), np.empty((height, width), np.float32)
+    _fill_roots(means, roots, totals)
     gain = share * step**2 / max(plane.shape) ** 0.3
     _fill_descriptors(
-        np.sqrt(histograms), np.einsum("ijk->ij", histograms), rows, columns, gain, found
+        roots, totals, rows, columns, _nearness(height), _nearness(width), gain, found
     )
     return found
 
 
-@kernel((reads("float32", 3), reads("float32"), INDICES, INDICES, FLOAT, writes("float32")))
+@functools.cache
+def _nearness(count: int) -> Floats:
+    """On an axis of so many cells, each descriptor's position and its factor of the weight."""
+    places = (np.arange(count) + SPAN / 2) / count - 0.5
+    return np.column_stack([places, np.exp(-FALLOFF * places**2)]).astype(np.float32)
+
+
+@helper
+def _mixed(line: Floats, left: int, column: int, right: int) -> Any:
+    sides = load_eight_values(line, left * DIRECTIONS) + load_eight_values(line, right * DIRECTIONS)
+    return load_eight_values(line, column * DIRECTIONS) * (1 - 2 * _LEAK) + sides * _LEAK
+
+
+@kernel((reads("float32", 3), writes("float32", 3), writes("float32")))
+def _fill_roots(means: Floats, roots: Floats, totals: Floats) -> None:
+    """The histograms after they have leaked into their neighbours: their roots and their sums."""
+    height, width = totals.shape
+    for row in range(height):
+        above, below = means[abs(row - 1)], means[height - 1 - abs(height - 2 - row)]
+        for column in range(width):
+            near = abs(column - 1), column, width - 1 - abs(width - 2 - column)
+            sides = _mixed(above, *near) + _mixed(below, *near)
+            histogram = _mixed(means[row], *near) * (1 - 2 * _LEAK) + sides * _LEAK
+            store(roots[row], column * DIRECTIONS, lanes.sqrt(histogram))
+            totals[row, column] = lanes.total(histogram)
+
+
+@kernel(
+    (
+        reads("float32", 3),
+        reads("float32"),
+        INDICES,
+        INDICES,
+        *[reads("float32")] * 2,
+        FLOAT,
+        writes("float32"),
+    )
+)
 def _fill_descriptors(
-    roots: Floats, totals: Floats, rows: Array, columns: Array, gain: float, out: Floats
+    roots: Floats,
+    totals: Floats,
+    rows: Array,
+    columns: Array,
+    down: Floats,
+    across: Floats,
+    gain: float,
+    out: Floats,
 ) -> None:
-    height, width, _ = roots.shape
-    for at in range(len(rows) * len(columns)):
-        row, column = rows[at // len(columns)], columns[at % len(columns)]
-        y = np.float32((row + SPAN / 2) / height - 0.5)
-        x = np.float32((column + SPAN / 2) / width - 0.5)
-        found, corner = out[at], row * width + column
-        contrast = np.float32(0)
-        for line in range(SPAN):
-            for cell in range(SPAN):
-                contrast += totals[row + line, column + cell]
-        scale = np.float32(1) / np.sqrt(contrast + np.float32(0.02))
-        for line in range(SPAN):  # two vectors that overlap cover a line
-            source, target = (corner + line * width) * DIRECTIONS, 3 + line * _LINE
-            store(found, target, load(roots, source) * scale)
-            store(found, target + _LINE - WIDTH, load(roots, source + _LINE - WIDTH) * scale)
-        found[0] = gain * contrast / (contrast + np.float32(0.15)) * centrality(x, y)
-        found[1], found[2] = x, y
+    width, at = totals.shape[1], 0
+    for row in rows:
+        for column in columns:
+            found, contrast = out[at], np.float32(0)
+            for line in range(SPAN):
+                for cell in range(SPAN):
+                    contrast += totals[np.uintp(row + line), np.uintp(column + cell)]
+            scale = np.float32(1) / np.sqrt(contrast + np.float32(0.02))
+            for line in range(SPAN):
+                for cell in range(SPAN):
+                    root = load_eight_values(
+                        roots, ((row + line) * width + column + cell) * DIRECTIONS
+                    )
+                    store(found, 3 + (line * SPAN + cell) * DIRECTIONS, root * scale)
+            nearness = down[row, 1] * across[column, 1]
+            found[0] = gain * contrast / (contrast + np.float32(0.15)) * nearness
+            found[1], found[2] = across[column, 0], down[row, 0]
+            at += 1
 
 
 @one_thread()

@@ -12,7 +12,7 @@ import numpy as np
 from texture_core.kernels import scratch
 from texture_core.kernels.arrays import Array, Doubles, Floats
 from texture_core.kernels.blas import one_thread
-from texture_core.kernels.jit import FLOAT, INDICES, kernel, reads, writes
+from texture_core.kernels.jit import FLOAT, INDICES, helper, kernel, reads, writes
 from texture_core.kernels.pyramid import blur, grid, pad
 
 STEPS = ((128**2, 1), (320**2, 3), (400**2, 5), (math.inf, 7))
@@ -20,41 +20,75 @@ STEPS = ((128**2, 1), (320**2, 3), (400**2, 5), (math.inf, 7))
 TILE = 768
 """Work goes tile by tile, so memory is bounded."""
 _SETTING = 5
+_RUN = 1024
 
 
-@one_thread()
 def second_moments(plane: Floats, sigmas: tuple[float, ...], responses: int) -> Doubles:
     """The mean outer product of 1 and the roots of the responses, in units of the deviation.
 
     There are 11 ``responses`` for each sigma, or only the first 4, which ignore rotation.
     """
-    return _mean([_products(terms) for terms in _terms(plane, sigmas, responses, False)])
+    every = np.arange(1 + len(sigmas) * responses, dtype=np.int64)
+    return _mean([_products(terms, every) for terms in _terms(plane, sigmas, responses, False)])
 
 
-@one_thread()
 def with_edge_moments(
-    plane: Floats, sigmas: tuple[float, ...], responses: int, chosen: Array, slope: int
+    plane: Floats,
+    sigmas: tuple[float, ...],
+    responses: int,
+    plain: Array,
+    at_edges: Array,
+    slope: int,
 ) -> tuple[Doubles, Doubles]:
-    """``second_moments``, and those of the ``chosen`` terms weighted by the term ``slope``.
+    """``second_moments`` of the ``plain`` terms, and of those ``at_edges`` weighted by ``slope``.
 
     Five more terms can be chosen. They are how far the plane lies above and below its mean at the
     first sigma, the same at the last, and nearness to the centre.
     """
-    plain, weighted = [], []
+    everywhere, weighted = [], []
     for terms in _terms(plane, sigmas, responses, True):
-        plain.append(_products(terms[:-_SETTING]))
-        edges = terms[chosen]
-        edges *= terms[slope] + np.float32(1e-2)  # a flat plane has a weight too
-        weighted.append(_products(edges))
-    return _mean(plain), _mean(weighted)
+        everywhere.append(_products(terms, plain))
+        weights = terms[slope] + np.float32(1e-2)  # a flat plane has a weight too
+        for term in at_edges:
+            terms[term] *= weights
+        weighted.append(_products(terms, at_edges))
+    return _mean(everywhere), _mean(weighted)
 
 
-def _products(terms: Floats) -> Doubles:
-    return (terms @ terms.T).astype(np.float64)
+def _products(terms: Floats, chosen: Array) -> Doubles:
+    sums = np.zeros((len(chosen) + 2, len(chosen) + 2))
+    _add_products(terms, chosen, sums)
+    return sums[:-2, :-2]
+
+
+@helper
+def _three(terms: Floats, chosen: Array, first: int, start: int) -> tuple[Floats, Floats, Floats]:
+    """A run of three terms. The last one stands in for any beyond it."""
+    last, run = len(chosen) - 1, slice(start, start + _RUN)
+    second, third = min(first + 1, last), min(first + 2, last)
+    return terms[chosen[first]][run], terms[chosen[second]][run], terms[chosen[third]][run]
+
+
+@kernel((reads("float32"), INDICES, writes("float64")), reorder=True)
+def _add_products(terms: Floats, chosen: Array, sums: Doubles) -> None:
+    """The lower triangle, in squares of 3 x 3 sums. BLAS is half as fast on so few terms."""
+    for start in range(0, terms.shape[1], _RUN):
+        for i in range(0, len(chosen), 3):
+            a, b, c = _three(terms, chosen, i, start)
+            for j in range(0, i + 1, 3):
+                x, y, z = _three(terms, chosen, j, start)
+                ax = ay = az = bx = by = bz = cx = cy = cz = np.float32(0)
+                for k in range(len(a)):
+                    ax, ay, az = ax + a[k] * x[k], ay + a[k] * y[k], az + a[k] * z[k]
+                    bx, by, bz = bx + b[k] * x[k], by + b[k] * y[k], bz + b[k] * z[k]
+                    cx, cy, cz = cx + c[k] * x[k], cy + c[k] * y[k], cz + c[k] * z[k]
+                for k, total in enumerate((ax, ay, az, bx, by, bz, cx, cy, cz)):
+                    sums[i + k // 3, j + k % 3] += total
 
 
 def _mean(tiles: list[Doubles]) -> Doubles:
     sums = np.sum(tiles, axis=0)
+    sums = np.where(np.tri(len(sums), dtype=bool), sums, sums.T)
     return np.asarray(sums / sums[0, 0])
 
 

@@ -100,11 +100,21 @@ def _use_cache(dispatcher: Any, entry: Path) -> None:
     dispatcher._cache.load_overload = load_or_miss
 
 
+def has_feature(name: str) -> bool:
+    """Whether kernels are compiled for a processor with this feature, as LLVM names it."""
+    features = _host_features() if _CONFIG.CPU_FEATURES is None else _CONFIG.CPU_FEATURES
+    return f"+{name}" in features.split(",")
+
+
+@functools.cache
+def _host_features() -> str:
+    with suppress(RuntimeError):  # LLVM cannot list them on every platform
+        return str(binding.get_host_cpu_features().flatten())
+    return ""
+
+
 @functools.cache
 def _processor() -> str:
     """What the code is compiled for. Unlike machines can share one cache."""
-    features = ""
-    with suppress(RuntimeError):  # LLVM cannot list them on every platform
-        features = binding.get_host_cpu_features().flatten()
     chosen = (_CONFIG.CPU_NAME, _CONFIG.CPU_FEATURES, _CONFIG.ENABLE_AVX)
-    return f"{binding.get_host_cpu_name()} {features} {chosen}"
+    return f"{binding.get_host_cpu_name()} {_host_features()} {chosen}"

@@ -2,7 +2,7 @@
 
 ``load`` gives ``WIDTH`` consecutive values of an array, arithmetic acts on all of them at once, and
 a plain number stands for itself in every lane. They are LLVM's portable vectors: one register with
-AVX-512, two with AVX2, four with NEON. Positions are flat, and nothing checks them.
+AVX-512 or AVX2, and two with NEON. Positions are flat, and nothing checks them.
 
 A complex vector is a vector of twice the width: the real parts, then the imaginary parts.
 """
@@ -18,9 +18,12 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
 
-from texture_core.kernels.jit import helper
+from texture_core.kernels.jit import has_feature, helper
 
-WIDTH = 16
+WIDTH = 16 if has_feature("avx512f") else 8
+"""It follows the processor, because wider vectors would soon use up its registers."""
+BLOCK = 4 * WIDTH
+"""What ``load_four`` gives. Four vectors at a time need not wait for one another."""
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
@@ -126,8 +129,10 @@ _teach_binary(operator.ge, _comparison(">="))  # 1.0 where true, 0.0 elsewhere
 _teach_unary(operator.neg, lambda builder, a: builder.fneg(a))
 _teach_unary(abs, _llvm("fabs"))
 _teach_unary(math.sqrt, _llvm("sqrt"))
+_teach_unary(math.floor, _llvm("floor"))
 
 sqrt: Any = math.sqrt
+floor: Any = math.floor
 
 
 def _holds_floats(array: Any) -> bool:
@@ -146,7 +151,8 @@ def _loader(width: int) -> Any:
     return _intrinsic(typed)
 
 
-load, load_complex, load_four = _loader(WIDTH), _loader(2 * WIDTH), _loader(4 * WIDTH)
+load, load_complex, load_four = _loader(WIDTH), _loader(2 * WIDTH), _loader(BLOCK)
+load_eight_values = _loader(8)
 
 
 def _zeros(width: int) -> Any:
@@ -154,7 +160,7 @@ def _zeros(width: int) -> Any:
     return _intrinsic(lambda _: (Lanes(width)(), lambda *__: vector))
 
 
-zeros, complex_zeros, four_zeros = _zeros(WIDTH), _zeros(2 * WIDTH), _zeros(4 * WIDTH)
+zeros, complex_zeros, four_zeros = _zeros(WIDTH), _zeros(2 * WIDTH), _zeros(BLOCK)
 
 
 @_intrinsic
@@ -175,6 +181,58 @@ def count(_: Any, flags: Any) -> Any:
         return builder.zext(builder.ctpop(bits), context.get_value_type(types.intp))
 
     return types.intp(flags), build
+
+
+@_intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, in any order."""
+
+    def build(context: Any, builder: Any, __: Any, values: Any) -> Any:
+        added = _call(
+            builder, f"vector.reduce.fadd.v{lanes.width}f32", _FLOAT, _FLOAT(-0.0), *values
+        )
+        added.fastmath.add("reassoc")
+        return added
+
+    return types.float32(lanes), build
+
+
+@_intrinsic
+def positive(_: Any, lanes: Any) -> Any:
+    """A bit for each lane that is above 0."""
+
+    def build(context: Any, builder: Any, __: Any, values: Any) -> Any:
+        flags = builder.fcmp_ordered(">", values[0], values[0].type(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.width)), ir.IntType(64))
+
+    return types.uint64(lanes), build
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. One must be."""
+    return bits(bits), lambda _, builder, __, values: builder.cttz(*values, ir.IntType(1)(1))
+
+
+@_intrinsic
+def load_pairs(_: Any, array: Any, positions: Any) -> Any:
+    """The values at each lane's position, which is a whole number, and the values after those."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = builder.fptosi(values[1], ir.VectorType(_INT, WIDTH))
+        pairs = ir.VectorType(ir.DoubleType(), WIDTH)(None)  # one load fetches both
+        for lane in map(_INT, range(WIDTH)):
+            place = builder.zext(builder.extract_element(places, lane), ir.IntType(64))
+            address = _address(context, builder, array, values[0], place, 2)
+            pair = builder.bitcast(builder.load(address, align=4), ir.DoubleType())
+            pairs = builder.insert_element(pairs, pair, lane)
+        both = builder.bitcast(pairs, ir.VectorType(_FLOAT, 2 * WIDTH))
+        halves = [_shuffle(builder, both, both, range(side, 2 * WIDTH, 2)) for side in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return (
+        (_tuple_of(Lanes(WIDTH), 2)(array, Lanes(WIDTH)), build) if _holds_floats(array) else None
+    )
 
 
 @_intrinsic
@@ -238,6 +296,19 @@ def load_transposed(_: Any, array: Any, position: Any, stride: Any) -> Any:
     return (signature, build) if _holds_floats(array) else None
 
 
+@helper
+def transpose(source: Any, target: Any) -> None:
+    """Both sides must be at least ``WIDTH`` long. The last squares overlap the ones before."""
+    height, width = source.shape
+    for top in range(0, height, WIDTH):
+        top = min(top, height - WIDTH)
+        for left in range(0, width, WIDTH):
+            left = min(left, width - WIDTH)
+            columns = load_transposed(source, top * width + left, width)
+            for k in range(WIDTH):
+                store(target, (left + k) * height + top, columns[k])
+
+
 @_intrinsic
 def _split(_: Any, lanes: Any) -> Any:
     """Positive values as m * 2**e, with m between sqrt(1/2) and sqrt(2)."""
@@ -264,14 +335,22 @@ def log(x: Any) -> Any:
     return exponent * math.log(2) + s * (2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7))))
 
 
+@_intrinsic
+def _power_of_two(_: Any, exponent: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, values: Any) -> Any:
+        integers = ir.VectorType(_INT, exponent.width)
+        bias, mantissa_bits = (integers([n] * exponent.width) for n in (127, 23))
+        bits = builder.shl(builder.add(builder.fptosi(values[0], integers), bias), mantissa_bits)
+        return builder.bitcast(bits, values[0].type)
+
+    return exponent(exponent), build
+
+
 @helper
 def exp(x: Any) -> Any:
-    """The exponential for abs(x) < 9, to 1e-5: a Taylor series at x / 16, squared four times."""
-    t = x * (1 / 16)
-    y = 1 + t * (
-        1
-        + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040))))))
+    """The exponential for abs(x) < 87, to 1e-5: a power of two, times a Taylor series."""
+    twos = floor(x * (1 / math.log(2)) + 0.5)
+    t = x - twos * math.log(2)
+    return _power_of_two(twos) * (
+        1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
     )
-    for _ in range(4):
-        y *= y
-    return y

@@ -10,10 +10,9 @@ import numpy as np
 from texture_core.kernels import lanes, scratch
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.kernels.jit import INT, helper, kernel, reads, writes
-from texture_core.kernels.lanes import WIDTH, load_four, maximum, store
+from texture_core.kernels.lanes import BLOCK, load_four, maximum, store
 
 _TIE = 1e-6
-_STEP = 4 * WIDTH
 _COPIES = 4  # of each counter, so that a run of equal codes does not wait on one
 
 
@@ -24,7 +23,7 @@ def histograms(
     reach = math.ceil(radius)
     height, width = (max(side - 2 * reach, 0) for side in shape)
     counts = np.zeros((bands, (points + 3) * _COPIES), np.int64)
-    row = scratch.borrow("codes", (width + _STEP,))
+    row = scratch.borrow("codes", (width + BLOCK,))
     places = scratch.borrow("places", (width,), np.uint32)
     _count(plane, *_circle(points, radius, plane.shape[1]), reach, height, row, places, counts)
     totals: Array = counts.reshape(bands, -1, _COPIES).sum(axis=2)
@@ -78,7 +77,7 @@ def _count(
     for band in range(bands):
         tally = counts[band]
         for y in range(height * band // bands, height * (band + 1) // bands):
-            for x in range(0, width, _STEP):
+            for x in range(0, width, BLOCK):
                 at = (y + reach) * plane.shape[1] + x + reach
                 threshold = touched = load_four(plane, at) - _TIE
                 first = last = ones = adjacent = lanes.four_zeros()

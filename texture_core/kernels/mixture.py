@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from texture_core.kernels import lanes, scratch
 from texture_core.kernels.arrays import Array, Doubles, Floats
-from texture_core.kernels.blas import one_thread
-from texture_core.kernels.jit import INDICES, kernel, reads, writes
-from texture_core.kernels.lanes import WIDTH, load, store
+from texture_core.kernels.jit import INDICES, INT, helper, kernel, reads, writes
+from texture_core.kernels.lanes import BLOCK, WIDTH, load, load_four, store
 
 LEAST_SHARE = 0.002
 """Taken off each Gaussian's share of a descriptor, which leaves most of them none."""
+_ROW_POWER, _ROW_FLOOR, _VALUE_POWER = 0.8, 1e-4, 0.6
 
 
 def blank_descriptors(count: int, width: int) -> Floats:
-    """A row for each descriptor: its weight, then its values. Spare rows fill the last vector."""
-    rows = np.empty((lanes.whole_vectors(count), 1 + width), np.float32)
+    """A row for each descriptor: its weight, then its values. Spare rows fill the last block."""
+    rows = np.empty((count + -count % BLOCK, 1 + width), np.float32)
     rows[count:] = 0
     return rows
 
@@ -45,96 +46,232 @@ class Codebook:
         The shape is (symmetries, Gaussians, 1 + 2 dimensions). Entry s is what the listed Gaussians
         would get from the image after symmetry s.
         """
-        (linear, quadratic, kinds), count = self._log_density, len(self.axes)
-        sums = np.zeros((len(linear), 2, lanes.whole_vectors(count + 1)), np.float32)
-        for rows in batches:
-            points = scratch.borrow("points", (len(rows), sums.shape[2]))
-            shares = scratch.borrow("shares", (len(linear), len(rows)))
-            points[:, count:] = 1
-            np.matmul(rows[:, 1:], self.axes.T, out=points[:, :count])
-            np.matmul(linear, points[:, : count + 1].T, out=shares)
-            _share(shares, quadratic @ np.square(points).T, kinds, rows[:, 0].copy())
-            _add(shares, points, np.empty(len(rows), np.uint32), sums)
-        order, signs = self._undoing
-        return np.asarray(sums.take(order) * signs)
+        return self._unfolded(self._sums(batches)).astype(np.float64)
 
-    @one_thread()
-    def fisher_vector(self, batches: Iterable[Floats]) -> Array:
+    def fisher_vector(self, batches: Iterable[Floats]) -> Floats:
         """Gradients for each Gaussian's prior, mean and variance, shaped as ``moments``.
 
         A Gaussian's row is divided by its length to the power 0.8, and each value is raised to the
         power 0.6, so that a pattern that repeats does not drown the rest. The whole has length 1.
         """
-        rows, middle = self.moments(batches), 1 + len(self.axes)
-        count, first, second = rows[..., :1], rows[..., 1:middle], rows[..., middle:]
-        offset = first - count * self.means
-        second[:] = ((second - self.means * (first + offset)) / self.variances - count) / 2**0.5
-        first[:] = offset / np.sqrt(self.variances)
-        rows /= np.sqrt(self.priors)[:, None]
-        squares = np.einsum("ijk,ijk->ij", rows, rows)[..., None]
-        rows /= (squares + 1e-4 * squares.mean() + 1e-30) ** 0.4
-        vector = np.copysign(np.abs(rows, dtype=np.float32) ** 0.6, rows)
-        return np.asarray(vector / (np.linalg.norm(vector) or 1))
+        sums = self._sums(batches)
+        _normalise(sums, *self._twins, len(self.axes), np.empty(len(sums), np.float32))
+        return self._unfolded(sums)
+
+    def _sums(self, batches: Iterable[Floats]) -> Floats:
+        """For each twin, the sums of a point and then those of its square."""
+        sums = scratch.borrow("sums", (len(self.symmetries) * len(self.priors), 2 * self._width))
+        sums[:] = 0
+        work = scratch.borrow("block", (2, self._longest, BLOCK))
+        points = scratch.borrow("points", (BLOCK, self._width))
+        for rows in batches:
+            _accumulate(rows, *self._products, len(self.axes), work, points, sums)
+        return sums
+
+    def _unfolded(self, sums: Floats) -> Floats:
+        order, signs = self._undoing
+        return np.asarray(sums.take(order) * signs)
 
     @cached_property
-    def _undoing(self) -> tuple[Array, Doubles]:
+    def _twins(self) -> tuple[Floats, Floats, Floats]:
+        """Each twin's means, the inverses of its deviations, and the inverse root of its prior."""
+        means = np.concatenate(self.means @ self.symmetries)
+        scales = np.concatenate(self.variances**-0.5 @ np.abs(self.symmetries))
+        spare = ((0, 0), (0, self._width - len(self.axes)))
+        gains = np.tile(self.priors**-0.5, len(self.symmetries))
+        return (
+            np.pad(means, spare).astype("f"),
+            np.pad(scales, spare).astype("f"),
+            gains.astype("f"),
+        )
+
+    @property
+    def _width(self) -> int:
+        """Of a point, which is followed by 1 and then by zeros."""
+        return lanes.whole_vectors(len(self.axes) + 1)
+
+    @cached_property
+    def _longest(self) -> int:
+        """The most values that a descriptor has at any stage."""
+        return int(max(*np.diff(self._products[0]), 2 * self._width, 1 + self.axes.shape[1]))
+
+    @cached_property
+    def _undoing(self) -> tuple[Array, Floats]:
         """For each moment, its place among the twins' sums, and its sign."""
-        count, width = len(self.axes), lanes.whole_vectors(len(self.axes) + 1)
+        count, width = len(self.axes), self._width
         sources, signs = np.abs(self.symmetries).argmax(axis=2), self.symmetries.sum(axis=2)
         order = np.hstack([np.full((len(signs), 1), count), sources, width + sources])
         starts = np.arange(len(signs) * len(self.priors)).reshape(len(signs), -1, 1) * 2 * width
-        signs = np.pad(signs.astype(np.float64), ((0, 0), (1, count)), constant_values=1)
-        return starts + order[:, None], signs[:, None]
+        signs = np.pad(signs.astype(np.float32), ((0, 0), (1, count)), constant_values=1)
+        return starts + order[:, None], signs[:, None].repeat(len(self.priors), axis=1)
 
     @cached_property
-    def _log_density(self) -> tuple[Floats, Floats, Array]:
-        """Each twin's coefficients of x and 1; the distinct ones of x^2, and each twin's choice."""
+    def _products(self) -> tuple[Array, Array, Array, Floats]:
+        """Four sparse matrices: two give the point, and two the log densities from its powers.
+
+        Twins differ mostly in signs, so the factors take a third of the work of the whole matrices.
+        """
+        count, width = len(self.axes), self._width
         means, variances = self.means.astype(np.float64), self.variances.astype(np.float64)
         constant = np.log(self.priors) - (np.log(variances) + means**2 / variances).sum(axis=1) / 2
-        slopes = np.concatenate(means / variances @ self.symmetries)
-        linear = np.column_stack([slopes, np.tile(constant, len(self.symmetries))])
-        bends = np.concatenate(-0.5 / variances @ np.abs(self.symmetries))
-        quadratic, kinds = np.unique(bends, axis=0, return_inverse=True)
-        spare = lanes.whole_vectors(len(self.axes) + 1) - len(self.axes)
-        padded = np.pad(quadratic, ((0, 0), (0, spare))).astype(np.float32)
-        return linear.astype(np.float32), padded, kinds.ravel().astype(np.int64)
+        density = np.zeros((len(self.symmetries), len(self.priors), 2 * width))
+        density[..., :count], density[..., count] = means / variances @ self.symmetries, constant
+        density[..., width : width + count] = -0.5 / variances @ np.abs(self.symmetries)
+        folds, axes = _factors(np.pad(self.axes, ((0, width - count), (1, 0))).T)
+        signs, parts = _factors(np.concatenate(density))
+        return _stacked([folds.T, axes.T, parts, signs])
 
 
-@kernel((writes("float32"), reads("float32"), INDICES, reads("float32", 1)))
-def _share(logs: Floats, bends: Floats, kinds: Array, weights: Floats) -> None:
-    """With its quadratic terms, a column becomes its softmax less a little, times its weight."""
-    count = len(weights)
-    for start in range(0, count, WIDTH):
-        top, total = lanes.zeros() - np.inf, lanes.zeros()
-        for row in range(len(logs)):
-            log = load(logs, row * count + start) + load(bends, kinds[row] * count + start)
-            top = lanes.maximum(top, log)
-            store(logs, row * count + start, log)
-        for at in range(start, logs.size, count):
-            odds = lanes.exp(lanes.maximum(load(logs, at) - top, -16))
-            total += odds
-            store(logs, at, odds)
-        gain = load(weights, start) / total
-        for at in range(start, logs.size, count):
-            store(logs, at, (load(logs, at) - total * LEAST_SHARE) * gain)
+def _factors(matrix: Array) -> tuple[Array, Array]:
+    """Signs and values whose product is the matrix. Rows that differ only in signs share values."""
+    kinds = np.unique(np.abs(matrix), axis=0, return_inverse=True)[1].ravel()
+    signs, values = [], []
+    for kind in np.unique(kinds[matrix.any(axis=1)]):
+        first = matrix[kinds == kind][0]
+        patterns = np.sign(matrix * first) * (kinds == kind)[:, None]
+        for pattern in np.unique(patterns[:, first != 0], axis=1).T:
+            signs.append(pattern)
+            values.append(first * (pattern == patterns.T).all(axis=1))
+    return np.transpose(signs), np.array(values)
 
 
-@kernel((reads("float32"), reads("float32"), writes("uint32", 1), writes("float32", 3)))
-def _add(shares: Floats, points: Floats, members: Array, sums: Floats) -> None:
+def _stacked(matrices: list[Array]) -> tuple[Array, Array, Array, Floats]:
+    """Where the matrices start, where their rows start, and each term's place and factor."""
+    rows = [row for matrix in matrices for row in matrix]
+    columns = [np.flatnonzero(row) for row in rows]
+    stages, starts = (
+        np.cumsum([0, *map(len, each)], dtype=np.int64) for each in (matrices, columns)
+    )
+    factors = np.concatenate([row[row != 0] for row in rows], dtype=np.float32)
+    return (
+        stages,
+        starts.astype(np.uint32),
+        (BLOCK * np.concatenate(columns)).astype(np.uint32),
+        factors,
+    )
+
+
+@helper
+def _multiply(
+    starts: Array, places: Array, factors: Floats, source: Floats, target: Floats
+) -> None:
+    for row in range(len(starts) - 1):
+        total = lanes.four_zeros()
+        for term in range(starts[row], starts[row + 1]):
+            total += load_four(source, places[np.uintp(term)]) * factors[np.uintp(term)]
+        store(target, row * BLOCK, total)
+
+
+@helper
+def _share(logs: Floats, weights: Any) -> None:
+    """Each column becomes its softmax less a little, times its weight."""
+    top, total = load_four(logs, 0), lanes.four_zeros()
+    for at in range(0, logs.size, BLOCK):
+        top = lanes.maximum(top, load_four(logs, at))
+    for at in range(0, logs.size, BLOCK):
+        odds = lanes.exp(lanes.maximum(load_four(logs, at) - top, -16))
+        total += odds
+        store(logs, at, odds)
+    gain, least = weights / total, total * LEAST_SHARE
+    for at in range(0, logs.size, BLOCK):
+        store(logs, at, (load_four(logs, at) - least) * gain)
+
+
+@helper
+def _add(shares: Floats, points: Floats, sums: Floats) -> None:
     """A point has a positive share in only a few Gaussians, so each visits just its own."""
     width = points.shape[1]
     for gaussian in range(len(shares)):
-        own, count = shares[gaussian], np.uintp(0)
-        for point in range(len(own)):
-            members[count] = point
-            count += np.uintp(own[point] > 0)
-        for start in range(0, width, WIDTH):
-            at = 2 * gaussian * width + start
-            first, second = lanes.zeros(), lanes.zeros()
-            for k in range(count):
-                values = load(points, members[k] * width + start)
-                weighted = values * own[members[k]]
-                first += weighted
-                second += weighted * values
-            store(sums, at, load(sums, at) + first)
-            store(sums, at + width, load(sums, at + width) + second)
+        members, own = lanes.positive(load_four(shares, gaussian * BLOCK)), sums[gaussian]
+        while members:
+            member = lanes.lowest_bit(members)
+            members &= members - np.uint64(1)
+            point, share = points[member], shares[gaussian, member]
+            for at in range(0, width, WIDTH):
+                values = load(point, at)
+                weighted = values * share
+                store(own, at, load(own, at) + weighted)
+                store(own, width + at, load(own, width + at) + weighted * values)
+
+
+@kernel(
+    (
+        reads("float32"),
+        INDICES,
+        reads("uint32", 1),
+        reads("uint32", 1),
+        reads("float32", 1),
+        INT,
+        writes("float32", 3),
+        writes("float32"),
+        writes("float32"),
+    )
+)
+def _accumulate(
+    rows: Floats,
+    stages: Array,
+    starts: Array,
+    places: Array,
+    factors: Floats,
+    count: int,
+    work: Floats,
+    points: Floats,
+    sums: Floats,
+) -> None:
+    """A block of descriptors at a time goes to and fro between the halves of ``work``."""
+    width, here = points.shape[1], work[0]
+    for block in range(len(rows) // BLOCK):
+        lanes.transpose(rows[block * BLOCK : (block + 1) * BLOCK], here)
+        weights = load_four(here, 0)
+        for stage in range(4):
+            own = starts[stages[stage] : stages[stage + 1] + 1]
+            _multiply(own, places, factors, work[stage % 2], work[1 - stage % 2])
+            if stage == 1:
+                store(here, count * BLOCK, lanes.four_zeros() + 1)
+                lanes.transpose(here[:width], points)
+                for at in range(0, width * BLOCK, BLOCK):
+                    store(here, width * BLOCK + at, load_four(here, at) * load_four(here, at))
+        _share(here[: len(sums)], weights)
+        _add(here[: len(sums)], points, sums)
+
+
+@kernel(
+    (
+        writes("float32"),
+        reads("float32"),
+        reads("float32"),
+        reads("float32", 1),
+        INT,
+        writes("float32", 1),
+    )
+)
+def _normalise(
+    sums: Floats, means: Floats, scales: Floats, gains: Floats, count: int, squares: Floats
+) -> None:
+    """The sums become the Fisher vector. Spare lanes have a scale of 0, and become 0."""
+    width = means.shape[1]
+    for twin in range(len(sums)):
+        row, weight, length = sums[twin], sums[twin, count], lanes.zeros()
+        for at in range(0, width, WIDTH):
+            mean, scale = load(means[twin], at), load(scales[twin], at)
+            offset = load(row, at) - weight * mean
+            spread = (load(row, width + at) - mean * (load(row, at) + offset)) * (scale * scale)
+            first, second = offset * scale, (spread - weight * (scale >= 1e-30)) * 0.5**0.5
+            length += first * first + second * second
+            store(row, at, first)
+            store(row, width + at, second)
+        row[count] = weight
+        squares[twin] = (lanes.total(length) + weight * weight) * gains[twin] ** 2
+    floor, length = 1e-30, lanes.zeros()
+    for square in squares:
+        floor += _ROW_FLOOR * square / len(squares)
+    for twin in range(len(sums)):
+        row, gain = sums[twin], gains[twin] / (squares[twin] + floor) ** (_ROW_POWER / 2)
+        for at in range(0, len(row), WIDTH):
+            value = load(row, at) * gain
+            value *= lanes.exp((_VALUE_POWER - 1) * lanes.log(abs(value) + 1e-30))
+            length += value * value
+            store(row, at, value)
+    unit = 1 / (np.sqrt(lanes.total(length)) or 1)
+    for at in range(0, sums.size, WIDTH):
+        store(sums, at, load(sums, at) * unit)

@@ -13,11 +13,13 @@ import numpy as np
 from texture_core.kernels import scratch
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.kernels.jit import helper, kernel, reads, writes
-from texture_core.kernels.lanes import WIDTH, load_four, store
+from texture_core.kernels.lanes import BLOCK, load_four, store
 
 CELL = 4
 """The sides of every level are multiples of this, so that cells tile it."""
 SHORTEST_SIDE = 3 * CELL
+FALLOFF = 4
+"""A place weighs exp(-FALLOFF r^2), at r image widths and heights from the centre."""
 
 _RUN = 2048
 _SKETCH_SIZE = 96
@@ -35,7 +37,7 @@ def pad(plane: Floats, margin: int) -> Floats:
 
 def blur(padded: Floats, sigma: float, out: Floats) -> Floats:
     """A Gaussian cut off at three sigma. So near to the border, ``out`` may hold anything."""
-    _blur(padded, _taps(sigma), scratch.borrow("blur", (_RUN + 8 * WIDTH,)), out)
+    _blur(padded, _taps(sigma), scratch.borrow("blur", (_RUN + 2 * BLOCK,)), out)
     return out
 
 
@@ -56,8 +58,8 @@ def _filtered(source: Floats, at: int, stride: int, taps: Floats) -> Any:
 
 @kernel((reads("float32"), reads("float32", 1), writes("float32", 1), writes("float32")))
 def _blur(padded: Floats, taps: Floats, run: Floats, out: Floats) -> None:
-    """The rows are taken as one long line, a run at a time. It must have 64 values to fill."""
-    reach, stride, step = len(taps) - 1, padded.shape[1], 4 * WIDTH
+    """The rows are taken as one long line, a run at a time. It must have a block to fill."""
+    reach, stride, step = len(taps) - 1, padded.shape[1], BLOCK
     first, end = reach * (stride + 1), padded.size - reach * (stride + 1)
     for start in range(first, end, _RUN):
         start = min(start, end - step)
@@ -181,9 +183,3 @@ def grid(count: int, step: int) -> Array:
     """Indices under ``count``, ``step`` apart from both ends inwards: a mirror keeps the set."""
     half = np.arange(0, (count + 1) // 2, step, dtype=np.int64)
     return np.union1d(half, count - 1 - half)
-
-
-@helper
-def centrality(x: float | np.float32, y: float | np.float32) -> np.float32:
-    """The weight of a place, in image widths and heights from the centre."""
-    return np.float32(np.exp(np.float32(-4 * (x * x + y * y))))

@@ -163,4 +163,4 @@ def _mixing() -> Array:
         (right, down), axis, spin = 2**0.5 * matrix.T, (-1) ** turns, (-1) ** mirrors
         parts = [1, axis, *down, *right, spin, spin * axis]
         columns.append(np.outer(parts, [1, (-1) ** inversions]))
-    return np.asarray(np.dstack(columns) / len(SYMMETRIES) ** 0.5)
+    return np.asarray(np.concatenate(np.dstack(columns)) / len(SYMMETRIES) ** 0.5, np.float32)

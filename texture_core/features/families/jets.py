@@ -60,10 +60,9 @@ class Jets(TextureFamily):
     def compute(self, image: Image) -> Array:
         isotropic, oriented = _BLOCKS.values()
         plain, at_edges = kernels.jets.with_edge_moments(
-            image.shared(field), SIGMAS, len(RESPONSES), isotropic, _TERMS.index("slope1")
+            image.shared(field), SIGMAS, len(RESPONSES), oriented, isotropic, _TERMS.index("slope1")
         )
-        parts = at_edges, plain[oriented][:, oriented]
-        return np.concatenate([kernels.jets.logarithm(part) for part in parts])
+        return np.concatenate([kernels.jets.logarithm(part) for part in (at_edges, plain)])
 
     def turned(self, values: Array) -> Array:
         return _swapped(values, ("slopex", "slopey"), ("ridgex", "ridgey"), ("valleyx", "valleyy"))
