@@ -40,6 +40,7 @@ benchmark: install
 	$(PEERS) benchmarks/quality.py "$(DATA)"
 	$(PEERS) benchmarks/copies.py "$(DATA)"
 	$(PEERS) benchmarks/cells.py "$(DATA)"
+	$(PEERS) benchmarks/pyradiomics_agreement.py "$(DATA)/volumes"
 	$(PEERS) benchmarks/many_labels.py "$$(mktemp -d)"
 	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/poses.py "$(DATA)"
