@@ -56,6 +56,30 @@ def test_slices_of_padding_are_not_pooled(padding):
     assert_allclose(Hu()(padded, spacing=(1, 1, 1)), Hu()(VOLUME, spacing=(1, 1, 1)))
 
 
+def scan(outside):
+    """A noisy body in air, in a round field of view."""
+    radius = np.hypot(*np.ogrid[-32:32, -32:32])
+    noise = np.random.default_rng(0).normal(0, 8, (12, 64, 64))
+    body = np.where(radius < 20, 40 + 20 * noise, -1000 + noise).clip(-1024).astype(np.int16)
+    return np.where(radius < 32, body, outside), np.broadcast_to(radius < 32, body.shape)
+
+
+def test_a_scanners_padding_and_slices_of_air_change_nothing():
+    def values(*arrays):
+        return Intensity()(*arrays, spacing=(3, 1, 1))
+
+    plain, field = scan(-1024)
+    air = np.random.default_rng(1).normal(-1000, 8, (20, 64, 64)).astype(np.int16)
+    for arrays in ([scan(-3024)[0]], [plain, field], [np.concatenate([air, plain, air[:3]])]):
+        assert_array_equal(values(*arrays), values(plain))
+
+
+def test_values_that_are_not_hounsfield_units_are_left_alone():
+    phase = (VOLUME * 3)[:1]
+    phase[:, :2] = -3141
+    assert_array_equal(Intensity()(phase, spacing=(1, 1, 1)), Intensity()(phase[0]))
+
+
 @pytest.mark.parametrize("family", [Hu(), Millilitres(), CloseUp()])
 def test_an_empty_mask_is_refused(family):
     with pytest.raises(ImageError, match="no valid pixels"):

@@ -13,7 +13,7 @@ from PIL import Image
 
 from tests.support.project import CLASSES, Project, cli, texture
 from texture_core.reports.pages import environment
-from texture_core.reports.thumbnails import thumbnail
+from texture_core.reports.thumbnails import data_address, picture
 
 
 def test_an_image_has_one_figure_and_a_tie_is_shown(project):
@@ -76,8 +76,8 @@ def test_a_number_has_its_plots_and_its_groups(dishes):
 def test_a_tiny_object_is_enlarged_outlined_and_coloured_by_channel():
     pixels, mask = np.zeros((2, 8, 8), np.uint16), np.zeros((8, 8), bool)
     pixels[0, :, :4], pixels[1, :, 4:], mask[2:6, 2:6] = 4000, 9, True
-    address = thumbnail(pixels, None, mask, ["tubulin", "DAPI"])
-    picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
-    assert picture.shape == (192, 192, 3)
-    assert picture[10, 10].argmax() == 1 and picture[10, 180].argmax() == 2
-    assert picture[96, 44:52, 0].max() > 200 > picture[96, 60:130, 0].max()
+    address = data_address(picture(pixels, None, mask, ["tubulin", "DAPI"]))
+    shown = np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
+    assert shown.shape == (192, 192, 3)
+    assert shown[10, 10].argmax() == 1 and shown[10, 180].argmax() == 2
+    assert shown[96, 44:52, 0].max() > 200 > shown[96, 60:130, 0].max()

@@ -21,7 +21,6 @@ from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.shares import block_shares
 from texture_core.archive.tables import as_frame
 from texture_core.errors import UsageError
-from texture_core.features import extract
 from texture_core.job import networks
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
@@ -254,9 +253,7 @@ class Archive(StoredImages):
             plane = self._plane_of(np.asanyarray(query), mask)
         features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
         features = networks.for_prediction(features, (self.files, self.snapshot), "", trust=False)
-        values = np.concatenate(
-            extract([f.family for f in features], plane.pixels, plane.mask, plane.colour)
-        )
+        values = plane.measure(feature.family for feature in features)
         if len(values) != len(self.feature_names):
             raise UsageError(
                 f"the query has shape {plane.pixels.shape}; give pixels with the channels of the "

@@ -48,6 +48,11 @@ class CutImage:
         """``image`` is its id, its path, one of its channel files, or the id of a part."""
         archive.require_model()
         snapshot, given = archive.snapshot, os.fspath(image)
+        if snapshot.has_volumes:
+            raise UsageError(
+                "a map shows the parts of one plane, and this store holds volumes. "
+                "`texture-core export JOB predictions OUT` lists each lesion's class and centre."
+            )
         if snapshot.noun == "image":
             raise UsageError(
                 "a map shows the tiles or objects of an image, and this store holds whole images. "

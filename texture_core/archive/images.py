@@ -16,15 +16,16 @@ from numpy.typing import NDArray
 from texture_core import locations
 from texture_core.archive.tables import Store
 from texture_core.errors import ImageError, UsageError
+from texture_core.features import Grid
 from texture_core.inputs.images.named import file_of, read_plane
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.store.manifest import Partition
-from texture_core.store.places import read_planes
-from texture_core.store.segments import COLOUR, MASKS, PIXELS
+from texture_core.store.places import read_planes, read_slice
+from texture_core.store.segments import COLOUR, MASKS, PIXELS, PLANES
 from texture_core.store.tables import rows
-from texture_core.store.tables.items import usable
+from texture_core.store.tables.items import holds, usable
 
 if TYPE_CHECKING:
     from texture_core.inputs.sources.source import OpenFile
@@ -48,16 +49,25 @@ class StoredImages(Store):
     def plane(self, image_id: str, mask: object = None) -> Plane:
         """All that was measured of an image. It has its own mask, so another is refused."""
         self._refuse_ambiguous(image_id, mask)
-        (row,) = self.item(image_id).to_pylist()
-        return Plane(
-            self.pixels(image_id),
-            self.mask(image_id),
-            None,
-            row["format"],
-            (row["source_height"], row["source_width"]),
-            colour=self.colour(image_id),
-            part=Part(*(row[field] for field in Part._fields)),
-        )
+        arrays = self.pixels(image_id), self.mask(image_id), self.colour(image_id)
+        return _as_plane(self.item(image_id), *arrays)
+
+    def slice(self, image_id: str, z: int | None = None) -> Plane:
+        """One slice of a volume, without fetching the others. Any other image comes whole.
+
+        ``z`` counts from 0 in ``pixels``. By default it is the slice that the thumbnail shows.
+        """
+        item = self.item(image_id)
+        if not (depth := item["depth"][0].as_py()):
+            return _as_plane(
+                item, self.pixels(image_id), self.mask(image_id), self.colour(image_id)
+            )
+        z = item["shown_slice"][0].as_py() if z is None else z
+        if not 0 <= z < depth:
+            raise UsageError(f"{image_id} has the slices 0 to {depth - 1}, and no slice {z}")
+        if not holds(item, PLANES)[0]:
+            return self._from_source(item).slice(z)
+        return _as_plane(item, *(read_slice(self.files, item, c, z) for c in PLANES)).slice(0)
 
     def has(self, image_id: str) -> bool:
         return self._home(self._id_for(image_id)) is not None
@@ -150,6 +160,7 @@ class StoredImages(Store):
     def _from_source(self, item: pa.Table) -> Plane:
         """The last one is kept, since its pixels, colour and mask are often asked for in turn."""
         if (image_id := item["id"][0].as_py()) not in self._last_read:
+            self._last_read = {}  # there may be no room for two volumes
             with self.open_source(item) as found:
                 plane = found.read(item["position"][0].as_py(), part=rows.to_rows(Part, item)[0])
             self._last_read = {image_id: plane}
@@ -164,3 +175,17 @@ class StoredImages(Store):
                 f"{image_id} is both an id in the store and another file here. Write ./{image_id} "
                 "for the file, or work from another folder for the id."
             )
+
+
+def _as_plane(item: pa.Table, pixels: Any, mask: Any, colour: Any) -> Plane:
+    (row,) = item.to_pylist()
+    return Plane(
+        pixels,
+        mask,
+        None,
+        row["format"],
+        (row["source_height"], row["source_width"]),
+        colour=colour,
+        part=Part(*(row[field] for field in Part._fields)),
+        grid=Grid.from_text(row["grid"]),
+    )

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from texture_core.errors import TextureError
+from texture_core.features.grid import Grid
 from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.store import snapshots
 from texture_core.store.backend import Files
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 _SIZES = ["height", "width", "source_height", "source_width"]
+_SPACINGS = ["spacing_z", "spacing_y", "spacing_x"]
 _FIELDS = {
     "items": ["file", "label", "group", "split", "format", *_SIZES, "masked", "digest"],
     "errors": ["cause", "file"],
@@ -51,9 +53,9 @@ _FIELDS = {
         *("model", "review", "unfamiliar", "unfamiliarity", "pose"),
     ],
 }
-NAMING = ["id", "metadata", "object", "x", "y"]
+NAMING = ["id", "metadata", "object", "x", "y", "z"]
 """The fields from which ``Store.shown`` makes a table's first columns."""
-_OF_ALL_TARGETS = set(_FIELDS["items"]) - {"label"} | {"change"}
+_OF_ALL_TARGETS = set(_FIELDS["items"]) - {"label"} | {"change", "depth", *_SPACINGS}
 _INTERVAL = ["prediction_low", "prediction_high"]
 _NUMBERS = {"label", "prediction", "old_prediction", "heldout_prediction", "suggested_label"}
 """The fields that a continuous target stores as text."""
@@ -96,6 +98,9 @@ class Store:
         partitions, fields = self.snapshot.partitions, _FIELDS[table]
         if table == "errors":
             return (self.shown(self._errors(partition), fields) for partition in partitions)
+        if table == "items" and self.snapshot.has_volumes:
+            fields = [*fields, "depth", *_SPACINGS]
+            return (self.side_by_side(partial(self._spaced, p), fields) for p in partitions)
         read = self.labelled if table == "items" else self.predicted
         return (self.side_by_side(partial(read, partition), fields) for partition in partitions)
 
@@ -235,11 +240,23 @@ class Store:
             shown = shown.set_column(shown.column_names.index(field), field, values)
         return shown
 
+    def _spaced(self, partition: Partition, target: str) -> pa.Table:
+        """``labelled``, with the spacing along each axis; NaN where an item lacks it."""
+        items = self.labelled(partition, target)
+        spacings = np.full((len(items), 3), np.nan)
+        for own, grid in zip(spacings, map(Grid.from_text, items["grid"].to_pylist()), strict=True):
+            if grid:
+                own[-len(grid.spacing) :] = grid.spacing
+        return rows.beside(items, pa.table(list(spacings.T.copy()), _SPACINGS))
+
     def _place(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
         if self.snapshot.reading.get("tile"):
             return {axis: table[axis].cast(pa.int64()) for axis in "xy"}
-        fields = ("object", "x", "y") if self.snapshot.reading.get("objects") else ()
-        return {field: table[field] for field in fields}
+        if not self.snapshot.reading.get("objects"):
+            return {}
+        return {
+            field: table[field] for field in ["object", "x", "y", *"z" * self.snapshot.has_volumes]
+        }
 
     def unfinished(self, problem: str) -> TextureError:
         return TextureError(f"{self.files.location} {problem}. Finish with `texture-core run`.")

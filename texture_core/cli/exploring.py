@@ -140,6 +140,9 @@ def inspect(
     ] = None,
     mask: Mask = None,
     channel: Annotated[str | None, typer.Option(help="An index from 0, or a name.")] = None,
+    volumes: Annotated[
+        bool, typer.Option("--volumes", help="Read a volume, and draw a telling slice of it.")
+    ] = False,
 ) -> None:
     """Draw every stage of both papers' methods for one image."""
     from texture_core.inputs.images.named import read_plane
@@ -148,7 +151,7 @@ def inspect(
 
     out = out or Path(Path(image).stem + STAGES_SUFFIX)
     chosen = int(channel) if channel and channel.isdigit() else channel
-    write_stages(read_plane(image, mask=mask, channel=chosen), out)
+    write_stages(read_plane(image, mask=mask, channel=chosen, volumes=volumes), out)
     say(f"Wrote {out}")
 
 

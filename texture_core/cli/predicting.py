@@ -131,12 +131,15 @@ def explain(
     name, plane = loaded.read_one(image, mask, settings, tell)
     evidence = loaded.evidence(name, plane, label, target, workers or _cores())
     similar = write_explanation(loaded, evidence, target, out, dicom=dicom_thumbnails)
-    x, y = evidence.peak
+    peak = dict(zip("xy", evidence.peak, strict=True))
+    if evidence.z is not None:
+        peak["z"] = evidence.z
     if as_json:
         shown = {"id": name, "prediction": evidence.prediction, "label": evidence.label}
-        say_json(shown | {"peak": {"x": x, "y": y}, "speaks": evidence.speaks, "similar": similar})
+        say_json(shown | {"peak": peak, "speaks": evidence.speaks, "similar": similar})
     else:
-        say(f"Wrote {out}. {finding(evidence, f'at x {x}, y {y}')}")
+        place = ", ".join(f"{axis} {value}" for axis, value in peak.items())
+        say(f"Wrote {out}. {finding(evidence, f'at {place}')}")
     if plane.format == "dicom" and not dicom_thumbnails:
         tell(DICOM_WITHHELD)
 

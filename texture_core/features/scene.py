@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from texture_core.errors import ImageError
 from texture_core.features.grid import Grid
 from texture_core.features.image import Box, Image, as_mask, bounding_box
-from texture_core.features.slices import pooled_slices
+from texture_core.features.slices import pooled_slices, slice_of
 from texture_core.kernels.arrays import Array, Mask
 
 # Part of the keys of families with context: raise it when `surroundings` gives another box.
@@ -88,9 +88,8 @@ class Scene:
         """The slices that stand for a volume, each with its weight. The weights add up to 1."""
         if not self._slices:
             for z, weight in pooled_slices(self._pixels, self._mask).items():
-                mask = None if self._mask is None else self._mask[z]
                 colour = None if self._colour is None else self._colour[:, z]
-                self._slices.append((Scene(self._pixels[..., z, :, :], mask, colour), weight))
+                self._slices.append((Scene(*slice_of(self._pixels, self._mask, z), colour), weight))
         return self._slices
 
     def _cut(self, frame: Frame) -> View:

@@ -13,13 +13,19 @@ from texture_core.kernels.arrays import Array, Mask
 # Part of the keys of pooled families: raise it when other slices are chosen, or pooled otherwise.
 POOLING_VERSION = 1
 _SLICES = 5
+_FAINT = 0.1
+"""A slice with less than this share of the usual contrast shows only air or noise."""
+_SKETCH = 128
+_AIR, _LOWEST_AIR, _BELOW_AIR = -1000, -1024, -1100  # in Hounsfield units
+_CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
+_FIELD_OF_VIEW = 0.7
+"""The least share of a slice that it covers. A circle covers 79%."""
 
 
 def pooled_slices(pixels: Array, mask: Mask | None) -> dict[int, float]:
     """Each chosen slice, with the share of the volume that it stands for.
 
     The valid voxels are divided into five equal slabs, and each gives its middle slice.
-    Slices of one value, such as padding, are left out unless there are no others.
 
     >>> pooled_slices(np.arange(400).reshape(100, 2, 2), None)
     {9: 0.2, 29: 0.2, 49: 0.2, 69: 0.2, 89: 0.2}
@@ -38,21 +44,43 @@ def telling_slice(pixels: Array, mask: Mask | None) -> int:
     return int(largest[len(largest) // 2])
 
 
+def slice_of(pixels: Array, mask: Mask | None, z: int) -> tuple[Array, Mask | None]:
+    """Slice ``z`` and its mask, with plain air around a CT's field of view.
+
+    Some scanners put air there, some a number such as -3024, and some also declare it padding,
+    which makes it a mask. Left as it is, that would sort series by their scanner.
+
+    >>> slice_of(np.array([[[-3024, 40, -3024], [-1000, 50, -990]]]), None, 0)[0].tolist()
+    [[-1024, 40, -1024], [-1000, 50, -990]]
+    """
+    plane, valid = pixels[..., z, :, :], None if mask is None else mask[z]
+    corners = np.asarray(plane)[..., *_CORNERS]
+    if not (padding := corners.min()) <= _AIR or np.count_nonzero(corners == padding) < 2:
+        return plane, valid
+    is_padding = plane == padding
+    if np.count_nonzero((plane < _BELOW_AIR) & ~is_padding) > 0.02 * plane.size:
+        return plane, valid  # these are no Hounsfield units
+    is_wide = valid is not None and np.count_nonzero(valid) > _FIELD_OF_VIEW * valid.size
+    if is_wide and (is_padding | valid).all():
+        valid = None
+    return plane.clip(_LOWEST_AIR) if padding < _LOWEST_AIR else plane, valid
+
+
 def _areas(pixels: Array, mask: Mask | None) -> Array:
-    """Each slice's number of valid pixels. One of a single value has none, unless all are such."""
-    depth = pixels.shape[-3]
-    areas, varies = np.zeros(depth, np.int64), np.zeros(depth, bool)
-    for z in range(depth):
-        if mask is None or mask[z].any():
-            areas[z], varies[z] = _survey(pixels[..., z, :, :], None if mask is None else mask[z])
-    return areas * varies if varies.any() else areas
-
-
-def _survey(plane: Array, mask: Mask | None) -> tuple[int, bool]:
-    """A slice's number of valid pixels, and whether they differ."""
-    layers = plane.reshape(-1, *plane.shape[-2:])
-    if plane.dtype.kind == "f" or np.ma.is_masked(plane):
-        valid = np.ma.filled(np.isfinite(layers), False).all(axis=0)
-        mask = valid if mask is None else valid & mask
-    values = [layer if mask is None else layer[mask] for layer in np.asarray(layers)]
-    return values[0].size, any(own.size and own.min() < own.max() for own in values)
+    """Each slice's number of valid pixels. Unless a mask picks out a part, faint ones have none."""
+    depth, height, width = pixels.shape[-3:]
+    areas, contrasts = np.zeros(depth, np.int64), np.zeros(depth)
+    sketch = tuple(slice(None, None, side // _SKETCH + 1) for side in (height, width))
+    everywhere = np.ones((height, width), bool)
+    for z in range(depth) if mask is None else np.flatnonzero(mask.any(axis=(1, 2))):
+        plane, inside = slice_of(pixels, mask, z)
+        layers, valid = plane.reshape(-1, height, width), everywhere
+        if layers.dtype.kind == "f" or np.ma.is_masked(layers):
+            valid = np.ma.filled(np.isfinite(layers), False).all(axis=0)
+        valid = valid if inside is None else valid & inside
+        areas[z] = np.count_nonzero(valid)
+        if (sample := np.asarray(layers)[:, *sketch][:, valid[sketch]].astype(float)).size:
+            contrasts[z] = abs(sample - sample.mean(axis=1, keepdims=True)).mean()
+    if 2 * areas.max() < height * width or not contrasts.any():
+        return areas
+    return np.where(contrasts > _FAINT * np.quantile(contrasts[contrasts > 0], 0.9), areas, 0)

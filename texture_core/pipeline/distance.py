@@ -46,8 +46,9 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
             for plane in _some_parts(source, file, position):
                 if plane.mask is None or plane.mask.any():
                     used += 1
-                    channels = plane.pixels.reshape(-1, *plane.pixels.shape[-2:])
-                    yield from ((channel, plane.mask) for channel in channels)
+                    shown = plane.slice()
+                    channels = shown.pixels.reshape(-1, *shown.pixels.shape[-2:])
+                    yield from ((channel, shown.mask) for channel in channels)
 
     curve = chi_square_curve(
         planes(),

@@ -15,8 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from texture_core import kernels
 from texture_core.errors import UsageError
-from texture_core.features import Family, bounding_box, extract, surroundings
+from texture_core.features import Family, Grid, bounding_box, extract, surroundings
 from texture_core.features.image import Box
+from texture_core.features.slices import pooled_slices
 from texture_core.inputs.images.reading import Plane
 from texture_core.learning.arrays import Flags, Floats
 from texture_core.learning.intervals import Intervals
@@ -47,6 +48,8 @@ class Evidence:
     plane: Plane = field(repr=False)
     features: Floats = field(repr=False)
     predicted: Predictions = field(repr=False)
+    z: int | None = None
+    """For a volume, which of its slices ``plane`` is."""
 
     @property
     def subject(self) -> str:
@@ -101,13 +104,30 @@ def find_evidence(
     pose = model.poses.find(features[None].astype(np.float64)).item() if model.poses else 0
     contrast = _contrast(model, _scores(model, features[None], pose), label)
 
+    z, weight = None, 1.0
+    if plane.is_volume:
+        weights = _pooled_slices(plane, families)
+        own = np.stack([plane.slice(k).measure(families) for k in weights])
+        z, weight = list(weights.items())[(_scores(model, own, pose) @ contrast).argmax()]
+        plane, z = plane.slice(z), plane.part.front + z
     probe = _Probe(plane, families)
     with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
-        changed = np.stack(list(threads.map(probe.change, probe.places)))
+        changed = weight * np.stack(list(threads.map(probe.change, probe.places)))
     lead = (_scores(model, features[None], pose) @ contrast).item()
     heat = probe.spread(lead - _scores(model, features + changed, pose) @ contrast)
     scale = contrast.item() if label is None else abs(lead)
-    return Evidence(name, label, prediction, heat, scale, plane, features, predicted)
+    return Evidence(name, label, prediction, heat, scale * weight, plane, features, predicted, z)
+
+
+def _pooled_slices(volume: Plane, families: Sequence[Family]) -> dict[int, float]:
+    """The candidates for the slice to explain, which is the one that speaks most for the class."""
+    if whole := [family.kind for family in families if family.takes == "volume"]:
+        raise UsageError(
+            f"`{whole[0]}` measures a volume as a whole, so no slice can show where its evidence "
+            "lies. `texture-core search` finds the most similar volumes, and "
+            "`texture-core export JOB features OUT` gives their values."
+        )
+    return pooled_slices(volume.pixels, volume.mask)
 
 
 def _scores(model: Model, features: Floats, pose: int) -> Floats:
@@ -143,6 +163,9 @@ class _Probe:
         full = plane.pixels.shape[-2:]
         scale = min(1.0, (MOST_PIXELS / np.prod(full)) ** 0.5)
         shape = max(round(full[0] * scale), 1), max(round(full[1] * scale), 1)
+        self._spacing = plane.grid
+        if plane.grid and scale < 1:
+            self._spacing = Grid(tuple(step / scale for step in plane.grid.spacing))
         self._layers = _resized(plane.pixels.reshape(-1, *full), shape)
         if plane.colour is not None:
             self._layers = np.concatenate([self._layers, _resized(plane.colour, shape)])
@@ -242,7 +265,7 @@ class _Probe:
         plane = self._plane
         pixels = layers[0] if plane.pixels.ndim == 2 else layers[: len(plane.pixels)]
         colour = None if plane.colour is None else layers[-3:]
-        return np.concatenate(extract(self._families, pixels, self._mask, colour))
+        return np.concatenate(extract(self._families, pixels, self._mask, colour, self._spacing))
 
 
 def _level_and_spread(values: Floats) -> tuple[Floats, Floats]:

@@ -18,7 +18,6 @@ from threadpoolctl import threadpool_limits
 
 from texture_core import locations
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import extract
 from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
@@ -258,7 +257,7 @@ class LoadedModel:
                 fail(failure(name, error))
 
     def _measure(self, plane: Plane) -> Floats:
-        row = np.concatenate(extract(self.families, plane.pixels, plane.mask, plane.colour))
+        row = plane.measure(self.families)
         if len(row) != self._width:
             raise UsageError("the model was trained on another number of channels")
         return row
@@ -306,7 +305,8 @@ def _area(plane: Plane) -> int:
 def _place(part: Part, options: ReadOptions) -> dict[str, float]:
     if options.tile:
         return {"x": int(part.x), "y": int(part.y)}
-    return {"object": part.object, "x": part.x, "y": part.y} if options.objects else {}
+    fields = ["object", "x", "y", *"z" * options.volumes] if options.objects else []
+    return {field: getattr(part, field) for field in fields}
 
 
 def _sound(results: Iterable[Row | Failure], on_error: OnError | None) -> list[Row]:

@@ -18,7 +18,7 @@ from texture_core.predicting.evidence import Evidence
 from texture_core.predicting.loaded import LoadedModel
 from texture_core.reports.colours import Rgb
 from texture_core.reports.output import atomically, keep_from_runs, require_ours, require_suffix
-from texture_core.reports.thumbnails import picture, pictures
+from texture_core.reports.thumbnails import picture_of, pictures
 
 _MARK = "Evidence, by texture-core"
 _SIMILAR = 6
@@ -55,7 +55,7 @@ def write_explanation(
     channels = channel if isinstance(channel, list) else ()
     shown: Rgb | str = _WITHHELD
     if dicom or plane.format != "dicom":
-        shown = picture(plane.pixels, plane.colour, plane.mask, channels, _SIDE)
+        shown = picture_of(plane, channels, _SIDE)
     with rc_context({"text.parse_math": False, "text.color": _INK}), atomically(out) as staged:
         figure = _draw(evidence, shown, _verdict(evidence, target, classes), similar)
         figure.savefig(staged, dpi=110, metadata={"Title": _MARK})
@@ -131,7 +131,7 @@ def _draw(evidence: Evidence, shown: Rgb | str, verdict: str, similar: list[Simi
         10,
         color=_FAINT,
     )
-    write(2.65, 1.2, "The image", 12, ha="center")
+    write(2.65, 1.2, "The image" if evidence.z is None else f"Slice {evidence.z}", 12, ha="center")
     write(7.55, 1.2, f"Evidence for {_cut(evidence.subject, 30)}", 12, ha="center")
     image, overlay = panel(0.35, 1.32, 4.6, tall), panel(5.25, 1.32, 4.6, tall)
     extent = (0, evidence.heat.shape[1], evidence.heat.shape[0], 0)

@@ -21,6 +21,7 @@ _COLOURS = {"orientation": "twilight", "matrix": "magma", "Gabor": "magma"}
 def write_stages(plane: Plane, target: Path) -> None:
     if require_suffix(target, ".png", ".pdf", ".svg") == ".png":
         require_ours(target, _MARK, "inspect")
+    plane = plane.slice()
     pictures = stages(plane.pixels, plane.mask)
     rows = math.ceil(len(pictures) / _COLUMNS)
     figure = Figure((_COLUMNS * _PANEL_INCHES, rows * _PANEL_INCHES), layout="constrained")

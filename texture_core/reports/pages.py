@@ -33,7 +33,7 @@ from texture_core.reports.plates import heat_maps
 from texture_core.reports.plots import error_plots
 from texture_core.reports.shares import share_tables
 from texture_core.reports.survey import Survey, survey
-from texture_core.reports.thumbnails import channels_of, data_address, thumbnail, thumbnails, tints
+from texture_core.reports.thumbnails import channels_of, data_address, picture_of, thumbnails, tints
 
 _MISTAKES = 24
 _DUPLICATE_SETS = 8
@@ -104,8 +104,8 @@ def write_contact_sheet(
     if not is_stored:
         plane = archive.read_query(query, mask)
         if dicom_thumbnails or plane.format != "dicom":
-            outlined = None if mask is None else plane.mask
-            pictures[query] = thumbnail(plane.pixels, plane.colour, outlined, channels_of(archive))
+            shown = picture_of(plane, channels_of(archive), outlined=mask is not None)
+            pictures[query] = data_address(shown)
     _render("search.html", target, archive, query=query, hits=_records(hits), pictures=pictures)
 
 
@@ -203,7 +203,7 @@ def _groups(archive: Archive, found: Survey, evaluation: AnyEvaluation | None) -
 def _maps(archive: Archive, found: Survey, dicom: bool) -> list[dict[str, Any]]:
     """One large image, or a few small ones."""
     maps: list[dict[str, Any]] = []
-    for partition, name in found.fullest:
+    for partition, name in () if archive.snapshot.has_volumes else found.fullest:
         image = CutImage.of(archive, partition, name)
         is_large = image.boxes.max() > 1000 or len(found.fullest) == 1
         if is_large and maps:

@@ -14,10 +14,13 @@ from PIL import Image
 
 from texture_core.archive.archive import Archive
 from texture_core.errors import DamagedStoreError, TextureError
+from texture_core.inputs.images.plane import Plane
 from texture_core.reports.colours import Rgb
 
 _SIDE = 192
 _OUTLINE = (255, 221, 0)
+_AIR, _SOFT_TISSUE = (-1100, -900), (-160, 240)
+"""In Hounsfield units. The second is the window in which radiologists view the body."""
 _TINTS = {
     "green": (0, 1, 0),
     "magenta": (1, 0, 1),
@@ -95,26 +98,47 @@ def picture(
     mask: NDArray[np.bool_] | None = None,
     channels: Sequence[object] = (),
     side: int = _SIDE,
+    spacing: Sequence[float] = (1, 1),
 ) -> Rgb:
-    """The image, reduced or enlarged to one size, with its mask outlined."""
-    height, width = pixels.shape[-2:]
+    """A plane, reduced or enlarged to one size in its true proportions, with its mask outlined."""
+    height, width = np.multiply(pixels.shape[-2:], spacing).tolist()
+    pixels = windowed(pixels, mask)
     scale = side / max(height, width)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     shown = composed(
         resized(pixels if colour is None else colour, size), colour is not None, channels
     )
     if mask is not None:
-        shown[edges(resized(mask * np.uint8(255), size)[0] > 127)] = _OUTLINE
+        cover = resized(mask * np.uint8(255), size)[0]
+        shown[edges(cover > min(127, cover.max() / 2))] = _OUTLINE  # a speck keeps its outline
     return shown
 
 
-def thumbnail(
-    pixels: NDArray[Any],
-    colour: NDArray[Any] | None = None,
-    mask: NDArray[np.bool_] | None = None,
-    channels: Sequence[object] = (),
-) -> str:
-    return data_address(picture(pixels, colour, mask, channels))
+def picture_of(
+    plane: Plane, channels: Sequence[object] = (), side: int = _SIDE, *, outlined: bool = True
+) -> Rgb:
+    """The ``picture`` of a plane, or of a volume's telling slice."""
+    plane = plane.slice()
+    spacing = plane.grid.spacing if plane.grid else (1, 1)
+    mask = plane.mask if outlined else None
+    return picture(plane.pixels, plane.colour, mask, channels, side, spacing)
+
+
+def windowed(pixels: NDArray[Any], mask: NDArray[np.bool_] | None = None) -> NDArray[Any]:
+    """A CT slice, cut off to the values of soft tissue and of its lesion. Others are unchanged.
+
+    Padding, air and bone would otherwise leave the organs a few shades of one gray.
+    """
+    if pixels.ndim != 2 or pixels.dtype.kind not in "if":
+        return pixels
+    shares = (np.mean((pixels >= low) & (pixels <= high)) for low, high in (_AIR, _SOFT_TISSUE))
+    if min(shares) < 0.01:
+        return pixels
+    low, high = _SOFT_TISSUE
+    if mask is not None and 0 < mask.mean() < 0.5:
+        darkest, brightest = np.quantile(pixels[mask], [0.1, 0.9]).astype(int).tolist()
+        low, high = min(low, darkest), max(high, brightest)
+    return pixels.clip(low, high)
 
 
 def data_address(picture: Rgb, format: str = "jpeg") -> str:
@@ -127,17 +151,21 @@ def thumbnails(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str
     return {name: data_address(one) for name, one in pictures(archive, ids, dicom=dicom).items()}
 
 
-def pictures(archive: Archive, ids: Iterable[str], *, dicom: bool) -> dict[str, Rgb]:
-    """By id. DICOM images are left out unless asked for, since names can be burned into them."""
-    found, channels = {}, channels_of(archive)
+def pictures(
+    archive: Archive, ids: Iterable[str], *, dicom: bool, side: int = _SIDE, z: int | None = None
+) -> dict[str, Rgb]:
+    """By id. DICOM images are left out unless asked for, since names can be burned into them.
+
+    A volume shows its slice ``z``, or by default a telling one.
+    """
+    found, channels, has_masks = {}, channels_of(archive), bool(archive.snapshot.masks)
     for image_id in sorted(set(ids)):  # neighbours share a partition
         if dicom or archive.item(image_id)["format"][0].as_py() != "dicom":
             try:
-                mask = archive.mask(image_id) if archive.snapshot.masks else None
-                pixels, colour = archive.pixels(image_id), archive.colour(image_id)
+                plane = archive.slice(image_id, z)
             except DamagedStoreError:
                 raise
             except (TextureError, OSError):
                 continue  # its pixels were not kept, and its source has moved or changed
-            found[image_id] = picture(pixels, colour, mask, channels)
+            found[image_id] = picture_of(plane, channels, side, outlined=has_masks)
     return found

@@ -141,7 +141,7 @@ def read_planes(files: Files, items: pa.Table, column: str) -> Iterator[NDArray[
 
 
 def read_slice(files: Files, item: pa.Table, column: str, z: int) -> NDArray[Any] | None:
-    """One slice of the volume in a table of one item. Only its own chunks are fetched."""
+    """The volume in a table of one item, cut down to slice ``z``. Only that is fetched."""
     [(segment, at)], [shape] = places_in(item, column).tolist(), plane_shapes(item, column).tolist()
     if not segment:
         return None
@@ -150,7 +150,7 @@ def read_slice(files: Files, item: pa.Table, column: str, z: int) -> NDArray[Any
     firsts = at + (np.arange(layers or 1) * depth + z) * area
     values, starts = Segment(files, column, segment).read(firsts, area)
     planes = np.stack([values[start : start + area] for start in starts])
-    return planes.reshape((layers, height, width) if layers else (height, width))
+    return planes.reshape((layers, 1, height, width) if layers else (1, height, width))
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from texture_core.features import Grid, bounding_box, surroundings
-from texture_core.features.slices import telling_slice
+import numpy as np
+
+from texture_core.features import Family, Grid, bounding_box, extract, surroundings
+from texture_core.features.slices import slice_of, telling_slice
 from texture_core.inputs.images.frames import Array, Mask
 from texture_core.inputs.item import WHOLE, Part
+from texture_core.kernels.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -52,18 +55,18 @@ class Plane:
     def is_volume(self) -> bool:
         return self.grid is not None and self.grid.is_volume
 
+    def measure(self, families: Iterable[Family]) -> Floats:
+        """The families' values, joined in one row."""
+        return np.concatenate(extract(families, self.pixels, self.mask, self.colour, self.grid))
+
     def slice(self, z: int | None = None) -> Plane:
-        """A volume's slice ``z``, or by default a telling one. A plane is returned as it is."""
+        """A volume's slice ``z``, or a telling one, as families see it. A plane stays as it is."""
         if self.grid is None or not self.grid.is_volume:
             return self
         z = telling_slice(self.pixels, self.mask) if z is None else z
-        return replace(
-            self,
-            pixels=self.pixels[..., z, :, :],
-            mask=None if self.mask is None else self.mask[z],
-            colour=None if self.colour is None else self.colour[:, z],
-            grid=self.grid.of_slices,
-        )
+        pixels, mask = slice_of(self.pixels, self.mask, z)
+        colour = None if self.colour is None else self.colour[:, z]
+        return replace(self, pixels=pixels, mask=mask, colour=colour, grid=self.grid.of_slices)
 
     def around_object(self) -> Plane:
         """The surroundings of the mask, which are what a job keeps of an object."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import pickle
 import secrets
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,8 +17,11 @@ from texture_core.cluster.isolation import Guard, run_isolated, stop_children
 from texture_core.cluster.tasks import sandboxed
 from texture_core.errors import TextureError
 from texture_core.features import Feature
+from texture_core.locations.s3 import as_file
 from texture_core.pipeline.plan.backlog import Load, sample
+from texture_core.pipeline.plan.batches import BATCH_BYTES
 from texture_core.pipeline.worker.measuring import Extraction, Measurer
+from texture_core.store.backend import Content
 from texture_core.store.overlay import Overlay
 from texture_core.store.tables.files import FileRow
 from texture_core.store.tables.items import ItemRow
@@ -27,6 +31,8 @@ _SAMPLE_ITEMS = 8
 """How many items of each sampled file are tried."""
 _SAMPLE_PAIRS = 128
 """How many pairs of neighbouring objects or tiles are tried, in all the files together."""
+_SAMPLE_SECONDS = 4
+"""After this long no further file is tried, since a single volume can take longer."""
 _OVERHEAD_PER_IMAGE = 1000
 """Bytes for an image's search vector and its rows."""
 _AMPLE = 50
@@ -87,29 +93,67 @@ class _Trial(NamedTuple):
     usable_parts: float = 0
 
 
+@dataclass(frozen=True)
+class _Scales(Overlay):
+    """Weighs the shards that are written, and keeps nothing."""
+
+    sizes: list[int] = field(default_factory=list, compare=False)
+
+    def write(self, path: str, content: Content) -> None:
+        if "zarr.json" not in path:
+            self.sizes.append(as_file(content).seek(0, io.SEEK_END))
+
+
+class _Sample:
+    """The files, from the middle size outwards, for as long as there is time."""
+
+    def __init__(self, files: Sequence[FileRow]) -> None:
+        order = np.argsort(abs(np.arange(len(files)) - len(files) // 2), kind="stable")
+        self._files, self._tried = [files[k] for k in order], 0
+
+    def __iter__(self) -> Iterator[FileRow]:
+        started = time.process_time()
+        for file in self._files:
+            yield file
+            self._tried += 1
+            if time.process_time() - started > _SAMPLE_SECONDS:
+                return
+
+    @property
+    def scale(self) -> float:
+        """From the files that were tried to all of them."""
+        sizes = [max(file.size, 1) for file in self._files]
+        return sum(sizes) / sum(sizes[: self._tried])
+
+
 def _try_out(extraction: Extraction, files: Sequence[FileRow]) -> _Trial:
     """Scaled up from the first items of each file."""
     for _ in range(2):  # imports and caches are paid for once, not for each image
-        scales, started = Overlay(extraction.files.location), time.perf_counter()
+        scales, chosen = _Scales(extraction.files.location), _Sample(files)
         measurer = Measurer(replace(extraction, files=scales), to_table(ItemRow))
-        counts = [measurer.read_file(file, 0, limit=_SAMPLE_ITEMS) for file in files]
+        started = time.perf_counter()
+        counts = [measurer.read_file(file, 0, limit=_SAMPLE_ITEMS) for file in chosen]
         tried = len(measurer.finish().items)
         seconds = time.perf_counter() - started
+        if seconds > _SAMPLE_SECONDS and files[0].size > BATCH_BYTES:
+            break  # beside such large files they hardly count
     scale = sum(counts) / tried if tried else 1
-    return _Trial(seconds * scale, _stored(scales) * scale + _OVERHEAD_PER_IMAGE * sum(counts))
+    stored = sum(scales.sizes) * scale + _OVERHEAD_PER_IMAGE * sum(counts)
+    return _Trial(seconds * scale * chosen.scale, stored * chosen.scale)
 
 
 def _try_parts(extraction: Extraction, files: Sequence[FileRow]) -> _Trial:
     for file in files:  # imports and caches are paid for once
         if _try_parts_of(extraction, file, 4).usable_parts:
             break
-    trials = [_try_parts_of(extraction, file, _SAMPLE_PAIRS // len(files)) for file in files]
-    return _Trial(*map(sum, zip(*trials, strict=True)))
+    chosen = _Sample(files)
+    trials = [_try_parts_of(extraction, file, _SAMPLE_PAIRS // len(files)) for file in chosen]
+    return _Trial(*(sum(own) * chosen.scale for own in zip(*trials, strict=True)))
 
 
 def _try_parts_of(extraction: Extraction, file: FileRow, pairs: int) -> _Trial:
     """The first of each pair pays for decoding, which in a run it would share with many others."""
-    scales = Overlay(extraction.files.location)
+    scales = _Scales(extraction.files.location)
     measurer = Measurer(replace(extraction, files=scales), to_table(ItemRow))
     started = time.perf_counter()
     planes = measurer.read_file(file, 0, limit=_SAMPLE_ITEMS)
@@ -131,8 +175,5 @@ def _try_parts_of(extraction: Extraction, file: FileRow, pairs: int) -> _Trial:
     usable = scale * measurer.finish().items["usable"].to_pylist().count(True)
     seconds = (seconds + times[0]) * planes / min(planes, _SAMPLE_ITEMS)
     seconds += parts * float(np.mean(times[1::2] or [0]))
-    return _Trial(seconds, _stored(scales) * scale + _OVERHEAD_PER_IMAGE * usable, parts, usable)
-
-
-def _stored(scales: Overlay) -> int:
-    return sum(len(content) for path, content in scales.written.items() if "zarr.json" not in path)
+    stored = sum(scales.sizes) * scale + _OVERHEAD_PER_IMAGE * usable
+    return _Trial(seconds, stored, parts, usable)

@@ -14,6 +14,7 @@ class ChangeRow(NamedTuple):
     object: int = 0
     x: float = 0
     y: float = 0
+    z: float = 0
     change: str = ""
 
 

@@ -40,6 +40,7 @@ class LabelRow(NamedTuple):
     object: int = 0
     x: float = 0
     y: float = 0
+    z: float = 0
     right: int = 0
     bottom: int = 0
     label: str = ""
