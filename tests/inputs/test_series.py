@@ -121,7 +121,7 @@ def test_what_is_no_slice_stays_out_of_the_series(tmp_path):
     files = listed(tmp_path)
     assert series_in(tmp_path) == {"case": 4}
     kept = {name for name, file in files.items() if not file.aside}
-    assert kept == {"case", "case/contours", "case/LOCKFILE"}
+    assert kept == {"case", "case/LOCKFILE"}
 
 
 def test_radiographs_that_share_a_series_stay_apart(tmp_path):
@@ -137,7 +137,9 @@ def test_echoes_and_time_points_are_volumes_of_their_own(tmp_path):
             write_series(tmp_path / "mr", BODY, prefix=f"e{echo}t{time}_", **tags)
     for z in range(4):  # A scanner may count acquisitions along one volume.
         write_slice(tmp_path / "ct" / f"{z}", BODY[z], z, AcquisitionNumber=z // 2)
-    assert series_in(tmp_path) == {"ct": 4} | {f"mr/e{e}t{t}_0": 4 for e in "12" for t in "12"}
+        write_slice(tmp_path / "overlap" / f"{z}", BODY[z], z - z // 2, AcquisitionNumber=z // 2)
+    echoes = {f"mr/e{e}t{t}_0": 4 for e in "12" for t in "12"}
+    assert series_in(tmp_path) == {"ct": 4, "overlap": 4} | echoes
 
 
 def test_a_bad_series_says_where_and_spares_its_neighbours(tmp_path):

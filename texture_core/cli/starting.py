@@ -78,6 +78,9 @@ def init(
     masks: Annotated[
         str | None, typer.Option(metavar="DIR", help="Masks or label images, or '' for none.")
     ] = None,
+    volumes: Annotated[
+        bool | None, typer.Option(help="Whether a DICOM series or a z-stack is one 3-D image.")
+    ] = None,
     objects: Annotated[
         bool | None, typer.Option(help="Whether each object of a mask gets a row.")
     ] = None,
@@ -108,7 +111,7 @@ def init(
     from texture_core.job.template import write_job
 
     reading = {"source": images, "pattern": pattern, "channel": channel, "masks": masks}
-    cutting = {"objects": objects, "tile": tile, "level": level, "tags": tag}
+    cutting = {"volumes": volumes, "objects": objects, "tile": tile, "level": level, "tags": tag}
     pairs = match and {one.partition("=")[0]: one.rpartition("=")[2] for one in match}
     targets = label_column[0] if label_column and len(label_column) == 1 else label_column
     columns = {"label_column": targets, "group_column": group_column, "match": pairs}

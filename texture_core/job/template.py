@@ -18,7 +18,7 @@ from texture_core.settings import unknown
 _TEMPLATE = """\
 # Relative paths start at this file. `texture-core run` does whatever is out of date.
 store = {store}
-recipe = {recipe}  # "default", "cells", "hybrid", or a paper's: "shape-texture" or "glcm-gcm"
+recipe = {recipe}  # "default", "cells", "radiomics", "hybrid", "shape-texture" or "glcm-gcm"
 
 [images]
 {images}
@@ -40,6 +40,7 @@ recipe = {recipe}  # "default", "cells", "hybrid", or a paper's: "shape-texture"
 _IMAGES = {
     "pattern": ("{well}_s{site}_w{channel}.tif", "parts of the names become metadata"),
     "channel": (["DAPI", "GFP"], "those to measure; in a file of several, also an index from 0"),
+    "volumes": (True, "a DICOM series, a z-stack, or a NIfTI or NRRD file is one 3-D image"),
     "masks": ("masks", "matched by relative path, whatever the suffix"),
     "objects": (True, "a row for each object of the mask"),
     "tile": (256, "a row for each tile of a slide"),

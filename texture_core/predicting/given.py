@@ -20,6 +20,7 @@ from texture_core.inputs.item import BlankPart
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.folder import OpenImage
 from texture_core.inputs.sources.opening import open_given
+from texture_core.inputs.sources.series import is_whole_source
 from texture_core.inputs.sources.source import OpenFile
 
 _READ_ERRORS = ImageError, OSError, MemoryError
@@ -140,6 +141,7 @@ def _at(
     source = open_given(location, masks, options)
     only = getattr(source, "only", "").rstrip("/")
     folder = location.replace(os.sep, "/").rstrip("/").split("/")
+    above = "".join(f"{part}/" for part in folder[:-1])
     folder = folder[: -1 - only.count("/")] if only else [] if is_alone else folder
     prefix = "".join(f"{part}/" for part in folder)
     start: str | None = ""
@@ -149,9 +151,11 @@ def _at(
             yield Failure(name, _MISSING)
         yield from (Failure(prefix + path, cause) for path, cause in listing.unreadable.items())
         for file in listing.files:
-            image = prefix + file.name + selector
+            is_itself = is_whole_source(file)
+            before = above if is_itself else prefix
+            image, is_named = before + file.name + selector, is_itself or bool(only)
             if not file.aside and image not in joined:
-                yield Given(file.name, partial(source.open, file), prefix, selector, bool(only))
+                yield Given(file.name, partial(source.open, file), before, selector, is_named)
             if file.members:
                 joined.add(image)
         start = listing.rest

@@ -12,7 +12,8 @@ from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Item, Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.opening import open_given
-from texture_core.inputs.sources.source import OpenFile
+from texture_core.inputs.sources.series import series_in
+from texture_core.inputs.sources.source import Listing, OpenFile
 
 _SELECTOR = re.compile(r"(.+?)(?:#(\d+))?(@\d+|@x\d+y\d+)?", re.DOTALL)
 
@@ -25,6 +26,7 @@ def file_of(name: str) -> str:
 def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options: Any) -> Plane:
     """``name`` is a file, with ``#3`` for a plane, ``@7`` for an object or ``@x0y256`` for a tile.
 
+    With ``volumes`` it may be the folder of a DICOM series, or any one of its slices.
     The options are those of ``[images]``. A file of only one object or tile needs no ``@``.
     """
     file, index, selector = _selected(name)
@@ -33,9 +35,12 @@ def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options:
         if not (locations.is_s3(path) or os.path.exists(path)):
             raise UsageError(f"{path} does not exist")
     source = open_given(file, masks, settings, stacks=False)
-    if not getattr(source, "only", ""):
+    if getattr(source, "only", ""):
+        listing = source.list("", None, 1)
+    elif settings.volumes:
+        listing = Listing([series_in(source, file)])
+    else:
         raise UsageError(f"{file} is not an image file")
-    listing = source.list("", None, 1)
     if not listing.files:
         raise ImageError(f"cannot read {file}: {', '.join(listing.unreadable.values())}")
     with source.open(listing.files[0]) as image:

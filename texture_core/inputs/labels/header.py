@@ -25,6 +25,7 @@ _USUAL = {
         r"(study)?(folder|directory|dir)(name|path)?",
         r"slide(name)?",
         r"study",
+        r"(case|series|scan|volume)(id|name)?",
     ),
     "label": (r"label", r"labels|(class|category|label)(name|label)?|target"),
     "group": (r"group", r"groups|groupid"),

@@ -80,11 +80,12 @@ class Outline:
     objects: bool = False
     tiles: bool = False
     lister: Source | None = None
+    volumes: bool = False
 
     @classmethod
     def of(cls, source: Source, options: ReadOptions) -> Outline:
-        tiles = options.tile is not None
-        return cls(source.root, options.pattern, options.tags, options.objects, tiles, source)
+        cutting = options.objects, options.tile is not None
+        return cls(source.root, options.pattern, options.tags, *cutting, source, options.volumes)
 
     @cached_property
     def first_files(self) -> tuple[list[str], bool]:

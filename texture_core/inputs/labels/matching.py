@@ -20,6 +20,7 @@ from texture_core.texts import Texts, positions
 _SPLIT_AT_ONCE = 50_000
 _UNTIDY = r"//|(^|/)\./|/$"
 _SUFFIX = r"(?i)(\.ome|\.nii)?\.[a-z][a-z0-9]{0,5}$"
+_VOLUME_SUFFIX = r"(?i)(_0000|[-_](image|img))\.(nii(\.gz)?|nrrd)$"
 _ABSOLUTE = r"^(/|[A-Za-z]:/|~/|[a-z0-9]+:/)"
 
 
@@ -43,6 +44,15 @@ def without_zeros(paths: Texts) -> Texts:
 
 def without_suffix(paths: Texts) -> Texts:
     return compute.replace_substring_regex(paths, _SUFFIX, "")
+
+
+def as_cases(paths: Texts) -> Texts:
+    """A table has case1 for case1_0000.nii.gz, and for case1_image.nrrd."""
+    return compute.replace_substring_regex(paths, _VOLUME_SUFFIX, "")
+
+
+def has_cases(paths: Texts) -> bool:
+    return any(compute.match_substring(paths, suffix).true_count for suffix in (".nii", ".nrrd"))
 
 
 def locate(
@@ -107,14 +117,22 @@ class _Spellings:
         self._kind = kind
         self._files, self._is_image, self._prefixes = files, is_image, prefixes
         self._full = cache(lambda: fold(files))
-        self._stems = cache(lambda: without_suffix(self._full())) if kind == "image" else self._full
+        self._stems = cache(lambda: without_suffix(self._full()))
+        self._cases = cache(lambda: as_cases(self._full()))
+
+    def _forms(self) -> Iterator[Callable[[], Texts]]:
+        yield self._full
+        if self._kind == "image":
+            yield self._stems
+            if has_cases(self._files):
+                yield self._cases
 
     def by_tail(self, keys: Texts) -> Positions:
         """Keys that are a file's path, or its last parts, such as the bare name."""
         found = np.full(len(keys), -1, np.int32)
         depths = _depths(keys)
         deepest = _depths(self._files).max(initial=0)
-        for names in (self._full, self._stems):
+        for names in self._forms():
             for depth in (None, *np.unique(depths[depths < deepest])):
                 fits = depths <= deepest if depth is None else depths == depth
                 if len(rows := np.flatnonzero((found < 0) & fits)):
@@ -128,7 +146,7 @@ class _Spellings:
         in_source = np.zeros(len(keys), bool)
         prefixes = self._prefixes
         depths = _depths(keys)
-        for names in (self._full, self._stems):
+        for names in self._forms():
             for depth in np.unique(_depths(self._files))[::-1]:
                 if len(rows := np.flatnonzero((found < 0) & (depths > depth))):
                     some = keys if len(rows) == len(keys) else keys.take(rows)

@@ -19,7 +19,7 @@ from texture_core.inputs.labels.items import (
 from texture_core.inputs.labels.links import Flags, Link
 from texture_core.inputs.labels.matching import as_paths, locate
 from texture_core.inputs.labels.text import Positions, encode, flags, is_filled, joined
-from texture_core.texts import Texts
+from texture_core.texts import Texts, positions
 
 
 class Paths:
@@ -29,6 +29,7 @@ class Paths:
 
     def __init__(self, written: Texts, outline: Outline) -> None:
         self.written, self._source = written, outline.source
+        self._volumes = outline.volumes
         self.whole = as_paths(written)
         """A file's own name may end as an id does."""
         names, self.planes, self.parts = split_ids(self.whole)
@@ -53,19 +54,22 @@ class Paths:
         # The rows 1, 2 and 3 may mean folders that each hold a 1.dcm, or files in the folder 1.
         rows, hits = is_filled(self.whole).sum(), (found >= 0).sum()
         is_number = flags(compute.ascii_is_decimal(self.whole))
+        # A series is named as its folder is, and that folder may hold further series.
+        is_series = positions(self.whole, files) >= 0 if self._volumes else ~everything
+        is_number &= not is_series.any()
         doubtful = is_filled(self.whole)
         if 2 * hits > rows:
-            doubtful &= (found < 0) & ~is_number
+            doubtful &= ((found < 0) | is_series) & ~is_number
             doubtful[doubtful] = ~named_as_images(self.names.filter(doubtful))
         levels = list(folders_above(files)) if doubtful.any() else []
         in_folders = self._in_folders(doubtful, levels, hits)
         is_folder = np.any([in_level >= 0 for in_level in in_folders], axis=0) & everything
         if is_folder.sum() > (rows / 2 if fault else hits):
-            found, is_narrow = self._in_files(~is_folder, files, seems)
+            found, is_narrow = self._in_files(~is_folder | is_series, files, seems)
         elif fault:
             raise fault
         else:
-            is_folder &= (found < 0) & ~is_number
+            is_folder &= ((found < 0) | is_series) & ~is_number
 
         links = [
             Link(of_row, of_file[file_of_item]).for_rows(is_folder)

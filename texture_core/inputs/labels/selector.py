@@ -17,7 +17,13 @@ from pyarrow import compute
 
 from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.keys import item_keys, loosened
-from texture_core.inputs.labels.matching import without_case, without_suffix, without_zeros
+from texture_core.inputs.labels.matching import (
+    as_cases,
+    has_cases,
+    without_case,
+    without_suffix,
+    without_zeros,
+)
 from texture_core.inputs.labels.paths import folders_above
 from texture_core.inputs.labels.text import Positions, encode, is_filled
 from texture_core.texts import Texts
@@ -153,6 +159,8 @@ def _with_and_without_suffix(paths: Texts) -> Iterator[Texts]:
     yield paths
     if compute.match_substring(paths, ".").true_count:
         yield without_suffix(paths)
+        if has_cases(paths):
+            yield as_cases(paths)
 
 
 def _salted(paths: Texts, parts: Texts | None) -> tuple[Hashes, Hashes, NDArray[np.intp]]:

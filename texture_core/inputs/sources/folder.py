@@ -70,7 +70,7 @@ class FolderSource(Source):
             known_as = [[name]]
             if entry := entries.get(name):
                 members, note = entry.members, entry.note
-                aside = entry.role if entry.role in ("mask", "localizer") else aside
+                aside = entry.role if entry.role in ("mask", "aside") else aside
             if choice and name in joined:
                 members, problem = choice.files(joined[name])
                 if pair and members:

@@ -11,12 +11,14 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from texture_core import locations
+from texture_core.errors import UsageError
 from texture_core.inputs.options import READER_VERSION
 from texture_core.inputs.sources import naming
-from texture_core.inputs.sources.source import File, Recall
+from texture_core.inputs.sources.source import File, Recall, Source
 from texture_core.inputs.sources.tree import Found, cause_of, split
 from texture_core.inputs.sources.walk import Walk
 
+_LOOKED_AT = 5000  # files
 _Groups = list[tuple[str, list[str]]]
 """Roles, each with its files in order."""
 
@@ -121,7 +123,7 @@ class SeriesWalk(Walk):
             return {}
         name, seen = self._name_of(folder), _digest(found, list(found))
         known = self._recalled(folder, found)
-        groups = [(old.note.partition(" ")[0], _paths(old)) for old in known]
+        groups = [(old.note.partition(" ")[0], paths_of(old)) for old in known]
         is_current = all(old.note.split()[1:2] == [seen] for old in known)
         if not is_current or sum(len(paths) for _, paths in groups) != len(found):
             groups, unread = _grouped(self.tree.root, tuple(found), seen, self.token)
@@ -137,10 +139,10 @@ class SeriesWalk(Walk):
             entries[name if is_alone and role == "series" else paths[0]] = entry
         # A series with a file that cannot be read now is not gone, and has not become shorter.
         for old in known if faults else ():
-            if fault := next(filter(None, map(faults.get, _paths(old))), ""):
-                own = {*_paths(old)}
+            if fault := next(filter(None, map(faults.get, paths_of(old))), ""):
+                own = {*paths_of(old)}
                 entries = {n: e for n, e in entries.items() if not own.issuperset(e.paths)}
-                entries[old.name] = Entry("series", _paths(old), (0, "", 0, ""), "", fault)
+                entries[old.name] = Entry("series", paths_of(old), (0, "", 0, ""), "", fault)
         return entries
 
     def _recalled(self, folder: str, found: dict[str, Found]) -> list[File]:
@@ -148,19 +150,32 @@ class SeriesWalk(Walk):
         known, placed = [], set[str]()
         for name in (self._name_of(folder), *found):
             old = None if name in placed else self.recall(name)
-            if old and split(_paths(old)[0])[0] == folder:
+            if old and split(paths_of(old)[0])[0] == folder:
                 known.append(old)
-                placed.update(_paths(old))
+                placed.update(paths_of(old))
         return known
+
+
+def series_in(source: Source, given: str) -> File:
+    """The one series that a user means by a folder."""
+    found = [file for file in source.list("", None, _LOOKED_AT).files if file.members]
+    found = [*filter(is_whole_source, found)] or found
+    if not found:
+        raise UsageError(f"{given} is not an image file, and holds no DICOM series")
+    if len(found) > 1:
+        example = locations.join(given, found[0].name)
+        raise UsageError(f"{given} holds several DICOM series; name one, such as {example}")
+    return found[0]
 
 
 def is_whole_source(file: File) -> bool:
     """Whether this is a series in the source's own folder, and so is named after the source."""
-    paths = _paths(file)
+    paths = paths_of(file)
     return bool(file.note) and "/" not in paths[0] and file.name != paths[0]
 
 
-def _paths(file: File) -> list[str]:
+def paths_of(file: File) -> list[str]:
+    """A series' slices, or else the file itself."""
     return (file.members or file.name).split("\n")
 
 

@@ -34,7 +34,7 @@ class File(NamedTuple):
     problem: str = ""
     """Why it cannot be used if it turns out to be an image, such as having no mask."""
     aside: str = ""
-    """"mask", "thumbnail", "localizer" or unwanted "channel" of an image: it is passed over."""
+    """Why it is passed over: it is a "mask", "thumbnail", unwanted "channel" or DICOM "aside"."""
     members: str = ""
     """The paths of a series' slices, or of the channels of A01_w*.tif, one a line."""
     note: str = ""

@@ -23,6 +23,8 @@ class Proposal:
 
     @property
     def recipe(self) -> str:
+        if {"volumes", "masks"} <= self.images.keys():
+            return "radiomics"
         channels = len(self.images.get("channel", ()))
         is_stained = channels > 1 or (channels and "pattern" in self.images)
         return "cells" if is_stained or "objects" in self.images else "default"
@@ -41,9 +43,10 @@ def propose(images: Table, labels: Table) -> Proposal:
     try:
         chosen, lines = from_table(trial, chosen, cells)
     except UsageError as error:
-        if "channel" in trial.images and not {"pattern", "channel"} & images.keys():
+        is_joined = "channel" in trial.images and not {"pattern", "channel"} & images.keys()
+        if is_joined or "volumes" in trial.images.keys() - images.keys():
             with suppress(UsageError):  # A table that gives each file its own label knows better.
-                apart = propose_images(plain, images | {"pattern": ""}, file, cells)
+                apart = propose_images(plain, {"pattern": "", "volumes": 0} | images, file, cells)
                 chosen, lines = from_table(apart, chosen, cells)
                 return Proposal(apart.images, chosen, apart.describe(chosen) + lines)
         if "file" in labels:

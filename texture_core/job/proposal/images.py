@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
 import numpy as np
@@ -20,8 +19,9 @@ from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.channel_choice import ChannelChoice, find_channels
 from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
 from texture_core.inputs.sources.usual_names import guess_pattern
-from texture_core.job.proposal.labels import is_annotations
+from texture_core.job.proposal.labels import Cells, is_annotations
 from texture_core.job.proposal.trial import Table, Trial, source_of
+from texture_core.job.proposal.volumes import with_volumes
 
 _NAMES, _MASKS = 2000, 8  # looked at
 _TILE = 256
@@ -30,8 +30,8 @@ _SLIDE_SIDE = 10_000
 _SLIDES = (".svs", ".ndpi", ".scn", ".bif", ".qptiff")
 
 
-def propose_images(plain: Trial, given: Table, labels: str, columns: Collection[str]) -> Trial:
-    trial = _with_pattern(plain, given, [gist(name) for name in columns])
+def propose_images(plain: Trial, given: Table, labels: str, columns: Cells) -> Trial:
+    trial = _with_pattern(with_volumes(plain, given, columns), given, [*map(gist, columns)])
     trial = _with_channels(trial, given.get("channel"))
     trial = _with_masks(trial, given, any(map(is_object_header, columns)))
     is_slide = is_annotations(labels) or _has_slides(trial)
@@ -51,7 +51,7 @@ def _unless_useless(trial: Trial) -> Trial:
 
 def _with_pattern(plain: Trial, given: Table, columns: list[str]) -> Trial:
     source = plain.preview.source
-    if "pattern" in given or not source or source.is_stack:
+    if "pattern" in given or not source or source.is_stack or "volumes" in plain.images:
         return _unless_useless(plain.but(pattern=given.get("pattern")))
 
     def channels_of(pattern: NamePattern) -> list[tuple[str, ...]]:
@@ -87,14 +87,20 @@ def _with_channels(trial: Trial, given: list[str] | None) -> Trial:
 
 
 def _with_masks(trial: Trial, given: Table, labels_objects: bool) -> Trial:
-    """Label images are proposed. Only the user knows if a plain mask is to be applied."""
+    """Label images are proposed. Only the user knows if a plane's plain mask is to be applied."""
+    is_volume = "volumes" in trial.images
     objects = given.get("objects", labels_objects or None)
     if "masks" in given:
         masked = _unless_useless(trial.but(masks=given["masks"]))
-    elif objects is False or not (found := _masks_near(trial)):
+    elif (objects is False and not is_volume) or not (found := _masks_near(trial)):
         return trial.but(objects=given.get("objects"))
     else:
         masked = found
+    if is_volume and not objects and "masks" in masked.images:
+        return masked.but(
+            f"Only what the masks in {masked.images['masks']} mark is measured. For a row for "
+            "each lesion, set images.objects; for one label, images.mask_value."
+        )
     if objects is None:
         objects = not given.get("tile") and _has_label_images(masked)
     if objects and "masks" in masked.images:
@@ -115,6 +121,7 @@ def _masks_near(trial: Trial) -> Trial | None:
     )
     twins = naming.swap_word(name, naming.IMAGE_FOLDERS, naming.MASK_FOLDERS)
     beside = [*twins, f"{name}_masks", "masks"]
+    beside += naming.MASK_FOLDERS if "volumes" in trial.images else ()
     places = [source] * bool(trial.preview.masks)
     places += [locations.join(source, "masks"), *(locations.join(above, twin) for twin in beside)]
     for place in dict.fromkeys(places) if trial.preview.listed else ():

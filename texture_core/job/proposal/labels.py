@@ -88,6 +88,10 @@ def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table
         if pair := next(pairs, None):
             labels["match"] = dict([pair])
             yield labels
+    if "volumes" in trial.images and not {"match", "path_column"} & labels.keys():
+        for name in [*cells][:1]:  # Such as Subject, before the columns that describe the cases.
+            labels["path_column"] = name
+            yield labels
     others = _unjoined(trial, labels, cells)
     if others != cells and "label_column" not in given and (column := _likely_label(others)):
         yield labels | {"label_column": column}
@@ -97,7 +101,11 @@ def _unjoined(trial: Trial, labels: Table, cells: Cells) -> Cells:
     """The columns that are not the images' metadata."""
     settings = trial.job(labels).labels
     assert settings
-    names = (*_outline(trial, labels).metadata, *settings.match.values())
+    names = (
+        *_outline(trial, labels).metadata,
+        *settings.match.values(),
+        settings.path_column or "",
+    )
     keys = {*map(gist, names), WELL, ROW, COLUMN}
     return {name: values for name, values in cells.items() if gist(name) not in keys}
 
@@ -150,6 +158,12 @@ def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
     return labels | {"group_column": "well"} if by_well else labels
 
 
+def _are_cases(folders: dict[str, int]) -> bool:
+    """A case's folder has one volume, or is numbered and has a few. A class's has more."""
+    each = sum(folders.values()) / max(len(folders), 1)
+    return each < 2 or (each <= len(folders) and all(re.search(r"\d", name) for name in folders))
+
+
 def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
     if given.keys() & {"label_column", "dicom_tag"}:  # The labels are metadata.
         trial.job(given)
@@ -161,6 +175,8 @@ def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
         return {}, [nothing, f"The subfolders give none: {error}."]
     if len(classes) > _MOST_CLASS_FOLDERS:
         return {}, [nothing, f"Its {len(classes):,} subfolders seem too many to be classes."]
+    if "volumes" in trial.images and _are_cases(classes):
+        return {}, [nothing]
     if len(classes) < 2 or re.search(r"\{(plate|time|z)\}/", trial.images.get("pattern", "")):
         return {}, [nothing]
     seen = "" if trial.preview.is_whole else f" among {len(trial.preview.files):,} of the files"

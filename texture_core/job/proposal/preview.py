@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,35 +45,39 @@ class Preview:
     is_whole: bool
     masks: int = 0
     """How many lie among the images."""
+    noted: Mapping[str, File] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Source) -> Preview:
+    def of(cls, source: Source, before: Preview | None = None) -> Preview:
+        """The DICOM series that were found ``before`` are not looked for again."""
         if source.is_stack:
             return cls(source, source.list("", None, 1).files, is_whole=True)
         listed: list[File] = []
         start, is_whole, masks = "", True, 0
+        noted = dict(before.noted) if before else {}
         # Names come in order, so the first million may all be of one class. When time is up, a
         # few files stand for each folder, and the folders that are skipped grow ever larger.
         for depth in (0, 3, 2, 1):
             deadline = monotonic() + (SECONDS / 2 if depth else SECONDS)
             while True:
-                listing = source.list(start, None, _SAMPLE if depth else _PAGE)
+                listing = source.list(start, None, _SAMPLE if depth else _PAGE, noted.get)
+                noted |= {file.name: file for file in listing.files if file.note}
                 listed += [
                     file
                     for file in listing.files
-                    if not file.aside and not _NOT_AN_IMAGE.search(file.name)
+                    if not file.aside and (file.members or not _NOT_AN_IMAGE.search(file.name))
                 ]
                 masks += sum(file.aside == "mask" for file in listing.files)
                 is_whole &= not listing.unreadable
                 if listing.rest is None:
-                    return cls(source, listed, is_whole, masks)
+                    return cls(source, listed, is_whole, masks, noted)
                 start = listing.rest
                 if depth and listing.files and listing.files[-1].name.count("/") >= depth:
                     folder = "/".join(listing.files[-1].name.split("/")[:depth])
                     start, is_whole = max(start, f"{folder}0"), False  # 0 follows the slash
                 if monotonic() >= deadline:
                     break
-        return cls(source, listed, False, masks)
+        return cls(source, listed, False, masks, noted)
 
     @cached_property
     def files(self) -> pd.Series:

@@ -45,9 +45,9 @@ class Trial:
         images = self.images | {key: value for key, value in settings.items() if value}
         preview = self.preview
         if preview.source and images != self.images:
-            listing = ("pattern", "masks", *["channel"] * ("pattern" in images))
+            listing = ("pattern", "masks", "volumes", *["channel"] * ("pattern" in images))
             if any(images.get(key) != self.images.get(key) for key in listing):
-                preview = Preview.of(source_of(images))
+                preview = Preview.of(source_of(images), preview)
             preview = replace(preview, source=source_of(images))
         return Trial(images, preview, self.notes + notes)
 
@@ -71,12 +71,14 @@ class Trial:
             return list(self.notes)
         sound = [file for file in listed if not file.problem]
         count = f"{len(sound):,}" if self.preview.is_whole else f"at least {len(sound):,}"
-        lines = [f"Images, going by their names: {count}."]
+        lines = [
+            f"Volumes: {count}." if options.volumes else f"Images, going by their names: {count}."
+        ]
         if options.pattern:
             lines.append(f"Their names are read as {options.pattern}")
         if channels := self.images.get("channel"):
             lines.append(f"Channels: {', '.join(map(str, channels))}.")
-        if options.parts or options.pattern or options.tags:
+        if options.parts or options.pattern or options.tags or options.volumes:
             lines += self._examples(source, options, sound)
         if faulty := [file for file in listed if file.problem]:
             lines.append(
@@ -91,6 +93,9 @@ class Trial:
             header = self._header(file, options.tags) if options.tags else None
             metadata = source.metadata(file.name) | dict(header[1].metadata if header else {})
             shown = "  ".join(f"{name}={value}" for name, value in metadata.items())
+            if options.volumes:
+                slices = f"{len(file.members.splitlines())} slices" * bool(file.members)
+                shown = "  ".join(filter(None, [slices, file.mask and f"mask {file.mask}", shown]))
             try:
                 with source.open(file) as found:
                     if found.count:

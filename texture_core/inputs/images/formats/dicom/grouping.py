@@ -12,12 +12,12 @@ import numpy as np
 from texture_core.inputs.images.formats.dicom.survey import Survey
 from texture_core.inputs.images.placement import Placement
 
-Role = Literal["series", "frames", "file", "mask", "localizer"]
+Role = Literal["series", "frames", "file", "mask", "aside"]
 """Slices; a file of several frames; a file to be read by itself; and two that are passed over."""
 Key = TypeVar("Key")
 
 _NEARLY_PARALLEL = 0.98  # 11 degrees; what is closer, and yet not parallel, is a fault
-_ROLES: dict[str, Role] = {"frames": "frames", "segmentation": "mask", "localizer": "localizer"}
+_ROLES: dict[str, Role] = {"frames": "frames", "segmentation": "mask", "aside": "aside"}
 
 
 class Group(NamedTuple):
@@ -65,7 +65,7 @@ def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Grou
                 yield Group("series", [stack[k] for k in numbers])
         elif stack:
             yield Group("file", stack)
-    yield from (Group("localizer", [name]) for name in passed_over)
+    yield from (Group("aside", [name]) for name in passed_over)
 
 
 def _by_orientation(places: Mapping[str, Placement]) -> list[list[str]]:
@@ -85,10 +85,10 @@ def _by_orientation(places: Mapping[str, Placement]) -> list[list[str]]:
 def apart(places: Sequence[Placement], dimensions: Sequence[Sequence[Hashable]]) -> list[list[int]]:
     """The numbers of the slices of each echo or time point, where they go over the same places.
 
-    A dimension counts only if each of its values covers most of those places. So slices that
-    are merely doubled, and acquisitions that overlap at their ends, stay together.
+    A dimension counts only if one of its values covers all those places, and each covers most.
+    So slices that are merely doubled, and acquisitions that overlap at their ends, stay together.
     """
-    spots = [tuple(round(x, 1) for x in place.position or ()) for place in places]
+    spots = [tuple(round(x, 2) for x in place.position or ()) for place in places]
 
     def covered(numbers: Iterable[int]) -> int:
         return len({spots[k] for k in numbers})
@@ -99,7 +99,8 @@ def apart(places: Sequence[Placement], dimensions: Sequence[Sequence[Hashable]])
         for whole in coarser:
             count = covered(whole)
             parts = _by(whole, values.__getitem__) if 1 < count < len(whole) else [whole]
-            volumes += parts if all(2 * covered(part) > count for part in parts) else [whole]
+            counts = [covered(part) for part in parts]
+            volumes += parts if 2 * min(counts) > count == max(counts) else [whole]
     return volumes
 
 

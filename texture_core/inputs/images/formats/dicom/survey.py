@@ -21,7 +21,8 @@ from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.options import MAX_PIXELS
 from texture_core.locations import is_s3, open_binary
 
-Kind = Literal["slice", "frames", "localizer", "screenshot", "segmentation", "damaged", "other"]
+Kind = Literal["slice", "frames", "screenshot", "segmentation", "aside", "damaged", "other"]
+"""A localizer, a report or a dose is an aside. What is "other" may be an image by itself."""
 
 DIMENSIONS = (
     *("EchoNumbers", "EchoTime", "ImageType", "DiffusionBValue", "InversionTime", "FlipAngle"),
@@ -84,7 +85,7 @@ def _of_file(location: str, file: BinaryIO) -> Survey:
     file.seek(0)
     with quietly():
         header = read_header(OpenFile(location, watched(file), MAX_PIXELS, _TAGS))
-        return _of_header(header) if header else Survey("other")
+        return _of_header(header) if header else Survey("aside")
 
 
 def _of_header(header: DicomHeader) -> Survey:
@@ -94,10 +95,8 @@ def _of_header(header: DicomHeader) -> Survey:
             for drawn_on in tags.items("ReferencedSeriesSequence")[:1]:
                 return Survey("segmentation", drawn_on.text("SeriesInstanceUID"))
         return Survey("segmentation")
-    if header.content != "picture":
-        return Survey("other")
-    if b"LOCALIZER" in tags.raw("ImageType"):
-        return Survey("localizer")
+    if header.content != "picture" or b"LOCALIZER" in tags.raw("ImageType"):
+        return Survey("aside")
     if tags.integer("NumberOfFrames") > 1:
         return Survey("frames", tags.text("SeriesInstanceUID"))
     place = placement(header, 0)
