@@ -99,7 +99,7 @@ def _march_squares(framed: Array, height: float, width: float) -> tuple[float, f
         row, below = framed[y], framed[y + 1]
         for x in range(len(row) - 1):
             a, b, c, d = row[x], row[x + 1], below[x], below[x + 1]
-            count = np.int64(a + b + c + d)
+            count = int(np.int64(a + b + c + d))
             crossed = (count == 2) & (a == d)
             eighths += 2 if crossed else 2 * count - (count == 1) + (count == 3)
             slanted += 2 if crossed else count & 1
@@ -155,7 +155,7 @@ def _choose(reach: Array, steps: Array, chosen: Array) -> None:
 
 
 @kernel((reads("float64"),))
-def _longest(points: Doubles) -> float:
+def _longest(points: Array) -> float:
     longest = 0.0
     for first in range(len(points)):
         for second in range(first):
