@@ -21,6 +21,7 @@ from texture_core.features import (
     bounding_box,
     extract,
     surroundings,
+    warm_up,
 )
 from texture_core.features.radiomics import processing
 
@@ -98,6 +99,15 @@ def test_the_noise_in_a_header_changes_no_voxel():
         for old in ((1.8, 0.6, 1.2), np.float32([1.8, 0.6, 1.2]))
     )
     assert exact == noisy
+
+
+def test_resampling_leaves_a_flat_image_flat():
+    found = measured(np.full((9, 9), 0.1), spacing=0.7, interpolation="cubic", bins=8)
+    assert found["stat_var"] == found["ih_entropy"] == 0
+
+
+def test_a_worker_starts_whatever_images_the_parameters_suit():
+    warm_up([Radiomics(), Radiomics(value_range=(1000, 2000)), Radiomics(spacing=1e-4)])
 
 
 @pytest.mark.parametrize("spacing", [None, 1.5])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from texture_core.features.families.network import Network
+from texture_core.features.families.radiomics import Radiomics
 from texture_core.features.family import Family, extract
 from texture_core.kernels import cache
 
@@ -22,6 +23,8 @@ def warm_up(families: Iterable[Family]) -> None:
     colour = np.random.default_rng(0).integers(256, size=(3, 64, 64), dtype=np.uint8)
     ours = [family for family in families if type(family).__module__.startswith("texture_core.")]
     ours = [family for family in ours if not isinstance(family, Network)]
+    # A job's range or spacing could leave nothing of this image, or make it huge.
+    ours = [Radiomics(bins=8) if isinstance(family, Radiomics) else family for family in ours]
     extract(ours, colour[0], colour=colour)
 
 

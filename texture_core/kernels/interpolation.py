@@ -57,11 +57,10 @@ def interpolate(pixels: Array, axes: Sequence[Taps], rounded: bool = False) -> A
     deep, down, across = (_ONE_SLICE, *axes)[-3:]
     shape = [len(axis.pixels) for axis in (deep, down, across)]
     values = np.empty(shape, np.promote_types(pixels.dtype, np.float32))
-    plane = np.empty([axis.span.stop - axis.span.start for axis in (down, across)])
+    recent = np.empty((down.pixels.shape[1], across.span.stop - across.span.start))
     volume = pixels.reshape(-1, *pixels.shape[-2:])
-    _interpolate(
-        volume, *deep, *down, *across, int(rounded), plane, np.empty(plane.shape[1]), values
-    )
+    line = np.empty(recent.shape[1])
+    _interpolate(volume, *deep, *down, *across, int(rounded), recent, line, values)
     return values.reshape(shape[-len(axes) :])
 
 
@@ -96,20 +95,24 @@ def _interpolate(
     columns: Array,
     by_column: Doubles,
     rounded: int,
-    plane: Doubles,
+    recent: Doubles,
     line: Doubles,
     values: Array,
 ) -> None:
-    top, left = rows[0, 0], columns[0, 0]
+    """``recent`` holds the last few rows that were interpolated across the slices."""
+    left = columns[0, 0]
     for z in range(len(slices)):
-        for y in range(len(plane)):
-            _clear(plane[y])
-            for tap in range(slices.shape[1]):
-                _add(volume[slices[z, tap], top + y, left:], by_slice[z, tap], plane[y])
+        newest = -1
         for y in range(len(rows)):
             _clear(line)
             for tap in range(rows.shape[1]):
-                _add(plane[rows[y, tap] - top], by_row[y, tap], line)
+                row = recent[rows[y, tap] % len(recent)]
+                if rows[y, tap] > newest:
+                    newest = rows[y, tap]
+                    _clear(row)
+                    for layer in range(slices.shape[1]):
+                        _add(volume[slices[z, layer], newest, left:], by_slice[z, layer], row)
+                _add(row, by_row[y, tap], line)
             for x in range(len(columns)):
                 value = 0.0
                 for tap in range(columns.shape[1]):

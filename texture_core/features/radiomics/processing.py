@@ -151,7 +151,10 @@ def _interpolated(image: Image, axes: Sequence[kernels.interpolation.Taps]) -> A
     if pixels.dtype.kind != "f":
         return kernels.interpolation.interpolate(pixels, axes, rounded=True)
     near = pixels[tuple(axis.span for axis in axes)]
-    if not (math.isfinite(near.min()) and math.isfinite(near.max())):
+    low, high = near.min(), near.max()
+    if low == high:  # bins would turn rounding noise into texture
+        return np.full([len(axis.pixels) for axis in axes], low)
+    if not (math.isfinite(low) and math.isfinite(high)):
         # Beside the region there may be NaN, which must not spread into it.
         pixels = near = np.where(np.isfinite(near), near, pixels.dtype.type(image.value_range[0]))
         axes = [axis.within(axis.span.start, n) for axis, n in zip(axes, near.shape, strict=True)]
