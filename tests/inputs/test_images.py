@@ -130,7 +130,7 @@ def test_max_pixels(image, format):
         ("a", b"GIF89a....", "GIF"),
         ("a.png", b"RIFF....WEBPVP8", "WebP"),
         ("a", b"ZISRAWFILE", "CZI"),
-        ("a.nii.gz", b"\x1f\x8b", r"nii\.gz"),
+        ("a.dcm.gz", b"\x1f\x8b", r"dcm\.gz"),
         ("a.JPG", b"<html>404</html>", "no known image format"),
         ("a.dcm", b"", "empty"),
         ("a.tif", b"version https://git-lfs.github.com/spec/v1", "LFS"),

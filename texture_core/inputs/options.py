@@ -88,6 +88,8 @@ class ReadOptions(Settings):
     def _cuts_in_one_way(self) -> Self:
         if self.objects and self.tile:
             raise ValueError("an item is an object or a tile; remove `objects` or `tile`")
+        if self.volumes and self.tile:
+            raise ValueError("a volume is not cut into tiles; remove `volumes` or `tile`")
         if self.objects and self.max_side:
             raise ValueError(
                 "`max_side` would give each object another scale; remove it, or choose a `level`"

@@ -79,6 +79,25 @@ def inverted(values: Array, bits: int | None = None) -> Array:
     return ~values
 
 
+def rescaled(slope: float, intercept: float, stored: Array) -> Array:
+    """Exact, in the smallest type that allows it; otherwise float32 unless that loses levels."""
+    if stored.dtype.kind != "f" and slope.is_integer() and intercept.is_integer():
+        ends = [int(end) * slope + intercept for end in (stored.min(), stored.max())]
+        for dtype in (np.int16, np.int32):
+            if max(map(abs, (*ends, slope, intercept))) <= np.iinfo(dtype).max:
+                values: Array = stored.astype(dtype)  # may wrap round, and wraps back below
+                if slope != 1:
+                    values *= int(slope)
+                values += int(intercept)
+                return values
+    is_coarse = 1e-20 < abs(slope) < 1e20 and abs(intercept) <= abs(slope) * (1 << 16)
+    values = stored.astype(np.result_type(stored.dtype, np.float32 if is_coarse else np.float64))
+    with np.errstate(over="ignore", invalid="ignore"):
+        values *= slope
+        values += intercept
+    return values
+
+
 def from_inverted_inks(light: Array) -> Array:
     """RGB from CMYK samples in which the type's highest value is no ink."""
     full = np.float32(np.iinfo(light.dtype).max)

@@ -10,20 +10,30 @@ from itertools import product
 import numpy as np
 
 from texture_core.errors import ImageError
+from texture_core.features import Grid
 from texture_core.inputs.images.channels import pick_channels
 from texture_core.inputs.images.colour import rgb, upright
 from texture_core.inputs.images.frames import Array, Box, Mask, both, check_size
 from texture_core.inputs.images.levels import Level
 from texture_core.inputs.images.mask_file import MaskFile
-from texture_core.inputs.images.normalise import fill_invalid, planar, prepare, prepare_colour
+from texture_core.inputs.images.normalise import (
+    fill_invalid,
+    planar,
+    prepare,
+    prepare_colour,
+    resized,
+)
 from texture_core.inputs.images.objects import Object, find_objects
 from texture_core.inputs.images.plane import Plane
 from texture_core.inputs.images.tiles import corners, is_blank, is_flat, level_of, tile_box
+from texture_core.inputs.images.volumes.lattice import rounded
+from texture_core.inputs.images.volumes.masks import SliceMasks
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part, check_part_count
 from texture_core.inputs.options import ReadOptions
 
 _PROBES = (0.5, 0.25, 0.75, 0.0, 0.999)
 """How far across and down a slide lie the tiles that stand for all of it."""
+_SCANS = ("dicom", "nifti", "nrrd")
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class _Decoded:
     colour: Array | None
     valid: Mask | None
     aspect: float
+    grid: Grid | None
 
     @property
     def channels(self) -> Array:
@@ -41,15 +52,21 @@ class _Decoded:
         values = self.values if self.colour is None else self.colour
         return values.reshape(-1, *values.shape[-2:])
 
-    def __getitem__(self, box: Box) -> _Decoded:
+    def __getitem__(self, box: tuple[slice, ...]) -> _Decoded:
         colour = None if self.colour is None else self.colour[(..., *box)]
         valid = None if self.valid is None else self.valid[box]
-        return _Decoded(self.values[(..., *box)], colour, valid, self.aspect)
+        grid = self.grid and self.grid.cut(box, self.values.shape[-2:])
+        return _Decoded(self.values[(..., *box)], colour, valid, self.aspect, grid)
 
 
 class Cutter:
     def __init__(
-        self, level: Level, frame: int, masks: MaskFile | None, options: ReadOptions, like: Plane
+        self,
+        level: Level,
+        frame: int,
+        masks: MaskFile | SliceMasks | None,
+        options: ReadOptions,
+        like: Plane,
     ) -> None:
         """``like`` has all that the parts share."""
         self._level, self._frame, self._masks = level, frame, masks
@@ -74,7 +91,16 @@ class Cutter:
         check_size(*self._level.shape, self._options.max_pixels)
         decoded = self._decode()
         mask = self._masks.read(self._position, self._level.shape) if self._masks else None
-        return self._plane(decoded, mask)
+        plane = self._plane(decoded, mask)
+        if mask is not None and not mask.any() and self._is_slice:
+            return replace(plane, is_slice=True)
+        return plane
+
+    @property
+    def _is_slice(self) -> bool:
+        """Whether a file of one plane is a slice of a scan all the same."""
+        series = self._level.series
+        return series.count == 1 and any(one.position for one in series.placements())
 
     def _object(self, number: int) -> Plane:
         if (found := self._objects.get(number)) is None:
@@ -107,7 +133,7 @@ class Cutter:
         return self._decode(box) if self._level.series.region else self._whole[box]
 
     def _is_blank(self, tile: _Decoded) -> bool:
-        if self._like.format == "dicom":  # quiet tissue in a scan can look like a camera's noise
+        if self._like.format in _SCANS:  # their quiet tissue can look like a camera's noise
             return is_flat(tile.channels)
         return is_blank(tile.channels, lambda: self._darkest)
 
@@ -167,7 +193,12 @@ class Cutter:
             layers = [fill_invalid(layer, valid) for layer in layers]
         values = np.stack(layers) if isinstance(wanted, tuple) else layers[0]
         colour = rgb(first) if wanted is None else None
-        return _Decoded(values, None if colour is None else planar(colour), valid, first.aspect)
+        colour, grid = None if colour is None else planar(colour), None
+        if spacing := first.spacing or series.spacing:
+            is_turned = series.upright_shape != series.shape
+            grid = Grid(tuple(map(rounded, spacing[::-1] if is_turned else spacing)))
+            grid = grid.cut(box, series.shape) if box else grid
+        return _Decoded(values, colour, valid, first.aspect, grid)
 
     def _plane(
         self, decoded: _Decoded, mask: Mask | None, part: Part = WHOLE, whole: Array | None = None
@@ -184,4 +215,5 @@ class Cutter:
             colour=colour,
             part=part,
             whole=whole,
+            grid=decoded.grid and resized(decoded.grid, values.shape, pixels.shape),
         )

@@ -10,9 +10,9 @@ import threading
 import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, BinaryIO, Literal, cast
 
@@ -27,9 +27,10 @@ Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 Box = tuple[slice, slice]
 """Rows and columns."""
-Content = Literal["picture", "segments", "label map", "dose"]
-"""Only a picture is an image to measure. The others are DICOM objects that describe one."""
+Content = Literal["picture", "segments", "label map", "dose", "layers"]
+"""Only a picture is measured. Layers are Slicer's segments, and the rest are DICOM objects."""
 
+_NEARLY_SQUARE = 0.01  # so small a difference is not worth the blur of resampling
 _warnings_lock = threading.RLock()
 # While a decoder is at work, this holds the faults that its file has met.
 _read_faults: ContextVar[list[OSError] | None] = ContextVar("read_faults", default=None)
@@ -47,6 +48,8 @@ class OpenFile:
     max_pixels: int
     tags: tuple[str, ...] = ()
     """The DICOM elements whose values are wanted."""
+    opened: ExitStack = field(default_factory=ExitStack)
+    """It closes any other file that the reader opens."""
 
     def size(self) -> int:
         position = self.file.tell()
@@ -73,6 +76,8 @@ class Frame:
     """A pixel's height over its width."""
     lossy: bool = False
     """Whether the codec is one that changes values."""
+    spacing: tuple[float, float] | None = None
+    """As in a ``Series``, where each frame has its own."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,10 @@ class Series:
     """Where each frame lies, for DICOM."""
     stacks: Callable[[], Sequence[Stack]] = tuple
     """The volumes that its frames form, such as one for each time point. Asked for on demand."""
+    spacing: tuple[float, float] | None = None
+    """The millimetres between rows and between columns, where the file gives a true size."""
+    is_scan: bool = False
+    """Whether its frames only store a volume, whose upright slices are its planes."""
     patient_id: str | None = field(default=None, repr=False)
     issuer: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
@@ -107,6 +116,11 @@ class Series:
     """As ``read``, for one box, where the format allows that without decoding the rest."""
     levels: Callable[[], Sequence[Series]] = tuple
     """The reduced copies in a pyramid, the largest first."""
+
+    @property
+    def is_segmentation(self) -> bool:
+        """Whether it is a DICOM segmentation, in which each frame says what it marks."""
+        return self.content in ("segments", "label map")
 
     @property
     def upright_shape(self) -> tuple[int, int]:
@@ -133,6 +147,11 @@ def both(first: Mask | None, second: Mask | None) -> Mask | None:
     if first is None or second is None:
         return second if first is None else first
     return first & second
+
+
+def oblongness(height: float, width: float) -> float:
+    """A frame's ``aspect``, for pixels with these sides."""
+    return 1.0 if abs(height / width - 1) <= _NEARLY_SQUARE else height / width
 
 
 def check_size(height: int, width: int, max_pixels: int, remedy: str = "") -> None:
@@ -259,3 +278,19 @@ def interleaved(samples: Array, orientation: int = 1) -> Frame:
         alpha=samples[..., -1] if count in (2, 4) else None,
         orientation=orientation,
     )
+
+
+def measured(series: Series, sides: Sequence[float | None], unit: float | None) -> Series:
+    """With the depth, height and width that a microscope gives its voxels, as far as it does.
+
+    ``unit`` is in millimetres. Without one, the sides only give a volume its proportions.
+    """
+    depth, height, width = (side if side and 0 < side < np.inf else None for side in sides)
+    if not (height and width):
+        return series
+    steps = np.diag([depth or min(height, width), height, width]) * (unit or 1)
+
+    def stacks() -> list[Stack]:
+        return [Stack(one.frames, steps) for one in series.stacks() or [Stack(range(series.count))]]
+
+    return replace(series, stacks=stacks, spacing=(height * unit, width * unit) if unit else None)

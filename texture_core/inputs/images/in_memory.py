@@ -15,13 +15,18 @@ def picture_series(
 ) -> tuple[list[Series], ReadOptions]:
     """A gray (H, W), colour (H, W, 3) or multi-channel (C, H, W) array, and how to read it.
 
+    With ``options.volumes`` it is (Z, H, W), (Z, H, W, 3) or (C, Z, H, W).
+
     Numbers in ``options.channel`` choose among its channels, as in a file. Where they cannot, and
     where they are names, an array with just as many channels is taken to hold the chosen ones.
     """
     check_dtype(values.dtype)
     wanted = options.channel
     listed = wanted if isinstance(wanted, tuple) else (wanted,)
-    axes = _axes_of(values, channel_axis, len(listed))
+    if options.volumes:
+        axes = _axes_of_volume(values.shape, channel_axis)
+    else:
+        axes = _axes_of(values, channel_axis, len(listed))
     series = series_along(axes, values.shape, np.ma.getdata(values).__getitem__)
     count = 3 if "S" in axes else len(series.channels)
     colours = ("red", "green", "blue", "r", "g", "b") if "S" in axes else ()
@@ -33,17 +38,39 @@ def picture_series(
     return [series], options
 
 
-def mask_series(values: Array) -> list[Series]:
+def mask_series(values: Array, volumes: bool) -> list[Series]:
     check_dtype(values.dtype)
-    if values.ndim != 2:
-        raise ImageError(f"a mask must have the shape (H, W), not {values.shape}")
-    return [series_along("YX", values.shape, values.__getitem__)]
+    if values.ndim not in (2, 2 + volumes):
+        expected = "(Z, H, W)" if volumes else "(H, W)"
+        raise ImageError(f"a mask must have the shape {expected}, not {values.shape}")
+    return [series_along("ZYX"[-values.ndim :], values.shape, values.__getitem__)]
 
 
 def unmasked(values: Array, series: Series) -> Array:
     """The pixels of a NumPy masked array that are masked in no channel."""
-    hidden = np.atleast_3d(np.ma.getmaskarray(values))
-    return np.asarray(~hidden.any(axis=2 if hidden.shape[:2] == series.shape else 0))
+    hidden, shape = np.ma.getmaskarray(values), (series.count, *series.shape)
+    if series.count == 1 and hidden.ndim < 4:
+        shape = series.shape
+    if hidden.ndim == len(shape):
+        return ~hidden
+    return np.asarray(~hidden.any(axis=-1 if hidden.shape[:-1] == shape else 0))
+
+
+def _axes_of_volume(shape: tuple[int, ...], channel_axis: int | None) -> str:
+    """
+    >>> [_axes_of_volume(shape, None) for shape in ((9, 40, 3), (9, 40, 50, 3), (2, 9, 40, 50))]
+    ['ZYX', 'ZYXS', 'CZYX']
+    """
+    if len(shape) not in (2, 3, 4) or not all(shape):
+        raise ImageError(
+            f"expected a volume (Z, H, W), in colour (Z, H, W, 3) or in channels (C, Z, H, W), "
+            f"not the shape {shape}"
+        )
+    if len(shape) < 4:
+        return "ZYX"[-len(shape) :]
+    if channel_axis is not None:
+        return ("CZYX", "ZCYX", "ZYCX", "ZYXC")[channel_axis]
+    return "ZYXS" if shape[3] == 3 else "CZYX"
 
 
 def _axes_of(values: Array, channel_axis: int | None, channels: int = 1) -> str:

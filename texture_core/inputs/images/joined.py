@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+
+import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import open_series
 from texture_core.inputs.images.frames import Box, Frame, Series
+from texture_core.inputs.images.stacks import Stack
 
 
 def open_joined(
@@ -45,9 +49,29 @@ def _stacked(names: tuple[str, ...], layers: tuple[Series, ...]) -> Series:
             _stacked(names, own) for own in zip(*(one.levels() for one in layers), strict=False)
         ]
 
+    def stacks() -> Sequence[Stack]:
+        model = layers[0].stacks()
+        for name, layer in zip(names[1:], layers[1:], strict=True):
+            own = layer.stacks()
+            if len(own) != len(model) or not all(map(_lie_alike, own, model)):
+                raise ImageError(
+                    f"its channels do not go together: the voxels of {name} lie elsewhere than "
+                    f"those of {names[0]}; resample the one onto the other"
+                )
+        return model
+
     regions = [layer.region for layer in layers if layer.region]
     in_parts = region if len(regions) == len(layers) else None
-    return replace(layers[0], channels=names, read=read, region=in_parts, levels=levels)
+    return replace(
+        layers[0], channels=names, read=read, region=in_parts, levels=levels, stacks=stacks
+    )
+
+
+def _lie_alike(one: Stack, other: Stack) -> bool:
+    near = 0.1 * np.linalg.norm(one.steps, axis=1).min()
+    origins = [np.zeros(3) if stack.origin is None else stack.origin for stack in (one, other)]
+    is_aligned = abs(one.steps - other.steps).max() < near / 100
+    return list(one.frames) == list(other.frames) and is_aligned and math.dist(*origins) < near
 
 
 def _own_channel(series: Series) -> Series:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.frames import Array, Box, Series
+from texture_core.inputs.images.stacks import Stack
 from texture_core.inputs.item import Part
 
 
@@ -33,7 +35,10 @@ class Level:
             )
         own = levels[number]
         down, across = map(_scale, full, own.upright_shape)
+        spacing = series.spacing and (series.spacing[0] * down, series.spacing[1] * across)
+        stacks = partial(_reduced_stacks, series, own, down, across)
         own = replace(own, holds=series.holds, metadata=series.metadata, image=series.image)
+        own = replace(own, spacing=spacing, stacks=stacks)
         return cls(own, full, (down, across))
 
     @property
@@ -44,19 +49,27 @@ class Level:
         left, top, right, bottom = self._edges(box)
         return Part(0, left, top, left, top, right, bottom)
 
-    def object(self, number: int, centre: tuple[float, float], box: Box) -> Part:
+    def object(self, number: int, centre: tuple[float, ...], box: tuple[slice, ...]) -> Part:
         (y, x), (rows, columns) = centre, box
         if self.scale == (1, 1):
             return Part(number, x, y, columns.start, rows.start, columns.stop, rows.stop)
         y = (y + 0.5) * self.scale[0] - 0.5
         x = (x + 0.5) * self.scale[1] - 0.5
-        return Part(number, round(x, 2), round(y, 2), *self._edges(box))
+        return Part(number, round(x, 2), round(y, 2), *self._edges((rows, columns)))
 
     def _edges(self, box: Box) -> tuple[int, int, int, int]:
         (rows, columns), (down, across), (height, width) = box, self.scale, self.full
         right, bottom = round(columns.stop * across), round(rows.stop * down)
         left, top = round(columns.start * across), round(rows.start * down)
         return left, top, min(right, width), min(bottom, height)
+
+
+def _reduced_stacks(full: Series, own: Series, down: float, across: float) -> list[Stack]:
+    """A level may have fewer slices too."""
+    stacks = full.stacks() or [Stack(range(full.count))]
+    reduced = stacks if own.count == full.count else own.stacks() or [Stack(range(own.count))]
+    scale = [[_scale(len(stacks[0].frames), len(reduced[0].frames))], [down], [across]]
+    return [Stack(one.frames, stacks[0].steps * scale) for one in reduced]
 
 
 def _scale(full: int, reduced: int) -> float:

@@ -32,7 +32,7 @@ _WHOLE_PIXELS = 1 << 24
 
 
 def open_mask(location: str, opened: ExitStack, options: ReadOptions) -> list[Series]:
-    with _blaming_the_mask():
+    with blaming_the_mask():
         return open_series(location, opened, options.max_pixels)[1]
 
 
@@ -46,17 +46,17 @@ class MaskFile:
         self, series: Sequence[Series], options: ReadOptions, image: Series, count: int
     ) -> None:
         self._options, self._shape = options, image.shape
-        self._series = [_fitting_level(one, image.shape) for one in series]
+        self._series = [fitting_level(one, image.shape) for one in series]
         self._index = FrameIndex([range(one.count) for one in series])
         self._last: tuple[int, Mask] | None = None
         self._marks: Sequence[Placement] = ()
         self._frames: Sequence[Placement] = ()
         self._pairs: list[list[int]] | None = None
-        with _blaming_the_mask():
+        with blaming_the_mask():
             if not self._index.count:
                 raise ImageError("it is not an image")
             mask = self._series[0]
-            if mask.content in ("segments", "label map"):
+            if mask.is_segmentation:
                 self._marks, self._frames = mask.placements(), image.placements()
                 patients = {mask.patient_id, image.patient_id} - {None}
                 self._pairs = pair_frames(self._marks, self._frames, count, len(patients) < 2)
@@ -67,11 +67,11 @@ class MaskFile:
                 )
 
     def read(self, position: int, shape: tuple[int, int]) -> Mask:
-        with _blaming_the_mask():
+        with blaming_the_mask():
             return self._fitted(self._whole(position), shape).copy()
 
     def tile(self, position: int, shape: tuple[int, int], box: Box) -> Mask:
-        with _blaming_the_mask():
+        with blaming_the_mask():
             which, frame = self._index.find(position % self._index.count)
             series = self._series[which]
             if not series.region or prod(series.shape) <= min(
@@ -89,7 +89,7 @@ class MaskFile:
 
     def labels(self, position: int, shape: tuple[int, int]) -> Iterator[Array]:
         """Label images: one, or one for each segment of a DICOM segmentation."""
-        with _blaming_the_mask():
+        with blaming_the_mask():
             if self._pairs is None:
                 yield self._fitted(self._labels(position % self._index.count), shape)
                 return
@@ -178,14 +178,14 @@ def _held(series: Series, frame: int) -> list[int]:
     return [k for k in range(len(series.channels)) if not series.holds or series.holds(frame, k)]
 
 
-def _fitting_level(mask: Series, shape: tuple[int, int]) -> Series:
+def fitting_level(mask: Series, shape: tuple[int, int]) -> Series:
     """The smallest level of a mask's pyramid that is as fine as the image."""
     levels = mask.levels() if mask.shape != shape else ()
     return [mask, *(level for level in levels if level.shape[1] >= shape[1] - 1)][-1]
 
 
 @contextmanager
-def _blaming_the_mask() -> Iterator[None]:
+def blaming_the_mask() -> Iterator[None]:
     try:
         yield
     except ImageError as error:

@@ -31,11 +31,15 @@ def inside(values: Array, mask_value: MaskValue | None = None, *, lossy: bool = 
     noise = _NOISE * float(strength.max()) if lossy else 0
     has_no_zero = strength.min() > noise if lossy else region.all()
     if has_no_zero and _spread(values) > noise:
-        raise ImageError(
-            f"its values are {_listed(values)}, with no zero to mark the outside; "
-            "set images.mask_value to the value that is inside, or to a list"
-        )
+        raise lacks_zero(values)
     return region
+
+
+def lacks_zero(values: Array) -> ImageError:
+    return ImageError(
+        f"its values are {_listed(values)}, with no zero to mark the outside; "
+        "set images.mask_value to the value that is inside, or to a list"
+    )
 
 
 def above_zero(strength: Array, lossy: bool = False) -> Mask:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.features import Image
+from texture_core.features import Grid, Image
 from texture_core.inputs.images.frames import Array, Mask, both, check_dtype, check_size
 from texture_core.inputs.options import ReadOptions
 
@@ -56,6 +56,27 @@ def prepare_colour(colour: Array, shape: tuple[int, ...], aspect: float) -> Arra
     exact = np.result_type(dtype, np.float32)
     small = np.stack([_average(plane.astype(exact), (shape[1], shape[0])) for plane in colour])
     return small if dtype.kind == "f" else np.asarray(np.rint(small), dtype)
+
+
+def resized(grid: Grid, old: tuple[int, ...], new: tuple[int, ...]) -> Grid:
+    """The grid of pixels that went from one shape to another. They no longer lie in any other."""
+    if old[-2:] == new[-2:]:
+        return grid
+    *depth, height, width = grid.spacing
+    return Grid((*depth, height * old[-2] / new[-2], width * old[-1] / new[-1]))
+
+
+def reduce_slices(
+    pixels: Array, mask: Mask | None, colour: Array | None, max_side: int
+) -> tuple[Array, Mask | None, Array | None]:
+    """A volume with each slice reduced as a plane would be."""
+    size, depth = _reduced_size(pixels.shape, max_side), pixels.shape[-3]
+    small = np.empty((*pixels.shape[:-2], *size[::-1]), np.result_type(pixels.dtype, np.float32))
+    for place in np.ndindex(pixels.shape[:-2]):
+        small[place] = _reduce_plane(pixels[place], None if mask is None else mask[place[-1]], size)
+    if colour is not None:
+        colour = np.stack([prepare_colour(colour[:, z], size[::-1], 1) for z in range(depth)], 1)
+    return small, _reduce_mask(mask, size), colour
 
 
 def planar(colour: Array) -> Array:
@@ -113,19 +134,29 @@ def _working_type(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
 
 
 def _reduce(pixels: Array, mask: Mask | None, max_side: int) -> tuple[Array, Mask | None]:
-    height, width = pixels.shape[-2:]
-    scale = max_side / max(height, width)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
+    size = _reduced_size(pixels.shape, max_side)
     if pixels.ndim == 2:
         small = _reduce_plane(pixels, mask, size)
     else:
         small = np.stack([_reduce_plane(plane, mask, size) for plane in pixels])
+    return small, _reduce_mask(mask, size)
+
+
+def _reduced_size(shape: tuple[int, ...], max_side: int) -> tuple[int, int]:
+    """The width and then the height, as OpenCV takes them."""
+    height, width = shape[-2:]
+    scale = max_side / max(height, width)
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _reduce_mask(mask: Mask | None, size: tuple[int, int]) -> Mask | None:
     if mask is None:
-        return small, None
-    small_mask = _average((~mask).astype(np.float32), size) == 0
-    if mask.any() and not small_mask.any():
+        return None
+    planes = mask.reshape(-1, *mask.shape[-2:])
+    small = np.stack([_average((~plane).astype(np.float32), size) == 0 for plane in planes])
+    if mask.any() and not small.any():
         raise ImageError("the mask is too thin to survive images.max_side; raise that setting")
-    return small, small_mask
+    return small.reshape(*mask.shape[:-2], *size[::-1])
 
 
 def _without_strays(plane: Array, mask: Mask | None) -> Image:

@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from texture_core.errors import ImageError
 from texture_core.features import surroundings
-from texture_core.inputs.images.frames import Array, Box, Mask
+from texture_core.inputs.images.frames import Array, Mask
 from texture_core.inputs.images.mask_values import inside, is_blurred
 from texture_core.inputs.item import check_part_count
 from texture_core.inputs.options import MaskValue, wanted_values
 
 _WHITE = (255, 65535)
 _BLOCK_PIXELS = 1 << 20
+_LARGE_VOLUME = 1 << 26
 
 
 class Object(NamedTuple):
-    centre: tuple[float, float]
-    """Its pixels' mean row and column."""
-    box: Box
+    centre: tuple[float, ...]
+    """Its pixels' mean along each axis."""
+    box: tuple[slice, ...]
     """It and its surroundings."""
     labels: Array
     label: int
@@ -38,24 +40,24 @@ def label_image(values: Array, mask_value: MaskValue | None, lossy: bool = False
     >>> label_image(np.array([[9, 0, 9, 4]]), None), label_image(np.array([[9, 0, 9, 4]]), 9)
     (array([[9, 0, 9, 4]]), array([[1, 0, 2, 0]]))
     """
-    numbers, wanted = _numbers(values), wanted_values(mask_value)
+    numbers, wanted = numbers_of(values), wanted_values(mask_value)
     if numbers is None or lossy or is_blurred(values):
-        return _connected(inside(values, mask_value, lossy=lossy))
+        return connected(inside(values, mask_value, lossy=lossy))
     if wanted:
-        chosen = np.isin(numbers, [_number(value, numbers.dtype) for value in wanted])
+        chosen = np.isin(numbers, [number_of(value, numbers.dtype) for value in wanted])
         if len(wanted) > 1:
             return np.where(chosen, numbers, 0)
-        return _connected(chosen, _number(wanted[0], numbers.dtype))
+        return connected(chosen, number_of(wanted[0], numbers.dtype))
     top = int(numbers.max())
     if np.count_nonzero(numbers == top) == np.count_nonzero(numbers):
-        return _connected(numbers != 0, top if values.ndim == 2 else 1)
+        return connected(numbers != 0, top if values.ndim == 2 else 1)
     is_coloured = values.ndim == 3 and top >> 16
     if (lowest := numbers.min()) and (is_coloured or np.isin(numbers, (lowest, top)).all()):
         inside(values)  # refuses it, since one of the values is the background
     return numbers
 
 
-def _numbers(values: Array) -> Array | None:
+def numbers_of(values: Array) -> Array | None:
     """None for fractions, which are probabilities. Negative values mark borders, not objects."""
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0, neginf=0)
@@ -66,26 +68,33 @@ def _numbers(values: Array) -> Array | None:
         return values.clip(0) if values.dtype.kind == "i" else values
     red, green, blue = np.moveaxis(values, 2, 0)
     if np.array_equal(red, green) and np.array_equal(red, blue):
-        return _numbers(red)
+        return numbers_of(red)
     shift = 8 if values.dtype == np.uint16 and values.max() > 255 else 0
     red, green, blue = (sample.astype(np.int64) >> shift for sample in (red, green, blue))
     return np.asarray(red << 16 | green << 8 | blue)
 
 
-def _number(value: int | str, dtype: np.dtype[np.generic]) -> int:
+def number_of(value: int | str, dtype: np.dtype[np.generic]) -> int:
     if isinstance(value, int):
         return value
     samples = bytes.fromhex(value[1:])
     return samples[0] if dtype == np.uint8 and len(set(samples)) == 1 else int.from_bytes(samples)
 
 
-def _connected(region: Mask, value: int = 1) -> Array:
+def connected(region: Array, value: int = 1) -> Array:
     """Pixels that touch at a corner are connected. A label that is alone keeps its number."""
     from scipy.ndimage import label
 
-    parts, count = label(region, np.ones((3, 3)))
-    is_label = count == 1 and value > 1 and value not in _WHITE
-    return np.asarray(parts * np.int64(value) if is_label else parts)
+    dtype = np.uint16 if region.ndim == 3 and region.size > _LARGE_VOLUME else np.int32
+    try:
+        parts, count = label(region, np.ones((3,) * region.ndim), dtype)
+    except RuntimeError:
+        raise ImageError(
+            "it has more than the 65,535 parts that so large a volume may; remove its specks"
+        ) from None
+    if count == 1 and value > 1 and value not in _WHITE:
+        return np.asarray((region != 0) * np.min_scalar_type(value).type(value))
+    return np.asarray(parts, np.min_scalar_type(count) if region.ndim == 3 else None)
 
 
 def find_objects(layers: Iterable[Array]) -> dict[int, Object]:
@@ -107,16 +116,16 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
     areas, means = _areas_and_centres(labels, len(numbers))
     check_part_count(int(np.count_nonzero(areas)), "objects")
     boxes, centres = boxes_of(labels, len(numbers)) if top else [], means.round(2).tolist()
-    for label, (number, box, (row, column)) in enumerate(
-        zip(numbers.tolist(), boxes, centres, strict=True), 1
-    ):
+    found = zip(numbers.tolist(), boxes, centres, strict=True)
+    for label, (number, box, centre) in enumerate(found, 1):
         if box is not None:
-            yield number, Object((row, column), surroundings(box, labels.shape), labels, label)
+            yield number, Object(tuple(centre), surroundings(box, labels.shape), labels, label)
 
 
 def _areas_and_centres(labels: Array, count: int) -> tuple[Array, Array]:
     """From the runs of equal labels along the rows, which are far fewer than the pixels."""
-    sums, width = np.zeros((3, count + 1)), labels.shape[1]
+    *leading, width = labels.shape
+    sums, labels = np.zeros((labels.ndim + 1, count + 1)), labels.reshape(-1, width)
     step = max(1, _BLOCK_PIXELS // width)
     for top in range(0, len(labels), step):
         block = labels[top : top + step]
@@ -125,6 +134,7 @@ def _areas_and_centres(labels: Array, count: int) -> tuple[Array, Array]:
         starts = np.flatnonzero(is_first)
         lengths, (rows, columns) = np.diff(starts, append=block.size), np.divmod(starts, width)
         owners = block[rows, columns].astype(np.intp)
-        for total, middle in zip(sums, (1, rows + top, columns + (lengths - 1) / 2), strict=True):
+        middles = 1, *np.unravel_index(rows + top, leading), columns + (lengths - 1) / 2
+        for total, middle in zip(sums, middles, strict=True):
             total += np.bincount(owners, lengths * middle, count + 1)
     return sums[0, 1:], (sums[1:, 1:] / sums[0, 1:].clip(1)).T

@@ -45,11 +45,14 @@ class Plane:
     """For an object or a tile, pixels that any copy of its image has too."""
     grid: Grid | None = None
     """The pixels' spacing, where the file gives it. A volume always has one, with three axes."""
+    is_slice: bool = False
+    """Set where its mask is empty and it is a slice of a scan, though its file has no other."""
 
     @property
     def is_unmarked(self) -> bool:
         """It is one of several planes and its mask is empty, so a job passes over it."""
-        return self.index is not None and self.mask is not None and not self.mask.any()
+        has_others = self.index is not None or self.is_slice
+        return has_others and self.mask is not None and not self.mask.any()
 
     @property
     def is_volume(self) -> bool:

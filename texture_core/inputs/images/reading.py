@@ -10,23 +10,25 @@ from typing import Any, TypeVar
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.channels import pick_channels
+from texture_core.inputs.images.contents import Planes, Volumes
 from texture_core.inputs.images.cutting import Cutter
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import Array, FrameIndex, Series, check_size
+from texture_core.inputs.images.frames import Array, Series, measured
 from texture_core.inputs.images.in_memory import mask_series, picture_series, unmasked
 from texture_core.inputs.images.joined import open_joined
-from texture_core.inputs.images.levels import Level
-from texture_core.inputs.images.mask_file import MaskFile, open_mask
+from texture_core.inputs.images.mask_file import open_mask
 from texture_core.inputs.images.normalise import prepare
 from texture_core.inputs.images.plane import Plane
+from texture_core.inputs.images.volumes.cutting import VolumeCutter
+from texture_core.inputs.images.volumes.volume import Volume
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 
 __all__ = ["ImageFile", "Plane", "open_image", "prepare", "read_images"]
 
 Result = TypeVar("Result")
+AnyCutter = Cutter | VolumeCutter
 
 
 def read_images(
@@ -41,6 +43,7 @@ def read_images(
     objects: bool = False,
     tile: int | None = None,
     level: int = 0,
+    volumes: bool = False,
 ) -> Iterator[Plane]:
     """The planes of one file or Zarr image, local or on S3, decoded one at a time.
 
@@ -48,7 +51,8 @@ def read_images(
     (disk, permissions, network) raises ``OSError``. ``mask`` is an image of the same size, with
     one plane for all or one for each, which is inside where it has ``mask_value``, or by default
     where it is not zero. With ``objects`` or ``tile``, each ``Plane`` is one of a plane's objects
-    or of its tiles that are not blank, and ``Plane.part`` says where it lies.
+    or of its tiles that are not blank, and ``Plane.part`` says where it lies. With ``volumes``,
+    each is a volume (Z, H, W) or one of its lesions, and ``Plane.grid`` has its spacing.
     """
     options = ReadOptions.checked(
         channel=channel,
@@ -58,6 +62,7 @@ def read_images(
         objects=objects,
         tile=tile,
         level=level,
+        volumes=volumes,
     )
     if dicom_tag is not None:
         check_dicom_tag(dicom_tag)
@@ -80,12 +85,14 @@ def open_image(
     dicom_tag: str | None = None,
     channel_axis: int | None = None,
     all_channels: bool = False,
+    spacing: Sequence[float] = (),
 ) -> Iterator[ImageFile]:
     """Find an image's planes without decoding them. Errors are those of ``read_images``.
 
     The image is a file, a list of DICOM slices, several files by the names of their channels, or
     an array as ``picture_series`` takes it. What a NumPy masked array hides is outside the mask.
     With ``all_channels``, an image of several needs no ``options.channel`` to choose among them.
+    ``spacing`` is an array's, in millimetres along each of its axes in space.
     """
     with ExitStack() as opened:
         tags = (*options.tags, dicom_tag) if dicom_tag else options.tags
@@ -99,6 +106,8 @@ def open_image(
             format, series = open_joined(image, opened, options.max_pixels, tags)
         else:
             format, (series, options) = "array", picture_series(image, options, channel_axis)
+            if spacing:
+                series = [measured(series[0], (None, *spacing)[-3:], unit=1)]
             if np.ma.is_masked(image):
                 mask = _within(unmasked(image, series[0]), mask)
         count = len(series[0].channels) if series else 0
@@ -106,7 +115,11 @@ def open_image(
             options = options.model_copy(update={"channel": tuple(range(count))})
         masks = None
         if mask is not None and any(one.content == "picture" for one in series):
-            masks = open_mask(mask, opened, options) if isinstance(mask, str) else mask_series(mask)
+            if isinstance(mask, str):
+                masks = open_mask(mask, opened, options)
+            else:
+                _check_array_as_mask(series[0], options)
+                masks = mask_series(mask, options.volumes)
         yield ImageFile(format, series, masks, options, dicom_tag)
 
 
@@ -115,6 +128,14 @@ def path_or_array(given: Any) -> Any:
     if isinstance(given, str | os.PathLike):
         return os.fspath(given)
     return None if given is None else np.asanyarray(given)
+
+
+def _check_array_as_mask(image: Series, options: ReadOptions) -> None:
+    if (options.volumes or image.is_scan) and Volume.all_of(image)[0].is_turned:
+        raise ImageError(
+            "the image's axes are turned when it is read, and an array does not say which way "
+            "its own run; give the mask as a file, or the image as an array"
+        )
 
 
 def _within(shown: Array, mask: str | Array | None) -> Array:
@@ -134,7 +155,7 @@ class ImageFile:
     format: str
     """Blank where the content is in no known format."""
     count: int
-    """The number of planes: 0 for what is not an image, such as a DICOM report."""
+    """The number of planes or volumes: 0 for what is not an image, such as a DICOM report."""
 
     def __init__(
         self,
@@ -146,20 +167,17 @@ class ImageFile:
     ) -> None:
         self.format, self._options, self._dicom_tag = format, options, dicom_tag
         self._fault: OSError | None = None
-        self._levels = [Level.of(one, options.level) for one in series if one.content == "picture"]
-        self._index = FrameIndex([_readable_frames(one.series, options) for one in self._levels])
-        self.count = self._index.count
-        self._masks = None
-        if masks is not None and self.count:
-            self._masks = MaskFile(masks, options, self._levels[0].series, self.count)
-        self._last: tuple[int, Cutter] | None = None
+        pictures = [one for one in series if one.content == "picture"]
+        self._items = (Volumes if options.volumes else Planes)(pictures, masks, options)
+        self.count = self._items.index.count
+        self._last: tuple[int, AnyCutter] | None = None
 
     def parts(self, position: int) -> Sequence[Part]:
         """The objects or tiles of the plane at ``position``, or else the plane as one part.
 
         Only a mask is decoded for this, so blank tiles are among them.
         """
-        return self._on(position, Cutter.parts)
+        return self._on(position, lambda cutter: cutter.parts())
 
     def read(self, position: int, part: Part = WHOLE) -> Plane:
         """Decode the plane at ``position``, counted from 0, or one of its parts.
@@ -176,17 +194,17 @@ class ImageFile:
                 with suppress(BlankPart):
                     yield self.read(position, part)
 
-    def _on(self, position: int, work: Callable[[Cutter], Result]) -> Result:
+    def _on(self, position: int, work: Callable[[AnyCutter], Result]) -> Result:
         if self._fault is not None:
             raise self._fault
-        number, frame = self._index.find(position)
-        level = self._levels[number]
+        number, frame = self._items.index.find(position)
+        level = self._items.levels[number]
         try:
             if level.series.fault:
                 raise ImageError(level.series.fault)
             if self._last is None or self._last[0] != position:
                 blank = self._described(level.series, position)
-                self._last = position, Cutter(level, frame, self._masks, self._options, blank)
+                self._last = position, self._items.cutter(level, frame, blank)
             return work(self._last[1])
         except OSError as fault:
             self._fault = fault
@@ -215,27 +233,3 @@ class ImageFile:
             metadata=metadata,
             image=series.image,
         )
-
-
-def _readable_frames(series: Series, options: ReadOptions) -> Sequence[int]:
-    """The frames that have the wanted channels. What needs no decoding is refused here."""
-    if series.fault:
-        return range(series.count)
-    if not (options.tile and series.region):
-        can_be_tiled = series.region and not options.objects
-        remedy = "set images.tile to read it tile by tile, or " if can_be_tiled else ""
-        check_size(*series.shape, options.max_pixels, remedy)
-    picks = pick_channels(options.channel, series.channels)
-    if series.holds is None:
-        return range(series.count)
-    frames = []
-    for frame in range(series.count):
-        here = [series.holds(frame, pick.channel) for pick in picks]
-        if all(here):
-            frames.append(frame)
-        elif any(here):
-            raise ImageError(
-                "the listed channels are spread over several files; choose one channel, "
-                "or convert the set to a single OME-TIFF or OME-Zarr"
-            )
-    return frames

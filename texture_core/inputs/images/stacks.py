@@ -19,6 +19,15 @@ Vectors = NDArray[np.float64]
 
 _ROUNDING_MM = 0.11
 """How far a gap may be off because positions were written with one decimal."""
+_MILLIMETRES = {
+    **dict.fromkeys(("m", "meter", "metre"), 1e3),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 10.0),
+    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1.0),
+    **dict.fromkeys(("um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), 1e-3),
+    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1e-6),
+    **dict.fromkeys(("å", "\\u00c5", "angstrom"), 1e-7),
+    **dict.fromkeys(("pm", "picometer", "picometre"), 1e-9),
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +38,16 @@ class Stack:
     """Three rows: the move to the next frame, to the next row, and to the next column."""
     origin: Vectors | None = None
     """The centre of the first voxel. Without one, only the lengths of ``steps`` mean anything."""
+
+
+def millimetres(unit: object) -> float | None:
+    """The length of a unit. Inches are not among them, as they only ever state a size in print.
+
+    >>> millimetres("µm"), millimetres("Microns"), millimetres("pixel")
+    (0.001, 0.001, None)
+    """
+    name = str(unit).strip().casefold()
+    return _MILLIMETRES.get(name.removesuffix("s") if len(name) > 4 else name)
 
 
 def stacked(

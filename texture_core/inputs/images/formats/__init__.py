@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from contextlib import ExitStack
 from importlib import import_module
 
@@ -12,7 +13,7 @@ from texture_core.inputs.images.frames import OpenFile, Series, watched
 from texture_core.inputs.side_files import is_side_file
 from texture_core.locations import is_s3, open_binary
 
-_HEAD_BYTES = 512
+_HEAD_BYTES, _PACKED_BYTES = 512, 4096
 
 
 def _signatures(patterns: dict[str, bytes]) -> dict[str, re.Pattern[bytes]]:
@@ -30,6 +31,10 @@ _READABLE = _signatures(
         "tiff": rb"II[*+]\0|MM\0[*+]",
         "bmp": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
         "npy": rb"\x93NUMPY",
+        "nrrd": rb"NRRD000",
+        # Each begins with the length of its header. An Analyze header is a file of just that.
+        "nifti": rb"(\x5c\x01\0\0|\0\0\x01\x5c)(.{340}n[+i]1\0|.{344}\Z)"
+        rb"|(\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0",
     }
 )
 _UNREADABLE = _signatures(
@@ -42,8 +47,6 @@ _UNREADABLE = _signatures(
         "Netpbm": rb"P[1-6]\s+(#[^\n]*\n\s*)*\d+\s+\d+\s",
         "Photoshop": rb"8BPS\0[\x01\x02]",
         "OpenEXR": rb"\x76\x2f\x31\x01",
-        "NIfTI": rb".{344}n[+i]1\0|.{4}n[+i]2\0",
-        "NRRD": rb"NRRD000",
         "FITS": rb"SIMPLE  =",
         "MRC": rb".{208}MAP [\x44\x11]",
         "Zeiss CZI": rb"ZISRAWFILE",
@@ -53,16 +56,18 @@ _UNREADABLE = _signatures(
 )
 _READABLE_SUFFIXES = tuple(
     f".{suffix}"
-    for suffix in "png jpg jpeg jpe jfif mpo tif tiff btf tf8 bmp dcm dicom ima npy".split()  # noqa: SIM905
+    for suffix in (  # noqa: SIM905
+        "png jpg jpeg jpe jfif mpo tif tiff btf tf8 bmp dcm dicom ima npy nii nii.gz nrrd nhdr"
+    ).split()
 )
 _UNREADABLE_SUFFIXES = tuple(
     f".{suffix}"
     for suffix in (  # noqa: SIM905
-        "gif webp heic heif avif jp2 j2k jxl pgm ppm pbm tga nii nii.gz mha mhd nrrd czi nd2 lif "
+        "gif webp heic heif avif jp2 j2k jxl pgm ppm pbm tga mha mhd czi nd2 lif "
         "oib oir vsi ims dm3 dm4 mrxs dcm.gz tif.gz"
     ).split()
 )
-_REMEDY = "convert it to TIFF, PNG, DICOM or OME-Zarr, or leave it out with images.exclude"
+_REMEDY = "convert it to TIFF, PNG, DICOM, NIfTI or OME-Zarr, or leave it out with images.exclude"
 
 
 def open_series(
@@ -82,10 +87,11 @@ def open_series(
                 return "zarr", found or []
         raise
     head = file.read(_HEAD_BYTES)
+    inner = _inflated(head + file.read(_PACKED_BYTES)) if head.startswith(b"\x1f\x8b") else b""
     file.seek(0)
     for format, signature in _READABLE.items():
-        if signature.match(head):
-            source = OpenFile(location, watched(file), max_pixels, tags)
+        if signature.match(inner or head if format == "nifti" else head):
+            source = OpenFile(location, watched(file), max_pixels, tags, opened)
             return format, import_module(f"{__name__}.{format}").read(source)
     _refuse_if_a_picture(name.lower(), head)
     return "", []
@@ -93,6 +99,14 @@ def open_series(
 
 def is_dicom(head: bytes) -> bool:
     return bool(_READABLE["dicom"].match(head))
+
+
+def _inflated(packed: bytes) -> bytes:
+    """The head of what a gzip file holds, which is how NIfTI usually comes."""
+    try:
+        return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(packed, _HEAD_BYTES)
+    except zlib.error:
+        return b""
 
 
 def _refuse_if_a_picture(name: str, head: bytes) -> None:

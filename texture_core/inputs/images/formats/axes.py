@@ -1,6 +1,7 @@
 """Planes from an n-dimensional array, without reading more of it than they need.
 
 An axis is a letter: Y and X span a plane, S holds colour samples, C channels; any other, frames.
+Of those, Z runs across the slices of a volume, or else the last whose meaning is unknown.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import numpy as np
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.regions import Blocks, Regions
 from texture_core.inputs.images.frames import Array, Box, Frame, Series, interleaved
+from texture_core.inputs.images.stacks import Stack
 
 Shape = tuple[int, ...]
 Index = tuple[int | slice, ...]
@@ -71,11 +73,20 @@ def series_along(
                 number, index[k] = divmod(number, shape[k])
         return take(tuple(index)).transpose(order)
 
+    def stacks() -> list[Stack]:
+        letters = [axes[k] for k in frame_axes]
+        numbers = np.arange(count).reshape([shape[k] for k in frame_axes] + [1])
+        unknown = [k for k, axis in enumerate(letters) if axis in "QI" and numbers.shape[k] > 1]
+        across = letters.index("Z") if "Z" in letters else [-1, *unknown][-1]
+        rows = np.moveaxis(numbers, across, -1).reshape(-1, numbers.shape[across])
+        return [Stack(row) for row in rows.tolist()]
+
     series = Series(
         (shape[axes.index("Y")], shape[axes.index("X")]),
         lambda frame, channel: to_frame(values(take, frame, channel)),
         count,
         tuple(names) if len(names) == channels else ("",) * channels,
+        stacks=stacks,
     )
     if pieces is None:
         return series

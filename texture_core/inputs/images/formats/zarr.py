@@ -36,8 +36,10 @@ from texture_core.inputs.images.frames import (
     check_dtype,
     damaged,
     decoding,
+    measured,
     quietly,
 )
+from texture_core.inputs.images.stacks import millimetres
 from texture_core.locations import join, open_binary, zarr_store
 
 _LETTERS = {
@@ -45,8 +47,10 @@ _LETTERS = {
     **dict.fromkeys(("x", "column", "columns", "col", "width"), "X"),
     **dict.fromkeys(("c", "ch", "channel", "channels", "band"), "C"),
     **dict.fromkeys(("s", "rgb", "rgba"), "S"),
+    **dict.fromkeys(("z", "depth", "slice"), "Z"),
+    **dict.fromkeys(("t", "time"), "T"),
 }
-_TYPES: dict[str | None, str] = {"channel": "C", "time": "Q"}
+_TYPES: dict[str | None, str] = {"channel": "C", "time": "T"}
 _NOT_IMAGES = ("labels", "masks", "tables", "OME")
 _DEEPEST = 8
 
@@ -57,6 +61,9 @@ class _Image:
     axes: str
     channels: list[str]
     levels: Sequence[Callable[[], _Image]] = ()
+    sides: Sequence[float | None] = (None, None, None)
+    unit: float | None = None
+    """As ``measured`` takes them."""
 
 
 def read(location: str, max_pixels: int) -> list[Series] | None:
@@ -250,7 +257,24 @@ def _level(group: zarr.Group, ome: dict[str, Any], number: int) -> _Image:
         raise damaged("Zarr", "its axes do not match its array")
     channels = [str(one.get("label") or "") for one in ome.get("omero", {}).get("channels", ())]
     levels = [partial(_level, group, ome, k) for k in range(number + 1, len(pyramid["datasets"]))]
-    return _Image(array, axes, channels, levels)
+    return _Image(array, axes, channels, levels, *_voxel_size(pyramid, number, axes))
+
+
+def _voxel_size(
+    pyramid: dict[str, Any], number: int, axes: str
+) -> tuple[list[float | None], float | None]:
+    """A level's own scale, times that of all levels. The pixels can be read without either."""
+    try:
+        scale = np.ones(len(axes))
+        for owner in (pyramid["datasets"][number], pyramid):
+            for step in owner.get("coordinateTransformations", ()):
+                scale *= step.get("scale", 1)
+        units = [millimetres(axis.get("unit")) for axis in pyramid["axes"]]
+        unit = units[axes.index("X")]
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return [None] * 3, None
+    sides = dict(zip(axes, (scale * [own or unit or 1 for own in units]).tolist(), strict=True))
+    return [sides.get("Z", sides.get("Q")), sides.get("Y"), sides["X"]], unit and 1
 
 
 def _member(group: zarr.Group, path: str) -> zarr.Array[Any] | zarr.Group:
@@ -284,6 +308,5 @@ def _series(image: _Image, max_pixels: int, blocks: Blocks) -> Series:
             reduced = [level() for level in image.levels]
         return [_series(one, max_pixels, blocks) for one in reduced]
 
-    return replace(
-        series_along(axes, array.shape, slabs, image.channels, pieces=pieces), levels=levels
-    )
+    series = series_along(axes, array.shape, slabs, image.channels, pieces=pieces)
+    return measured(replace(series, levels=levels), image.sides, image.unit)

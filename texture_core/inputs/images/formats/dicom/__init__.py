@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 from texture_core.inputs.images.formats.dicom.codecs import frame_reader
-from texture_core.inputs.images.formats.dicom.geometry import pixel_aspect, placement
+from texture_core.inputs.images.formats.dicom.geometry import pixel_shape, placement
 from texture_core.inputs.images.formats.dicom.header import Tags, read_header
 from texture_core.inputs.images.formats.dicom.layout import Layout
 from texture_core.inputs.images.formats.dicom.shutters import opening
 from texture_core.inputs.images.formats.dicom.values import Meaning
 from texture_core.inputs.images.frames import Frame, OpenFile, Series, both, check_size, quietly
 from texture_core.inputs.images.placement import Placement
+from texture_core.inputs.images.stacks import Stack
 
 
 def read(source: OpenFile) -> list[Series]:
@@ -28,14 +30,21 @@ def read(source: OpenFile) -> list[Series]:
             words = read_words(number)
             with quietly():
                 frame = meaning.frame(number, *words)
-                aspect = pixel_aspect(header, number)
+                aspect, spacing = pixel_shape(header, number)
                 shutters = header.group("FrameDisplayShutterSequence", number)
                 valid = both(frame.valid, opening(shutters, layout.shape, aspect))
-            return replace(frame, valid=valid, aspect=aspect)
+            return replace(frame, valid=valid, aspect=aspect, spacing=spacing)
 
+        @cache
         def placements() -> list[Placement]:
             with quietly():
                 return [placement(header, number) for number in range(layout.frames)]
+
+        def stacks() -> list[Stack]:
+            from texture_core.inputs.images.formats.dicom.multiframe import stacks_of
+
+            with quietly():
+                return stacks_of(header, placements())
 
         series = Series(
             layout.shape,
@@ -43,6 +52,7 @@ def read(source: OpenFile) -> list[Series]:
             layout.frames,
             content=header.content,
             placements=placements,
+            stacks=stacks,
             patient_id=tags.text("PatientID") or None,
             issuer=_issuer(tags) or None,
             study=tags.text("StudyInstanceUID") or None,

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from texture_core.inputs.images.formats.dicom.header import DicomHeader
+from texture_core.inputs.images.frames import oblongness
 from texture_core.inputs.images.placement import Placement
 
 _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
-_NEARLY_SQUARE = 0.01  # so small a difference is not worth the blur of resampling
 
 
-def pixel_aspect(header: DicomHeader, frame: int) -> float:
-    """A pixel's height over its width."""
+def pixel_shape(header: DicomHeader, frame: int) -> tuple[float, tuple[float, float] | None]:
+    """A pixel's height over its width, and its sides in millimetres if they are given."""
     for tags in (header.group("PixelMeasuresSequence", frame), header.tags):
         for keyword in _SPACINGS:
             sides = tags.numbers(keyword)
             if len(sides) == 2 and min(sides) > 0:
-                aspect = sides[0] / sides[1]
-                return 1.0 if abs(aspect - 1) <= _NEARLY_SQUARE else aspect
-    return 1.0
+                return oblongness(*sides), None if keyword == "PixelAspectRatio" else sides
+    return 1.0, None
 
 
 def placement(header: DicomHeader, frame: int) -> Placement:

@@ -47,7 +47,7 @@ def group(surveys: Mapping[str, Survey]) -> list[Group]:
 
 def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Group]:
     places = {name: place for name in names if (place := surveys[name].place)}
-    stacks = _by_orientation({n: p for n, p in places.items() if p.position and p.axes})
+    stacks = by_orientation({n: p for n, p in places.items() if p.position and p.axes})
     lost = [name for name in names if not (places[name].position and places[name].axes)]
     if stacks:
         shape = surveys[stacks[0][0]].shape
@@ -68,9 +68,9 @@ def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Grou
     yield from (Group("aside", [name]) for name in passed_over)
 
 
-def _by_orientation(places: Mapping[str, Placement]) -> list[list[str]]:
+def by_orientation(places: Mapping[Key, Placement]) -> list[list[Key]]:
     """From the largest stack to the smallest."""
-    stacks: list[tuple[np.ndarray, list[str]]] = []
+    stacks: list[tuple[np.ndarray, list[Key]]] = []
     for names in _by(places, lambda name: places[name].axes):
         axes = np.reshape(places[names[0]].axes or (), (2, 3))
         for known, stack in stacks:

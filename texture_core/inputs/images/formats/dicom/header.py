@@ -37,6 +37,7 @@ _WANTED = {
         *("SOPInstanceUID", "FrameOfReferenceUID", "SourceImageSequence"),
         *("ImagePositionPatient", "ImageOrientationPatient", "PixelAspectRatio"),
         *("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"),
+        *("SpacingBetweenSlices", "SliceThickness"),
         *("SegmentationType", "MaximumFractionalValue"),
         *("ShutterShape", "ShutterLeftVerticalEdge", "ShutterRightVerticalEdge"),
         *("ShutterUpperHorizontalEdge", "ShutterLowerHorizontalEdge", "ShutterOverlayGroup"),

@@ -10,7 +10,7 @@ import numpy as np
 from pydicom import uid
 from pydicom.pixels.processing import apply_color_lut
 
-from texture_core.inputs.images.colour import inverted, look_up
+from texture_core.inputs.images.colour import inverted, look_up, rescaled
 from texture_core.inputs.images.formats.dicom.header import DicomHeader, Tags, guarded
 from texture_core.inputs.images.formats.dicom.layout import Layout
 from texture_core.inputs.images.frames import Array, Frame, Mask, damaged
@@ -103,26 +103,7 @@ def _modality(tags: Tags, header: DicomHeader, layout: Layout) -> _Transform | N
     slope, intercept = tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0
     if not (isfinite(slope) and isfinite(intercept)):
         raise damaged("DICOM", "its rescale is not finite")
-    return None if (slope, intercept) == (1, 0) else partial(_rescale, slope, intercept)
-
-
-def _rescale(slope: float, intercept: float, stored: Array) -> Array:
-    """Exact, in the smallest type that allows it; otherwise float32 unless that loses levels."""
-    if stored.dtype.kind != "f" and slope.is_integer() and intercept.is_integer():
-        ends = [int(end) * slope + intercept for end in (stored.min(), stored.max())]
-        for dtype in (np.int16, np.int32):
-            if max(map(abs, (*ends, slope, intercept))) <= np.iinfo(dtype).max:
-                values: Array = stored.astype(dtype)  # may wrap round, and wraps back below
-                if slope != 1:
-                    values *= int(slope)
-                values += int(intercept)
-                return values
-    is_coarse = 1e-20 < abs(slope) < 1e20 and abs(intercept) <= abs(slope) * (1 << 16)
-    values = stored.astype(np.result_type(stored.dtype, np.float32 if is_coarse else np.float64))
-    with np.errstate(over="ignore", invalid="ignore"):
-        values *= slope
-        values += intercept
-    return values
+    return None if (slope, intercept) == (1, 0) else partial(rescaled, slope, intercept)
 
 
 def _modality_table(item: Tags, header: DicomHeader, layout: Layout) -> _Transform:

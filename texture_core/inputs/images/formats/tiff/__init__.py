@@ -11,7 +11,8 @@ from tifffile import TIFF, TiffFile, TiffPage
 from texture_core.inputs.images.formats.slides import without_extras
 from texture_core.inputs.images.formats.tiff.chain import Link, follow_chain
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import OpenFile, Series, cut_short, decoding
+from texture_core.inputs.images.frames import OpenFile, Series, cut_short, decoding, measured
+from texture_core.inputs.images.stacks import millimetres
 
 _UNDESCRIBED = ("generic", "uniform")
 _DIALECTS = TIFF.FILE_FLAGS - {"uniform", "multipage", "geotiff", "gdal", "metaseries"}
@@ -36,11 +37,29 @@ def read(source: OpenFile) -> list[Series]:
         names = _channel_names(tiff) if described else []
         is_cut = not described and tiff.is_imagej and _is_cut_hyperstack(tiff, len(links))
         full = [one for one in described if not one.keyframe.is_reduced] or described[:1]
+        sides, unit = _voxel_size(tiff)
     if is_cut:
         raise cut_short("TIFF")
-    if full:
-        return without_extras([(one.name, pages.series(one, names)) for one in full])
-    return _plain_series(pages, links)
+    found = without_extras([(one.name, pages.series(one, names)) for one in full])
+    return [measured(one, sides, unit) for one in found or _plain_series(pages, links)]
+
+
+def _voxel_size(tiff: TiffFile) -> tuple[list[float | None], float | None]:
+    """As ``measured`` takes it. Other files' resolution is one for printing."""
+    if tiff.is_lsm:
+        return [(tiff.lsm_metadata or {}).get(f"VoxelSize{axis}") for axis in "ZYX"], 1e3
+    imagej = tiff.imagej_metadata if tiff.is_imagej else None
+    if not imagej or not ((unit := millimetres(imagej.get("unit"))) or "spacing" in imagej):
+        return [None] * 3, None
+    across, down = tiff.pages.first.resolution
+    depth = imagej.get("spacing", 1)  # ImageJ leaves out a spacing of 1
+    sides = (
+        abs(depth) if isinstance(depth, int | float) else 0,
+        down and 1 / down,
+        across and 1 / across,
+    )
+    units = [millimetres(imagej.get(f"{axis}unit")) or unit or 1 for axis in "zyx"]
+    return [side * own for side, own in zip(sides, units, strict=True)], unit and 1
 
 
 def _is_plain(tiff: TiffFile, links: list[Link]) -> bool:

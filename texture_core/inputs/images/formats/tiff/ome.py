@@ -18,8 +18,10 @@ from texture_core.inputs.images.frames import (
     cut_short,
     damaged,
     decoding,
+    measured,
     watched,
 )
+from texture_core.inputs.images.stacks import Stack, millimetres
 from texture_core.locations import open_binary
 
 
@@ -94,6 +96,17 @@ def _series(pixels: Element, blocks: list[Element], pages: Pages) -> Series | No
             held.setdefault(frame, {})[place["C"]] = page
     frames = [held[frame] for frame in sorted(held)]
 
+    def stacks() -> list[Stack]:
+        by_time: dict[int, list[int]] = {}
+        for number, frame in enumerate(sorted(held)):
+            by_time.setdefault(frame[order.index("T") < order.index("Z")], []).append(number)
+        if any(len(numbers) < sizes["Z"] for numbers in by_time.values()):
+            raise ImageError(
+                "it holds only some slices of its z-stack; "
+                "convert the set to a single OME-TIFF or OME-Zarr"
+            )
+        return [Stack(by_time[time]) for time in sorted(by_time)]
+
     def locate(frame: int, channel: int) -> tuple[int, int, int]:
         return frames[frame][channel // per_page], 0, channel % per_page
 
@@ -102,7 +115,19 @@ def _series(pixels: Element, blocks: list[Element], pages: Pages) -> Series | No
     series = pages.joined(
         sample, len(frames), names if len(names) == count else ("",) * count, locate
     )
-    return replace(series, holds=lambda frame, channel: channel // per_page in frames[frame])
+    series = replace(
+        series, holds=lambda frame, channel: channel // per_page in frames[frame], stacks=stacks
+    )
+    return measured(series, [_physical_size(pixels, axis) for axis in "ZYX"], unit=1)
+
+
+def _physical_size(pixels: Element, axis: str) -> float | None:
+    """In millimetres. The pixels can be read without it."""
+    unit = millimetres(pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+    try:
+        return unit and unit * float(pixels.get(f"PhysicalSize{axis}", ""))
+    except ValueError:
+        return None
 
 
 def _planes(

@@ -130,9 +130,8 @@ class Pages:
             return [self.joined(one, count, channels, locate, k) for k, one in reduced]
 
         region = read if sample.region else None
-        return replace(
-            sample, read=read, count=count, channels=channels, region=region, levels=levels
-        )
+        own = replace(sample, read=read, count=count, channels=channels, stacks=tuple)
+        return replace(own, region=region, levels=levels)
 
     def _along(
         self,

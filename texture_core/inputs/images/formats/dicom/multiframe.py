@@ -1,0 +1,65 @@
+"""The volumes that the frames of one DICOM file form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from texture_core.errors import ImageError
+from texture_core.inputs.images.formats.dicom.geometry import pixel_shape
+from texture_core.inputs.images.formats.dicom.grouping import apart, by_orientation
+from texture_core.inputs.images.formats.dicom.header import DicomHeader
+from texture_core.inputs.images.placement import Placement
+from texture_core.inputs.images.stacks import Stack, stacked
+
+_DIMENSIONS = (
+    ("FrameContentSequence", "StackID"),
+    ("FrameContentSequence", "TemporalPositionIndex"),
+    ("MREchoSequence", "EffectiveEchoTime"),
+    ("MRDiffusionSequence", "DiffusionBValue"),
+    ("MRImageFrameTypeSequence", "FrameType"),
+    ("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime"),
+)
+_MOST_DIMENSIONS = 6
+
+
+def stacks_of(header: DicomHeader, places: Sequence[Placement]) -> list[Stack]:
+    """A stack for each time point, echo or orientation.
+
+    Frames without positions are taken in their order, if the file says how far apart they are.
+    """
+    measures = header.group("PixelMeasuresSequence", 0)
+    lengths = [*measures.numbers("SpacingBetweenSlices"), *measures.numbers("SliceThickness")]
+    thickness = next((abs(length) for length in lengths if length), 0.0)
+    first, count = places[0], len(places)
+    is_placed = first.position and first.axes and first.spacing
+    has_groups = bool(header.tags.items("PerFrameFunctionalGroupsSequence"))
+    if not (is_placed and (count == 1 or has_groups)) and (count == 1 or thickness):
+        sides = pixel_shape(header, 0)[1] or (1.0, 1.0)
+        return [Stack(range(count), np.diag([thickness or min(sides), *sides]))]
+    if not has_groups and count > 1:
+        raise ImageError(
+            "nothing says how far apart its frames lie, as in a film; "
+            "read it without images.volumes, or leave it out with images.exclude"
+        )
+    if count == 1 or not all(place.axes for place in places):
+        return [stacked(places, thickness=thickness or 1.0)]
+    groups = by_orientation(dict(enumerate(places)))
+    stacks = []
+    for frames in [one for one in groups if len(one) > 1] or groups:  # less a lone localizer
+        dimensions = [_dimensions(header, frame) for frame in frames]
+        volumes = apart([places[frame] for frame in frames], dimensions)
+        for volume in sorted(volumes, key=lambda own: min(dimensions[k] for k in own)):
+            stacks.append(stacked(places, [frames[k] for k in volume], thickness or 1.0))
+    return stacks
+
+
+def _dimensions(header: DicomHeader, frame: int) -> tuple[tuple[object, ...], ...]:
+    """What may tell a frame from others in its place. The file's own indices come last."""
+    named = ((header.group(group, frame), keyword) for group, keyword in _DIMENSIONS)
+    indices = header.group("FrameContentSequence", frame).numbers("DimensionIndexValues")
+    return (
+        *((tags.numbers(keyword), tags.text(keyword)) for tags, keyword in named),
+        *(indices[k : k + 1] for k in range(_MOST_DIMENSIONS)),
+    )

@@ -1,0 +1,1 @@
+"""Volumes: how they are turned, decoded, masked and cut into lesions."""
