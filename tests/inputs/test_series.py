@@ -114,6 +114,8 @@ def test_what_is_no_slice_stays_out_of_the_series(tmp_path):
         write_slice(case / f"scout{k}", BODY[0], k, 2, ImageType=["ORIGINAL", "", "LOCALIZER"])
         dicom(case / f"dose{k}", BODY[0], SeriesInstanceUID="1.5", Modality="CT")
     write_slice(case / "reference", BODY[0], 0, ImageOrientationPatient=CORONAL)
+    write_slice(case / "timing", BODY[0], 0, 3)
+    dicom(case / "protocol", BODY)
     write_segmentation(case / "drawn", BODY > 0)
     structures = {"SOPClassUID": uid.RTStructureSetStorage, "BitsAllocated": None}
     dicom(case / "contours", BODY[0], PixelData=None, **structures)

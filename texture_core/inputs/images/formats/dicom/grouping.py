@@ -34,12 +34,16 @@ def group(surveys: Mapping[str, Survey]) -> list[Group]:
         for one in _of_series(names, surveys)
     ]
     series = [one.files for one in groups if one.role == "series"]
+    if series:  # A lone slice beside a volume served to plan or to time it.
+        groups = [one if one.role == "series" else Group("aside", one.files) for one in groups]
     beginnings = [commonprefix(files).rstrip("0123456789") for files in series]  # noqa: RUF071
     for name, one in surveys.items():
         # A file that cannot say its series may be the last slice, whose loss would leave no gap.
         fitting = [*filter(name.startswith, beginnings)] if one.kind == "damaged" else []
         if fitting and fitting.count(max(fitting)) == 1:
             series[beginnings.index(max(fitting))].append(name)
+        elif one.kind == "film":
+            groups.append(Group("aside" if series else "frames", [name]))
         elif not one.place:
             groups.append(Group(_ROLES.get(one.kind, "file"), [name]))
     return [Group(role, sorted(files)) for role, files in groups]

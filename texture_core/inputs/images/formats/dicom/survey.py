@@ -21,8 +21,11 @@ from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.options import MAX_PIXELS
 from texture_core.locations import is_s3, open_binary
 
-Kind = Literal["slice", "frames", "screenshot", "segmentation", "aside", "damaged", "other"]
-"""A localizer, a report or a dose is an aside. What is "other" may be an image by itself."""
+Kind = Literal["slice", "frames", "film", "screenshot", "segmentation", "aside", "damaged", "other"]
+"""A film is a screenshot of several frames. A localizer, a report or a dose is an aside.
+
+What is "other" may be an image by itself.
+"""
 
 DIMENSIONS = (
     *("EchoNumbers", "EchoTime", "ImageType", "DiffusionBValue", "InversionTime", "FlipAngle"),
@@ -97,12 +100,13 @@ def _of_header(header: DicomHeader) -> Survey:
         return Survey("segmentation")
     if header.content != "picture" or b"LOCALIZER" in tags.raw("ImageType"):
         return Survey("aside")
+    is_capture = tags.text("SOPClassUID").startswith(uid.SecondaryCaptureImageStorage)
     if tags.integer("NumberOfFrames") > 1:
-        return Survey("frames", tags.text("SeriesInstanceUID"))
+        return Survey("film" if is_capture else "frames", tags.text("SeriesInstanceUID"))
     place = placement(header, 0)
     kind: Kind = "slice"
     if not (place.position and place.axes):
-        if tags.text("SOPClassUID").startswith(uid.SecondaryCaptureImageStorage):
+        if is_capture:
             kind = "screenshot"
         elif tags.text("Modality") not in ("CT", "MR", "PT"):
             return Survey("other")  # such as the views of a radiograph, which share a series
