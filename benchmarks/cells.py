@@ -62,6 +62,18 @@ def fields(folder: Path) -> Iterator[tuple[Plane, np.ndarray, np.ndarray]]:
         )
 
 
+def mosaic(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """One large field of 8-bit gray values and its labels, since the peers pay for each call."""
+    tiles = [(plane.pixels, labels) for plane, labels, _ in fields(folder)][:36]
+    starts = np.cumsum([0, *(labels.max() for _, labels in tiles)])
+    parts = [(p.round(), np.where(m, m + n, 0)) for (p, m), n in zip(tiles, starts, strict=False)]
+    pixels, labels = (
+        np.block([list(side[k : k + 6]) for k in range(0, 36, 6)])
+        for side in zip(*parts, strict=True)
+    )
+    return pixels.astype(np.uint8), labels.astype(np.int32)
+
+
 def ours(plane: Plane, labels: np.ndarray, families: list = FAMILIES) -> np.ndarray:
     rows = []
     for number, box in enumerate(ndimage.find_objects(labels), 1):
@@ -170,15 +182,7 @@ def speed(data: Path, cache: Path | None) -> None:
     from cp_measure import bulk
     from nyxus import Nyxus
 
-    # One large field of 8-bit gray values, since the peers pay for each call.
-    tiles = [(plane.pixels, labels) for plane, labels, _ in fields(data / "tissue")][:36]
-    starts = np.cumsum([0, *(labels.max() for _, labels in tiles)])
-    parts = [(p.round(), np.where(m, m + n, 0)) for (p, m), n in zip(tiles, starts, strict=False)]
-    pixels, labels = (
-        np.block([list(side[k : k + 6]) for k in range(0, 36, 6)])
-        for side in zip(*parts, strict=True)
-    )
-    pixels, labels = pixels.astype(np.uint8), labels.astype(np.int32)
+    pixels, labels = mosaic(data / "tissue")
     plane, unit = Plane(pixels, None, None, "array", pixels.shape), pixels / 255
     core = bulk.get_core_measurements()
     nyxus = Nyxus(["*ALL_INTENSITY*", "*ALL_MORPHOLOGY*", "*ALL_GLCM*"], n_feature_calc_threads=1)

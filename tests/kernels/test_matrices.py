@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from tests.reference import matrices as reference
 from tests.reference.pictures import picture, ring
+from texture_core.errors import ImageError
 from texture_core.features import GLCM, Image
 from texture_core.features.intermediates.gray_levels import gray_levels
 from texture_core.features.radiomics import texture
@@ -52,6 +53,13 @@ def test_random_regions_give_the_values_of_the_definitions(seed, approach):
     region.flat[-1] = inside.flat[-1] = True
     levels = blotches(shape, count, random.choice([0, 1]), random) * inside
     assert_as_the_twin(levels, count + seed % 3, region, approach)
+
+
+@pytest.mark.parametrize("approach", APPROACHES)
+def test_common_and_rare_levels_among_many(approach):
+    levels = blotches((3, 8, 8), 3, 1, np.random.default_rng(0))
+    levels[:, ::3, 2] = np.arange(291, 300).reshape(3, 3)
+    assert_as_the_twin(levels, 300, levels > 0, approach)
 
 
 @pytest.mark.parametrize("approach", APPROACHES)
@@ -97,7 +105,7 @@ def test_a_literal_distance_zone_matrix():
 
 @pytest.mark.parametrize("count", [16, 256])
 def test_cooccurrence_is_that_of_glcm(count):
-    image = Image.checked(picture(), ring(picture().shape))
+    image = Image.checked(picture()[:60, :60], ring((60, 60)))
     levels = (gray_levels(image, None, count, "linear", None) + 1) * image.mask
     found = texture.values(levels, count, image.mask, "3d", ["cm"]).reshape(2, -1)
     for values, aggregate in zip(found, ["mean", "merged"], strict=True):
@@ -134,6 +142,14 @@ def test_the_input_is_left_as_it_was_and_checked():
     assert_array_equal(levels, [[1, 2], [2, 7]])
     with pytest.raises(ValueError, match="above the stated number of levels, 6"):
         measured(levels, "2d", 6)
+
+
+def test_the_longest_run_that_is_taken():
+    found = measured(np.ones((1, 60_000), int), "2d", matrices=["cm", "rlm", "dzm"])
+    assert found["rlm_lre_2D_avg"] == (60_000**2 + 3) / 4
+    assert measured(np.ones((60_000, 1), int), "2d", matrices=["cm", "rlm", "dzm"]) == found
+    with pytest.raises(ImageError, match="at most 60,000 a side"):
+        measured(np.ones((1, 60_001), int), "2d")
 
 
 def test_the_names_need_no_compiler():

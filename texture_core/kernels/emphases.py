@@ -14,8 +14,6 @@ from texture_core.kernels.arrays import Array, Doubles
 from texture_core.kernels.cooccurrence import n_log_n
 from texture_core.kernels.jit import INT, helper, kernel, reads, writes
 
-STATISTICS = 16
-"""Of every matrix. One more follows them, the energy, which IBSI asks only of dependence."""
 SUMS = writes("float64")
 # The eight emphases come first, and then these.
 _TOTAL, _ROW_SQUARES, _MEAN, _SPREAD, _LOGS, _SQUARES = range(8, 14)
@@ -27,8 +25,11 @@ def start(matrices: int, largest: int) -> tuple[Doubles, Array]:
 
 
 def statistics(sums: Doubles, columns: Array, voxels: int) -> Doubles:
-    """IBSI's statistics, in its order, for each matrix. None may be empty."""
-    values = np.empty((len(sums), STATISTICS + 1))
+    """IBSI's statistics, in its order, for each matrix. None may be empty.
+
+    Sixteen are common to all. The last is the energy, which IBSI asks only of dependence.
+    """
+    values = np.empty((len(sums), 17))
     _finish(sums, columns, voxels, values)
     return values
 

@@ -1,13 +1,8 @@
-"""Gray levels laid out for the texture matrices: in a frame, and sorted by level.
-
-Visiting the voxels level by level gives a matrix one row at a time. No matrix is ever held whole,
-so time and memory do not grow with the square of the number of levels.
-"""
+"""Gray levels laid out for the texture matrices: in a frame, and sorted by level."""
 
 from __future__ import annotations
 
 import itertools
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,84 +11,67 @@ from texture_core.kernels import scratch
 from texture_core.kernels.arrays import Array
 from texture_core.kernels.jit import kernel, reads, writes
 
-LEVELS, PLACES, COUNTS = reads("uint16", 1), reads("uint32", 1), writes("int64")
+LEVELS, PLACES = reads("uint16", 1), reads("uint32", 1)
+SHORTS, WORDS, COUNTS = writes("uint16", 1), writes("uint32", 1), writes("int64")
 CHUNK = 2048
 """So many voxels are taken through all directions at a time, while they stay in the cache."""
+_FORWARD = np.array([way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)])
+DIRECTIONS = {False: _FORWARD[:4], True: _FORWARD}
+"""One of each two opposite neighbours, without or with other slices. The last lies farthest."""
 
 
-class Frame(NamedTuple):
+class Framed(NamedTuple):
     """A volume with a border of zeros, so that a neighbour is always a fixed step away."""
 
-    shape: tuple[int, ...]
-    inside: tuple[slice, ...]
+    levels: Array
+    """Flat, and in borrowed space."""
+    shape: tuple[int, int, int]
+    across: bool
+    """Whether neighbours lie in other slices too."""
     steps: Array
-    """The flat step forward in each direction, in the order of ``directions``."""
+    """The flat step of each of the ``DIRECTIONS``."""
+    voxels: int
+    """How many levels are not 0."""
+    count: int
+    """The number of gray levels."""
 
-    def holding(self, name: str, values: Array) -> Array:
-        """The framed values, flat, in borrowed space."""
-        framed = scratch.borrow(name, self.shape, np.uint16)
-        framed.fill(0)
-        framed[self.inside] = values
-        return framed.ravel()
-
-
-def directions(across: bool) -> Array:
-    """One of each two opposite neighbours: 4 in a slice, or 13. The nearest come first."""
-    steps = itertools.product((0, 1) if across else (0,), (-1, 0, 1), (-1, 0, 1))
-    return np.array(sorted((step for step in steps if step > (0, 0, 0)), key=np.count_nonzero))
-
-
-@lru_cache(maxsize=2)
-def _directions(across: bool) -> Array:
-    return directions(across)
+    @classmethod
+    def of(cls, volume: Array, count: int, across: bool) -> Framed:
+        depth, height, width = volume.shape[0] + 2 * across, *(n + 2 for n in volume.shape[1:])
+        levels = in_frame("framed levels", volume, (depth, height, width), across)
+        # Kernels do not check their indices.
+        if levels.max() > count:
+            raise ValueError(f"A gray level lies above the stated number of levels, {count}.")
+        steps = DIRECTIONS[across].dot((height * width, width, 1))
+        return cls(levels, (depth, height, width), across, steps, np.count_nonzero(levels), count)
 
 
-def frame(shape: tuple[int, ...], across: bool) -> Frame:
-    """The frame for a volume, whose neighbours lie ``across`` slices or only within them."""
-    depth, height, width = shape[0] + 2 * across, shape[1] + 2, shape[2] + 2
-    if depth * height * width >= 2**31:
-        raise ValueError(f"A region of {shape} voxels is too large for the texture matrices.")
-    inner = slice(1, -1)
-    inside = (inner if across else slice(None), inner, inner)
-    return Frame(
-        (depth, height, width), inside, _directions(across).dot((height * width, width, 1))
-    )
+def in_frame(name: str, volume: Array, shape: tuple[int, ...], across: bool) -> Array:
+    """The volume within a border of zeros, flat, in the borrowed space of this name."""
+    framed = scratch.borrow(name, shape, np.uint16)
+    framed.fill(0)
+    (framed[1:-1] if across else framed)[:, 1:-1, 1:-1] = volume
+    return framed.ravel()
 
 
-def histogram(levels: Array, count: int) -> Array:
-    """Where each level's places end among the sorted ones. Level 0 has none."""
-    ends = np.zeros(count + 1, np.int64)
-    if not _count(levels, ends):
-        raise ValueError(f"A gray level lies above the stated number of levels, {count}.")
-    return ends
+def sort(levels: Array, count: int) -> tuple[Array, Array]:
+    """The places of all levels but 0. Those of level i are ``places[ends[i - 1] : ends[i]]``."""
+    places = scratch.borrow("places", (np.count_nonzero(levels),), np.uint32)
+    ends = np.zeros(count + 2, np.int64)
+    _sort(levels, ends, places)
+    return places, ends[:-1]
 
 
-def sort(levels: Array, ends: Array) -> Array:
-    """The places of all levels but 0: those of level i are ``places[ends[i - 1] : ends[i]]``."""
-    places = scratch.borrow("places by level", (int(ends[-1]),), np.uint32)
-    _place(levels, ends.copy(), places)
-    return places
-
-
-@kernel((LEVELS, writes("int64", 1)))
-def _count(levels: Array, ends: Array) -> bool:
+@kernel((LEVELS, writes("int64", 1), WORDS))
+def _sort(levels: Array, ends: Array, places: Array) -> None:
     for place in range(len(levels)):
-        level = levels[place]
-        if level:
-            if level >= len(ends):
-                return False
-            ends[level] += 1
+        if levels[place]:
+            ends[levels[place] + 1] += 1
     for level in range(1, len(ends)):
         ends[level] += ends[level - 1]
-    return True
-
-
-@kernel((LEVELS, writes("int64", 1), writes("uint32", 1)))
-def _place(levels: Array, ends: Array, places: Array) -> None:
-    # The places of a level begin where those of the level below end.
+    # Each entry now says where its level begins, and moves on to where it ends.
     for place in range(len(levels)):
         level = levels[place]
         if level:
-            below = np.uintp(level - 1)
-            places[np.uintp(ends[below])] = place
-            ends[below] += 1
+            places[np.uintp(ends[level])] = place
+            ends[level] += 1

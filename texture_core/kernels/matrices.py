@@ -8,7 +8,7 @@ import numpy as np
 
 from texture_core.kernels import cooccurrence, directional, neighbourhoods, zones
 from texture_core.kernels.arrays import Array, Doubles, Mask
-from texture_core.kernels.levels import frame, histogram, sort
+from texture_core.kernels.levels import Framed
 
 
 def statistics(
@@ -19,23 +19,16 @@ def statistics(
     Co-occurrence and run length have two tables: the directions, and then all of them merged. A
     matrix that counts nothing has no row. If not ``across``, the slices' matrices are merged.
     """
-    layout = frame(volume.shape, across)
-    levels, steps = layout.holding("framed levels", volume), layout.steps
-    ends = histogram(levels, count)
+    framed = Framed.of(volume, count, across)
     found: dict[str, tuple[Doubles, ...]] = {}
-    if "cm" in wanted or "rlm" in wanted:
-        places = sort(levels, ends)
-        if "cm" in wanted:
-            found["cm"] = directional.pairs(levels, steps, places, ends)
-        if "rlm" in wanted:
-            found["rlm"] = directional.runs(levels, steps, places, ends, max(volume.shape))
-        del places  # The zones need the room.
+    found |= directional.statistics(framed, "cm" in wanted, "rlm" in wanted)
     if "szm" in wanted or "dzm" in wanted:
-        depth = zones.depths(layout, levels, region) if "dzm" in wanted else levels
-        by_size, by_distance = zones.statistics(levels, steps, ends, depth)
+        # Without distances, any array of the right size will do for the depths.
+        depth = zones.depths(framed, region) if "dzm" in wanted else framed.levels
+        by_size, by_distance = zones.statistics(framed, depth)
         found["szm"], found["dzm"] = (by_size,), (by_distance,)
     if "ngt" in wanted or "ngl" in wanted:
-        tones, dependence = neighbourhoods.statistics(levels, steps, ends)
+        tones, dependence = neighbourhoods.statistics(framed)
         found["ngt"], found["ngl"] = (tones,), (dependence,)
     return found
 

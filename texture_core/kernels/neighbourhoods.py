@@ -4,79 +4,81 @@ from __future__ import annotations
 
 import numpy as np
 
-from texture_core.kernels import emphases, scratch
+from texture_core.kernels import emphases
 from texture_core.kernels.arrays import Array, Doubles
 from texture_core.kernels.emphases import SUMS, add_row
 from texture_core.kernels.jit import INDICES, kernel, reads, writes
-from texture_core.kernels.levels import CHUNK, COUNTS, LEVELS
+from texture_core.kernels.levels import CHUNK, COUNTS, LEVELS, SHORTS, WORDS, Framed
 
 COARSEST = 1e6
 """IBSI's limit on coarseness, which would be infinite in a flat region."""
+_ROWS = {
+    across: np.array([(z, y) for z in range(-across, across + 1) for y in (-1, 0, 1)])
+    for across in (False, True)
+}
+"""A neighbourhood is three voxels in each of these rows."""
 
 
-def statistics(levels: Array, steps: Array, ends: Array) -> tuple[Doubles, Doubles]:
+def statistics(framed: Framed) -> tuple[Doubles, Doubles]:
     """A row for tone difference, unless no voxel has a neighbour, and one for dependence."""
-    width = 2 * len(steps) + 2
-    gaps, dependences = np.zeros((2, len(ends), width), np.int64)
-    around = scratch.borrow("around", (CHUNK,), np.uint32)
-    tallies = scratch.borrow("tallies", (CHUNK,), np.uint16)
-    _count(levels, steps, around, tallies, gaps, dependences)
-    sums, columns = emphases.start(1, width - 1)
-    tones, values = np.empty((3, len(ends))), np.empty((1, 5))
-    kinds = _take_rows(ends, gaps, dependences, tones, sums, columns)
+    rows = _ROWS[framed.across].dot((framed.shape[1] * framed.shape[2], framed.shape[2]))
+    gaps, dependences = np.zeros((2, framed.count + 1, 3 * len(rows) + 1), np.int64)
+    around, equal = np.empty(CHUNK + 2, np.uint32), np.empty(CHUNK + 2, np.uint16)
+    _count(framed.levels, rows, around, equal, gaps, dependences)
+    sums, columns = emphases.start(1, 3 * len(rows))
+    tones, values = np.empty((3, framed.count)), np.empty((1, 5))
+    kinds = _take_rows(gaps, dependences, tones, sums, columns)
     _tone_statistics(tones[0, :kinds], tones[1, :kinds], tones[2, :kinds], values[0])
-    return values[: kinds > 0], emphases.statistics(sums, columns, int(ends[-1]))
+    return values[: kinds > 0], emphases.statistics(sums, columns, framed.voxels)
 
 
-@kernel((LEVELS, INDICES, writes("uint32", 1), writes("uint16", 1), COUNTS, COUNTS))
+@kernel((LEVELS, INDICES, WORDS, SHORTS, COUNTS, COUNTS))
 def _count(
-    levels: Array, steps: Array, around: Array, tallies: Array, gaps: Array, dependences: Array
+    levels: Array, rows: Array, around: Array, equal: Array, gaps: Array, dependences: Array
 ) -> None:
-    """``gaps[i, n]`` sums n |i - mean| over the voxels of level i that have n neighbours.
+    """``gaps[i, n]`` sums n |i - their mean| over the voxels of level i that have n neighbours.
 
     That is a whole number, so the sums are exact. ``gaps[i, 0]`` counts the voxels that have none.
     """
-    reach = 0
-    for step in steps:
-        reach = max(reach, step)
+    reach = rows[-1] + 1
     for start in range(reach, len(levels) - reach, CHUNK):
         own = levels[start : min(start + CHUNK, len(levels) - reach)]
-        any_level = 0
-        for x in range(len(own)):
-            around[x] = tallies[x] = 0
-            any_level |= own[x]
-        if not any_level:
-            continue
-        for step in steps:
-            ahead, behind = levels[start + step :], levels[start - step :]
+        for x in range(len(own) + 2):
+            around[x] = equal[x] = 0
+        for row in rows:
+            near = levels[start + row - 1 :]
+            # The top byte counts the levels that are not 0, and the rest adds them up.
+            for x in range(len(own) + 2):
+                around[x] += near[x] + (min(near[x], np.uint16(1)) << 24)
             for x in range(len(own)):
-                first, second, level = ahead[x], behind[x], own[x]
-                around[x] += first + second
-                # Valid neighbours are counted in the low byte, and equal ones in the high.
-                equal = (first == level) + (second == level)
-                tallies[x] += min(first, np.uint16(1)) + min(second, np.uint16(1)) + 256 * equal
+                equal[x] += (near[x] == own[x]) + (near[x + 1] == own[x]) + (near[x + 2] == own[x])
         for x in range(len(own)):
             level = own[x]
             if level:
-                valid, equal = np.int64(tallies[x] & 255), tallies[x] >> 8
-                gaps[level, valid] += abs(valid * level - around[x]) + (valid == 0)
-                dependences[level, equal + 1] += 1
+                # This includes the voxel, which adds nothing to the gap.
+                block = np.int64(around[x]) + around[x + 1] + around[x + 2]
+                valid, total = block >> 24, block & 0xFFFFFF
+                gaps[level, np.uintp(valid - 1)] += abs(valid * level - total) + (valid == 1)
+                dependences[level, equal[x]] += 1
 
 
-@kernel((INDICES, reads("int64"), COUNTS, writes("float64"), SUMS, COUNTS))
+@kernel((reads("int64"), COUNTS, writes("float64"), SUMS, COUNTS))
 def _take_rows(
-    ends: Array, gaps: Array, dependences: Array, tones: Doubles, sums: Doubles, columns: Array
+    gaps: Array, dependences: Array, tones: Doubles, sums: Doubles, columns: Array
 ) -> int:
     """``tones`` gets each level that has voxels with neighbours, their number and their gaps."""
     kinds = 0
-    for level in range(1, len(ends)):
-        voxels = ends[level] - ends[level - 1]
+    for level in range(1, len(gaps)):
+        voxels = 0
+        for count in dependences[level]:
+            voxels += count
         if voxels:
             add_row(sums[0], columns[0], level, dependences[level])
+        if voxels > gaps[level, 0]:
             tones[0, kinds], tones[1, kinds], tones[2, kinds] = level, voxels - gaps[level, 0], 0
             for valid in range(1, gaps.shape[1]):
                 tones[2, kinds] += gaps[level, valid] / valid
-            kinds += voxels > gaps[level, 0]
+            kinds += 1
     return kinds
 
 

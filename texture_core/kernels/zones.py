@@ -11,86 +11,101 @@ import numpy as np
 from texture_core.kernels import emphases, scratch
 from texture_core.kernels.arrays import Array, Doubles, Mask
 from texture_core.kernels.emphases import SUMS, add_row
-from texture_core.kernels.jit import INDICES, INT, helper, kernel, reads, writes
+from texture_core.kernels.jit import INDICES, INT, helper, kernel, reads
 from texture_core.kernels.levels import (
     CHUNK,
     COUNTS,
+    DIRECTIONS,
     LEVELS,
     PLACES,
-    Frame,
-    directions,
-    histogram,
+    SHORTS,
+    WORDS,
+    Framed,
+    in_frame,
     sort,
 )
 
-_SHORTS, _WORDS = writes("uint16", 1), writes("uint32", 1)
 _FAR = 2**16 - 2
 
 
 def _choices(across: bool) -> Array:
-    """For each set of equal earlier neighbours, as bits: the first, and those left to join.
+    """For each set of equal earlier neighbours, as bits: the one to follow, and those left to join.
 
-    Neighbours that touch the first are already in its zone. The empty set gets a last, spare way.
+    Neighbours that touch are in one zone already, so the best choice leaves the fewest.
     """
-    ways = directions(across)
-    sets = np.arange(1 << len(ways))
+    ways = DIRECTIONS[across]
     bits = 1 << np.arange(len(ways))
-    touching = (abs(ways[:, None] - ways).max(axis=2) <= 1) @ bits
-    first = (sets[:, None] & bits > 0).argmax(axis=1)
-    return np.stack([first, sets & ~touching[first]], axis=1).astype(np.uint16)
+    sets = np.arange(2 * bits[-1])
+    members = sets[:, None] & bits > 0
+    left = sets[:, None] & ~((abs(ways[:, None] - ways).max(axis=2) <= 1) @ bits)
+    best = np.where(members, members.sum(axis=1)[left], len(ways)).argmin(axis=1)
+    return np.stack([best, left[sets, best]], axis=1).astype(np.uint16)
 
 
-_CHOICES = {4: _choices(False), 13: _choices(True)}
+_CHOICES = {across: _choices(across) for across in DIRECTIONS}
 
 
-def depths(frame: Frame, levels: Array, region: Mask) -> Array:
+def depths(framed: Framed, region: Mask) -> Array:
     """The fewest steps along the axes from each voxel to one outside the region and the levels."""
-    depth = frame.holding("depths", region)
-    _, height, width = frame.shape
-    _deepen(levels, width, height * width if len(frame.steps) > 4 else len(depth), depth)
+    depth = in_frame("marks", region, framed.shape, framed.across)
+    _, height, width = framed.shape
+    slice_step = height * width if framed.across else len(depth)
+    _deepen(framed.levels, width, slice_step, np.empty(CHUNK + width, np.uint16), depth)
     return depth
 
 
-def statistics(levels: Array, steps: Array, ends: Array, depth: Array) -> tuple[Doubles, Doubles]:
+def statistics(framed: Framed, depth: Array) -> tuple[Doubles, Doubles]:
     """A row for the size-zone matrix, and one for the distance-zone matrix."""
-    voxels = int(ends[-1])
+    levels, steps, voxels = framed.levels, framed.steps, framed.voxels
     # Every voxel may be a part, but memory that is never touched costs nothing.
     part_levels = scratch.borrow("part levels", (voxels + 1,), np.uint16)
-    parents, sizes, distances = scratch.borrow("parts", (3, voxels + 1), np.uint32)
-    labels = scratch.borrow("labels", (1 << int(steps.max() + CHUNK).bit_length(),), np.uint32)
+    sizes, distances = scratch.borrow("part measures", (2, voxels + 1), np.uint32)
+    parents = scratch.borrow("places", (voxels + 1,), np.uint32)
+    labels = scratch.borrow("recent labels", (1 << int(steps[-1] + CHUNK).bit_length(),), np.uint32)
     links = scratch.borrow("links", (CHUNK,), np.uint16)
-    choices = _CHOICES[len(steps)]
+    choices = _CHOICES[framed.across]
     parts = _label(
         levels, steps, depth, choices, links, labels, part_levels, parents, sizes, distances
     )
     largest, deepest = _merge(part_levels[:parts], parents, sizes, distances)
-    zone_ends = histogram(part_levels[:parts], len(ends) - 1)
-    zones = sort(part_levels[:parts], zone_ends)
+    del parents  # Sorting needs the room.
+    zones, ends = sort(part_levels[:parts], framed.count)
     values = []
     for measures, most in ((sizes, largest), (distances, deepest)):
         sums, columns = emphases.start(1, most)
-        _tally(zones, zone_ends, measures, np.zeros(columns.shape, np.int64), sums, columns)
-        values.append(emphases.statistics(sums, columns, voxels)[:, : emphases.STATISTICS])
+        _tally(zones, ends, measures, np.zeros(columns.shape, np.int64), sums, columns)
+        values.append(emphases.statistics(sums, columns, voxels)[:, :-1])
     return values[0], values[1]
 
 
-@kernel((LEVELS, INT, INT, _SHORTS))
-def _deepen(levels: Array, row_step: int, slice_step: int, depth: Array) -> None:
+@helper
+def _lower(depths: Array, others: Array, gap: int) -> None:
+    for x in range(min(len(depths), len(others))):
+        depths[x] = min(depths[x], np.uint16(others[x] + gap))
+
+
+@kernel((LEVELS, INT, INT, SHORTS, SHORTS))
+def _deepen(levels: Array, width: int, slice_step: int, spare: Array, depth: Array) -> None:
+    """Take in one axis after another. The frame ends every line along them with a 0."""
     for x in range(len(depth)):
         depth[x] = _FAR if depth[x] | levels[x] else 0
-    for step in (row_step, slice_step):
-        lines = len(depth) // step
-        for turn in range(2 * lines - 2):
-            # There and back again.
-            here, last = lines - 1 - abs(turn + 2 - lines), lines - 1 - abs(turn + 1 - lines)
-            line, before = depth[here * step :], depth[last * step :]
-            for x in range(step):
-                line[x] = min(line[x], np.uint16(before[x] + 1))
-    rightward = leftward = 0
-    for x in range(len(depth)):
-        mirror = np.uintp(len(depth) - 1 - x)
-        rightward = depth[x] = min(rightward + 1, depth[x])
-        leftward = depth[mirror] = min(leftward + 1, depth[mirror])
+    for step in (width, slice_step):
+        for start in range(step, len(depth), step):
+            _lower(depth[start : start + step], depth[start - step :], 1)
+        for start in range(len(depth) - step, 0, -step):
+            _lower(depth[start - step : start], depth[start:], 1)
+    # Within rows, gaps that double vectorise, as a sweep from pixel to pixel would not.
+    length = len(spare) // width * width
+    for start in range(0, len(depth), length):
+        rows, gap, deepest = depth[start : start + length], 1, np.uint16(0)
+        for x in range(len(rows)):
+            deepest = max(deepest, rows[x])
+        while gap < min(deepest, width):
+            for x in range(len(rows)):
+                spare[x] = rows[x]
+            _lower(rows[gap:], spare, gap)
+            _lower(rows, spare[gap : len(rows)], gap)
+            gap *= 2
 
 
 @helper
@@ -101,7 +116,7 @@ def _root(parents: Array, part: int) -> int:
     return part
 
 
-@kernel((LEVELS, INDICES, LEVELS, reads("uint16"), _SHORTS, _WORDS, _SHORTS, *[_WORDS] * 3))
+@kernel((LEVELS, INDICES, LEVELS, reads("uint16"), SHORTS, WORDS, SHORTS, *[WORDS] * 3))
 def _label(
     levels: Array,
     steps: Array,
@@ -115,10 +130,7 @@ def _label(
     distances: Array,
 ) -> int:
     parts, ring = 0, len(labels) - 1
-    reach = 0
-    for step in steps:
-        reach = max(reach, step)
-    for start in range(reach, len(levels), CHUNK):
+    for start in range(steps[-1], len(levels), CHUNK):
         own = levels[start : start + CHUNK]
         for x in range(len(own)):
             links[x] = 0
@@ -146,7 +158,7 @@ def _label(
     return parts
 
 
-@kernel((_SHORTS, PLACES, _WORDS, _WORDS))
+@kernel((SHORTS, PLACES, WORDS, WORDS))
 def _merge(part_levels: Array, parents: Array, sizes: Array, distances: Array) -> tuple[int, int]:
     """Leave each zone's level, size and distance with its first part. Give the largest of both."""
     largest = deepest = 0

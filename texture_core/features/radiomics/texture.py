@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from texture_core import kernels
+from texture_core.errors import ImageError
 from texture_core.kernels.arrays import Array, Doubles, Mask
 
 # In the standard's order, which is also the kernels'.
@@ -27,6 +28,8 @@ _STATISTICS = {
 }
 MATRICES = tuple(_STATISTICS)
 """Co-occurrence, run length, size zone, distance zone, tone difference and dependence."""
+# Kernels keep lengths in 16 bits, and counts over all directions in 32.
+_LONGEST_SIDE, _MOST_VOXELS = 60_000, 300_000_000
 _SCOPES = {"2d": ("2D", "2_5D"), "3d": ("3D",)}
 
 
@@ -76,6 +79,11 @@ def values(
     >>> float(found["szm_lze_2D"])  # (3 ** 2 + 1 ** 2) / 2
     5.0
     """
+    if max(levels.shape) > _LONGEST_SIDE or levels.size > _MOST_VOXELS:
+        raise ImageError(
+            f"the region's box has {' x '.join(f'{side:,}' for side in levels.shape)} voxels, and "
+            f"texture matrices take at most {_LONGEST_SIDE:,} a side and {_MOST_VOXELS:,} in all"
+        )
     across = approach == "3d" and levels.ndim == 3
     shape = (-1, *levels.shape[-2:])
     levels, region = levels.reshape(shape), region.reshape(shape)
