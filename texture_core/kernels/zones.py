@@ -61,7 +61,7 @@ def statistics(framed: Framed, depth: Array) -> tuple[Doubles, Doubles]:
     part_levels = scratch.borrow("part levels", (voxels + 1,), np.uint16)
     sizes, distances = scratch.borrow("part measures", (2, voxels + 1), np.uint32)
     parents = scratch.borrow("places", (voxels + 1,), np.uint32)
-    labels = scratch.borrow("recent labels", (1 << int(steps[-1] + CHUNK).bit_length(),), np.uint32)
+    labels = scratch.borrow("recent labels", (1 << int(steps[-1]).bit_length(),), np.uint32)
     links = scratch.borrow("links", (CHUNK,), np.uint16)
     choices = _CHOICES[framed.across]
     parts = _label(
@@ -129,6 +129,7 @@ def _label(
     sizes: Array,
     distances: Array,
 ) -> int:
+    """Give the number of parts. A part's parent is an earlier one of its zone, or itself."""
     parts, ring = 0, len(labels) - 1
     for start in range(steps[-1], len(levels), CHUNK):
         own = levels[start : start + CHUNK]
@@ -142,6 +143,7 @@ def _label(
             level = own[x]
             if level:
                 place, equal = start + x, links[x]
+                # To prepare a new part every time is cheaper than to guess if one is needed.
                 new = np.uintp(parts)
                 part_levels[new], parents[new], sizes[new], distances[new] = level, parts, 0, _FAR
                 part = labels[np.uintp((place - steps[choices[equal, 0]]) & ring)]
