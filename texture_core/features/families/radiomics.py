@@ -18,7 +18,7 @@ from texture_core.features.radiomics.processing import MOST_LEVELS, Lesion, Leve
 from texture_core.kernels.arrays import Array, Doubles, Mask
 from texture_core.settings import as_list, unknown
 
-_MEAN, _MIN, _MAX = map(tags.STATISTICS.index, ("mean", "min", "max"))
+_MEAN = tags.STATISTICS.index("mean")
 
 
 class Radiomics(Family):
@@ -110,9 +110,14 @@ class Radiomics(Family):
         refuse_huge_values(*image.value_range)
         lesion = self._lesion(image)
         inside = processing.resegment(lesion, self.value_range, self.sigmas)
-        statistics = kernels.statistics.first_order(lesion.values[inside])
         _, groups, places = self._selection
         matrices = [name for name in texture.MATRICES if name in groups]
+
+        measured = lesion.values[inside]
+        low, high = float(measured.min()), float(measured.max())
+        if "morph" in groups or "stat" in groups:  # only these are worth a sort
+            statistics = kernels.statistics.first_order(measured)
+        del measured
 
         parts: list[ArrayLike] = []
         if "morph" in groups:
@@ -120,7 +125,6 @@ class Radiomics(Family):
         if "stat" in groups:
             parts.append(statistics)
         if "ih" in groups or matrices:
-            low, high = float(statistics[_MIN]), float(statistics[_MAX])
             levels, counts = self._levels(lesion.values, inside, low, high)
             region = lesion.region
             del lesion, inside  # the matrices of a large region need the room
