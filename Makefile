@@ -57,6 +57,7 @@ benchmark: install
 	$(PEERS) benchmarks/archive.py
 	$(PEERS) benchmarks/scale.py
 	$(PEERS) benchmarks/parts.py
+	$(PEERS) benchmarks/volumes.py
 	$(PEERS) benchmarks/maps.py
 	$(PEERS) benchmarks/listing.py
 	$(PEERS) benchmarks/guides.py "$(DATA)" "$$(mktemp -d)/guides"
