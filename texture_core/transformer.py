@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, repeat, zip_longest
 from typing import Any, Self, TypeAlias
@@ -13,9 +14,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import RECIPES, Columns, Family, extract, for_objects
+from texture_core.features import RECIPES, Columns, Family, Grid, extract, for_objects
 from texture_core.features.image import as_mask
 from texture_core.inputs.images.frames import both
+from texture_core.inputs.images.named import read_plane
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.options import ReadOptions
 from texture_core.kernels.arrays import Array, Floats
@@ -24,6 +26,7 @@ from texture_core.settings import unknown
 Path: TypeAlias = str | os.PathLike[str]
 Picture: TypeAlias = ArrayLike | Path | Plane
 Masks: TypeAlias = Iterable[ArrayLike | Path | None] | None
+Spacings: TypeAlias = Iterable[Sequence[float]] | None
 Channels: TypeAlias = tuple[int | str, ...] | None
 _MISSING: Any = object()
 
@@ -51,11 +54,19 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     objects
         Each mask marks one object, which is measured as in a job with ``images.objects``.
         The ``cells`` recipe gives the same values either way.
+    volumes
+        Each image is a volume: a file, the folder of a DICOM series, or an array with (Z, H, W) in
+        place of (H, W).
+    spacing
+        The millimetres between the pixels of arrays, as (y, x), or for volumes as (z, y, x).
+        Where they differ, give ``spacings`` with one for each array. Files have their own.
 
     >>> images = np.random.default_rng(0).random((5, 2, 32, 32))
     >>> transformer = TextureFeatures("cells", channel=["dna", "actin"])
     >>> len(transformer.fit_transform(images)), transformer.get_feature_names_out()[0]
     (5, 'intensity_mean@dna')
+    >>> TextureFeatures("cells", spacing=(3, 1, 1)).transform(images).shape[0]
+    5
     """
 
     def __init__(
@@ -65,44 +76,60 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         channel: int | str | Sequence[int | str] | None = None,
         channel_axis: int | None = None,
         objects: bool = False,
+        volumes: bool = False,
+        spacing: Sequence[float] | None = None,
     ) -> None:
         self.features = features
         self.channel = channel
         self.channel_axis = channel_axis
         self.objects = objects
+        self.volumes = volumes
+        self.spacing = spacing
 
-    def fit(self, X: Iterable[Picture], y: Any = None, masks: Masks = None) -> Self:
+    def fit(
+        self, X: Iterable[Picture], y: Any = None, masks: Masks = None, spacings: Spacings = None
+    ) -> Self:
         """Check the settings, and see from the first image how many channels there are."""
         self._families()
-        X = _images(X)
+        grids = None if spacings is None else list(map(Grid.checked, spacings))
+        options = self._options(grids)
+        X = _images(X, options)
         if iter(X) is not X:  # an iterator would lose that image
-            options = self._options()
             for image in islice(X, 1):
-                self.channels_ = _channels(self._read(image, None, options)[0], options)
+                pixels, *_, grid = self._read(image, None, None, options)
+                self.channels_ = _channels(pixels, grid, options)
         return self
 
-    def transform(self, X: Iterable[Picture], masks: Masks = None) -> Floats:
-        families, options = self._families(), self._options()
-        X = _images(X)
+    def transform(
+        self, X: Iterable[Picture], masks: Masks = None, spacings: Spacings = None
+    ) -> Floats:
+        grids = None if spacings is None else list(map(Grid.checked, spacings))
+        families, options, usual = self._families(), self._options(grids), self._grid()
+        X = _images(X, options)
         pairs = zip(X, repeat(None)) if masks is None else zip_longest(X, masks, fillvalue=_MISSING)
         rows: list[Floats] = []
         for index, (image, mask) in enumerate(pairs):
             if image is _MISSING or mask is _MISSING:
                 raise UsageError("give one mask, or None, for each image")
+            if grids is not None and index >= len(grids):
+                raise UsageError("give one spacing for each image")
             try:
-                arrays = self._read(image, mask, options)
-                channels = _channels(arrays[0], options)
+                arrays = self._read(image, mask, grids[index] if grids else usual, options)
+                channels = _channels(arrays[0], arrays[-1], options)
                 if rows and channels != self.channels_:
                     raise ImageError("it has other channels than the images before it")
                 self.channels_ = channels
                 rows.append(np.concatenate(extract(families, *arrays)))
+                del arrays  # before the next volume is read
             except ImageError as error:
                 name = os.fspath(image) if isinstance(image, str | os.PathLike) else index
                 raise ImageError(f"image {name}: {error}") from None
         return np.array(rows) if rows else np.empty((0, self._columns().width), np.float32)
 
-    def fit_transform(self, X: Iterable[Picture], y: Any = None, masks: Masks = None) -> Floats:
-        return self.transform(X, masks)
+    def fit_transform(
+        self, X: Iterable[Picture], y: Any = None, masks: Masks = None, spacings: Spacings = None
+    ) -> Floats:
+        return self.transform(X, masks, spacings)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The columns for the channels of the last images, or else for ``channel``."""
@@ -132,44 +159,71 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         return [for_objects(family) if self.objects else family for family in families]
 
-    def _options(self) -> ReadOptions:
-        if self.channel_axis not in (None, *range(-3, 3)):
+    def _grid(self) -> Grid | None:
+        return None if self.spacing is None else Grid.checked(self.spacing)
+
+    def _options(self, grids: list[Grid] | None = None) -> ReadOptions:
+        """A spacing with three axes makes the images volumes."""
+        kinds = {grid.is_volume for grid in grids or [self._grid()] if grid}
+        if (volumes := self.volumes or True in kinds) and False in kinds:
+            raise UsageError("the spacing of a volume has three numbers: (z, y, x)")
+        if self.channel_axis not in (None, *range(-3 - volumes, 3 + volumes)):
             raise UsageError("channel_axis must be 0 for (C, H, W) arrays, or -1 for (H, W, C)")
-        return ReadOptions.checked(channel=self.channel)
+        return ReadOptions.checked(channel=self.channel, volumes=volumes)
 
     def _columns(self) -> Columns:
         channel = self._options().channel
         listed = channel if isinstance(channel, tuple) else None
         return Columns(self._families(), getattr(self, "channels_", listed))
 
-    def _read(self, image: Any, mask: Any, options: ReadOptions) -> tuple[Any, Any, Any]:
-        """The pixels, mask and colour that ``extract`` takes."""
-        is_file = isinstance(mask, str | os.PathLike)
+    def _read(
+        self, image: Any, mask: Any, grid: Grid | None, options: ReadOptions
+    ) -> tuple[Any, Any, Any, Grid | None]:
+        """The pixels, mask, colour and grid that ``extract`` takes."""
+        is_file, axes = isinstance(mask, str | os.PathLike), 2 + options.volumes
         if isinstance(image, Plane):
             if is_file:
                 raise UsageError("give a plane's mask to read_images, or give it here as an array")
         else:
             image = _channel_files(image, options) or path_or_array(image)
-            if getattr(image, "ndim", 2) < 2:
+            if getattr(image, "ndim", axes) < axes:
                 raise UsageError("expected a list or stack of images; for one, pass [image]")
-            is_gray = getattr(image, "ndim", 0) == 2 and options.channel is None
+            is_gray = getattr(image, "ndim", 0) == axes and options.channel is None
             if is_gray and not (is_file or self.objects):
-                return image, mask, None
-            image = self._only_plane(image, os.fspath(mask) if is_file else None, options)
-        if mask is not None and not is_file:
-            image = replace(image, mask=both(image.mask, as_mask(mask, image.pixels.shape[-2:])))
+                return image, mask, None, grid or Grid((1.0,) * axes)
+            # Only the reader knows whether an array can mask a volume that it turns.
+            own, mask = (path_or_array(mask), None) if is_file or options.volumes else (None, mask)
+            image = self._only_plane(image, own, grid, options)
+        if mask is not None:
+            shape = image.pixels.shape[-2 - image.is_volume :]
+            image = replace(image, mask=both(image.mask, as_mask(mask, shape)))
         if self.objects:
             image = image.around_object()
-        return image.pixels, image.mask, image.colour
+        return image.pixels, image.mask, image.colour, image.grid
 
-    def _only_plane(self, image: Any, mask: str | None, options: ReadOptions) -> Plane:
-        with open_image(
-            image, options, mask=mask, channel_axis=self.channel_axis, all_channels=True
-        ) as file:
-            if file.count != 1:
-                many = f"it has {file.count} planes; pass those of read_images(path) instead"
-                raise ImageError(many if file.count else "it is not an image")
-            return file.read(0)
+    def _only_plane(self, image: Any, mask: Any, grid: Grid | None, options: ReadOptions) -> Plane:
+        if options.volumes and isinstance(image, str) and _is_series(image, options):
+            if not isinstance(mask, str | None):
+                raise UsageError("give the mask of a DICOM series as a file")
+            return read_plane(image, mask, channel=options.channel, volumes=True)
+        layout: Any = {"channel_axis": self.channel_axis, "spacing": grid.spacing if grid else ()}
+        with open_image(image, options, mask=mask, all_channels=True, **layout) as file:
+            if file.count == 1:
+                return file.read(0)
+        if not file.count:
+            raise ImageError("it is not an image")
+        if options.volumes:
+            raise ImageError(f"it has {file.count} volumes; pass those of read_images instead")
+        raise ImageError(
+            f"it has {file.count} planes; pass those of read_images(path) instead, or volumes=True"
+        )
+
+
+def _is_series(path: str, options: ReadOptions) -> bool:
+    """Whether it is a folder that may hold DICOM slices, or one of them."""
+    with suppress(IsADirectoryError), open_image(path, options, all_channels=True) as file:
+        return file.format == "dicom" or not file.count
+    return True
 
 
 def _channel_files(image: Any, options: ReadOptions) -> str | dict[str, str] | None:
@@ -183,9 +237,9 @@ def _channel_files(image: Any, options: ReadOptions) -> str | dict[str, str] | N
     return paths[0] if len(paths) == 1 else dict(zip(names, paths, strict=True))
 
 
-def _channels(pixels: ArrayLike, options: ReadOptions) -> Channels:
+def _channels(pixels: ArrayLike, grid: Grid | None, options: ReadOptions) -> Channels:
     """The names of an image's channels, or None for one plane."""
-    count = np.shape(pixels)[0] if np.ndim(pixels) == 3 else 0
+    count = np.shape(pixels)[0] if np.ndim(pixels) > (len(grid.spacing) if grid else 2) else 0
     if not isinstance(options.channel, tuple):
         return tuple(range(count)) or None
     if count != len(options.channel):
@@ -193,12 +247,12 @@ def _channels(pixels: ArrayLike, options: ReadOptions) -> Channels:
     return options.channel
 
 
-def _images(images: Any) -> Any:
+def _images(images: Any, options: ReadOptions) -> Any:
     """Each row of a table of paths is one image. A lone image is refused."""
     if isinstance(images, str | os.PathLike | Plane):
         raise UsageError("expected a list of images; for one, pass [image]")
     shape: tuple[int, ...] = getattr(images, "shape", ())
-    if len(shape) == 3 and shape[2] in (3, 4):
+    if len(shape) == 3 and shape[2] in (3, 4) and not options.volumes:
         raise UsageError(
             f"an array of shape {shape} looks like one colour image, not a stack; "
             f"pass [image], or pass list(X) for images {shape[2]} pixels wide"

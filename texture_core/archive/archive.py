@@ -21,6 +21,7 @@ from texture_core.archive.search import HIT_FIELDS, Filter, Halves, SearchIndex
 from texture_core.archive.shares import block_shares
 from texture_core.archive.tables import as_frame
 from texture_core.errors import UsageError
+from texture_core.features.family import spacing_for
 from texture_core.job import networks
 from texture_core.job.loading import store_location
 from texture_core.job.method import features_of
@@ -49,11 +50,13 @@ class Archive(StoredImages):
         label: str | None = None,
         other_groups: bool = False,
         mask: str | os.PathLike[str] | ArrayLike | None = None,
+        spacing: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """The stored images nearest to an id (itself left out), a file or an array, by id.
 
         ``label`` keeps to one class: an image's label, or without one its prediction.
         ``other_groups`` leaves out the query's own file, patient, study and group; it needs an id.
+        ``spacing`` is an array's, in millimetres: (y, x), or in a store of volumes (z, y, x).
         """
         if count < 1:
             raise UsageError("the number of results must be at least 1")
@@ -72,7 +75,7 @@ class Archive(StoredImages):
         elif other_groups:
             raise UsageError("other groups can be chosen only for an id in the store")
         else:
-            vector = self._embed(query, mask)
+            vector = self._embed(query, mask, spacing)
         allow = self._filter(label, own if other_groups else None)
         hits = index.nearest(vector, count + 1, allow)
         hits = hits.filter(~rows.among(hits["id"], [own["id"]] if own else []))[:count]
@@ -246,14 +249,16 @@ class Archive(StoredImages):
     def _with_whole_images(self, items: pa.Table) -> pa.Table:
         return rows.changed(items, image=images_of(items, self.snapshot.stack))
 
-    def _embed(self, query: Any, mask: Any) -> Halves:
+    def _embed(self, query: Any, mask: Any, spacing: ArrayLike | None) -> Halves:
+        features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
+        features = networks.for_prediction(features, (self.files, self.snapshot), "", trust=False)
+        families = [feature.family for feature in features]
         if isinstance(query, str | int | os.PathLike):
             plane = self.read_query(str(query), mask)
         else:
-            plane = self._plane_of(np.asanyarray(query), mask)
-        features = features_of(self.snapshot.recipe, "Run its job with --upgrade first")
-        features = networks.for_prediction(features, (self.files, self.snapshot), "", trust=False)
-        values = plane.measure(feature.family for feature in features)
+            steps = spacing_for(families, spacing, self.snapshot.has_volumes)
+            plane = self._plane_of(np.asanyarray(query), mask, steps)
+        values = plane.measure(families)
         if len(values) != len(self.feature_names):
             raise UsageError(
                 f"the query has shape {plane.pixels.shape}; give pixels with the channels of the "

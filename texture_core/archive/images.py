@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -113,12 +113,14 @@ class StoredImages(Store):
             reading = reading | {"level": 0}  # a tile that was saved as a picture has no pyramid
         return read_plane(name, mask, **reading)
 
-    def _plane_of(self, query: NDArray[Any], mask: Any) -> Plane:
+    def _plane_of(self, query: NDArray[Any], mask: Any, spacing: Sequence[float]) -> Plane:
         """An array is one image, object or tile, and may be as ``pixels`` gives it."""
         options, axis = self._options.model_copy(update={"objects": False, "tile": None}), None
-        if isinstance(options.channel, tuple) and query.shape[:-2] == (len(options.channel),):
+        layers = query.shape[: -2 - options.volumes]
+        if isinstance(options.channel, tuple) and layers == (len(options.channel),):
             options, axis = options.model_copy(update={"channel": tuple(range(len(query)))}), 0
-        with open_image(query, options, mask=path_or_array(mask), channel_axis=axis) as image:
+        mask = path_or_array(mask)
+        with open_image(query, options, mask=mask, channel_axis=axis, spacing=spacing) as image:
             plane = image.read(0)
         return plane.around_object() if self._options.objects else plane
 

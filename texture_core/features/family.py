@@ -198,6 +198,22 @@ def for_objects(family: Family) -> Family:
     return family
 
 
+def spacing_for(
+    families: Iterable[Family], spacing: ArrayLike | None, volumes: bool
+) -> tuple[float, ...]:
+    """The spacing of an array that is to be compared with a job's planes or ``volumes``."""
+    if spacing is None:
+        if volumes and (kinds := [family.kind for family in families if family.takes == "volume"]):
+            raise UsageError(
+                f"`{kinds[0]}` measures in millimetres, so an array needs spacing=(z, y, x)"
+            )
+        return ()
+    if (grid := Grid.checked(spacing)).is_volume != volumes:
+        theirs, axes = ("volumes", "z, y, x") if volumes else ("planes, not volumes", "y, x")
+        raise UsageError(f"the job's images were {theirs}, so give an array with spacing=({axes})")
+    return grid.spacing
+
+
 def extract(
     families: Iterable[Family],
     pixels: ArrayLike,

@@ -23,7 +23,7 @@ from texture_core.version import __version__
 # The evaluation and the examples stay behind: they name the store's images and groups.
 _CARRIED = {
     *("key", "settings", "recipe", "reading"),
-    *("classes", "class_sizes", "training_images", "largest"),
+    *("classes", "class_sizes", "training_images", "largest", "thinnest"),
 }
 
 
@@ -100,6 +100,11 @@ class PortableModel:
     @property
     def has_volumes(self) -> bool:
         return bool(next(iter(self.models.values())).reading.get("volumes"))
+
+    @property
+    def needs_slices(self) -> bool:
+        """Every image that it was trained on had several."""
+        return all(model.thinnest > 1 for model in self.models.values())
 
     def refuse_other_axes(self, volumes: bool, setting: str) -> None:
         """The values of a slice and of a volume share their columns, but not their meaning."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -100,16 +100,21 @@ def paired(images: Any, masks: Any, options: ReadOptions) -> list[tuple[Any, Any
         images = np.asanyarray(images)
     shape: tuple[int, ...] = getattr(images, "shape", ())
     has_channels = isinstance(options.channel, tuple)
-    is_one = len(shape) == 2 or (len(shape) == 3 and (has_channels or shape[2] <= 4))
+    axes = 2 + options.volumes
+    is_one = 2 <= len(shape) <= axes or (
+        len(shape) == axes + 1 and (has_channels or shape[-1] <= 4)
+    )
     images = [images] if is_one or is_path(images) else list(images)
-    is_for_all = masks is None or is_path(masks) or getattr(masks, "ndim", 0) == 2
+    is_for_all = masks is None or is_path(masks) or getattr(masks, "ndim", 0) in (2, axes)
     masks = [masks] * len(images) if is_for_all else list(masks)
     if len(masks) != len(images):
         raise UsageError("give one mask, or None, for each image")
     return list(zip(images, masks, strict=True))
 
 
-def find(pairs: list[tuple[Any, Any]], options: ReadOptions) -> Iterator[Given | Failure]:
+def find(
+    pairs: list[tuple[Any, Any]], options: ReadOptions, spacing: Sequence[float] = ()
+) -> Iterator[Given | Failure]:
     """Ids are paths as they were given, and an array's is its place in the list.
 
     In a folder that is given alone they start below it, as they would in a store.
@@ -117,7 +122,9 @@ def find(pairs: list[tuple[Any, Any]], options: ReadOptions) -> Iterator[Given |
     joined: set[str] = set()
     for number, (image, mask) in enumerate(pairs):
         if not is_path(image):
-            yield Given(str(number), partial(_open_array, str(number), image, mask, options))
+            yield Given(
+                str(number), partial(_open_array, str(number), image, mask, options, spacing)
+            )
         elif mask is None or is_path(mask):
             masks = None if mask is None else os.fspath(mask)
             yield from _at(os.fspath(image), masks, options, len(pairs) == 1, joined)
@@ -162,6 +169,10 @@ def _at(
 
 
 @contextmanager
-def _open_array(name: str, pixels: Any, mask: Any, options: ReadOptions) -> Iterator[OpenFile]:
-    with open_image(np.asanyarray(pixels), options, mask=path_or_array(mask)) as image:
+def _open_array(
+    name: str, pixels: Any, mask: Any, options: ReadOptions, spacing: Sequence[float]
+) -> Iterator[OpenFile]:
+    with open_image(
+        np.asanyarray(pixels), options, mask=path_or_array(mask), spacing=spacing
+    ) as image:
         yield OpenImage(name, image, {})

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from texture_core import locations
 from texture_core.errors import ImageError, UsageError
+from texture_core.features.family import spacing_for
 from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
@@ -77,6 +78,8 @@ class LoadedModel:
 
     ``images`` is a file, a folder, an array, or a list of them. An array is gray (H, W), colour
     (H, W, 3), or the model's channels as (C, H, W), and its id is its place in the list.
+    For a model of volumes it has (Z, H, W) in place of (H, W), and ``spacing`` gives its
+    millimetres along those axes.
     ``masks`` is a folder of masks, one mask for all images, or a list with one for each.
     Other keywords override the job's ``[images]`` settings, such as ``channel`` or ``tile``.
     """
@@ -171,7 +174,7 @@ class LoadedModel:
 
             if (archive := Archive(self.portable.location)).has(image):
                 return image, archive.plane(image, mask)
-        given = self._given([image], [mask], self._options(settings), tell)
+        given = self._given([image], [mask], settings, tell)
         planes = chain.from_iterable(g.planes() if isinstance(g, Given) else [g] for g in given)
         found = list(islice(planes, 2))
         if len(found) != 1:
@@ -186,7 +189,7 @@ class LoadedModel:
     ) -> Iterator[Row | Failure]:
         """Predict the images in order. Several ``workers`` take a file each, in threads."""
         options = self._options(settings)
-        given, rows_of = self._given(images, masks, options, tell), partial(self._rows_of, options)
+        given, rows_of = self._given(images, masks, settings, tell), partial(self._rows_of, options)
         if min(workers, len(given)) < 2:
             yield from chain.from_iterable(map(rows_of, given))
             return
@@ -203,11 +206,16 @@ class LoadedModel:
 
     def _options(self, settings: dict[str, Any]) -> ReadOptions:
         usual = self.portable.description.images
-        return ReadOptions.checked(**usual | settings) if settings else self._usual_options
+        if not (settings := {key: own for key, own in settings.items() if key != "spacing"}):
+            return self._usual_options
+        options = ReadOptions.checked(**usual | settings)
+        self.portable.refuse_other_axes(options.volumes, "`volumes`")
+        return options
 
     def _given(
-        self, images: Any, masks: Any, options: ReadOptions, tell: Tell
+        self, images: Any, masks: Any, settings: dict[str, Any], tell: Tell
     ) -> list[Given | Failure]:
+        options, spacing = self._options(settings), settings.get("spacing")
         pairs = [
             (image, self._own_masks(image) if mask is None else mask)
             for image, mask in paired(images, masks, options)
@@ -217,7 +225,9 @@ class LoadedModel:
                 raise UsageError(_NO_OBJECTS)
             if self.portable.description.masked:
                 tell(_UNMASKED)
-        return list(find(pairs, options))
+        if all(is_path(image) for image, _ in pairs):
+            return list(find(pairs, options))
+        return list(find(pairs, options, spacing_for(self.families, spacing, options.volumes)))
 
     def _own_masks(self, image: Any) -> str | None:
         """A store knows the masks of the images in its own source."""
@@ -257,6 +267,8 @@ class LoadedModel:
                 fail(failure(name, error))
 
     def _measure(self, plane: Plane) -> Floats:
+        if plane.is_volume and plane.pixels.shape[-3] == 1 and self.portable.needs_slices:
+            raise ImageError("it is a single plane, and the model was trained on volumes")
         row = plane.measure(self.families)
         if len(row) != self._width:
             raise UsageError("the model was trained on another number of channels")

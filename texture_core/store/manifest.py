@@ -84,6 +84,8 @@ class StoredModel(Record):
     training_images: int
     largest: int = 0
     """The most pixels in a training image as it was stored; 0 if that is not known."""
+    thinnest: int = 0
+    """The fewest slices in a training volume; 0 for planes."""
     recipe: StoredRecipe
     reading: dict[str, Any]
     job_key: str = ""

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from texture_core.cluster.on_demand import Cluster
+from texture_core.errors import TextureError
 from texture_core.job.portable import PortableModel
 from texture_core.learning.model import Model
 from texture_core.pipeline.events import Journal
@@ -27,6 +28,12 @@ def borrow(
 ) -> StoredModel:
     borrowed, target = lesson.method.borrowed, lesson.target
     assert borrowed is not None
+    depths = (rows.read_table(files, p.items)["depth"].to_numpy() for p in draft.partitions)
+    if borrowed.needs_slices and not any((own > 1).any() for own in depths):
+        raise TextureError(
+            f"{origin} was trained on volumes, and every image in {draft.source} is a single "
+            "plane. Give model.from a model that was trained on planes."
+        )
     model = _copy(files, borrowed, target, origin, draft.models.get(target))
     key = key_of(lesson.evaluation_key, model.seen and blob_digest(model.seen))
     if model.evaluation_key == key:

@@ -106,6 +106,7 @@ def train(
         class_sizes={name: sizes[name] for name in fitted.model.classes.tolist()},
         training_images=sizes.total(),
         largest=int(areas(lesson.training.table)[fitted.in_training].max()),
+        thinnest=int(lesson.training.table["depth"].to_numpy()[fitted.in_training].min()),
         recipe=lesson.method.recipe,
         reading=lesson.method.reading,
     )

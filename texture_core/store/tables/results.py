@@ -29,6 +29,7 @@ class LabelRow(NamedTuple):
     digest: str = ""
     grid: str = ""
     picture: int = 0
+    depth: int = 0
     source_height: int = 0
     source_width: int = 0
     patient: str = ""
