@@ -6,20 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.support.families import Millilitres
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import Family, Grid, Hu, Intensity, extract
-
-
-class Millilitres(Family):
-    takes: ClassVar = "volume"
-
-    def names(self):
-        return ["size", "highest", "first_slice"]
-
-    def compute(self, image):
-        count = image.pixels.size if image.mask is None else image.mask.sum()
-        first = image.grid.start[0] if image.grid.start else 0
-        return [count * np.prod(image.grid.spacing) / 1000, image.value_range[1], first]
+from texture_core.features import Grid, Hu, Intensity, extract
 
 
 class CloseUp(Millilitres):

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import time
+from typing import ClassVar
 
 import numpy as np
 
@@ -44,3 +45,15 @@ class Fragile(Roughness):
                 print("measuring", file=log)
             time.sleep(float(os.environ.get("SLOW_SECONDS", 0.03)))
         return super().compute(image)
+
+
+class Millilitres(Family):
+    takes: ClassVar = "volume"
+
+    def names(self):
+        return ["size", "highest", "first_slice"]
+
+    def compute(self, image):
+        count = image.pixels.size if image.mask is None else image.mask.sum()
+        first = image.grid.start[0] if image.grid.start else 0
+        return [count * np.prod(image.grid.spacing) / 1000, image.value_range[1], first]

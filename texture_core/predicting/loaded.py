@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from warnings import warn
 
 import numpy as np
+import psutil
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
@@ -38,6 +39,7 @@ Tell = Callable[[str], object]
 OnError = Callable[[str, str], object]
 
 _BATCH = 64
+_BYTES_A_VOLUME = 1_500_000_000
 _UNMASKED = (
     "The model was trained with masks and gets none here, so it sees more of each image than it "
     "learnt from. Give them with --masks, or `masks=` in Python."
@@ -190,6 +192,8 @@ class LoadedModel:
         """Predict the images in order. Several ``workers`` take a file each, in threads."""
         options = self._options(settings)
         given, rows_of = self._given(images, masks, settings, tell), partial(self._rows_of, options)
+        if options.volumes:
+            workers = min(workers, psutil.virtual_memory().available // _BYTES_A_VOLUME)
         if min(workers, len(given)) < 2:
             yield from chain.from_iterable(map(rows_of, given))
             return
