@@ -1,6 +1,5 @@
 """Volumes from `run` on: the store, models, search and pictures."""
 
-import shutil
 import tracemalloc
 
 import nibabel
@@ -15,6 +14,7 @@ from tests.support.project import CLASSES, ROUGHNESS, Project, cli, counts, text
 from texture_core import TextureFeatures, load_model
 from texture_core.errors import ImageError, UsageError
 from texture_core.pipeline.worker.digests import content_digest, picture_digest
+from texture_core.pipeline.worker.measuring import Measurer
 from texture_core.reports.thumbnails import picture, pictures
 from texture_core.store import segments
 from texture_core.store.backend import Files
@@ -99,14 +99,16 @@ def test_the_transformer_takes_each_arrays_spacing():
 
 def test_a_model_takes_volumes_with_it(scans, tmp_path, in_process):
     cli("export", scans.job, "model", tmp_path / "model.npz")
-    model, expected = load_model(tmp_path / "model.npz"), scans.open().predictions()
+    model, expected = load_model(tmp_path / "model.npz", trust=True), scans.open().predictions()
     fields = ["prediction", "confidence"]
     pd.testing.assert_frame_equal(model.predict(scans.images)[fields], expected[fields])
     assert model.predict(voxels("across", 9))["prediction"].tolist() == ["across"]
     with pytest.raises(ImageError, match="single plane, and the model was trained on volumes"):
         model.predict(texture("down", 0))
 
-    other = Project(tmp_path).configure(labels=None, features=None, model={"from": "model.npz"})
+    other = Project(tmp_path).configure(
+        labels=None, features=None, model={"from": "model.npz", "trust": True}
+    )
     other.put("flat.png", texture("down", 0))
     assert "trained on volumes" in other.run(status=1)
     put(other, "new.nii", voxels("down", 9))
@@ -133,8 +135,9 @@ def test_another_spacing_computes_only_what_depends_on_it(tmp_path, in_process):
     put(project, "copy.nii", voxels("down", 0), (6, 1, 0.5))
     assert project.run()["extracted"] == 0
 
-    hidden = shutil.move(project.images / "down/1.nii", tmp_path / "hidden.nii")
-    project.configure(features=[ROUGHNESS, MILLILITRES]).run()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(Measurer, "_read")  # a new family needs only the stored voxels
+        project.configure(features=[ROUGHNESS, MILLILITRES]).run()
     pooled = set(project.store.glob("features/roughness*/*"))
     put(project, "copy.nii", voxels("down", 0), (9, 1, 0.5))
     put(project, "another.nii", voxels("down", 0), (12, 1, 0.5))
@@ -142,8 +145,6 @@ def test_another_spacing_computes_only_what_depends_on_it(tmp_path, in_process):
     assert set(project.store.glob("features/roughness*/*")) == pooled
     sizes = project.open().features().loc[["down/0.nii", "copy.nii", "another.nii"]]
     assert_allclose(sizes["millilitres_size"], 10.752 * np.array([1, 3, 4]), 1e-6)
-    shutil.move(hidden, project.images / "down/1.nii")
-    project.run()
     cli("gc", project.job, "--grace", 0)
     cli("verify", project.job)
     project.assert_as_fresh()

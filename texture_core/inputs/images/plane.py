@@ -75,6 +75,9 @@ class Plane:
         """The surroundings of the mask, which are what a job keeps of an object."""
         if self.mask is None or not self.mask.any():
             return self
-        box = (..., *surroundings(bounding_box(self.mask), self.mask.shape))
-        colour = None if self.colour is None else self.colour[box]
-        return replace(self, pixels=self.pixels[box], mask=self.mask[box], colour=colour)
+        box = surroundings(bounding_box(self.mask), self.mask.shape)
+        colour = None if self.colour is None else self.colour[:, *box]
+        grid = self.grid and self.grid.cut(box, self.mask.shape)
+        return replace(
+            self, pixels=self.pixels[..., *box], mask=self.mask[box], colour=colour, grid=grid
+        )
