@@ -167,6 +167,8 @@ class Partition(Record):
     """The number of items that its listing led to expect."""
     digests: str
     """A key of its images' digests, under which the snapshot's ``contents`` list them."""
+    grids: int = 0
+    """A sum that changes with any image's spacing, which its digest does not cover."""
     largest: int
     """The most pixels in one source image."""
     pseudonyms: list[str]

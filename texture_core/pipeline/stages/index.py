@@ -45,6 +45,8 @@ def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster)
     implied = ("signature", "needs_evidence")
     scaling = [{k: v for k, v in vars(b).items() if k not in implied} for b in method.blocks()]
     key = key_of(method.columns, scaling)
+    if draft.counts["items"] <= SAMPLE_ROWS and any(c.endswith("grid") for c in method.columns):
+        key = key_of(key, sum(partition.grids for partition in draft.partitions))
     checked = key_of([(p.digests, set(method.columns) <= set(p.columns)) for p in draft.partitions])
     old = draft.index if draft.index and draft.index.key == key else None
     if old and old.checked == checked:

@@ -29,6 +29,7 @@ from texture_core.store.tables.items import (
     in_id_order,
     passed_over,
 )
+from texture_core.store.tables.results import result_keys
 from texture_core.texts import positions
 
 SIZE = int(os.environ.get("TEXTURE_CORE_PARTITION_SIZE", 8192))
@@ -102,7 +103,9 @@ class Rows:
             return earlier
 
         is_usable, ids = rows.flags(items["usable"]), items["id"]
-        images = items.select(["digest", "source_height", "source_width"]).filter(is_usable)
+        images = items.select(["id", "digest", "grid", "source_height", "source_width"]).filter(
+            is_usable
+        )
         whole = [c for c in sorted({MASKS, COLOUR, *stored}) if holds(items, [c])[is_usable].all()]
         states = Counter(file.state for file in self.files)
         asides = Counter(file.aside for file in self.files)
@@ -135,6 +138,7 @@ class Rows:
             partial_columns=[column for column in stored if column not in whole],
             expected=sum(file.items for file in self.files),
             digests=f"{digest_of(np.unique(contents_of(images)).tobytes()):x}",
+            grids=int(result_keys(images)["content"].to_numpy().astype(np.uint16).sum()),
             largest=int(areas(images).max(initial=0)),
             pseudonyms=sorted(filter(None, prefixes.to_pylist())),
             metadata=metadata.names_in(items),
