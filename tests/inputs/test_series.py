@@ -126,6 +126,16 @@ def test_what_is_no_slice_stays_out_of_the_series(tmp_path):
     assert kept == {"case", "case/LOCKFILE"}
 
 
+def test_slices_with_long_headers_are_found(tmp_path):
+    write_series(tmp_path / "case", BODY, ICCProfile=bytes(50_000))
+    assert np.array_equal(read(tmp_path, "case").pixels, BODY)
+
+
+def test_a_tilted_gantry_gives_an_even_stack(tmp_path):
+    write_series(tmp_path / "case", BODY, ImageOrientationPatient=[1, 0, 0, 0, 0.96, -0.28])
+    assert read(tmp_path, "case").grid.spacing == (2.4, 0.8, 0.7)
+
+
 def test_radiographs_that_share_a_series_stay_apart(tmp_path):
     for name in ("front", "side"):
         write_slice(tmp_path / name, BODY[0], 0, Modality="DX", ImagePositionPatient=None)
@@ -202,6 +212,7 @@ LAYOUTS = [
     ("masks", {"c1/study/CT/": "c1.nii.gz", "c2/image.nii.gz": "c2.nii.gz"}),
     ("masks", {"c1/": "c1/GTV.nii.gz", "c2/image.nii.gz": "c2/mask.nii.gz"}),
     ("masks", {"c1/2019/": "", "c1/2020/": "", "c1.nii": "c1.nii", "c1_2019.nii": ""}),
+    ("masks", {"c1/": "", "c1_left/": "c1_left_mask.nii"}),
     ("images", {"b1_image.nrrd": "b1_label.nrrd", "p_PET_image.nii.gz": "p_PET_mask.nii.gz"}),
     ("images", {"c1/image.nii.gz": "c1/mask.nii.gz", "c2/imaging.nii": "c2/segmentation.nii"}),
     ("images", {"c/x_t1.nii": "c/x_seg.nii", "c/x_flair.nii": "c/x_seg.nii"}),

@@ -13,7 +13,7 @@ from tests.support.project import Project, cli, counts
 from tests.support.series import body, series_uid, write_segmentation, write_series, write_slice
 from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images import formats
-from texture_core.inputs.images.formats.dicom import survey
+from texture_core.inputs.images.formats.dicom import slices, survey
 from texture_core.inputs.images.named import read_plane
 from texture_core.inputs.options import ReadOptions
 from texture_core.predicting.given import find
@@ -86,7 +86,7 @@ def test_a_night_reads_only_the_series_that_changed(project, monkeypatch):
     assert project.run()["items"] == 6
 
     with monkeypatch.context() as patch:
-        for module in (survey, formats):
+        for module in (survey, slices, formats):
             patch.setattr(module, "open_binary", None)
         assert project.run()["extracted"] == 0
 

@@ -101,7 +101,7 @@ def open_image(
         elif isinstance(image, list):
             from texture_core.inputs.images.formats.dicom.slices import open_slices
 
-            format, series = "dicom", [open_slices(image, options.max_pixels, tags)]
+            format, series = "dicom", [open_slices(image, opened, options.max_pixels, tags)]
         elif isinstance(image, Mapping):
             format, series = open_joined(image, opened, options.max_pixels, tags)
         else:

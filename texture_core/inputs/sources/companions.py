@@ -97,7 +97,7 @@ class Companions:
             for entry in self._names_with_stem(folder, stem, id_length):
                 name = entry.rstrip("/")
                 if naming.may_be_image(name) and (
-                    name == entry or self._tree.is_zarr(folder + entry)
+                    name == entry or self._volumes or self._tree.is_zarr(folder + entry)
                 ):
                     return True
         return False

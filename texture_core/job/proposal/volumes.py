@@ -53,7 +53,7 @@ def _is_volume(trial: Trial, file: File) -> bool:
             if file.members:
                 from texture_core.inputs.images.formats.dicom.slices import open_slices
 
-                return open_slices(paths, MAX_PIXELS, ()).count > 2
+                return open_slices(paths, opened, MAX_PIXELS, ()).count > 2
             return any(one.stacks() for one in open_series(paths[0], opened, MAX_PIXELS)[1])
     return naming.is_volume(file.name)
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from texture_core.inputs.images.formats.dicom.codecs import frame_reader
 from texture_core.inputs.images.formats.dicom.geometry import pixel_shape, placement
-from texture_core.inputs.images.formats.dicom.header import Tags, read_header
+from texture_core.inputs.images.formats.dicom.header import DicomHeader, Tags, read_header
 from texture_core.inputs.images.formats.dicom.layout import Layout
 from texture_core.inputs.images.formats.dicom.shutters import opening
 from texture_core.inputs.images.formats.dicom.values import Meaning
@@ -19,8 +19,11 @@ from texture_core.inputs.images.stacks import Stack
 def read(source: OpenFile) -> list[Series]:
     with quietly():
         header = read_header(source)
-        if header is None:
-            return []
+    return [series_of(header, source)] if header else []
+
+
+def series_of(header: DicomHeader, source: OpenFile) -> Series:
+    with quietly():
         tags, layout = header.tags, Layout.of(header)
         check_size(*layout.shape, source.max_pixels)
         read_words = frame_reader(header, layout)
@@ -46,7 +49,7 @@ def read(source: OpenFile) -> list[Series]:
             with quietly():
                 return stacks_of(header, placements())
 
-        series = Series(
+        return Series(
             layout.shape,
             read_frame,
             layout.frames,
@@ -58,7 +61,6 @@ def read(source: OpenFile) -> list[Series]:
             study=tags.text("StudyInstanceUID") or None,
             metadata={keyword: tags.text(keyword) for keyword in source.tags},
         )
-    return [series]
 
 
 def _issuer(tags: Tags) -> str:

@@ -1,25 +1,31 @@
-"""The files of a DICOM series as one series of frames. Only one of them is open at a time."""
+"""The files of a DICOM series as one series of frames."""
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.formats.dicom.survey import Survey, survey
-from texture_core.inputs.images.frames import Frame, Series
+from texture_core.inputs.images.formats import dicom
+from texture_core.inputs.images.formats.dicom.survey import REQUESTS_AT_ONCE, Survey, survey
+from texture_core.inputs.images.frames import Frame, OpenFile, Series, check_size
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.images.stacks import stacked
+from texture_core.locations import open_binary
 
 _CHANGED = "it has changed since its series was listed"
 
 
-def open_slices(locations: Sequence[str], max_pixels: int, tags: tuple[str, ...]) -> Series:
+def open_slices(
+    locations: Sequence[str], opened: ExitStack, max_pixels: int, tags: tuple[str, ...]
+) -> Series:
     """The frames are numbered as the files are given. Patient and tags are the lowest slice's."""
-    names, surveys = [os.path.basename(location) for location in locations], survey(locations)
+    names = [os.path.basename(location) for location in locations]
+    surveys = survey(locations, for_pixels=True)
     places = [_place(name, one) for name, one in zip(names, surveys, strict=True)]
     shape = surveys[0].shape
     for name, one in zip(names, surveys, strict=True):
@@ -28,24 +34,51 @@ def open_slices(locations: Sequence[str], max_pixels: int, tags: tuple[str, ...]
                 f"its slices differ in size: {names[0]} has {shape[1]} x {shape[0]} pixels, and "
                 f"{name} has {one.shape[1]} x {one.shape[0]}; export the series again"
             )
+    check_size(*shape, max_pixels)
     stack = stacked(places, names=names)
+    contents = _ReadAhead(locations, stack.frames, opened)
 
-    @contextmanager
-    def opened(number: int) -> Iterator[Series]:
-        with _blaming(names[number]), ExitStack() as exits:
-            _, found = open_series(locations[number], exits, max_pixels, tags)
-            if [(one.shape, one.count) for one in found] != [(shape, 1)]:
-                raise ImageError(_CHANGED)
-            yield found[0]
+    def slice_at(number: int, content: bytes, tags: tuple[str, ...] = ()) -> Series:
+        source = OpenFile(locations[number], io.BytesIO(content), max_pixels, tags)
+        if (header := surveys[number].header) and not tags:
+            return dicom.series_of(replace(header, file=source.file, size=len(content)), source)
+        found = dicom.read(source)
+        if [(one.shape, one.count) for one in found] != [(shape, 1)]:
+            raise ImageError(_CHANGED)
+        return found[0]
 
     def read(number: int, channel: int) -> Frame:
-        with opened(number) as own:
-            return own.read(0, channel)
+        with _blaming(names[number]):
+            return slice_at(number, contents.of(number)).read(0, channel)
 
-    with opened(stack.frames[0]) as lowest:
-        return replace(
-            lowest, read=read, count=len(places), placements=lambda: places, stacks=lambda: [stack]
-        )
+    first = stack.frames[0]
+    with _blaming(names[first]):
+        lowest = slice_at(first, _content(locations[first]), tags)
+    return replace(
+        lowest, read=read, count=len(places), placements=lambda: places, stacks=lambda: [stack]
+    )
+
+
+class _ReadAhead:
+    """Fetches the files that come next in ``order``, since each may take a round trip."""
+
+    def __init__(self, locations: Sequence[str], order: Sequence[int], opened: ExitStack) -> None:
+        self._locations, self._order = locations, list(order)
+        self._threads = opened.enter_context(ThreadPoolExecutor(REQUESTS_AT_ONCE))
+        self._coming: dict[int, Future[bytes]] = {}
+
+    def of(self, number: int) -> bytes:
+        start = self._order.index(number)
+        self._coming = {
+            k: self._coming.get(k) or self._threads.submit(_content, self._locations[k])
+            for k in self._order[start : start + REQUESTS_AT_ONCE]
+        }
+        return self._coming.pop(number).result()
+
+
+def _content(location: str) -> bytes:
+    with open_binary(location) as file:
+        return file.read()
 
 
 def _place(name: str, found: Survey) -> Placement:

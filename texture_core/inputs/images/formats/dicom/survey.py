@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import BinaryIO, Literal
 
 from pydicom import uid
@@ -39,7 +41,7 @@ _TAGS = (
 )
 _SCOUT = re.compile(rb"locali[sz]er|scout|survey|3.?pl|\bloc\b", re.IGNORECASE)
 _HEADER_BYTES = 1 << 15
-_REQUESTS_AT_ONCE = 16
+REQUESTS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, repr=False, slots=True)
@@ -57,38 +59,52 @@ class Survey:
     """Why it is damaged."""
     fault: OSError | None = None
     """Or what kept it from being read."""
+    header: DicomHeader | None = None
+    """Without its file. It is kept ``for_pixels``, unless the whole file is deflated."""
 
 
-def survey(locations: Sequence[str]) -> list[Survey]:
+def survey(locations: Sequence[str], *, for_pixels: bool = False) -> list[Survey]:
     """What each file is. On S3, only its first bytes are fetched."""
+    of_file = partial(_survey, for_pixels)
     if not any(map(is_s3, locations[:1])):
-        return list(map(_survey, locations))
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-        return list(threads.map(_survey, locations))
+        return list(map(of_file, locations))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(of_file, locations))
 
 
-def _survey(location: str) -> Survey:
+def _survey(for_pixels: bool, location: str) -> Survey:
     try:
         with open_binary(location, _HEADER_BYTES) as file:
-            return _of_file(location, file)
+            head = file.read(_HEADER_BYTES)
+            if not is_dicom(head):
+                return _of_other(os.path.basename(location).lower(), head)
+            with quietly():
+                header = _header(location, head, file)
+                found = _of_header(header) if header else Survey("aside")
     except ImageError as error:
         return Survey("damaged", cause=str(error))
     except OSError as fault:
         return Survey("damaged", fault=fault)
+    if for_pixels and header and header.syntax != uid.DeflatedExplicitVRLittleEndian:
+        return replace(found, header=replace(header, file=io.BytesIO()))
+    return found
 
 
-def _of_file(location: str, file: BinaryIO) -> Survey:
-    head, name = file.read(132), os.path.basename(location).lower()
-    if not is_dicom(head):
-        # A copy that has only just begun is blank, but so is a marker such as LOCKFILE.
-        is_begun = not head.strip(b"\0") and any(map(str.isdigit, name))
-        if is_begun or name.endswith((".dcm", ".dicom", ".ima")):
-            raise ImageError("the file is empty or is not DICOM; copy or export it again")
-        return Survey("other")
+def _header(location: str, head: bytes, file: BinaryIO) -> DicomHeader | None:
+    """Nearly all lie within ``head``, where they are parsed in two thirds of the time."""
+    with suppress(ImageError):
+        if header := read_header(OpenFile(location, io.BytesIO(head), MAX_PIXELS, _TAGS)):
+            return header
     file.seek(0)
-    with quietly():
-        header = read_header(OpenFile(location, watched(file), MAX_PIXELS, _TAGS))
-        return _of_header(header) if header else Survey("aside")
+    return read_header(OpenFile(location, watched(file), MAX_PIXELS, _TAGS))
+
+
+def _of_other(name: str, head: bytes) -> Survey:
+    """A copy that has only just begun is blank, but so is a marker such as LOCKFILE."""
+    is_begun = not head.strip(b"\0") and any(map(str.isdigit, name))
+    if is_begun or name.endswith((".dcm", ".dicom", ".ima")):
+        raise ImageError("the file is empty or is not DICOM; copy or export it again")
+    return Survey("other")
 
 
 def _of_header(header: DicomHeader) -> Survey:
