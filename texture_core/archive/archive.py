@@ -30,6 +30,7 @@ from texture_core.settings import unknown
 from texture_core.store.manifest import ModelEvent, Partition, is_current
 from texture_core.store.tables import rows
 from texture_core.store.tables.items import PATIENT_LINKS, images_of
+from texture_core.store.tables.results import LabelRow
 from texture_core.texts import positions
 
 
@@ -135,7 +136,8 @@ class Archive(StoredImages):
     def suspects(self) -> pd.DataFrame:
         """Labelled images whose out-of-fold prediction disagrees, the least likely label first.
 
-        For a continuous target they are the tenth with the largest ``error``, the largest first.
+        Labels that were confirmed on the labelling page are left out. For a continuous target they
+        are the tenth with the largest ``error``, the largest first.
         """
         table = self.held_out
         if self.model and self.model.continuous:
@@ -146,6 +148,8 @@ class Archive(StoredImages):
             found = found.sort_values("error", key=abs, ascending=False, kind="stable")
             return found.head(-(-len(found) // 10))
         differs = rows.flags(pc.not_equal(table["suggested_label"], table["label"]))
+        labels = rows.as_kind(LabelRow, self._labels(self.target))
+        differs &= ~rows.among(table["id"], labels["id"].filter(rows.filled(labels, "confirmed")))
         ranked = table.filter(differs & rows.filled(table, "suggested_label")).sort_by(
             "label_probability"
         )

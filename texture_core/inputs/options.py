@@ -20,9 +20,6 @@ from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
 from texture_core.settings import Settings, as_list, explain, unknown
 
-EDITS_SUFFIX = ".labelling.csv"
-"""Ends the name of the labelling page's file, beside the job."""
-
 READER_VERSION = 2
 """Raised whenever some file would give other pixels than before, so that it is read again."""
 

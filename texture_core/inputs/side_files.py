@@ -28,10 +28,13 @@ _NAMES = frozenset(
 )
 STAGES_SUFFIX = ".texture-core.png"
 """Of the picture that `inspect` leaves, which is often beside the images."""
+EDITS_SUFFIX = ".labelling.csv"
+"""Of the labelling page's file beside the job. Its lock and its drafts have this in their names."""
 _PREFIXES = ("._", "~$", ".~lock.", ".nfs", ".trash")
 
 
 def is_side_file(name: str) -> bool:
     """Whether a file or folder of this name holds only previews, metadata or discarded copies."""
     name = name.lower()
-    return name in _NAMES or name.startswith(_PREFIXES) or name.endswith(STAGES_SUFFIX)
+    is_ours = name.endswith(STAGES_SUFFIX) or EDITS_SUFFIX in name
+    return is_ours or name in _NAMES or name.startswith(_PREFIXES)

@@ -13,7 +13,7 @@ from typing import Any
 from texture_core import locations
 from texture_core.cluster.settings import is_scheduler_file
 from texture_core.errors import UsageError
-from texture_core.inputs.options import EDITS_SUFFIX
+from texture_core.inputs.side_files import EDITS_SUFFIX
 from texture_core.job.schema import QUOTING, Job
 
 _MAX_BYTES = 1 << 20

@@ -100,7 +100,7 @@ class LabelSettings(LabelColumns):
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
         origins = sum(map(bool, (self.file, self.folders, self.dicom_tag)))
-        if origins > 1 or not (origins or self.label_column):
+        if origins > 1 or not (origins or self.label_column or self.group_column):
             raise ValueError(
                 "give exactly one of `file`, `folders = true` and `dicom_tag`, "
                 "or only a `label_column` that names metadata"
@@ -108,6 +108,11 @@ class LabelSettings(LabelColumns):
         if self.match and not self.file:
             raise ValueError("`match` joins the rows of a table, so it needs `file`")
         return self
+
+    @property
+    def has_origin(self) -> bool:
+        """Otherwise it only names the groups, for the labels of the labelling page."""
+        return bool(self.file or self.folders or self.dicom_tag or self.label_column)
 
     @property
     def targets_in_metadata(self) -> tuple[str, ...]:
@@ -158,6 +163,12 @@ class Job(Settings):
     def edits_file(self) -> str | None:
         """Where the labelling page keeps its changes. None for a job that came from no file."""
         return self._edits
+
+    @property
+    def sole_target(self) -> str:
+        """What that file calls the only target, so that its rows never pass to another column."""
+        columns = self.labels.label_column if self.labels else ()
+        return columns[0] if len(columns) == 1 else ""
 
     @property
     def folder(self) -> str:

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import xxhash
+from numpy.typing import NDArray
 
 from texture_core.archive.archive import Archive
 from texture_core.archive.search import SearchIndex
 from texture_core.errors import UsageError
-from texture_core.learning.arrays import Flags, Floats, Integers, chunks
+from texture_core.learning.arrays import Flags, Floats, Integers, chunks, squared_distances
 from texture_core.learning.search.similarity import widen
 from texture_core.settings import unknown
 from texture_core.store.manifest import Partition, is_current
 from texture_core.store.tables import metadata, rows
 from texture_core.store.tables.results import LabelRow, PredictionRow, of_target
 from texture_core.texts import Texts, one_array, positions, release_memory
+
+CLUSTERS = 24
+_CLUSTERED = 4000
 
 Where = Mapping[str, str | Sequence[str]]
 """For some names of metadata, the value or the values that an item must have."""
@@ -27,9 +32,10 @@ Where = Mapping[str, str | Sequence[str]]
 class Collection:
     """It keeps the ids and the search vectors, and reads the rest when it is first needed."""
 
-    def __init__(self, archive: Archive, seed: int) -> None:
-        self.archive, self._seed = archive, seed
+    def __init__(self, archive: Archive, target: str, seed: int) -> None:
+        self.archive, self.target, self._seed = archive, target, seed
         self._partitions, index = archive.snapshot.partitions, SearchIndex(archive)
+        self.signatures = index.projection.signatures
         vectors = np.empty((archive.snapshot.counts["items"], index.projection.width), np.float16)
         ids, self._starts = [], [0]
         for partition in self._partitions:
@@ -40,6 +46,8 @@ class Collection:
         self.ids = one_array(pa.chunked_array(ids, pa.large_string()))
         self._vectors = vectors[: len(self.ids)]
         self._described = rows.to_table(LabelRow)
+        self.layouts: dict[bytes, Floats] = {}
+        """The places of the maps that have been drawn, by their rows."""
         release_memory()
 
     def __len__(self) -> int:
@@ -90,15 +98,31 @@ class Collection:
             allowed &= rows.among(values, [wanted] if isinstance(wanted, str) else wanted)[codes]
         return allowed
 
-    def stored_labels(self, target: str) -> pa.Table:
-        """The last run's table of labels for one target."""
-        if (stored := self.archive.snapshot.labels) is None:
-            return rows.to_table(LabelRow)
-        return of_target(rows.read_table(self.archive.files, stored.path), target)
+    @cached_property
+    def membership(self) -> Floats:
+        """Each item's cluster, and how far it is from the centre."""
 
-    def predictions(self, target: str) -> dict[str, np.ndarray] | None:
+        def nearest(vectors: Floats) -> Floats:
+            distances = squared_distances(vectors, self.centres)
+            return np.column_stack([distances.argmin(axis=1), distances.min(axis=1)])
+
+        return self.apply(nearest)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """By k-means on a sample. scikit-learn would take longer to import than this to run."""
+        sample = self.vectors(self.shuffled[:_CLUSTERED])
+        centres = sample[: np.clip(len(sample) // 8, 1, CLUSTERS)].copy()
+        for _ in range(15):
+            nearest = squared_distances(sample, centres).argmin(axis=1)
+            members = (nearest == np.unique(nearest)[:, None]).astype(np.float32)
+            centres = members @ sample / members.sum(axis=1, keepdims=True)
+        return centres
+
+    @cached_property
+    def predictions(self) -> dict[str, NDArray[Any]] | None:
         """The stored model's results. Its ``prediction`` is a position among its classes."""
-        snapshot, parts = self.archive.snapshot, []
+        snapshot, target, parts = self.archive.snapshot, self.target, []
         if target not in snapshot.models:
             return None
         for partition, ids in self._parts():

@@ -12,14 +12,16 @@ from typing import Concatenate, Literal, ParamSpec, TypeVar, get_args
 import numpy as np
 
 from texture_core.archive.archive import Archive
+from texture_core.archive.search import SearchIndex
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.edits import RANDOM, Edit, Key, class_name
+from texture_core.inputs.labels.edits import RANDOM, Edit, Key, class_name, refuse_twin
+from texture_core.inputs.labels.targets import NO, YES
 from texture_core.job.loading import load_job
 from texture_core.labelling import offers
 from texture_core.labelling.collection import Collection, Where
-from texture_core.labelling.progress import Progress, progress
+from texture_core.labelling.progress import Known, Progress, progress
 from texture_core.labelling.saving import Change, EditsFile, Rows
-from texture_core.labelling.state import Listed, State
+from texture_core.labelling.state import Listed, State, stored_labels
 from texture_core.labelling.views import Views
 from texture_core.learning.arrays import Floats, Integers, squared_distances
 from texture_core.settings import unknown
@@ -30,10 +32,11 @@ View = Literal[
     "all", "cluster", "predicted", "labelled", "unsure", "unfamiliar", "doubtful", "similar"
 ]
 
-BATCH = 20
-CLUSTERS = 24
+BATCH = 12
 MAP_POINTS = 1000
 LONGEST_NAME = 200
+_WATCHED = 2000
+"""Items on which `progress` watches the predictions change."""
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -101,27 +104,46 @@ class Labeller:
         assert self.job.edits_file
         self.path = self.job.edits_file
         """Of the CSV."""
-        self._file = EditsFile(self.path, self.job.shared)
+        self._file = EditsFile(self.path, self.job.sole_target, self.job.shared)
         self._drawn: set[str] = set()
         self._skipped: set[str] = set()
         self._open()
 
     def _open(self) -> None:
-        archive = Archive(self.job.store, self._wanted)
-        self.targets = archive.targets
-        self.target = chosen_target(self._wanted, self.targets)
-        """Blank where there is only one."""
-        if archive.model and archive.model.continuous:
-            raise UsageError("the target is a number, and the page gives classes.")
+        archive = Archive(self.job.store)
+        models, fields = archive.snapshot.models, stored_labels(archive).column_names
+        named = (name.partition(":")[2] for name in fields if ":" in name)
+        targets = list(dict.fromkeys([*models, *named])) or [""]
+        classed = [name for name in targets if not (name in models and models[name].continuous)]
+        if (
+            target := chosen_target(self._wanted or next(iter(classed), None), targets)
+        ) not in classed:
+            others = f" Choose another with --target: {', '.join(classed)}." * bool(classed)
+            raise UsageError(
+                f"{target or 'the target'} is a number, and the labelling page gives only classes. "
+                f"Numbers go in the job's table of labels.{others}"
+            )
+        if target in models and target != archive.target:
+            archive = Archive(self.job.store, target)
+        SearchIndex(archive)  # which refuses an unfinished store, while the old one is still open
+        self._views: Views | None = None
+        for name in ("_collection", "_listed"):  # so that two snapshots' vectors are never held
+            vars(self).pop(name, None)
         self.archive = archive
         """The snapshot that is shown, for pictures. ``refresh`` replaces it."""
-        self._collection = Collection(archive, self.job.model.seed)
-        self._listed = Listed.of(self._collection, self.target)
-        self._views: Views | None = None
-        for name in ("_centres", "_membership", "_places"):
-            vars(self).pop(name, None)
+        self.targets, self.target = targets, target
+        """An only target's name is blank."""
         self._now()
 
+    @cached_property
+    def _collection(self) -> Collection:
+        return Collection(self.archive, self.target, self.job.model.seed)
+
+    @cached_property
+    def _listed(self) -> Listed:
+        return Listed.of(self._collection)
+
+    @_alone
     def __len__(self) -> int:
         return len(self._collection)
 
@@ -157,20 +179,24 @@ class Labeller:
         is_open = (views.state.codes < 0) & collection.matching(where)
         left = int(is_open.sum())
         skipped = collection.find(list(self._skipped))
-        is_open[skipped[skipped >= 0]] = False
+        if np.isin(np.flatnonzero(is_open), skipped, invert=True).any():
+            is_open[skipped[skipped >= 0]] = False
         waiting = collection.shuffled[is_open[collection.shuffled]]
-        drawn = waiting[: 0 if where else round(count * offers.RANDOM_SHARE)]
+        seen = np.append(skipped[skipped >= 0], views.training)
+        # What is drawn from a part of the collection says nothing fair about the whole.
+        drawn = waiting[: 0 if where else offers.random_count(count, views.model)]
         self._drawn.update(collection.names(drawn))
-        reasons = dict.fromkeys(drawn.tolist(), RANDOM)
+        reasons = {}
         if len(pool := waiting[len(drawn) :][: offers.POOL]):
-            known = collection.vectors(np.append(views.training, drawn))
+            known = collection.vectors(np.append(seen, drawn))
             found = offers.choose(collection.vectors(pool), known, views.model, count - len(drawn))
-            reasons |= {int(pool[k]): reason for k, reason in found}
+            reasons = {int(pool[k]): reason for k, reason in found}
+        reasons |= dict.fromkeys(drawn.tolist(), RANDOM)
         return Page(self._items(np.array(list(reasons), np.intp), list(reasons.values())), left)
 
     @_alone
     def skip(self, ids: Sequence[str]) -> None:
-        """Leave these out of the offers until the page is started again."""
+        """Leave these out of the offers for as long as there are others."""
         self._skipped.update(ids)
 
     @_alone
@@ -198,10 +224,10 @@ class Labeller:
     @_alone
     def clusters(self, where: Where | None = None, count: int = 8) -> list[Cluster]:
         """Those that have unlabelled items, the largest first, with ``count`` of each."""
-        numbers, distances = self._membership.T
+        numbers, distances = self._collection.membership.T
         is_open = (self._now().state.codes < 0) & self._collection.matching(where)
         found = []
-        for number in range(len(self._centres)):
+        for number in range(len(self._collection.centres)):
             if len(own := np.flatnonzero(is_open & (numbers == number))):
                 typical = own[np.argsort(distances[own], kind="stable")[:count]]
                 found.append(Cluster(number, len(own), self._items(typical)))
@@ -212,7 +238,7 @@ class Labeller:
         from texture_core.reports.feature_map import layout
 
         with self._lock:
-            collection, kept = self._collection, self._places
+            collection, kept = self._collection, self._collection.layouts
             shuffled = collection.shuffled
             chosen = shuffled[collection.matching(where)[shuffled]][:count]
             items = self._items(chosen)
@@ -223,9 +249,12 @@ class Labeller:
     @_alone
     def progress(self) -> Progress:
         views = self._now()
-        state, chosen = views.state, views.training
-        known = self._collection.vectors(chosen), state.codes[chosen], views.links
-        return progress(*known, state.is_fair[chosen], int(state.counts.sum()), len(self))
+        state, chosen, collection = views.state, views.training, self._collection
+        known = Known(
+            collection.vectors(chosen), state.codes[chosen], views.links, state.is_fair[chosen]
+        )
+        others = collection.vectors(collection.shuffled[-_WATCHED:])
+        return progress(known, others, self.classes(), len(self))
 
     @_alone
     def give(self, ids: Sequence[str], name: str, view: str = "offers") -> Change:
@@ -236,7 +265,11 @@ class Labeller:
             return old._replace(label=name, confirmed=old.confirmed and old.label == name)
 
         def decide() -> Rows:
-            return {**self._class_rows(name), **self._image_rows(ids, view, edit)}
+            return {
+                **self._class_rows(name),
+                **self._passed(ids),
+                **self._image_rows(ids, view, edit),
+            }
 
         return self._file.change(f"Labelled {len(ids):,} as {name}", decide)
 
@@ -275,18 +308,20 @@ class Labeller:
         def decide() -> Rows:
             state, target = self._now().state, self._column
             self._code(old)
+            if old in self._fixed_classes:
+                raise UsageError(f"{old!r} keeps its name: a finding or a borrowed model gives it")
             if new != old and new in state.classes and not merge:
                 raise UsageError(f"there is a class {new!r} already")
-            _refuse_twin(new, [name for name in state.classes if name != old])
+            refuse_twin(new, [name for name in state.classes if name != old])
             names = (new if name == old else name for name in state.classes)
-            rows: dict[Key, Edit | None] = {Key(target, name=name): Edit(name) for name in names}
-            rows.setdefault(Key(target, name=old), None)
+            changed: dict[Key, Edit | None] = {Key(target, name=name): Edit(name) for name in names}
+            changed.setdefault(Key(target, name=old), None)
             for key, edit in state.edits.rows.items():
                 if key.target == target and edit.label == old and not key.name:
-                    rows[key] = None if key.renamed_from == new else edit._replace(label=new)
+                    changed[key] = None if key.renamed_from == new else edit._replace(label=new)
             if new != old and old in self._listed.names and old not in state.edits.renamed(target):
-                rows[Key(target, renamed_from=old)] = Edit(new)
-            return rows
+                changed[Key(target, renamed_from=old)] = Edit(new)
+            return changed
 
         return self._file.change(f"Renamed {old} to {new}", decide)
 
@@ -311,17 +346,26 @@ class Labeller:
     @property
     def _column(self) -> str:
         """What the file calls the target."""
-        return self.target
+        return self.target or self.job.sole_target
+
+    @property
+    def _is_finding(self) -> bool:
+        labels = self.job.labels
+        return bool(labels and labels.separator and self.target not in labels.label_column)
+
+    @property
+    def _fixed_classes(self) -> list[str]:
+        model = self.archive.snapshot.models.get(self.target)
+        if model and model.copied_from:
+            return model.classes
+        return [YES, NO] if self._is_finding else []
 
     def _now(self) -> Views:
         edits = self._file.read()
         if self._views is None or self._views.state.edits is not edits:
-            model, labels = self.archive.model, self.job.labels
-            known = model.classes if model and self.job.model.origin else []
+            known, labels = self._fixed_classes, self.job.labels
             state = State.of(self._collection, self._listed, edits, self._column, known)
-            self._views = Views(
-                self._collection, state, self.target, labels and labels.group_column
-            )
+            self._views = Views(self._collection, state, labels.group_column if labels else None)
         return self._views
 
     def _rows(self, ids: Sequence[str]) -> Integers:
@@ -339,34 +383,54 @@ class Labeller:
         classes = self._now().state.classes
         if name in classes:
             return {}
-        _refuse_twin(name, classes)
+        if self._is_finding:
+            raise UsageError(f"the finding {self.target} is {YES} or {NO}, not {name!r}")
+        refuse_twin(name, classes)
         return {Key(self._column, name=each): Edit(each) for each in (*classes, name)}
 
     def _image_rows(
         self, ids: Sequence[str], view: str, edit: Callable[[Edit], Edit]
     ) -> dict[Key, Edit]:
-        state, rows = self._now().state, {}
+        state, changed = self._now().state, {}
         for name, row in zip(ids, self._rows(ids).tolist(), strict=True):
-            chosen = RANDOM if name in self._drawn else "offers" if view == RANDOM else view
-            rows[Key(self._column, name)] = edit(
-                state.edited.get(row) or Edit(state.label(row), chosen)
-            )
-        return rows
+            old = state.edited.get(row) or Edit(state.label(row), view.lower().replace(RANDOM, ""))
+            new = edit(old._replace(chosen=RANDOM) if name in self._drawn else old)
+            changed[Key(self._column, name)] = new
+        return changed
+
+    def _passed(self, ids: Sequence[str]) -> Rows:
+        """Mark as random the picked items that chance drew before these.
+
+        Draws that passed them over would leave out the hard images, and flatter the accuracy.
+        """
+        state, shuffled = self._now().state, self._collection.shuffled
+        if not (drawn := [name for name in ids if name in self._drawn]):
+            return {}
+        passed = shuffled[: np.flatnonzero(np.isin(shuffled, self._rows(drawn)))[-1]]
+        passed = passed[(state.codes[passed] >= 0) & ~state.is_fair[passed]]
+        pairs = zip(self._collection.names(passed), passed.tolist(), strict=True)
+        return {
+            Key(self._column, name): state.edited[row]._replace(chosen=RANDOM)
+            for name, row in pairs
+        }
 
     def _items(
         self, chosen: Integers, reasons: list[str] | None = None, doubtful: bool = False
     ) -> list[Item]:
+        if not len(chosen):
+            return []
         views, items = self._now(), []
         state, predicted = views.state, views.predicted(chosen).tolist()
         for k, (name, row) in enumerate(
             zip(self._collection.names(chosen), chosen.tolist(), strict=True)
         ):
-            code, confidence = predicted[k]
-            guess = (state.classes[int(code)], confidence) if code >= 0 else ("", None)
-            guess = (views.doubts[row][0], None) if doubtful else guess
-            reason = reasons[k] if reasons else ""
+            code, chance = predicted[k]
+            guess, confidence = (state.classes[int(code)], chance) if code >= 0 else ("", None)
+            if doubtful:
+                guess, confidence = views.doubts[row][0], None
+            label, confirmed = state.label(row), bool(state.is_confirmed[row])
             items.append(
-                Item(name, state.label(row), bool(state.is_confirmed[row]), *guess, reason)
+                Item(name, label, confirmed, guess, confidence, reasons[k] if reasons else "")
             )
         return items
 
@@ -392,7 +456,7 @@ class Labeller:
             case "cluster":
                 if not str(of).isdecimal():
                     raise UsageError(f"{of!r} is not the number of a cluster")
-                numbers, distances = self._membership.T
+                numbers, distances = self._collection.membership.T
                 found = np.where(numbers == int(of), distances, np.nan)
             case "predicted":
                 predicted, confidence = views.predicted().T
@@ -400,29 +464,10 @@ class Labeller:
             case "unsure":
                 found = views.least_sure()
             case "unfamiliar":
-                found = -views.unfamiliarity(self._centres)
+                found = -views.unfamiliarity()
             case _:
                 raise UsageError(unknown("view", name, get_args(View)))
         return np.where(codes < 0, found, np.nan)
-
-    @cached_property
-    def _centres(self) -> Floats:
-        sample = self._collection.vectors(self._collection.shuffled[: offers.POOL])
-        return offers.cluster_centres(sample, int(np.clip(len(sample) // 8, 1, CLUSTERS)))
-
-    @cached_property
-    def _membership(self) -> Floats:
-        """Each item's cluster, and how far it is from the centre."""
-
-        def nearest(vectors: Floats) -> Floats:
-            distances = squared_distances(vectors, self._centres)
-            return np.column_stack([distances.argmin(axis=1), distances.min(axis=1)])
-
-        return self._collection.apply(nearest)
-
-    @cached_property
-    def _places(self) -> dict[bytes, Floats]:
-        return {}
 
 
 def _checked(name: str) -> str:
@@ -430,9 +475,3 @@ def _checked(name: str) -> str:
     if not name or len(name) > LONGEST_NAME or not name.isprintable():
         raise UsageError(f"a class needs a name of 1 to {LONGEST_NAME} characters, on one line")
     return name
-
-
-def _refuse_twin(name: str, classes: list[str]) -> None:
-    for other in classes:
-        if other != name and other.casefold() == name.casefold():
-            raise UsageError(f"there is a class {other!r} already, which differs only in case")

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from texture_core.labelling.model import QuickModel
+from texture_core.labelling.model import classify
 from texture_core.learning.arrays import Flags, Floats, Integers
+from texture_core.learning.evaluation.metrics import interval
+from texture_core.learning.evaluation.splits import Targets, k_fold
 
-FEWEST_SCORED = 10
-_SHARES = (0.25, 0.375, 0.5, 0.75, 1.0)
+FEWEST_SCORED = 8
+FEWEST_OF_A_CLASS = 5
+LITTLE = 0.03
+"""More labels add little if the last doubling of them gained less accuracy than this."""
+_SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)
+_ENOUGH_SCORED = 60
 
 
 @dataclass(frozen=True)
@@ -37,14 +44,71 @@ class Progress:
     """A sentence or two for the user on all this."""
 
 
-def progress(
-    vectors: Floats, codes: Integers, links: Integers, fair: Flags, labelled: int, items: int
-) -> Progress:
-    model = QuickModel.fit(vectors, codes, links)
-    scored = fair & ~np.isnan(model.held_out[:, 0]) if model else fair & False
-    if not model or scored.sum() < FEWEST_SCORED:
-        return Progress(items, labelled, int(scored.sum()), [], False, "No accuracy yet.")
-    right = float((model.classes[model.held_out.argmax(axis=1)] == codes)[scored].mean())
-    return Progress(
-        items, labelled, int(scored.sum()), [Step(labelled, right, right, right)], False, ""
+class Known(NamedTuple):
+    """Labelled items, in the order in which they were labelled."""
+
+    vectors: Floats
+    codes: Integers
+    links: Integers
+    is_fair: Flags
+
+
+def progress(known: Known, others: Floats, counts: dict[str, int], items: int) -> Progress:
+    """``others`` are the vectors of a random sample of the collection."""
+    labelled = sum(counts.values())
+    if len(np.unique(known.codes)) < 2:
+        return Progress(items, labelled, 0, [], False, "Label images of two classes to begin.")
+    sizes = sorted({max(round(share * len(known.codes)), 1) for share in _SHARES})
+    scored, right = _held_out(known, sizes)
+    codes, links = known.codes[scored], known.links[scored]
+    if len(scored) < FEWEST_SCORED or len(np.unique(codes)) < 2:
+        message = "There is no accuracy yet. It is scored on the random images among the offers"
+        if known.is_fair.sum() >= 2 * FEWEST_SCORED:
+            message += ", and needs each class in two files, patients or groups"
+        return Progress(items, labelled, len(scored), [], False, f"{message}.")
+
+    weights = 1 / np.bincount(codes)[codes] / len(np.unique(codes))
+    curve = [
+        Step(size, float(weights @ hits), *interval(hits, weights, links))
+        for size, hits in zip(sizes, right, strict=True)
+    ]
+    half = int(np.abs(np.subtract(sizes, len(known.codes) / 2)).argmin())
+    gains = weights * (right[-1].astype(int) - right[half])
+    is_flat = len(scored) >= _ENOUGH_SCORED and _at_most(gains, links) < LITTLE
+    # A model whose predictions hardly change cannot have gained much, however few are scored.
+    then, now = (
+        classify(known.vectors[:size], known.codes[:size], others)
+        for size in (sizes[half], sizes[-1])
     )
+    few = [name for name, count in counts.items() if 0 < count < FEWEST_OF_A_CLASS]
+    levelled = not few and bool(is_flat or (then != now).mean() < LITTLE)
+
+    advice = "More labels would add little." if levelled else "More labels may still help."
+    if few:
+        advice = f"These classes need more labels: {', '.join(few[:5])}{', ...' * (len(few) > 5)}."
+    if labelled == items:
+        advice = "Every image has a label."
+    basis = f"The accuracy is scored on {len(scored):,} images that were not picked for being hard"
+    if lacking := len(np.unique(known.codes)) - len(np.unique(codes)):
+        basis += f", which leave out {lacking:,} of the classes"
+    return Progress(items, labelled, len(scored), curve, levelled, f"{basis}. {advice}")
+
+
+def _held_out(known: Known, sizes: list[int]) -> tuple[Integers, Flags]:
+    """The rows that can be scored, and whether each is right after so many of the first labels."""
+    targets = Targets.of(np.unique(known.codes, return_inverse=True)[1], known.links)
+    scored: list[Integers] = [np.empty(0, np.intp)]
+    right = [np.empty((len(sizes), 0), bool)]
+    for train, test in k_fold(targets, 10 if len(targets) < 400 else 5, seed=0):
+        if len(test := test[known.is_fair[test]]):
+            sides = (train[train < size] for size in sizes)
+            calls = [classify(known.vectors[s], known.codes[s], known.vectors[test]) for s in sides]
+            scored.append(test)
+            right.append(np.array(calls) == known.codes[test])
+    return np.concatenate(scored), np.hstack(right)
+
+
+def _at_most(parts: Floats, links: Integers) -> float:
+    """Their sum and a standard error of it, with linked sets as the independent units."""
+    by_set = np.bincount(np.unique(links, return_inverse=True)[1], parts)
+    return float(by_set.sum() + by_set.std() * len(by_set) ** 0.5)

@@ -33,27 +33,34 @@ class Change:
 class EditsFile:
     """Each change reads the file under a lock and replaces it whole, so readers need no lock."""
 
-    def __init__(self, path: str, shared: bool) -> None:
-        self.path, self._shared = path, shared
+    def __init__(self, path: str, sole: str, shared: bool) -> None:
+        """``sole`` is what the file calls a job's only target."""
+        self.path, self._sole, self._shared = path, sole, shared
         self._content: bytes | None = None
         self._edits = Edits()
-        self._steps: dict[str, tuple[Change, Edits, Rows]] = {}
+        self._steps: dict[str, tuple[Change, Rows, Rows]] = {}
 
     def read(self) -> Edits:
         """The same object for as long as the file is the same."""
         if (content := content_of(self.path)) != self._content:
-            self._edits = Edits() if content is None else Edits.from_bytes(content, self.path)
+            self._edits = (
+                Edits() if content is None else Edits.from_bytes(content, self.path, self._sole)
+            )
             self._content = content
         return self._edits
 
     def change(self, description: str, decide: Callable[[], Rows]) -> Change:
-        """``decide`` is called under the lock. Its rows are on the disk when this returns."""
+        """``decide`` is called under the lock. Its rows are on the disk when this returns.
+
+        If it gives rows for classes, those come first, in its order.
+        """
         before, rows = self._write(decide)
-        change = Change(secrets.token_hex(8), description, [key.id for key in rows if key.id])
+        ids = [k.id for k, edit in rows.items() if k.id and not _same(before.rows.get(k), edit)]
+        change = Change(secrets.token_hex(8), description, ids)
         if rows:
-            # The rows of classes are kept whole, for their order.
+            # The rows of classes are all kept, for their order.
             earlier = {k: edit for k, edit in before.rows.items() if k in rows or k.name}
-            self._steps[change.token] = change, Edits(earlier), rows
+            self._steps[change.token] = change, earlier, rows
         return change
 
     def undo(self, token: str | None) -> Change | None:
@@ -65,23 +72,20 @@ class EditsFile:
 
         def decide() -> Rows:
             now = self.read().rows
-            back = {k: before.rows.get(k) for k, edit in after.items() if _same(now.get(k), edit)}
-            return {key: now[key] for key in before.rows if key.name and key in now} | back
+            back = {k: before.get(k) for k, edit in after.items() if _same(now.get(k), edit)}
+            return {key: now.get(key) for key in before if key.name} | back
 
-        self._write(decide, order=list(before.rows))
+        self._write(decide)
         del self._steps[token]
         return change
 
-    def _write(
-        self, decide: Callable[[], Rows], order: list[Key] | None = None
-    ) -> tuple[Edits, Rows]:
+    def _write(self, decide: Callable[[], Rows]) -> tuple[Edits, Rows]:
         place = Path(self.path).resolve()  # a link stays a link
         try:
             with locket.lock_file(str(place.with_name(f".{place.name}.lock")), timeout=_PATIENCE):
                 wanted, before = decide(), self.read()
                 rows = {key: edit for key, edit in wanted.items() if before.rows.get(key) != edit}
-                first = dict.fromkeys(key for key in order or wanted if key.name)
-                keys = (first if len(first) > 1 else {}) | before.rows | rows
+                keys = {key: None for key in wanted if key.name} | before.rows | rows
                 after = replace(before, rows={key: edit for key, edit in keys.items() if edit})
                 if rows:
                     content = after.to_bytes()

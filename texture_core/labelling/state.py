@@ -8,12 +8,20 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from texture_core.archive.archive import Archive
 from texture_core.inputs.labels.edits import RANDOM, Edit, Edits
 from texture_core.inputs.labels.text import encode
 from texture_core.labelling.collection import Collection
 from texture_core.learning.arrays import Flags, Integers
 from texture_core.store.tables import rows
+from texture_core.store.tables.results import LabelRow, of_target
 from texture_core.texts import Texts, one_array, positions
+
+
+def stored_labels(archive: Archive) -> pa.Table:
+    """The last run's, even where its model was held back."""
+    stored = archive.snapshot.labels
+    return rows.read_table(archive.files, stored.path) if stored else rows.to_table(LabelRow)
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,9 @@ class Listed:
     """The first is blank."""
 
     @classmethod
-    def of(cls, collection: Collection, target: str) -> Listed:
-        table = collection.stored_labels(target)
-        labels = table["listed" if "listed" in table.column_names else "label"]
+    def of(cls, collection: Collection) -> Listed:
+        table = of_target(stored_labels(collection.archive), collection.target)
+        labels = table["listed"]
         names = sorted({*labels.unique().to_pylist()} - {""})
         found = positions(collection.ids, table["id"])
         group_codes, groups = encode(pa.concat_arrays([one_array([""]), one_array(table["group"])]))
@@ -53,6 +61,7 @@ class State:
     edited: dict[int, Edit]
     """By row, in the order in which they were first changed."""
     listed: Listed
+    new_names: dict[str, str]
 
     @classmethod
     def of(
@@ -68,7 +77,11 @@ class State:
         found = zip(collection.find(list(images)).tolist(), images.values(), strict=True)
         edited = {row: edit for row, edit in found if row >= 0}
         codes[list(edited)] = [code[edit.label] for edit in edited.values()]
-        return cls(edits, classes, codes, edited, listed)
+        return cls(edits, classes, codes, edited, listed, renamed)
+
+    def renamed(self, name: str) -> str:
+        """What a class of the last run is called now, as far as the file tells."""
+        return name if name in self.classes else self.new_names.get(name, name)
 
     def label(self, row: int) -> str:
         return self.classes[self.codes[row]] if self.codes[row] >= 0 else ""

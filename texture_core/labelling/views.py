@@ -6,13 +6,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from texture_core.inputs.labels.edits import Edits
+from texture_core.inputs.labels.text import plain
+from texture_core.inputs.sources.name_pattern import RENAMED
 from texture_core.labelling.collection import Collection
 from texture_core.labelling.model import MAX_ROWS, QuickModel
 from texture_core.labelling.state import State
 from texture_core.learning.arrays import Floats, Integers, squared_distances
 from texture_core.learning.evaluation.splits import Targets
+from texture_core.learning.examples import link
+from texture_core.learning.search.similarity import DIMENSIONS, near_duplicates
 from texture_core.pipeline.stages.training_set import links_of
 from texture_core.store.tables import rows
 from texture_core.texts import positions
@@ -21,18 +27,17 @@ _REFERENCES = 128
 
 
 class Views:
-    def __init__(
-        self, collection: Collection, state: State, target: str, group: str | None
-    ) -> None:
+    def __init__(self, collection: Collection, state: State, group: str | None) -> None:
         """``group`` is the job's ``group_column``, which may name metadata."""
-        self.collection, self.state, self._target, self._group = collection, state, target, group
+        self.collection, self.state, self._group = collection, state, plain(group or "group")
+        self._stored_model = collection.archive.snapshot.models.get(collection.target)
 
     @cached_property
     def training(self) -> Integers:
         """The rows to learn from, in the order in which they were labelled."""
         state, shuffled = self.state, self.collection.shuffled
         edited = np.array(list(state.edited), np.intp)
-        order = np.append(shuffled[~np.isin(shuffled, edited)], edited)
+        order: Integers = np.append(shuffled[~np.isin(shuffled, edited)], edited)
         order = order[(state.codes[order] >= 0) & ~state.listed.is_test[order]]
         if len(order) <= MAX_ROWS:
             return order
@@ -51,22 +56,29 @@ class Views:
         table = rows.changed(
             collection.described(chosen), group=listed.groups.take(listed.group_codes[chosen])
         )
-        if self._group in collection.archive.snapshot.metadata:
-            codes, values = collection.metadata[self._group]
+        names = collection.archive.snapshot.metadata
+        for name in (name for name in names if plain(name.removeprefix(RENAMED)) == self._group):
+            codes, values = collection.metadata[name]
             table = rows.changed(
                 table, ~rows.filled(table, "group"), group=values.take(codes[chosen])
             )
-        return links_of(table, collection.archive.snapshot.stack)
+        pictures = np.arange(len(chosen))
+        if len(chosen) > 1 and len(collection.archive.feature_names) > DIMENSIONS:
+            for copies in near_duplicates(collection.vectors(chosen), collection.signatures):
+                pictures[copies] = copies[0]
+        return link(links_of(table, collection.archive.snapshot.stack), pictures)
 
     def predicted(self, chosen: Integers | None = None) -> Floats:
-        """The code of a class, or -1, and the confidence, for these rows or for all."""
-        if self._stored and (self.model is None or self._is_as_run):
-            model, renamed = self.collection.archive.snapshot.models[self._target], self._renamed
-            codes = np.append(
-                positions([renamed(c) for c in model.classes], self.state.classes), -1
-            )
-            found = np.column_stack([codes[self._stored["prediction"]], self._stored["confidence"]])
-            return found if chosen is None else found[chosen]
+        """The code of a class, or -1, and the confidence, for these rows or for all.
+
+        They are the last run's until the labels change.
+        """
+        if self._stored_model and (self._is_as_run or self.model is None) and self._stored:
+            names = [self.state.renamed(name) for name in self._stored_model.classes]
+            codes = np.append(positions(names, self.state.classes), -1)
+            some = slice(None) if chosen is None else chosen
+            fields = codes[self._stored["prediction"][some]], self._stored["confidence"][some]
+            return np.column_stack(fields)
         if self.model is None:
             return np.full((len(self.collection) if chosen is None else len(chosen), 2), -1.0)
         return self._all if chosen is None else self.model.predict(self.collection.vectors(chosen))
@@ -77,12 +89,12 @@ class Views:
         marked = self._stored["review"] if self._stored else False
         return np.where(codes >= 0, confidence - marked, np.nan)
 
-    def unfamiliarity(self, centres: Floats) -> Floats:
-        """The last run's figure, or else the distance from the labelled items and the centres."""
+    def unfamiliarity(self) -> Floats:
+        """The last run's figure, or else the distance from the labelled items or the clusters."""
         if self._stored:
             return self._stored["unfamiliarity"]
         some = self.training[:: len(self.training) // _REFERENCES + 1]
-        known = self.collection.vectors(some) if len(some) else centres
+        known = self.collection.vectors(some) if len(some) else self.collection.centres
         return self.collection.apply(lambda v: squared_distances(v, known).min(axis=1))
 
     @cached_property
@@ -101,22 +113,19 @@ class Views:
                 chosen, model.classes[scores.argmax(axis=1)], chances, strict=True
             ):
                 found[int(row)] = state.classes[code], float(chance)
-        archive = self.collection.archive
-        if (stored := archive.snapshot.models.get(self._target)) and stored.examples:
-            table = rows.read_table(archive.files, stored.examples)
-            table = table.filter(rows.filled(table, "suggested_label"))
+        if self._stored_model and self._stored_model.examples:
+            table = rows.read_table(self.collection.archive.files, self._stored_model.examples)
             at = positions(table["id"], self.collection.ids)
-            now = np.array([*state.classes, ""], object)[state.codes[at]]
-            checked = (at >= 0) & (now == table["label"].to_numpy())
-            was_checked = set(at[checked][np.isin(at[checked], list(found))].tolist())
-            found = {row: doubt for row, doubt in found.items() if row not in was_checked}
-            doubted = checked & (now != table["suggested_label"].to_numpy())
-            fields = (
-                table[f].filter(doubted).to_pylist()
-                for f in ("suggested_label", "label_probability")
-            )
-            for row, name, chance in zip(at[doubted].tolist(), *fields, strict=True):
-                found[row] = self._renamed(name), chance
+            # A label that has changed since the run has not been checked by it.
+            is_same = positions(table["label"], state.classes) == state.codes[at]
+            checked = (at >= 0) & (state.codes[at] >= 0) & is_same
+            checked &= rows.among(table["suggested_label"], state.classes)
+            table, at = table.filter(checked), at[checked]
+            found = {row: found[row] for row in np.setdiff1d(list(found), at).tolist()}
+            doubted = rows.flags(pc.not_equal(table["suggested_label"], table["label"]))
+            fields = ("suggested_label", "label_probability")
+            doubts = zip(*(table[f].filter(doubted).to_pylist() for f in fields), strict=True)
+            found |= dict(zip(at[doubted].tolist(), doubts, strict=True))
         return {
             row: doubt
             for row, doubt in found.items()
@@ -128,18 +137,16 @@ class Views:
             self.collection.vectors(self.training), self.state.codes[self.training], links
         )
 
-    def _renamed(self, name: str) -> str:
-        return name
-
     @property
     def _is_as_run(self) -> bool:
-        return not self.state.edits.rows
+        stored, edits = self.collection.archive.snapshot.labels, self.state.edits
+        return (stored.edits if stored and stored.edits else Edits().digest) == edits.digest
 
     @cached_property
     def _all(self) -> Floats:
         assert self.model
         return self.collection.apply(self.model.predict)
 
-    @cached_property
+    @property
     def _stored(self) -> dict[str, NDArray[Any]] | None:
-        return self.collection.predictions(self._target)
+        return self.collection.predictions

@@ -50,6 +50,12 @@ class Examples:
     """The labels are the text of numbers, which are to be predicted as numbers."""
     moves: Integers | None = None
     """What a quarter turn and inversion do to a row, if anything. See ``Columns.moves``."""
+    picked: Flags | None = None
+    """The rows that were chosen for what they show. They are trained on, but never scored."""
+
+    def fair(self, rows: Integers) -> Integers:
+        """Those of these rows that may be scored."""
+        return rows if self.picked is None else rows[~self.picked[rows]]
 
     @property
     def values(self) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from texture_core.learning.evaluation.results import (
@@ -50,6 +50,16 @@ def lost_classes(before: Mapping[Key, str], after: Mapping[Key, str]) -> list[st
         for old, size in sizes.items()
         if size >= FEW_IMAGES and old not in remaining and not was_renamed(old)
     )
+
+
+def kept_together(moves: Iterable[tuple[str, str]]) -> int:
+    """How many of these pairs of an old and a new label go where most of their class goes.
+
+    >>> kept_together([("a", "x"), ("a", "x"), ("a", "b"), ("b", "b"), ("c", "")])
+    3
+    """
+    largest = {old: count for (old, new), count in reversed(Counter(moves).most_common()) if new}
+    return sum(largest.values())
 
 
 def is_much_worse(standing: AnyEvaluation | None, new: AnyEvaluation | None) -> bool:

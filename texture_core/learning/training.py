@@ -14,7 +14,12 @@ from texture_core.learning.evaluation import permutations
 from texture_core.learning.evaluation.folds import Fold, StartFolds, in_this_process, train_and_test
 from texture_core.learning.evaluation.metrics import summarise
 from texture_core.learning.evaluation.outcomes import Outcomes
-from texture_core.learning.evaluation.protocols import check_positive, name_classes, plan
+from texture_core.learning.evaluation.protocols import (
+    check_positive,
+    name_classes,
+    picked_notes,
+    plan,
+)
 from texture_core.learning.evaluation.results import FEW_IMAGES, AnyEvaluation, Evaluation
 from texture_core.learning.examples import Examples, training_rows
 from texture_core.learning.intervals import FEW_GROUPS
@@ -99,12 +104,14 @@ def fit(
                 examples, outcomes, model.classes, count, model_settings.seed
             )
         else:
-            significance = permutations.of_features(examples, rows, count, model_settings.seed)
+            significance = permutations.of_features(
+                examples, examples.fair(rows), count, model_settings.seed
+            )
         terms = evaluation_settings.positive, model.classes, significance
         evaluation = summarise(outcomes, examples, planned.protocol, planned.description, *terms)
         if evaluation_settings.protocol == "resubstitution":
             description = "resubstitution (the training images themselves, so optimistic)"
-            seen = final.test(examples, rows)
+            seen = final.test(examples, examples.fair(rows))
             optimistic = summarise(seen, examples, "resubstitution", description, *terms)
             evaluation = optimistic.model_copy(update={"held_out": evaluation})
 
@@ -152,14 +159,15 @@ def score(model: Model, examples: Examples, settings: EvaluationSettings) -> Fit
     )
     tested = [predictor.test(examples, rows)] if len(rows) else []
     evaluation = None
-    notes: list[str] = []
-    if tested and settings.protocol != "none":
+    notes, fair = picked_notes(examples), examples.fair(rows)
+    if len(fair) and settings.protocol != "none":
+        scored = tested[0].take(fair)
         description = "an external test of a model trained elsewhere"
         significance = permutations.of_predictions(
-            examples, tested[0], model.classes, settings.permutations, seed=0
+            examples, scored, model.classes, settings.permutations, seed=0
         )
         terms = settings.positive, model.classes, significance
-        evaluation = summarise(tested[0], examples, "external", description, *terms)
+        evaluation = summarise(scored, examples, "external", description, *terms)
         if not model.continuous:
             notes += _unshared_class_notes(model.classes, labels)
         notes += _evaluation_notes(evaluation)

@@ -53,7 +53,7 @@ def attempt(
         draft, changes = checked(files, request, done, cluster)
         done, taught, predicted = replace(done, draft=draft), None, Predicted(draft)
         if options.until.reaches(Stage.TRAIN):
-            labelled = label(files, draft, job.labels, request.label_file, method.columns, cluster)
+            labelled = label(files, draft, job, request, cluster)
             indexing = options.until is Stage.PREDICT and start_index(files, draft, method, cluster)
             taught = teach(files, job, options, request, labelled, cluster, journal)
             predicted = Predicted(taught.draft)

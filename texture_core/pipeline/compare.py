@@ -12,6 +12,7 @@ import numpy as np
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
 from texture_core.features import COMPARED, FAMILIES, RECIPES, Feature
+from texture_core.inputs.labels.edits import content_of
 from texture_core.job import networks
 from texture_core.job.method import Method, resolve_method, suited
 from texture_core.job.schema import Job
@@ -49,7 +50,7 @@ class Compared:
 def compare(
     job: Job, families: Sequence[str], listener: Listener | None = None, target: str | None = None
 ) -> Compared:
-    if job.labels is None or job.model.origin:
+    if (job.labels is None and content_of(job.edits_file) is None) or job.model.origin:
         raise UsageError("`compare` needs a job with [labels], and without model.from")
     files = Files.at(job.store)
     latest = snapshots.latest(files) if snapshots.is_store(files) else Snapshot()
@@ -108,7 +109,7 @@ def _compare(
     request = resolve(files, job, RunOptions(), latest, journal.run.id)
     method, draft = request.method, request.base
     chosen = candidates(families, method)
-    labelled = label(files, draft, job.labels, request.label_file, method.columns, cluster)
+    labelled = label(files, draft, job, request, cluster)
     target = chosen_target(target, list(labelled.targets))
     training = labelled.training(target)
 

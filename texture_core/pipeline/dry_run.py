@@ -62,7 +62,8 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
         new, to_read = round(new * cost.parts_a_file), round(to_read * cost.parts_a_file)
     total = kept + new
 
-    has_model = bool(job.labels or job.model.origin) and options.until.reaches(Stage.TRAIN)
+    has_labels = (job.labels and job.labels.has_origin) or (request.edits and request.edits.targets)
+    has_model = bool(has_labels or job.model.origin) and options.until.reaches(Stage.TRAIN)
     is_new_model = has_model and _gives_new_model(files, job, options, request, draft, here)
     unpredicted = (
         total
@@ -100,10 +101,12 @@ def _gives_new_model(
     goes_by_names = table and table.goes_by_names and not table.from_metadata
     selector = table.selector if table and goes_by_names else select_all
     unread = named_files(files, draft, request, selector, here, unread=True).to_pylist()
+    if request.edits and not (job.labels and job.labels.has_origin):
+        unread = list({*unread} & {row.id for row in request.edits.rows})
     by_folder = job.labels is not None and job.labels.folders
     if any(not by_folder or "/" in name for name in unread):
         return True
-    labelled = label(files, draft, job.labels, table, method.columns, here)
+    labelled = label(files, draft, job, request, here)
 
     def stands(lesson: Lesson) -> bool:
         standing = draft.models.get(lesson.target)

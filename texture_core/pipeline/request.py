@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from texture_core.errors import TextureError
+from texture_core.errors import TextureError, UsageError
 from texture_core.features import Feature
 from texture_core.inputs.labels.assigning import LabelFile
+from texture_core.inputs.labels.edits import Edits, read_edits
 from texture_core.inputs.labels.items import Outline
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import READER_VERSION
@@ -50,6 +51,8 @@ class Request:
     rules: Rules
     extraction: Extraction
     job_key: str
+    edits: Edits | None
+    """The labelling page's file, as it was when the attempt began."""
 
     @property
     def changes_method(self) -> bool:
@@ -122,9 +125,23 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
         networks={str(one.digest): one.files for one in networks.networks_of(method.features)}
         | networks.readers(files, base),
     )
+    edits = _edits(job, options, base) if options.until.reaches(Stage.TRAIN) else None
     return Request(
-        latest, base, draft, method, source, label_file, rules, extraction, _key_of_job(job)
+        latest, base, draft, method, source, label_file, rules, extraction, _key_of_job(job), edits
     )
+
+
+def _edits(job: Job, options: RunOptions, base: Snapshot) -> Edits | None:
+    edits = read_edits(job.edits_file, job.sole_target)
+    is_lost = edits is None and base.labels and base.labels.edits and base.models
+    has_others = job.model.origin or (job.labels and job.labels.has_origin)
+    if is_lost and not (has_others or options.accept_model):
+        raise UsageError(
+            "the store's model was trained on the labelling page's labels, and "
+            f"{job.edits_file or 'their file'} is missing. Put it back, or go on without a model "
+            "with --accept-model."
+        )
+    return edits
 
 
 def with_copies(files: Files, extraction: Extraction, draft: Snapshot) -> Extraction:

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from texture_core.errors import UsageError
-from texture_core.inputs.side_files import STAGES_SUFFIX, is_side_file
+from texture_core.inputs.side_files import EDITS_SUFFIX, STAGES_SUFFIX, is_side_file
 from texture_core.store.manifest import Snapshot
 
 
@@ -33,7 +33,8 @@ def require_ours(target: Path, mark: str, command: str) -> None:
 
 def spare_the_labels(snapshot: Snapshot | None, target: Path) -> None:
     labels = snapshot and snapshot.label_file
-    if labels and os.path.realpath(labels) == os.path.realpath(target):
+    place = os.path.realpath(target)
+    if (labels and os.path.realpath(labels) == place) or place.lower().endswith(EDITS_SUFFIX):
         raise UsageError(f"{target} holds the job's labels; choose another name")
 
 

@@ -125,6 +125,8 @@ class StoredLabels(Record):
     key: str
     """What chose the table's rows. While it lasts, only changed partitions are searched again."""
     labelled: int
+    edits: str = ""
+    """The digest of the labelling page's file, if there was one."""
 
 
 class Results(Record):

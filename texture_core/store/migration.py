@@ -136,7 +136,7 @@ def _with_labels(files: Files, draft: Snapshot, table: pa.Table) -> Snapshot:
     )
     measured = holds(table, [feature_column(feature.key) for feature in draft.recipe.features])
     labels, has_label = (
-        rows.as_kind(LabelRow, table, measured=measured),
+        rows.as_kind(LabelRow, table, measured=measured, listed=table["label"]),
         rows.filled(table, "label"),
     )
     if len(labels):

@@ -5,11 +5,14 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
+
+import xxhash
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.assigning import naming
@@ -52,6 +55,22 @@ class Edit(NamedTuple):
 class Edits:
     rows: dict[Key, Edit] = field(default_factory=dict)
     other_columns: tuple[str, ...] = ()
+    location: str = ""
+
+    @property
+    def name(self) -> str:
+        return Path(self.location).name
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what the rows say about labels, in any order."""
+        said = sorted((*key, *edit[:3]) for key, edit in self.rows.items() if not key.name)
+        return xxhash.xxh3_64_hexdigest(repr(said).encode())
+
+    @property
+    def targets(self) -> list[str]:
+        """Those with a row about an image."""
+        return sorted({key.target for key in self.rows if key.id})
 
     def images(self, target: str) -> dict[str, Edit]:
         return {key.id: edit for key, edit in self.rows.items() if key.id and key.target == target}
@@ -77,8 +96,11 @@ class Edits:
         return content.encode("ascii" if content.isascii() else "utf-8-sig")  # Excel needs the mark
 
     @classmethod
-    def from_bytes(cls, content: bytes, location: str) -> Edits:
-        """It reads what a spreadsheet makes of the file too, in any order of rows and columns."""
+    def from_bytes(cls, content: bytes, location: str, sole: str = "") -> Edits:
+        """It reads what a spreadsheet makes of the file too, in any order of rows and columns.
+
+        Rows that name no target are about ``sole``.
+        """
         with naming(location):
             lines = _lines(content)
             _, header = next(lines)
@@ -89,9 +111,12 @@ class Edits:
             for number, cells in lines:
                 if any(cells[len(header) :]):
                     raise UsageError(f"row {number} has more cells than the header")
+                if any("\n" in cell for cell in cells[places[1] :][:1]):
+                    raise UsageError(f"the label in row {number} has a quote that is not closed")
                 cells += [""] * (len(header) + 1 - len(cells))
                 image, label, chosen, confirmed, old, target = (_bare(cells[k]) for k in places)
                 label, own = class_name(label), tuple(cells[k] for k in others)
+                target, old = target or sole, class_name(old)
                 key = Key(target, image) if image else Key(target, "", old, "" if old else label)
                 edit = Edit(label, chosen.lower(), confirmed.lower() not in _NO, own)
                 if (image or label) and found.setdefault(key, edit).label != label:
@@ -99,7 +124,7 @@ class Edits:
                         f"row {number} gives {image or old!r} the label {label!r}, and an earlier "
                         f"one gives it {found[key].label!r}; delete one of them"
                     )
-        return cls(found, tuple(header[k] for k in others))
+        return cls(found, tuple(header[k] for k in others), location)
 
 
 def content_of(path: str | None) -> bytes | None:
@@ -112,9 +137,20 @@ def content_of(path: str | None) -> bytes | None:
         raise UsageError(f"cannot read the labels in {path}: {error.strerror}") from None
 
 
+def read_edits(path: str | None, sole: str) -> Edits | None:
+    content = content_of(path)
+    return None if content is None else Edits.from_bytes(content, str(path), sole)
+
+
 def class_name(text: str) -> str:
     """Trimmed and composed, as the labels of a table are."""
     return normalize("NFC", text.strip())
+
+
+def refuse_twin(name: str, classes: Iterable[str]) -> None:
+    for other in classes:
+        if other != name and other.casefold() == name.casefold():
+            raise UsageError(f"the classes {other!r} and {name!r} would differ only in case")
 
 
 def _as_text(cell: str) -> str:

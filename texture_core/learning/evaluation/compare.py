@@ -112,7 +112,7 @@ def compare(
             f"{outer.description}, selecting anew within each training side",
             evaluation_settings.positive,
             encode(examples, rows)[0],
-            permutations.of_features(examples, rows, 0, seed),
+            permutations.of_features(examples, examples.fair(rows), 0, seed),
         ),
         notes=notes,
     )

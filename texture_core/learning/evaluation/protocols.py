@@ -42,6 +42,8 @@ def plan(
     if settings.protocol == "none":
         return EvaluationPlan("none", "no evaluation", [])
     draft = _PLANNERS[settings.protocol](examples, rows, settings, seed)
+    sides = (Split(train, examples.fair(test)) for train, test in draft.splits)
+    draft = replace(draft, splits=[split for split in sides if len(split.test)])
     tested = np.concatenate([rows[:0], *(split.test for split in draft.splits)])
     if examples.continuous:
         note = (
@@ -50,6 +52,13 @@ def plan(
         )
         return draft if draft.splits else replace(draft, notes=[note])
     unscored = np.setdiff1d(classes, np.asarray(examples.labels[tested], str))
+    picked = picked_notes(examples)
+    if len(classes) - len(unscored) < 2 and picked:
+        note = (
+            "No accuracy is given yet: it needs such images of two classes, each in two groups or "
+            "more. The labelling page's offers include them."
+        )
+        return EvaluationPlan(draft.protocol, draft.description, [], [*picked, note])
     if len(classes) - len(unscored) < 2:
         note = (
             "No accuracy is given: it needs two classes with images to test that share no file, "
@@ -57,13 +66,23 @@ def plan(
             "had none. Label images from more groups."
         )
         return EvaluationPlan(draft.protocol, draft.description, [], [note])
-    notes = list(draft.notes)
+    notes = [*draft.notes, *picked]
     if len(unscored):
         notes.append(
-            f"The accuracy leaves out {name_classes(unscored)}: no image could be tested apart "
-            "from the training images' files, patients and groups."
+            f"The accuracy leaves out {name_classes(unscored)}: no {'such ' * bool(picked)}image "
+            "could be tested apart from the training images' files, patients and groups."
         )
     return EvaluationPlan(draft.protocol, draft.description, draft.splits, notes)
+
+
+def picked_notes(examples: Examples) -> list[str]:
+    if examples.picked is None or not examples.picked.any():
+        return []
+    return [
+        "Only images that were drawn at random, or that the job itself labels, are scored: "
+        f"{(~examples.picked).sum():,} of {len(examples.picked):,}. The rest were picked on the "
+        "labelling page for what they show, and would bias the accuracy."
+    ]
 
 
 def check_positive(settings: EvaluationSettings, classes: Strings) -> None:

@@ -17,7 +17,13 @@ from texture_core.learning.evaluation.results import (
     in_units,
     read_evaluation,
 )
-from texture_core.learning.holding_back import is_much_worse, lost_classes
+from texture_core.learning.holding_back import (
+    RENAMED_SHARE,
+    is_much_worse,
+    kept_together,
+    lost_classes,
+)
+from texture_core.pipeline.stages.label import Labelled
 from texture_core.pipeline.stages.train import Lesson
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
@@ -27,8 +33,11 @@ from texture_core.store.pieces import key_of
 from texture_core.store.tables import rows
 from texture_core.store.tables.items import holds, in_id_order
 from texture_core.store.tables.partitions import Rows
-from texture_core.store.tables.results import LabelRow
+from texture_core.store.tables.results import LabelRow, of_target
 from texture_core.texts import positions
+
+_FIRST_LABELS = 30
+"""A model of fewer is a first try, which the page's next labels always replace."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,25 @@ def is_guarded(
         return False
     was = standing.settings, standing.recipe, standing.reading, standing.job_key or job_key
     return was == (lesson.settings, lesson.method.recipe, lesson.method.reading, job_key)
+
+
+def is_page_work(
+    files: Files, standing: StoredModel | None, labelled: Labelled, target: str
+) -> bool:
+    """Whether the labels differ from the model's only as work on the labelling page makes them.
+
+    The accuracy then rises and falls with every batch, and classes come and go. A file that has
+    been cut short or scrambled is no such work.
+    """
+    if standing is None or standing.examples is None:
+        return True
+    then, now = rows.read_table(files, standing.examples), of_target(labelled.table, target)
+    after = rows.taken(LabelRow, now, positions(then["id"], now["id"]))
+    added = now.filter(rows.filled(now, "label") & ~rows.among(now["id"], then["id"]))
+    if not then["listed"].equals(after["listed"]) or rows.filled(added, "listed").any():
+        return False
+    pairs = zip(then["label"].to_pylist(), after["label"].to_pylist(), strict=True)
+    return len(then) < _FIRST_LABELS or kept_together(pairs) >= RENAMED_SHARE * len(then)
 
 
 def choose(
@@ -181,7 +209,8 @@ def _without_deleted(
     rows_now = np.where(stayed, own, np.where(np.isin(anywhere, own[stayed]), -1, anywhere))
     _, distinct = np.unique(rows_now, return_index=True)
     kept = distinct[rows_now[distinct] >= 0]
-    labels = {part: examples[part].take(kept) for part in ("label", "group", "split")}
+    parts = "label", "group", "split", "listed", "picked"
+    labels = {part: examples[part].take(kept) for part in parts}
     table = rows.changed(now.take(rows_now[kept]), **labels)
     return TrainingSet.of(table, draft.stack, lesson.training.continuous)
 

@@ -23,7 +23,9 @@ from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Selector, select_all
 from texture_core.inputs.labels.targets import NO, Cells, Kind
 from texture_core.inputs.labels.text import is_filled, plain
-from texture_core.job.schema import LabelSettings
+from texture_core.job.schema import Job, LabelSettings
+from texture_core.pipeline.request import Request
+from texture_core.pipeline.stages.edits import lay_over
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, StoredLabels
@@ -32,8 +34,14 @@ from texture_core.store.tables import rows
 from texture_core.store.tables.items import holds, in_id_order
 from texture_core.store.tables.metadata import unpacked
 from texture_core.store.tables.partitions import Rows, partition_of
-from texture_core.store.tables.results import LabelRow, groups, of_every_target, of_target
-from texture_core.texts import one_array
+from texture_core.store.tables.results import (
+    LabelRow,
+    groups,
+    of_every_target,
+    of_target,
+    target_field,
+)
+from texture_core.texts import Texts, one_array
 
 _SHOWN = 5
 
@@ -97,22 +105,20 @@ def _items(table: pa.Table, stack: bool, metadata: Iterable[str]) -> Items:
     return Items(ids, files, unpacked(table, metadata) if metadata else {}, boxes)
 
 
-def label(
-    files: Files,
-    draft: Snapshot,
-    settings: LabelSettings | None,
-    table: LabelFile | None,
-    columns: list[str],
-    cluster: Cluster,
-) -> Labelled:
-    """``table`` is the opened ``settings.file``, and ``columns`` are the features to train on."""
-    if settings is None:
-        return Labelled(draft.but(labels=None), rows.to_table(LabelRow))
+def label(files: Files, draft: Snapshot, job: Job, request: Request, cluster: Cluster) -> Labelled:
+    table, edits, columns = request.label_file, request.edits, request.method.columns
+    is_gone = edits is None and draft.labels and draft.labels.edits
+    lost = ("The labelling page's file is gone, and its labels with it.",) if is_gone else ()
+    if job.labels is None and edits is None:
+        return Labelled(draft.but(labels=None), rows.to_table(LabelRow), remarks=lost)
+    settings = job.labels or LabelSettings.model_construct()
     key, names = labels_key(settings, table, columns), draft.metadata
     wanted = _Wanted(
         table.selector if table else select_all if settings.folders else None,
         names if table and table.metadata else [],
         table.from_metadata if table else settings.targets_in_metadata,
+        one_array([row.id for row in edits.rows] if edits else []),
+        edits.digest if edits else "",
     )
     candidates = _candidates(files, draft, key, wanted, columns, cluster)
 
@@ -127,20 +133,29 @@ def label(
     given: dict[str, Any] = {
         str(part): found.table[part].fillna("").mask(unusable, "") for part in found.table
     }
+    targets = found.targets
+    if edits and not settings.has_origin:
+        targets = dict.fromkeys(edits.targets or [""], Kind.CLASSES)
+        given |= {target_field("label", target): "" for target in targets}
+    given |= {target_field("listed", t): given[target_field("label", t)] for t in targets}
     labelled = rows.changed(candidates, **given)
-    notes = found.notes
+    notes = (*found.notes, *lost)
+    if edits:
+        labelled, said = lay_over(labelled, targets, edits, job.sole_target)
+        notes += said
     # A DICOM patient or study is the better group, where there is one.
     if found.units is not None and (loose := ~(unusable | is_filled(groups(labelled)))).any():
         labelled = rows.changed(labelled, loose, group=found.units)
         notes += ("The images that one row labels are a group, which no evaluation splits.",)
 
     path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
-    stored = StoredLabels(path=path, key=key, labelled=int(_has_label(labelled).sum()))
+    count = int(_has_label(labelled).sum())
+    stored = StoredLabels(path=path, key=key, labelled=count, edits=wanted.edits)
     draft = draft.but(labels=stored, partitions=[p.but(in_labels=True) for p in draft.partitions])
     return Labelled(
         draft,
         labelled,
-        found.targets,
+        targets,
         found.unmatched,
         found.blank,
         found.unused_columns,
@@ -153,9 +168,9 @@ def _first_items(files: Files, draft: Snapshot) -> pa.Table:
     return rows.read_table(files, filled.items)[:_SHOWN] if filled else rows.to_table(LabelRow)
 
 
-def _has_label(labels: pa.Table) -> rows.Flags:
+def _has_label(labels: pa.Table, field: str = "label") -> rows.Flags:
     """Whether each item has a label for any target."""
-    return rows.flags(np.any([*map(is_filled, of_every_target(labels, "label"))], axis=0))
+    return rows.flags(np.any([*map(is_filled, of_every_target(labels, field))], axis=0))
 
 
 class _Wanted(NamedTuple):
@@ -166,6 +181,10 @@ class _Wanted(NamedTuple):
     """What the selector needs to see."""
     labelled_by: tuple[str, ...]
     """An item that has any of this metadata is wanted too."""
+    ids: Texts
+    """So are those that the labelling page's file names."""
+    edits: str
+    """The digest of that file."""
 
 
 def _candidates(
@@ -178,8 +197,9 @@ def _candidates(
 ) -> pa.Table:
     """The items that may have a label. Only the partitions that changed are searched again."""
     parts, changed = [rows.to_table(LabelRow)], draft.partitions
-    if draft.labels and draft.labels.key == key:
-        stored = rows.as_kind(LabelRow, rows.read_table(files, draft.labels.path), label="")
+    if draft.labels and (draft.labels.key, draft.labels.edits) == (key, wanted.edits):
+        blanks = dict.fromkeys(("label", "listed", "picked", "confirmed"), "")
+        stored = rows.as_kind(LabelRow, rows.read_table(files, draft.labels.path), **blanks)
         holding = np.array([*(p.in_labels for p in draft.partitions), False])
         parts.append(stored.filter(holding[partition_of(draft.partitions, stored["file"])]))
         changed = [partition for partition in draft.partitions if not partition.in_labels]
@@ -203,7 +223,7 @@ def _select(
         errors = known.errors()
         bare = errors.filter(~rows.among(errors["id"], table["id"]))
         table = pa.concat_tables([table, rows.as_kind(LabelRow, bare)]).combine_chunks()
-    chosen = rows.filled(table, "tag_label")
+    chosen = rows.filled(table, "tag_label") | rows.among(table["id"], wanted.ids)
     if wanted.selector:
         chosen |= wanted.selector(_items(table, stack, wanted.metadata))
     targets = {*map(plain, wanted.labelled_by)}
@@ -222,7 +242,7 @@ def _some(names: list[str]) -> str:
 
 
 def refuse_unlabelled(labelled: Labelled, settings: LabelSettings) -> None:
-    if _has_label(labelled.table).any():
+    if not settings.has_origin or _has_label(labelled.table, "listed").any():
         return
     if settings.folders:
         raise UsageError("labels.folders is set, but no image is in a subfolder of images.source")

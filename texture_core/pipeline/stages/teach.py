@@ -16,7 +16,7 @@ from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.borrow import borrow
-from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded
+from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded, is_page_work
 from texture_core.pipeline.stages.label import Labelled, refuse_unlabelled
 from texture_core.pipeline.stages.train import Lesson, train
 from texture_core.pipeline.summary import RunOptions
@@ -47,21 +47,33 @@ def teach(
     journal: Journal,
 ) -> Taught:
     draft, borrowed = labelled.draft, request.method.borrowed
-    if job.labels and not borrowed:
+    # A table that has never given a label may be there for its groups, beside the page's labels.
+    is_begun = request.edits and all(
+        is_page_work(files, m, labelled, t) for t, m in draft.models.items()
+    )
+    if job.labels and not (borrowed or is_begun):
         refuse_unlabelled(labelled, job.labels)
     learn = partial(train, files, draft, cluster=cluster, journal=journal)
 
-    def choice_for(lesson: Lesson) -> Choice:
+    remarks = list(labelled.remarks)
+
+    def choice_for(lesson: Lesson) -> Choice | None:
         if job.model.origin:
             return Choice(borrow(files, draft, lesson, job.model.origin, cluster, journal))
-        if is_guarded(draft.models.get(lesson.target), lesson, request.job_key, options):
+        standing = draft.models.get(lesson.target)
+        if is_guarded(standing, lesson, request.job_key, options) and not (
+            request.edits and is_page_work(files, standing, labelled, lesson.target)
+        ):
             return choose(files, draft, lesson, learn, cluster)
+        if request.edits and (lack := lesson.training.lack):
+            remarks.append(about(lesson.target, f"There is no model yet: {lack}"))
+            return None
         return Choice(learn(lesson).but(held_back=None))
 
     def choice_for_rare(lesson: Lesson) -> Choice | None:
         """A rare finding keeps its standing model, since the table may only be broken."""
         with suppress(UsageError):
-            if (choice := choice_for(lesson)).model.held_back:
+            if (choice := choice_for(lesson)) and choice.model.held_back:
                 return choice
         return None
 
@@ -79,8 +91,8 @@ def teach(
         )
         if not models:
             raise UsageError(note)
-        labelled = replace(labelled, remarks=(*labelled.remarks, note))
-    return Taught(draft.but(models=models), labelled, notes)
+        remarks.append(note)
+    return Taught(draft.but(models=models), replace(labelled, remarks=tuple(remarks)), notes)
 
 
 def lessons(

@@ -64,7 +64,8 @@ class Lesson:
         training = self.training
         protocol = training.evaluation(self.evaluation).model_dump(mode="json")
         shown = self.unused_columns, training.named_in_results, EVALUATION_VERSION
-        return key_of(self.model_key, training.digest, protocol, shown)
+        picked = training.picked.nonzero()[0].tolist()
+        return key_of(self.model_key, training.digest, protocol, shown, *picked)
 
 
 def train(

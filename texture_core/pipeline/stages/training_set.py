@@ -60,6 +60,19 @@ class TrainingSet:
         """Results by group show pseudonyms, so they do depend on the key."""
         return [pc.max(self.table[field]).as_py() for field in _PSEUDONYMS]
 
+    @property
+    def lack(self) -> str | None:
+        """Why no classifier can be trained on it."""
+        classes = self.table["label"].filter(~rows.among(self.table["split"], ["test"])).unique()
+        if self.continuous or len(classes) > 1:
+            return None
+        found = f"all are {classes[0].as_py()!r}" if len(classes) else "there are none"
+        return f"it needs labels of two classes, and {found} so far."
+
+    @property
+    def picked(self) -> rows.Flags:
+        return rows.filled(self.table, "picked")
+
     def has_label(self, label: str | None) -> bool:
         return label is not None and bool(rows.among(self.table["label"], [label]).any())
 
@@ -76,6 +89,7 @@ class TrainingSet:
             is_test=rows.among(table["split"], ["test"]),
             continuous=self.continuous,
             moves=moves,
+            picked=self.picked,
         )
 
     def evaluation(self, settings: EvaluationSettings) -> EvaluationSettings:

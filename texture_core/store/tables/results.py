@@ -47,16 +47,11 @@ class LabelRow(NamedTuple):
     label: str = ""
     group: str = ""
     split: str = ""
-
-
-class EditedRow(NamedTuple):
-    """What the labelling page's file adds to a ``LabelRow``, for each target."""
-
     listed: str = ""
-    """The label that the job's table, folders or metadata give."""
-    picked: bool = False
-    """Only the page labels it, and did not draw it at random. So it is never scored."""
-    confirmed: bool = False
+    """The label that the job's table, folders or metadata give, before the labelling page's."""
+    picked: str = ""
+    """How it was chosen, if only the page labels it and not at random. It is then never scored."""
+    confirmed: str = ""
 
 
 class GivenRow(NamedTuple):

@@ -27,7 +27,7 @@ _ARROW_TYPES = {
     # Parquet gives the field this name, so that a table that is read and written keeps its bytes.
     Numbers: pa.list_(pa.field("element", pa.float32())),
 }
-_FEW_VALUES = ["file", "state", "cause", "format", "metadata", "label", "prediction"]
+_FEW_VALUES = ["file", "state", "cause", "format", "metadata", "label", "listed", "prediction"]
 
 
 @cache
