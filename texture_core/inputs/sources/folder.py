@@ -17,7 +17,7 @@ from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.companions import Companions
 from texture_core.inputs.sources.joining import JoiningWalk
-from texture_core.inputs.sources.pairing import MaskFinder, Pairing
+from texture_core.inputs.sources.pairing import MaskFinder, Pairing, data_stamps
 from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.series import SeriesWalk
 from texture_core.inputs.sources.signatures import sign_layout, signer
@@ -68,6 +68,8 @@ class FolderSource(Source):
             aside = asides.get(name, "")
             mask = problem = members = note = ""
             known_as = [[name]]
+            if name.endswith(naming.HEADER_SUFFIXES):
+                stamp += data_stamps(tree, name)
             if entry := entries.get(name):
                 members, note = entry.members, entry.note
                 aside = entry.role if entry.role in ("mask", "aside") else aside

@@ -6,7 +6,9 @@ import re
 
 SEPARATORS = "_-. "
 
-VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr")
+HEADER_SUFFIXES = (".nhdr", ".hdr")
+"""Of the files whose voxels lie in another."""
+VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", *HEADER_SUFFIXES)
 MASK_SUFFIXES = (
     *(".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".npy", ".dcm", ".zarr"),
     *VOLUME_SUFFIXES,

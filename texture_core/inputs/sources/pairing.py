@@ -56,7 +56,10 @@ class MaskFinder:
             return Pairing(problem=f"has several masks: {', '.join(sorted(paths))}")
         if entries != paths:
             return Pairing(paths[0], fold_zarr(self._tree, entries[0]))
-        return Pairing(paths[0], self._tree.stat(paths[0]))
+        size, stamp, chunks, layout = self._tree.stat(paths[0])
+        if paths[0].endswith(naming.HEADER_SUFFIXES):
+            stamp += data_stamps(self._tree, paths[0])
+        return Pairing(paths[0], (size, stamp, chunks, layout))
 
     def _candidates(self, folder: str, name: str) -> list[str]:
         """The entries that fit best: by the same name, the same stem, or a mark such as _mask."""
@@ -107,6 +110,16 @@ class MaskFinder:
         except OSError as error:
             # It may be the mask, so it is an error if it is the only one that fits.
             return isinstance(error, BadEntry) or "." in entry
+
+
+def data_stamps(tree: Tree, header: str) -> str:
+    """Those of the files that share a header's stem, since its voxels may change without it."""
+    folder, name = split(header)
+    try:
+        names = list(tree.starting_with(folder, f"{naming.stem_of(name)}."))
+        return "".join(f" {tree.stat(folder + one)[1]}" for one in names if one[-1] != "/")
+    except OSError:  # reading it will say what is wrong
+        return ""
 
 
 def _marked_stem(entry: str) -> str:
