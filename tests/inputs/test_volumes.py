@@ -4,6 +4,7 @@ import gzip
 import time
 import tracemalloc
 
+import boto3
 import nibabel
 import nrrd
 import numpy as np
@@ -30,6 +31,8 @@ from texture_core.errors import ImageError, UsageError
 from texture_core.features import Grid
 from texture_core.inputs.images.reading import open_image
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.opening import open_source
+from texture_core.locations import split_s3
 
 CT = body(0)
 SCAN, GRID = Scan(CT), Grid((2.5, 0.8, 0.7))
@@ -58,7 +61,9 @@ def test_a_series_of_files_is_the_same_volume(tmp_path):
         assert_is(image.read(0), CT, GRID)
 
 
-@pytest.mark.parametrize("sides", [(3.3, 0.703125, 0.703125), (1, 1, 1), (0.45, 0.68, 0.68)])
+@pytest.mark.parametrize(
+    "sides", [(3.3, 0.703125, 0.703125), (1, 1, 1), (0.45, 1.171875, 1.171875)]
+)
 def test_an_oblique_scan_is_the_same_from_every_format(tmp_path, sides):
     random = np.random.default_rng(2)
     halfway = [Rotation.from_euler(axis, 45, degrees=True) for axis in "xyz"]
@@ -170,6 +175,32 @@ def test_time_points_are_numbered_and_vectors_are_channels(tmp_path):
 def test_kinds_of_nrrd(tmp_path, name, header):
     scan = Scan(CT.astype(">i2")).turned((1, 0, 2), (1, 1, -1))
     assert_is(volume(write_nrrd(tmp_path / name, scan, **header)), CT, GRID)
+
+
+def test_a_change_to_a_data_file_is_one_to_its_header(tmp_path):
+    def signature():
+        source = open_source(str(tmp_path), masks=str(tmp_path), options=ReadOptions(volumes=True))
+        (file,) = (one for one in source.list("", None, 9).files if one.name == "a.nhdr")
+        assert file.mask == "a_mask.hdr"
+        return file.signature
+
+    write_nrrd(tmp_path / "a.nhdr", SCAN, encoding="raw")
+    write_nifti(tmp_path / "a_mask.hdr", SCAN, nibabel.Nifti1Pair)
+    seen = {signature()}
+    for name in ("a.raw", "a_mask.img"):
+        (tmp_path / name).write_bytes(b"")
+        seen.add(signature())
+    assert len(seen) == 3
+
+
+def test_volumes_on_s3(tmp_path, bucket):
+    scan, (name, prefix), client = SCAN.turned(*TURNS[29]), split_s3(bucket), boto3.client("s3")
+    paths = [write_nrrd(tmp_path / "a.nhdr", scan), write_nrrd(tmp_path / "b.nrrd", scan)]
+    paths += [write_nifti(tmp_path / own, scan) for own in ("c.nii", "d.nii.gz")]
+    for path in tmp_path.iterdir():
+        client.upload_file(str(path), name, f"{prefix}/{path.name}")
+    for path in paths:
+        assert_is(volume(f"{bucket}/{path.name}"), CT, GRID)
 
 
 def test_a_flat_nrrd_and_one_with_only_spacings(tmp_path):

@@ -52,7 +52,8 @@ class _Decoded:
         values = self.values if self.colour is None else self.colour
         return values.reshape(-1, *values.shape[-2:])
 
-    def __getitem__(self, box: tuple[slice, ...]) -> _Decoded:
+    def __getitem__(self, sides: tuple[slice, ...]) -> _Decoded:
+        box = sides[0], sides[1]
         colour = None if self.colour is None else self.colour[(..., *box)]
         valid = None if self.valid is None else self.valid[box]
         grid = self.grid and self.grid.cut(box, self.values.shape[-2:])

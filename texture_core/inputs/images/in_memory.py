@@ -48,9 +48,9 @@ def mask_series(values: Array, volumes: bool) -> list[Series]:
 
 def unmasked(values: Array, series: Series) -> Array:
     """The pixels of a NumPy masked array that are masked in no channel."""
-    hidden, shape = np.ma.getmaskarray(values), (series.count, *series.shape)
-    if series.count == 1 and hidden.ndim < 4:
-        shape = series.shape
+    hidden = np.ma.getmaskarray(values)
+    is_flat = series.count == 1 and hidden.ndim < 4
+    shape = series.shape if is_flat else (series.count, *series.shape)
     if hidden.ndim == len(shape):
         return ~hidden
     return np.asarray(~hidden.any(axis=-1 if hidden.shape[:-1] == shape else 0))

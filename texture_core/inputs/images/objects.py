@@ -37,8 +37,8 @@ def label_image(values: Array, mask_value: MaskValue | None, lossy: bool = False
 
     A colour's number is its hexadecimal name. One ``mask_value`` makes the mask two-valued.
 
-    >>> label_image(np.array([[9, 0, 9, 4]]), None), label_image(np.array([[9, 0, 9, 4]]), 9)
-    (array([[9, 0, 9, 4]]), array([[1, 0, 2, 0]]))
+    >>> [label_image(np.array([[9, 0, 9, 4]]), value).tolist() for value in (None, 9)]
+    [[[9, 0, 9, 4]], [[1, 0, 2, 0]]]
     """
     numbers, wanted = numbers_of(values), wanted_values(mask_value)
     if numbers is None or lossy or is_blurred(values):

@@ -166,5 +166,5 @@ def _taking(source: OpenFile, header: Header, end: int, axes: str, shape: Shape)
 def _parsed(header: Header, text: bytes, shape: Shape) -> Array:
     with decoding("NRRD", quote=False), quietly():
         fields = {"type": header["type"], "encoding": "text", "dimension": len(shape)}
-        sizes = np.array(shape[::-1])
-        return nrrd.read_data({**fields, "sizes": sizes}, io.BytesIO(text), index_order="C")
+        fields["sizes"] = np.array(shape[::-1])
+        return np.asarray(nrrd.read_data(fields, io.BytesIO(text), index_order="C"))

@@ -58,8 +58,9 @@ class VolumeCutter:
         if number not in self._lesions:
             raise MissingPart(f"its mask has no object {number}")
         (part, block), whole = self._place(number), self._whole
-        cut = [None if one is None else one[..., *block].copy() for one in whole[1:]]
-        voxels = Voxels(whole.values[:, *block].copy(), *cut)
+        colour = None if whole.colour is None else whole.colour[:, *block].copy()
+        invalid = None if whole.invalid is None else whole.invalid[block].copy()
+        voxels = Voxels(whole.values[:, *block].copy(), colour, invalid)
         grid = self._grid.cut(block, self._volume.lattice.shape)
         plane = self._plane(voxels, self._lesions[number][1].mask(), grid)
         return replace(plane, part=part, whole=self._whole_pixels)
@@ -76,7 +77,7 @@ class VolumeCutter:
         """By number, each with the first voxel of the array that it was found in."""
         if self._masks is None:
             raise ImageError("objects are found in a mask, and it has none; give it one")
-        found = {}
+        found: dict[int, tuple[list[int], Object]] = {}
         for block, labels, _ in self._masks.layers(self._position):
             start = [side.start for side in block]
             found |= {number: (start, one) for number, one in find_objects([labels]).items()}

@@ -123,11 +123,12 @@ def rounded(length: float) -> float:
     >>> rounded(np.float32(0.977)), rounded(2.99999), rounded(0.9765625), rounded(0.97656244)
     (0.977, 3.0, 0.976562, 0.976562)
     """
-    length, short = float(length), float(f"{length:.3g}")
-    if abs(short - length) <= 2e-5 * length:
-        return short
+    length = float(length)
+    for digits, slack in ((3, 2e-5), (4, 1e-5)):
+        if abs((short := float(f"{length:.{digits}g}")) - length) <= slack * length:
+            return short
     # Halving a field of view gives lengths that end in 5, so the turning point lies above that.
-    digits = 5 - floor(log10(length))
+    digits = 5 - floor(log10(length / 2))
     return round(length - 0.25 * 10.0**-digits, digits)
 
 

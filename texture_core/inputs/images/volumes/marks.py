@@ -31,11 +31,11 @@ class Patch(NamedTuple):
 
 
 class _Sheet(NamedTuple):
-    """A frame of a mask, and where it lies: at ``index`` in an array that has this ``fit``."""
+    """A frame of a mask, and where it lies: at ``place`` in an array that has this ``fit``."""
 
     frame: int
     fit: Fit
-    index: int = 0
+    place: int = 0
     segment: int = 0
     """Its number, if the frame holds one segment."""
 
@@ -170,7 +170,7 @@ class Marks:
                 yield self._placed(labels, sheet, sheet.segment or channel)
 
     def _meets_the_slice(self, sheet: _Sheet) -> bool:
-        whole = slice(sheet.index, sheet.index + 1), *(slice(0, n) for n in self._frame_shape)
+        whole = slice(sheet.place, sheet.place + 1), *(slice(0, n) for n in self._frame_shape)
         across = sheet.fit.block(whole)[0]
         return bool(across.start <= 0 < across.stop)
 
@@ -181,7 +181,7 @@ class Marks:
             whole = [slice(0, length) for length in self._frame_shape]
             labels = labels[np.ix_(*map(nearest, whole, self._frame_shape, labels.shape))]
         box = bounding_box(labels != 0)
-        block = sheet.fit.block((slice(sheet.index, sheet.index + 1), *box))
+        block = sheet.fit.block((slice(sheet.place, sheet.place + 1), *box))
         labels = sheet.fit.turned(labels[np.newaxis, *box])
         if self._is_slice:
             labels = labels[max(-block[0].start, 0) : max(1 - block[0].start, 0)]

@@ -62,6 +62,8 @@ class SliceMasks:
             places = {
                 f: (k, z) for k, v in enumerate(volumes) for z, f in enumerate(v.stack.frames)
             }
+            if len(places) < image.count:
+                raise ImageError("its frames are not all in a volume; set images.volumes")
             self._find = places.__getitem__
         masks = VolumeMasks(series, options, volumes)
         self._inside, self._layers = lru_cache(1)(masks.inside), lru_cache(1)(masks.layers)

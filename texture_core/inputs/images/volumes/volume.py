@@ -164,7 +164,7 @@ class _Filling:
         return np.dtype(np.float32 if is_single else np.float64)
 
     def _widen(self, dtype: np.dtype[Any], channel: int, k: int) -> None:
-        if (self.array.dtype, dtype) == (np.int16, np.uint16):  # none was negative
+        if self.array.dtype == np.int16 and dtype == np.uint16:  # none was negative
             self.array = self.array.view(dtype)
             return
         shape, filled = self.array.shape, self.frames(0, k)
