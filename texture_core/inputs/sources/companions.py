@@ -93,11 +93,13 @@ class Companions:
 
     def has_image(self, folder: str, stem: str, id_length: int = 0) -> bool:
         """Whether an image has this stem, followed by a hexadecimal id of the given length."""
+        if self._volumes and self._has(f"{folder}{stem}/"):  # It may be a series.
+            return True
         with suppress(OSError):
             for entry in self._names_with_stem(folder, stem, id_length):
                 name = entry.rstrip("/")
                 if naming.may_be_image(name) and (
-                    name == entry or self._volumes or self._tree.is_zarr(folder + entry)
+                    name == entry or self._tree.is_zarr(folder + entry)
                 ):
                     return True
         return False

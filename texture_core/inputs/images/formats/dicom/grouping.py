@@ -58,7 +58,7 @@ def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Grou
         belong = [n for n in lost if surveys[n].kind == "slice" and surveys[n].shape == shape]
     else:
         belong, stacks = [n for n in lost if surveys[n].kind == "slice"], [[]]
-    is_scout = len(stacks) > 1 and surveys[names[0]].is_called_scout
+    is_scout = (len(stacks) > 1 or len(names) == 1) and surveys[names[0]].is_called_scout
     passed_over = {*lost} - {*belong}
     for stack in [stacks[0] + belong, *stacks[1:]]:
         if is_scout or (len(stack) == 1 and len(stacks) > 1):
