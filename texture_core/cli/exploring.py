@@ -147,10 +147,13 @@ def inspect(
     """Draw every stage of both papers' methods for one image."""
     from texture_core.inputs.images.named import read_plane
     from texture_core.inputs.side_files import STAGES_SUFFIX
+    from texture_core.inputs.sources.tree import ZARR_MARKERS
     from texture_core.reports.inspection import write_stages
 
     out = out or Path(Path(image).stem + STAGES_SUFFIX)
     chosen = int(channel) if channel and channel.isdigit() else channel
+    is_zarr = any(Path(image, marker).exists() for marker in ZARR_MARKERS)
+    volumes |= Path(image).is_dir() and not is_zarr  # Such a folder can only be a DICOM series.
     write_stages(read_plane(image, mask=mask, channel=chosen, volumes=volumes), out)
     say(f"Wrote {out}")
 
