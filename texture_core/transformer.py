@@ -164,7 +164,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _options(self, grids: list[Grid] | None = None) -> ReadOptions:
         """A spacing with three axes makes the images volumes."""
-        kinds = {grid.is_volume for grid in grids or [self._grid()] if grid}
+        kinds = {grid.is_volume for grid in [*(grids or ()), self._grid()] if grid}
         if (volumes := self.volumes or True in kinds) and False in kinds:
             raise UsageError("the spacing of a volume has three numbers: (z, y, x)")
         if self.channel_axis not in (None, *range(-3 - volumes, 3 + volumes)):

@@ -10,7 +10,7 @@ class _Workers(ThisProcess):
     def __init__(self, guard):
         self.guard = guard
 
-    def on_each(self, task, addresses=None):
+    def on_each(self, task, addresses=None, keeps_child=True):
         return {}
 
 

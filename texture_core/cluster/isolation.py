@@ -51,6 +51,8 @@ class Guard:
     """Bytes for each child."""
     memory_alone: int | None = None
     """Bytes for a task that exceeded ``memory``, and is run again with no other beside it."""
+    keeps_child: bool = True
+    """False for a task that leaves much memory behind, as compiling does."""
 
     def sharing(self, total: int, children: int) -> Guard:
         """These terms with ``total`` bytes shared out, unless they set a limit already."""
@@ -202,7 +204,7 @@ class _Pool:
         reusable = False
         try:
             result = child.call(guard, task, fatal, careful)
-            reusable = True
+            reusable = guard.keeps_child
             return result
         finally:
             with self._lock:

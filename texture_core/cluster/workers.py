@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any, Generic
 
@@ -84,11 +84,12 @@ class DaskWorkers(Workers):
             self._look()
 
     def on_each(
-        self, task: Callable[[], Result], addresses: Iterable[str] = ()
+        self, task: Callable[[], Result], addresses: Iterable[str] = (), keeps_child: bool = True
     ) -> dict[str, Result]:
         """Run at once on these workers (by default all), however busy they are."""
         where = list(addresses or self._threads)
-        results = self._broadcast(where, _run_now, self.guard, sandboxed(task))
+        guard = replace(self.guard, keeps_child=keeps_child)
+        results = self._broadcast(where, _run_now, guard, sandboxed(task))
         for result in results.values():
             if isinstance(result, Exception):
                 raise result

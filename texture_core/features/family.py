@@ -237,8 +237,8 @@ def extract(
 
 def _values(family: Family, scene: Scene) -> Floats:
     if scene.is_volume and family.takes != "volume":
-        parts = [weight * _values(family, one).astype(float) for one, weight in scene.slices()]
-        return np.sum(parts, axis=0).astype(np.float32)  # type: ignore[no-any-return]
+        shares = [weight * _values(family, one).astype(float) for one, weight in scene.slices()]
+        return np.asarray(np.sum(shares, axis=0), np.float32)
     planes, colour, _ = view = scene.view(
         "surroundings" if family.sees_context else "close-up" if family.ignores_frame else "whole"
     )

@@ -25,8 +25,8 @@ NO_VALID_PIXELS = "no valid pixels: the mask is empty, or covers no finite value
 _NATIVE_TYPES = frozenset(map(np.dtype, PIXEL_TYPES))
 
 Result = TypeVar("Result")
-Box = tuple[slice, ...]
-"""A range for each axis, as ``scipy.ndimage.find_objects`` gives them."""
+Box = tuple[Any, ...]
+"""A slice for each axis, as ``scipy.ndimage.find_objects`` gives them."""
 
 
 class Image:
@@ -50,7 +50,8 @@ class Image:
     def __init__(self, pixels: Array, mask: Mask | None = None) -> None:
         self.pixels = _read_only(pixels)
         self.mask: Mask | None = None if mask is None else _read_only(mask)
-        self.shape: tuple[int, ...] = pixels.shape
+        self.shape: Any = pixels.shape
+        """(H, W), or (Z, H, W) for a volume."""
         self._shared: dict[tuple[Hashable, ...], Any] = {}
 
     @classmethod
@@ -137,7 +138,7 @@ def bounding_box(mask: Mask) -> Box:
     if mask.ndim == 3:
         used = np.flatnonzero(mask.any(axis=(1, 2))).tolist()
         depth = slice(used[0], used[-1] + 1) if used else slice(0, 0)
-        return depth, *bounding_box(mask[depth].any(axis=0))
+        return depth, *bounding_box(np.asarray(mask[depth].any(axis=0)))
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask, bool).view(np.uint8))
     return slice(top, top + height), slice(left, left + width)
 

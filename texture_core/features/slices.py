@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -71,8 +72,8 @@ def _areas(pixels: Array, mask: Mask | None) -> Array:
     depth, height, width = pixels.shape[-3:]
     areas, contrasts = np.zeros(depth, np.int64), np.zeros(depth)
     sketch = tuple(slice(None, None, side // _SKETCH + 1) for side in (height, width))
-    everywhere = np.ones((height, width), bool)
-    for z in range(depth) if mask is None else np.flatnonzero(mask.any(axis=(1, 2))):
+    everywhere: Any = np.ones((height, width), bool)
+    for z in range(depth) if mask is None else np.flatnonzero(mask.any(axis=(1, 2))).tolist():
         plane, inside = slice_of(pixels, mask, z)
         layers, valid = plane.reshape(-1, height, width), everywhere
         if layers.dtype.kind == "f" or np.ma.is_masked(layers):

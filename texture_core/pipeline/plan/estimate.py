@@ -16,11 +16,12 @@ import numpy as np
 from texture_core.cluster.isolation import Guard, run_isolated, stop_children
 from texture_core.cluster.tasks import sandboxed
 from texture_core.errors import TextureError
-from texture_core.features import Feature
+from texture_core.features import Feature, kernels_are_cached
 from texture_core.locations.s3 import as_file
 from texture_core.pipeline.plan.backlog import Load, sample
 from texture_core.pipeline.plan.batches import BATCH_BYTES
 from texture_core.pipeline.worker.measuring import Extraction, Measurer
+from texture_core.pipeline.worker.preflight import compile_kernels
 from texture_core.store.backend import Content
 from texture_core.store.overlay import Overlay
 from texture_core.store.tables.files import FileRow
@@ -55,6 +56,9 @@ def estimate(loads: Sequence[Load], extraction: Extraction, guard: Guard) -> Est
     files = sample([f for load in loads for f in load.sample[:: -(-most // load.files)]])
     guard = replace(guard, run=secrets.token_hex(8))
     try:
+        if extraction.features and not kernels_are_cached():
+            compiling = sandboxed(partial(compile_kernels, []))
+            run_isolated(replace(guard, keeps_child=False), compiling)
         task = sandboxed(partial(_try_parts if extraction.parts else _try_out, extraction, files))
         seconds, stored, found, usable = pickle.loads(run_isolated(guard, task))
     finally:

@@ -87,4 +87,4 @@ def _compile_kernels(extraction: Extraction, cluster: Cluster, journal: Journal)
     if hosts := {address.rpartition(":")[0]: address for address in cold}:
         with journal.stage("compile kernels (first run only)"):
             task = partial(compile_kernels, list(extraction.features.values()))
-            workers.on_each(task, hosts.values())
+            workers.on_each(task, hosts.values(), keeps_child=False)
