@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.support.families import Millilitres
 from texture_core.errors import ImageError, UsageError
-from texture_core.features import Grid, Hu, Intensity, extract
+from texture_core.features import Grid, Hu, Intensity, Layout, extract
 
 
 class CloseUp(Millilitres):
@@ -33,6 +33,19 @@ def test_a_family_that_takes_volumes_gets_all_voxels_and_their_spacing():
 def test_other_families_average_slices_within_the_mask():
     expected = np.mean([Intensity()(VOLUME[z], LESION[z]) for z in (5, 7, 9, 11, 13)], axis=0)
     assert_allclose(Intensity()(VOLUME, LESION, spacing=(3, 1, 1)), expected, 1e-5, 1e-5)
+
+
+def test_pooled_values_turn_as_a_planes_do():
+    upright, turned = (
+        Layout()(v, spacing=(3, 1, 1)) for v in (VOLUME, np.rot90(VOLUME, 1, (1, 2)))
+    )
+    assert_allclose(Layout().turned(upright), turned, atol=1e-3)
+
+
+def test_context_reaches_around_a_lesion_within_its_slices():
+    family = Layout(context=True)
+    expected = np.mean([family(VOLUME[z], LESION[z]) for z in (5, 7, 9, 11, 13)], axis=0)
+    assert_allclose(family(VOLUME, LESION, spacing=(3, 1, 1)), expected, atol=1e-6)
 
 
 def test_a_volume_of_one_slice_is_that_slice():

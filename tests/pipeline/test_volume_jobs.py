@@ -214,3 +214,14 @@ def test_a_large_volume_is_never_held_twice(tmp_path, monkeypatch):
         tracemalloc.stop()
     assert_array_equal(values, volume.reshape(-1))
     segment.checked_shard()
+
+
+def test_a_slice_on_s3_is_fetched_without_its_volume(bucket, proxy, monkeypatch):
+    monkeypatch.setattr(segments, "_MOST_HELD", 1 << 20)
+    volume = np.random.default_rng(0).integers(1 << 16, size=20 << 18, dtype=np.uint16)
+    files = Files.at(bucket)
+    segment = segments.Segment(files, "pixels", segments.write_segment(files, "pixels", volume))
+    assert_array_equal(segment.read(np.array([0]), volume.size)[0], volume)
+    proxy.requests.clear()
+    assert_array_equal(segment.read(np.array([5 << 18]), 1 << 18)[0], volume[5 << 18 : 6 << 18])
+    assert 0 < sum(request.downloaded for request in proxy.requests) < volume.nbytes / 10

@@ -61,7 +61,7 @@ def write(location: str, content: bytes | IO[bytes]) -> None:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     if size <= _LARGEST_PART:
-        _request("put_object", location, Body=file.read())
+        _request("put_object", location, Body=file)
     else:
         with s3_faults():
             client().upload_fileobj(file, *split_s3(location))

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import partial
 from itertools import chain
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
 import google_crc32c
@@ -22,7 +22,7 @@ import numpy as np
 from numcodecs import blosc
 from numpy.typing import NDArray
 
-from texture_core.errors import DamagedStoreError
+from texture_core.errors import DamagedStoreError, TextureError
 from texture_core.store.backend import Files
 from texture_core.store.pieces import check_piece, checksum, digest_of_parts, read_piece
 
@@ -99,10 +99,16 @@ def write_segment(files: Files, column: str, values: NDArray[Any]) -> int:
     metadata, index = form.to_json(), np.empty((form.chunks, 2), "<u8")
     # The name depends on every byte, and there may be no room for a packed volume beside its own.
     with SpooledTemporaryFile(_MOST_HELD) as shard:
-        shard.write(index.tobytes())
-        for number, start in enumerate(range(0, len(values), rows)):
-            index[number] = shard.tell(), shard.write(_packed(values[start : start + rows], rows))
-        shard.seek(0)
+        try:
+            shard.write(index.tobytes())
+            for k, start in enumerate(range(0, len(values), rows)):
+                index[k] = shard.tell(), shard.write(_packed(values[start : start + rows], rows))
+            shard.seek(0)
+        except OSError as error:
+            raise TextureError(
+                f"a large image cannot pass through {gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with room for it."
+            ) from None
         shard.write(index.tobytes())
         shard.seek(0)
         segment = digest_of_parts(chain(iter(partial(shard.read, 1 << 20), b""), [metadata]))
