@@ -32,6 +32,9 @@ _TINTS = {
 }
 _NUCLEAR = re.compile("dapi|hoechst|dna|nucle", re.IGNORECASE)
 
+Limits = Sequence[tuple[float, float]]
+"""A black and a white for each channel, or for all. Without any, each image has its own."""
+
 
 def tints(channels: Sequence[object]) -> list[str]:
     """Each channel's colour in a composite. Microscopists expect a nuclear stain in blue.
@@ -64,8 +67,8 @@ def resized(layers: NDArray[Any], size: tuple[int, int]) -> NDArray[np.float32]:
     return np.stack([one(plane) for plane in layers.reshape(-1, *layers.shape[-2:])])
 
 
-def composed(layers: NDArray[np.float32], is_colour: bool, channels: Sequence[object] = ()) -> Rgb:
-    """(H, W, 3) for the screen. Each channel is stretched to its range, and NaN is background.
+def limits_of(layers: NDArray[Any], is_colour: bool) -> NDArray[np.float32]:
+    """Each layer's black and white, which leave out a few stray values.
 
     Colours of 8 bits are left as they are, since a stain's hue and depth mean something.
     """
@@ -74,13 +77,28 @@ def composed(layers: NDArray[np.float32], is_colour: bool, channels: Sequence[ob
     low, high = np.nan_to_num(np.nanquantile(sample, [0.005, 0.998], axis=1)).astype(np.float32)
     if is_colour:
         low[:], high[:] = (0, 255) if 2 < high.max() <= 255 else (low.min(), high.max())
+    return np.column_stack([low, high])
+
+
+def mixing(count: int, channels: Sequence[object]) -> list[tuple[float, float, float]]:
+    """The red, green and blue that each of so many layers adds to a composite."""
+    names = tints(channels if len(channels) == count else range(count))
+    return [_TINTS[name] for name in names] if count > 1 else [(1, 1, 1)]
+
+
+def composed(
+    layers: NDArray[np.float32],
+    is_colour: bool,
+    channels: Sequence[object] = (),
+    limits: Limits = (),
+) -> Rgb:
+    """(H, W, 3) for the screen. Each channel is stretched to its limits, and NaN is background."""
+    low, high = np.array(limits or limits_of(layers, is_colour), np.float32).T
     shown = np.moveaxis(layers, 0, -1) - low
-    shown /= np.where(high > low, high - low, 1)
+    shown /= np.where(high != low, high - low, 1)
     shown = np.nan_to_num(shown.clip(0, 1, out=shown), copy=False, nan=0.96 * is_colour)
     if not is_colour:
-        names = tints(channels if len(channels) == len(layers) else range(len(layers)))
-        mixing = [_TINTS[name] for name in names] if len(layers) > 1 else [(1, 1, 1)]
-        shown = shown @ np.array(mixing, np.float32)
+        shown = shown @ np.array(mixing(len(layers), channels), np.float32)
     return np.asarray((255 * shown.clip(0, 1)).round(), np.uint8)
 
 
@@ -99,14 +117,15 @@ def picture(
     channels: Sequence[object] = (),
     side: int = _SIDE,
     spacing: Sequence[float] = (1, 1),
+    limits: Limits = (),
 ) -> Rgb:
     """A plane, reduced or enlarged to one size in its true proportions, with its mask outlined."""
     height, width = np.multiply(pixels.shape[-2:], spacing).tolist()
-    pixels = windowed(pixels, mask)
+    pixels = pixels if limits else windowed(pixels, mask)
     scale = side / max(height, width)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     shown = composed(
-        resized(pixels if colour is None else colour, size), colour is not None, channels
+        resized(pixels if colour is None else colour, size), colour is not None, channels, limits
     )
     if mask is not None:
         cover = resized(mask * np.uint8(255), size)[0]
@@ -115,13 +134,18 @@ def picture(
 
 
 def picture_of(
-    plane: Plane, channels: Sequence[object] = (), side: int = _SIDE, *, outlined: bool = True
+    plane: Plane,
+    channels: Sequence[object] = (),
+    side: int = _SIDE,
+    *,
+    outlined: bool = True,
+    limits: Limits = (),
 ) -> Rgb:
     """The ``picture`` of a plane, or of a volume's telling slice."""
     plane = plane.slice()
     spacing = plane.grid.spacing if plane.grid else (1, 1)
     mask = plane.mask if outlined else None
-    return picture(plane.pixels, plane.colour, mask, channels, side, spacing)
+    return picture(plane.pixels, plane.colour, mask, channels, side, spacing, limits)
 
 
 def windowed(pixels: NDArray[Any], mask: NDArray[np.bool_] | None = None) -> NDArray[Any]:
