@@ -1,16 +1,14 @@
 """Exports and pages, of a store whose names and labels try to be formulas and markup."""
 
 import csv
-import os
 
 import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from playwright.sync_api import sync_playwright
 
+from tests.support.browser import chromium
 from tests.support.project import Project, cli, texture
-from tests.support.services import need
 
 FORMULA, MARKUP = "=1+1", "<img src=x onerror=alert(1)>"
 NAMES = ["=cmd.png", "<script>alert(1)<.png", "001.png", 'a,"b".png']
@@ -83,10 +81,8 @@ def test_the_pages_open_in_a_browser_and_text_stays_text(awkward):
     report, sheet = awkward.folder / "report.html", awkward.folder / "sheet.html"
     cli("report", awkward.job, report)
     cli("search", awkward.job, NAMES[1], "--html", sheet)
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    chromium = os.environ.get("CHROMIUM") or need("chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         requests, dialogs = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("dialog", lambda dialog: dialogs.append(dialog.dismiss()))

@@ -9,7 +9,15 @@ from typing import Annotated
 
 import typer
 
-from texture_core.cli import exploring, maintaining, predicting, running, starting, watching
+from texture_core.cli import (
+    exploring,
+    labelling,
+    maintaining,
+    predicting,
+    running,
+    starting,
+    watching,
+)
 from texture_core.cli.terminal import tell
 from texture_core.errors import TextureError, UsageError
 from texture_core.version import __version__
@@ -28,6 +36,7 @@ for command in (
     starting.demo,
     starting.init,
     running.run,
+    labelling.label,
     running.submit,
     watching.status,
     watching.cancel,
