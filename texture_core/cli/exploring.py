@@ -250,6 +250,8 @@ def audit(
             _say_frame(table.head(top))
         if len(table) > top:
             say(f"... `texture-core export JOB {name} {name}.csv` gives them all.")
+    if len(suspects) and "error" not in suspects:
+        tell("\n`texture-core label JOB` shows the labels in doubt, to correct or confirm.")
 
 
 def _open(job: str, target: str | None) -> Archive:

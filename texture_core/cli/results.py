@@ -80,7 +80,7 @@ def say_flags(counts: Mapping[str, int]) -> None:
     if counts["review"] or counts["unfamiliar"]:
         say(
             f"{counted(counts['unfamiliar'], 'unfamiliar image')}, unlike any in training; "
-            f"{counts['review']:,} marked for review."
+            f"{counts['review']:,} marked for review, which `texture-core label JOB` shows."
         )
 
 
