@@ -56,6 +56,8 @@ benchmark: install
 	$(PEERS) benchmarks/decoding.py
 	$(PEERS) benchmarks/archive.py
 	$(PEERS) benchmarks/scale.py
+	$(BIN)/python benchmarks/labelling_page.py 100000
+	$(BIN)/python benchmarks/labelling_page.py 1000000
 	$(PEERS) benchmarks/parts.py
 	$(PEERS) benchmarks/volumes.py
 	$(PEERS) benchmarks/maps.py

@@ -50,7 +50,7 @@ def command(*arguments: object, code: Path | None = None) -> Measured:
                 if time.perf_counter() - listed > 0.5:
                     watched, listed = [process, *process.children()], time.perf_counter()
                 for member in watched:
-                    peaks[member.pid] = _peak_memory(member.pid)
+                    peaks[member.pid] = peak_memory(member.pid)
                     cpu[member.pid] = sum(member.cpu_times()[:2])
             time.sleep(0.01 if time.perf_counter() - start < 3 else 0.1)
         seconds = time.perf_counter() - start
@@ -62,7 +62,7 @@ def command(*arguments: object, code: Path | None = None) -> Measured:
         return Measured(seconds, out.read(), *own, largest, sorted(cpu.values(), reverse=True))
 
 
-def _peak_memory(pid: int) -> int:
+def peak_memory(pid: int) -> int:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return 1024 * int(next(line for line in lines if line.startswith("VmHWM")).split()[1])
 
