@@ -6,13 +6,9 @@ of columns in docs/pyradiomics.md is compared, under the settings that the page 
 
 from __future__ import annotations
 
-import sys
-
-# This folder goes last, or its radiomics.py would hide PyRadiomics.
-sys.path.append(sys.path.pop(0))
-
 import logging
 import re
+import sys
 from pathlib import Path
 
 import numpy as np

@@ -329,3 +329,9 @@ def test_too_large_a_box_is_refused_quickly_but_may_be_resampled():
     assert measured(pixels, spacing=8, features="morph_vol_approx") == {
         "morph_vol_approx": pixels.size
     }
+
+
+def test_a_large_volume_leaves_less_room():
+    grid = Grid((1.0, 1.0, 1.0), (0, 0, 0), (1000, 512, 512))
+    with pytest.raises(ImageError, match="at most 20,000,000"):
+        extract([Radiomics(bins=8)], np.zeros((80, 512, 512), np.uint8), grid=grid)

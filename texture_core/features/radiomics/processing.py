@@ -15,6 +15,8 @@ from texture_core.kernels.arrays import Array, Doubles, Mask
 
 MOST_VOXELS = 30_000_000
 """In the box round a region, after resampling. A worker of 1.5 GB has room for that many."""
+LARGE_VOLUME, MOST_VOXELS_IN_LARGE = 100_000_000, 20_000_000
+"""A worker holds the whole volume too, so a large one leaves less room."""
 MOST_LEVELS = 4096
 
 # Spacings that went through float32 must give the same grid, and the same ties in a mask.
@@ -40,7 +42,7 @@ def cut_out(image: Image) -> Lesion:
     """The region on the image's own grid. Without a mask, it is the whole image."""
     box = _box(image)
     _refuse_too_many(
-        [side.stop - side.start for side in box], "use a mask, or set a coarser `spacing`"
+        image, [side.stop - side.start for side in box], "use a mask, or set a coarser `spacing`"
     )
     region = np.ones(image.shape, bool) if image.mask is None else image.mask[box]
     return _lesion(image.pixels[box], region, image.grid.spacing)
@@ -52,7 +54,7 @@ def resample(image: Image, spacing: Sequence[float], cubic: bool) -> Lesion:
     start = grid.start or (0,) * len(box)
     sides = zip(box, start, grid.whole or image.shape, grid.spacing, spacing, strict=True)
     axes = [_Axis.covering(*side) for side in sides]
-    _refuse_too_many([axis.length for axis in axes], "set a coarser `spacing`")
+    _refuse_too_many(image, [axis.length for axis in axes], "set a coarser `spacing`")
 
     def weights(cubic: bool) -> list[kernels.interpolation.Taps]:
         sides = zip(axes, start, image.shape, strict=True)
@@ -176,9 +178,10 @@ def _lesion(pixels: Array, region: Mask, spacing: tuple[float, ...]) -> Lesion:
     return Lesion(kernels.statistics.exact_floats(pixels), np.ascontiguousarray(region), spacing)
 
 
-def _refuse_too_many(shape: Sequence[int], remedy: str) -> None:
-    if math.prod(shape) > MOST_VOXELS:
+def _refuse_too_many(image: Image, shape: Sequence[int], remedy: str) -> None:
+    is_large = math.prod(image.grid.whole or image.shape) > LARGE_VOLUME
+    if math.prod(shape) > (most := MOST_VOXELS_IN_LARGE if is_large else MOST_VOXELS):
         raise ImageError(
             f"the region's box has {' x '.join(f'{side:,}' for side in shape)} voxels, and "
-            f"`radiomics` measures at most {MOST_VOXELS:,}; {remedy}"
+            f"`radiomics` measures at most {most:,} in such an image; {remedy}"
         )
