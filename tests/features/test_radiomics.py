@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, spatial, special
 from skimage import measure
 
+from texture_core import kernels
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import (
     Feature,
@@ -158,6 +159,17 @@ def test_morphology_is_that_of_scikit_images_mesh(seed):
     legendre = special.eval_legendre(n, (alpha**2 + beta**2) / (2 * alpha * beta))
     ellipsoid = 4 * math.pi * a * b * ((alpha * beta) ** n / (1 - 4 * n**2)) @ legendre
     assert found["morph_area_dens_aee"] == pytest.approx(area / ellipsoid, rel=1e-5)
+
+
+def test_the_hull_of_any_small_or_flat_region_is_qhulls():
+    random, steps = np.random.default_rng(0), np.vstack([np.eye(3), -np.eye(3)]) / 2
+    for _ in range(100):
+        mask = random.random(random.integers(1, 12, 3)) < 1.2 * random.random() ** 2
+        mask[0, 0, 0] = True
+        hull = spatial.ConvexHull((np.argwhere(mask)[:, None] + steps).reshape(-1, 3) * SPACING)
+        solid, diameter = kernels.hull.measure(kernels.outline.padded(mask), SPACING)
+        longest = spatial.distance.pdist(hull.points[hull.vertices]).max()
+        assert_allclose([*solid, diameter], [hull.volume, hull.area, longest])
 
 
 def test_mirrors_and_swapped_axes_change_no_value():

@@ -6,6 +6,7 @@ from . import edge_points as edge_points
 from . import gabor as gabor
 from . import gradients as gradients
 from . import histogram as histogram
+from . import hull as hull
 from . import intensity as intensity
 from . import interpolation as interpolation
 from . import jets as jets

@@ -1,4 +1,4 @@
-"""The surface that marching cubes draw round a region, and its convex hull.
+"""The surface that marching cubes draw round a region.
 
 In a plane the surface is the line of marching squares, so a volume is an area and an area a length.
 """
@@ -9,20 +9,13 @@ import math
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from texture_core.kernels import outline
 from texture_core.kernels.arrays import Array, Doubles
 from texture_core.kernels.jit import DOUBLE, kernel, reads, writes
 
 # The most triangles that one cube holds.
 _TRIANGLES = 5
-# Rows within this distance are compared, to spare Qhull most of the points that are no corners.
-_NEAR = 4
-_EMPTY_ROW = -(2**30)
-# From a voxel to the mesh's vertices, in z and y. The first lies along x instead.
-_STEPS = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])
 
 
 class Solid(NamedTuple):
@@ -38,20 +31,6 @@ def surface(framed: Array, spacing: tuple[float, ...]) -> Solid:
         codes = np.empty(framed.shape[2] - 1, np.uint8)
         volume, area = _march_cubes(framed, _cube_table(spacing), codes)
     return Solid(volume * math.prod(spacing), area)
-
-
-def hull(framed: Array, spacing: tuple[float, ...]) -> tuple[Solid, float]:
-    """The convex hull of the mesh, and the largest distance between two of its corners."""
-    if framed.ndim == 2:
-        halves = outline.corners(framed).astype(np.int32)
-        corners = halves * (spacing[1] / 2, spacing[0] / 2)
-        volume = cv2.contourArea(halves) * math.prod(spacing) / 4
-        return Solid(volume, cv2.arcLength(corners.astype(np.float32), True)), _longest(corners)
-
-    from scipy.spatial import ConvexHull
-
-    found = ConvexHull(_outermost(framed) * spacing)
-    return Solid(found.volume, found.area), _longest(found.points[found.vertices])
 
 
 @cache
@@ -78,17 +57,6 @@ def _cube_table(spacing: tuple[float, ...]) -> Doubles:
     areas = np.linalg.norm(normals * math.prod(spacing) / spacing, axis=2)
     shadows, heights = normals[..., 0], (first + second + third)[..., 0] / 3
     return np.stack([areas, shadows * heights, shadows], axis=1).sum(axis=2)  # type: ignore[no-any-return]
-
-
-def _outermost(framed: Array) -> Doubles:
-    """Some of the mesh's vertices, among which are all the corners of its hull."""
-    reach = np.full((len(framed) + 2 * _NEAR, framed.shape[1] + 2 * _NEAR, 2), _EMPTY_ROW, np.int32)
-    chosen = np.zeros((*reach.shape, len(_STEPS)), bool)
-    _find_reach(framed, reach)
-    _choose(reach, _STEPS, chosen)
-    z, y, side, step = np.unravel_index(np.flatnonzero(chosen), chosen.shape)
-    x = (reach[z, y, side] + (step == 0) / 2) * (2 * side - 1)
-    return np.column_stack([z + _STEPS[step, 0] / 2, y + _STEPS[step, 1] / 2, x])
 
 
 @kernel((reads("uint8"), DOUBLE, DOUBLE))
@@ -122,45 +90,3 @@ def _march_cubes(framed: Array, table: Doubles, codes: Array) -> tuple[float, fl
                     area += table[codes[x], 0]
                     volume += table[codes[x], 1] + z * table[codes[x], 2]
     return abs(volume), area
-
-
-@kernel((reads("uint8", 3), writes("int32", 3)))
-def _find_reach(framed: Array, reach: Array) -> None:
-    """How far each row reaches to the left and to the right: minus its first x, and its last."""
-    for z in range(len(framed)):
-        for y in range(framed.shape[1]):
-            row = framed[z, y]
-            left = right = _EMPTY_ROW
-            for x in range(len(row)):
-                left = max(left, -x if row[x] else _EMPTY_ROW)
-                right = max(right, x if row[x] else _EMPTY_ROW)
-            reach[z + _NEAR, y + _NEAR, 0], reach[z + _NEAR, y + _NEAR, 1] = left, right
-
-
-@kernel((reads("int32", 3), reads("int64"), writes("boolean", 4)))
-def _choose(reach: Array, steps: Array, chosen: Array) -> None:
-    """A row's end is no corner if the line between two other rows' ends reaches as far."""
-    for z in range(_NEAR, len(reach) - _NEAR):
-        for y in range(_NEAR, reach.shape[1] - _NEAR):
-            for side in range(2):
-                here = reach[z, y, side]
-                hidden = here == _EMPTY_ROW
-                for dz in range(_NEAR + 1):
-                    for dy in range(-_NEAR if dz else 1, 0 if hidden else _NEAR + 1):
-                        both = reach[z + dz, y + dy, side] + reach[z - dz, y - dy, side]
-                        hidden |= both >= 2 * here
-                for step in range(0 if hidden else len(steps)):
-                    beside = reach[z + steps[step, 0], y + steps[step, 1], side]
-                    chosen[z, y, side, step] = step == 0 or beside < here
-
-
-@kernel((reads("float64"),))
-def _longest(points: Array) -> float:
-    longest = 0.0
-    for first in range(len(points)):
-        for second in range(first):
-            squared = 0.0
-            for axis in range(points.shape[1]):
-                squared += (points[first, axis] - points[second, axis]) ** 2
-            longest = max(longest, squared)
-    return math.sqrt(longest)

@@ -25,6 +25,11 @@ def first_order(values: Array) -> Doubles:
     """
     ranked = exact_floats(values).reshape(-1)
     ranked.sort()
+    return first_order_of_sorted(ranked)
+
+
+def first_order_of_sorted(ranked: Array) -> Doubles:
+    """As ``first_order``, for a vector of floats in rising order."""
     statistics = np.empty(_STATISTICS)
     _first_order(ranked, statistics)
     return statistics

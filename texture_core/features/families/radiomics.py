@@ -129,8 +129,8 @@ class Radiomics(Family):
             region = lesion.region
             del lesion, inside  # the matrices of a large region need the room
         if "ih" in groups:
-            ranked = np.arange(1, len(counts) + 1, dtype=np.uint16).repeat(counts)
-            of_levels = kernels.statistics.first_order(ranked)
+            ranked = np.arange(1, len(counts) + 1, dtype=np.float32).repeat(counts)
+            of_levels = kernels.statistics.first_order_of_sorted(ranked)
             parts += [of_levels[:-2], kernels.histogram.describe(counts, of_levels[_MEAN])]
             del ranked
         if matrices:

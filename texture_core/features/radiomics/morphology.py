@@ -29,7 +29,7 @@ def values(lesion: Lesion, inside: Mask, mean: float) -> list[float]:
     spacing, axes = lesion.spacing, lesion.region.ndim
     framed = kernels.outline.padded(lesion.region)
     volume, area = mesh = kernels.mesh.surface(framed, spacing)
-    hull, diameter = kernels.mesh.hull(framed, spacing)
+    hull, diameter = kernels.hull.measure(framed, spacing)
     scatter = kernels.region.scatter(framed)
     semi_axes = _semi_axes(scatter, spacing)
     major, minor, least = (*semi_axes, 0)[:3]
