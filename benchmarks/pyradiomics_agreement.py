@@ -34,7 +34,7 @@ def theirs(image: sitk.Image, mask: sitk.Image, **settings: object) -> dict[str,
     extractor.disableAllFeatures()
     extractor.enableFeaturesByName(**wanted)
     found = extractor.execute(image, mask)
-    return {name.removeprefix("original_"): float(value) for name, value in found.items()}
+    return {name.removeprefix("original_"): float(value.real) for name, value in found.items()}
 
 
 def ours(image: sitk.Image, mask: sitk.Image, **parameters: object) -> dict[str, float]:
