@@ -118,8 +118,9 @@ def test_a_confirmed_label_leaves_the_audit(project):
     assert doubted[0].prediction == "across"
     page.confirm(["down/odd.png"])
     assert page.view("doubtful").total == len(doubted) - 1
+    assert "down/odd.png" not in cli("audit", project.job).out
     assert not project.run()["trained"]
-    assert "down/odd.png" not in project.open().suspects().index
+    assert "down/odd.png" not in cli("audit", project.store).out
 
 
 def test_the_pages_work_is_never_held_back_but_a_broken_file_is(tmp_path):

@@ -22,8 +22,9 @@ from texture_core.archive.shares import block_shares
 from texture_core.archive.tables import as_frame
 from texture_core.errors import UsageError
 from texture_core.features.family import spacing_for
+from texture_core.inputs.labels.edits import read_edits
 from texture_core.job import networks
-from texture_core.job.loading import store_location
+from texture_core.job.loading import load_job, names_a_store, store_location
 from texture_core.job.method import features_of
 from texture_core.learning.search.similarity import near_duplicates
 from texture_core.settings import unknown
@@ -39,10 +40,15 @@ def open_store(location: str | os.PathLike[str], target: str | None = None) -> A
 
     Of several targets, search and audit are about ``target``, or else about the first.
     """
-    return Archive(store_location(location), target)
+    archive = Archive(store_location(location), target)
+    archive.job_file = None if names_a_store(os.fspath(location)) else os.path.abspath(location)
+    return archive
 
 
 class Archive(StoredImages):
+    job_file: str | None = None
+    """The job through which it was opened, if any."""
+
     def search(
         self,
         query: str | int | os.PathLike[str] | ArrayLike,
@@ -148,13 +154,21 @@ class Archive(StoredImages):
             found = found.sort_values("error", key=abs, ascending=False, kind="stable")
             return found.head(-(-len(found) // 10))
         differs = rows.flags(pc.not_equal(table["suggested_label"], table["label"]))
-        labels = rows.as_kind(LabelRow, self._labels(self.target))
-        differs &= ~rows.among(table["id"], labels["id"].filter(rows.filled(labels, "confirmed")))
+        differs &= ~rows.among(table["id"], self._confirmed())
         ranked = table.filter(differs & rows.filled(table, "suggested_label")).sort_by(
             "label_probability"
         )
         fields = ["label", "suggested_label", "label_probability", "group"]
         return as_frame([self.shown(ranked, fields)]).round({"label_probability": 6})
+
+    def _confirmed(self) -> list[str]:
+        """As the job's file has them now, since they need no run. Otherwise as the store does."""
+        job = load_job(self.job_file) if self.job_file else None
+        if job and (edits := read_edits(job.edits_file, job.sole_target)):
+            images = edits.images(self.target or job.sole_target)
+            return [name for name, edit in images.items() if edit.confirmed]
+        labels = rows.as_kind(LabelRow, self._labels(self.target))
+        return list(labels["id"].filter(rows.filled(labels, "confirmed")).to_pylist())
 
     @property
     def checked_labels(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -11,10 +12,12 @@ import locket
 
 from texture_core.errors import DiskFullError, TextureError
 from texture_core.inputs.labels.edits import Edit, Edits, Key, content_of
-from texture_core.store.backend import Files
+from texture_core.store.backend import PARTIAL, Files
 
 _PATIENCE = 30
 """Seconds to wait for another writer."""
+
+_DRAFT = "[0-9a-f]" * 12 + PARTIAL
 
 Rows = Mapping[Key, Edit | None]
 """None stands for no row."""
@@ -81,8 +84,13 @@ class EditsFile:
 
     def _write(self, decide: Callable[[], Rows]) -> tuple[Edits, Rows]:
         place = Path(self.path).resolve()  # a link stays a link
+        lock = place.with_name(f".{place.name}.lock")
         try:
-            with locket.lock_file(str(place.with_name(f".{place.name}.lock")), timeout=_PATIENCE):
+            lock.touch(0o666 if self._shared else 0o600)
+            with locket.lock_file(str(lock), timeout=_PATIENCE):
+                if not self._steps:  # a writer that was killed may have left its draft
+                    for draft in place.parent.glob(f"{glob.escape(place.name)}.{_DRAFT}"):
+                        draft.unlink()
                 wanted, before = decide(), self.read()
                 rows = {key: edit for key, edit in wanted.items() if before.rows.get(key) != edit}
                 keys = {key: None for key in wanted if key.name} | before.rows | rows
