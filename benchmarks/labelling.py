@@ -34,8 +34,8 @@ TIMED = """
 import json, resource, sys, time
 from texture_core.labelling.labeller import Labeller
 page, times = Labeller(sys.argv[1]), {}
-items = page.classes(), page.offers().items
-items, times["opening, and the first offers"] = items[1], time.time() - float(sys.argv[2])
+items = page.offers().items
+times["starting, and the first offers"] = time.time() - float(sys.argv[2])
 def timed(name, call):
     start = time.perf_counter()
     result = call()

@@ -100,6 +100,18 @@ def test_only_random_images_are_scored_and_groups_are_kept_whole(tmp_path):
     assert f"are scored: {len(fair)} of 50" in notes(summary)
 
 
+def test_the_sites_of_a_well_that_the_plate_map_lacks_are_one_group(project):
+    _, table = layouts.plate(project.folder)
+    table.write_text("".join(table.read_text().splitlines(keepends=True)[:-1]))
+    images = {"source": "plate", "pattern": "{well}_s{site}_w{channel}.tif"}
+    settings = {"file": table.name, "label_column": "treatment"}
+    page = opened(project.configure(images=images, labels=settings))
+    ids = [item.id for item in page.view("all", where={"well": "B06"}).items]
+    page.give(ids, "across")
+    project.run()
+    assert len(ids) == 2 and project.open().items()["group"].value_counts().tolist() == [2] * 12
+
+
 def test_picked_images_alone_give_a_model_and_no_accuracy(project):
     page = opened(project.configure(labels=None))
     for label in CLASSES:

@@ -120,6 +120,10 @@ class Keys:
         free[near.of_item[found[found >= 0]]] = -1
         return Link(np.where(found < 0, free[near.of_row], found), of_item)
 
+    def of_items(self, items: Items) -> Texts:
+        """Each item's own values in these columns, as a row might write them."""
+        return compute.replace_substring(item_keys(self.columns, items), _APART, " ")
+
     def example(self, items: Items) -> str:
         """How some item has what the rows are joined on."""
         wanted = {*map(gist, self.columns)}

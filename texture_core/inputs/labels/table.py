@@ -214,7 +214,9 @@ class LabelTable(LabelFile):
         lists_classes = is_plain and used <= labels.table["label"].nunique()
         if lists_classes or len(np.unique(images[rows >= 0])) <= used:
             return None
-        return join.by.written.take(pa.array(rows, mask=rows < 0)).fill_null("")
+        units = join.by.written.take(pa.array(rows, mask=rows < 0)).fill_null("")
+        # The labelling page may label the images of a well or a study that has no row.
+        return _either(units, join.by.of_items(items)) if isinstance(join.by, Keys) else units
 
     def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:
         """Each image numbers its own objects, so one number in two images is two things."""
