@@ -50,6 +50,7 @@ benchmark: install
 	$(PEERS) benchmarks/papers.py "$(DATA)"
 	$(PEERS) benchmarks/networks.py "$(DATA)/radiographs/images"
 	$(PEERS) benchmarks/hybrid.py "$(DATA)"
+	$(PEERS) benchmarks/labelling.py "$(DATA)"
 	$(PEERS) benchmarks/kernels.py "$(DATA)/radiographs/images"
 	$(PEERS) benchmarks/whole_job.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/interfaces.py "$(DATA)/radiographs"
