@@ -10,7 +10,7 @@ counted apart, level by level, so that only one row of each matrix exists at a t
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -31,9 +31,9 @@ _TABLE, _STACK = writes("uint32"), writes("int64", 3)
 def statistics(framed: Framed, of_pairs: bool, of_runs: bool) -> dict[str, Tables]:
     """Of ``cm``, ``rlm`` or both."""
     found = {}
-    together = of_pairs and framed.count**2 <= min(16 * framed.voxels, _FEW_LEVELS**2)
+    together = of_pairs and framed.highest**2 <= min(16 * framed.voxels, _FEW_LEVELS**2)
     if together or of_runs:
-        triangles, found["rlm"] = _pairs_and_runs(framed, framed.count if together else 0)
+        triangles, found["rlm"] = _pairs_and_runs(framed, framed.highest if together else 0)
     if together:
         values = cooccurrence.statistics(triangles)
         found["cm"] = values[1:], values[:1]
@@ -51,9 +51,9 @@ def _pairs_and_runs(framed: Framed, paired: int) -> tuple[Array, Tables]:
     places = scratch.borrow("places", (framed.voxels + 1,), np.uint32)
     _find(levels, places)
     marks = scratch.borrow("marks", levels.shape, np.uint16)
-    table = np.zeros((paired + 1 + longest, framed.count + 1), np.uint32)
+    table = np.zeros((paired + 1 + longest, framed.highest + 1), np.uint32)
     triangles = np.zeros((len(steps) + 1, paired, paired), np.int64)
-    merged, row = np.zeros((longest, framed.count + 1), np.uint32), np.zeros(longest, np.int64)
+    merged, row = np.zeros((longest, framed.highest + 1), np.uint32), np.zeros(longest, np.int64)
     sums, columns = emphases.start(len(steps) + 1, longest)
     kept = _count(levels, steps, places[:-1], marks, table, triangles, merged, row, sums, columns)
     each = emphases.statistics(sums[:-1], columns[:-1], framed.voxels)
@@ -62,7 +62,7 @@ def _pairs_and_runs(framed: Framed, paired: int) -> tuple[Array, Tables]:
 
 
 def _pairs_by_level(framed: Framed) -> Tables:
-    count, ways = framed.count, len(framed.steps)
+    count, ways = framed.highest, len(framed.steps)
     places, ends = sort(framed.levels, count)
     row, met = np.zeros((count + 1, ways), np.uint32), np.empty(count + 1, np.uint32)
     histograms, totals = np.zeros((ways + 1, 3, 2 * count), np.int64), np.zeros((ways + 1, 3))
@@ -97,7 +97,7 @@ def _mark(levels: Array, step: int, paired: int, marks: Array) -> None:
 
 @helper
 def _tabulate(
-    levels: Array, step: int, places: Array, paired: int, marks: Array, table: Array
+    levels: Array, step: int, places: Array, paired: int, marks: Array, table: Any
 ) -> None:
     """Count the voxels by mark and level."""
     if step > 1:
@@ -106,12 +106,13 @@ def _tabulate(
             table[marks[places[k]], levels[places[k]]] += 1
         return
     # Along a row each mark waits for the last. Bits spare it a branch that is hard to predict.
-    run = 0
+    run = np.int64(0)
     for k in range(len(places)):
         level, behind = levels[places[k]], levels[np.uintp(places[k] - 1)]
         equal = (np.int64(level ^ behind) - 1) >> 63
         run = (run + 1) & equal
-        table[np.uintp(min(np.uint16(behind | equal), paired) + run), level] += 1
+        mark = min((behind | equal) & 0xFFFF, paired) + run
+        table[np.uintp(mark), level] += 1
 
 
 @helper

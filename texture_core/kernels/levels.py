@@ -32,8 +32,8 @@ class Framed(NamedTuple):
     """The flat step of each of the ``DIRECTIONS``."""
     voxels: int
     """How many levels are not 0."""
-    count: int
-    """The number of gray levels."""
+    highest: int
+    """The number of gray levels, whether or not the highest occurs."""
 
     @classmethod
     def of(cls, volume: Array, count: int, across: bool) -> Framed:
@@ -43,7 +43,8 @@ class Framed(NamedTuple):
         if levels.max() > count:
             raise ValueError(f"A gray level lies above the stated number of levels, {count}.")
         steps = DIRECTIONS[across].dot((height * width, width, 1))
-        return cls(levels, (depth, height, width), across, steps, np.count_nonzero(levels), count)
+        voxels = int(np.count_nonzero(levels))
+        return cls(levels, (depth, height, width), across, steps, voxels, count)
 
 
 def in_frame(name: str, volume: Array, shape: tuple[int, ...], across: bool) -> Array:
@@ -56,7 +57,7 @@ def in_frame(name: str, volume: Array, shape: tuple[int, ...], across: bool) -> 
 
 def sort(levels: Array, count: int) -> tuple[Array, Array]:
     """The places of all levels but 0. Those of level i are ``places[ends[i - 1] : ends[i]]``."""
-    places = scratch.borrow("places", (np.count_nonzero(levels),), np.uint32)
+    places = scratch.borrow("places", (int(np.count_nonzero(levels)),), np.uint32)
     ends = np.zeros(count + 2, np.int64)
     _sort(levels, ends, places)
     return places, ends[:-1]

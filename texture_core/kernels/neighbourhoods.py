@@ -22,11 +22,11 @@ _ROWS = {
 def statistics(framed: Framed) -> tuple[Doubles, Doubles]:
     """A row for tone difference, unless no voxel has a neighbour, and one for dependence."""
     rows = _ROWS[framed.across].dot((framed.shape[1] * framed.shape[2], framed.shape[2]))
-    gaps, dependences = np.zeros((2, framed.count + 1, 3 * len(rows) + 1), np.int64)
+    gaps, dependences = np.zeros((2, framed.highest + 1, 3 * len(rows) + 1), np.int64)
     around, equal = np.empty(CHUNK + 2, np.uint32), np.empty(CHUNK + 2, np.uint16)
     _count(framed.levels, rows, around, equal, gaps, dependences)
     sums, columns = emphases.start(1, 3 * len(rows))
-    tones, values = np.empty((3, framed.count)), np.empty((1, 5))
+    tones, values = np.empty((3, framed.highest)), np.empty((1, 5))
     kinds = _take_rows(gaps, dependences, tones, sums, columns)
     _tone_statistics(tones[0, :kinds], tones[1, :kinds], tones[2, :kinds], values[0])
     return values[: kinds > 0], emphases.statistics(sums, columns, framed.voxels)

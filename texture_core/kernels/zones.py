@@ -11,7 +11,7 @@ import numpy as np
 from texture_core.kernels import emphases, scratch
 from texture_core.kernels.arrays import Array, Doubles, Mask
 from texture_core.kernels.emphases import SUMS, add_row
-from texture_core.kernels.jit import INDICES, INT, helper, kernel, reads
+from texture_core.kernels.jit import INDICES, INT, helper, kernel, reads, writes
 from texture_core.kernels.levels import (
     CHUNK,
     COUNTS,
@@ -31,7 +31,8 @@ _FAR = 2**16 - 2
 def _choices(across: bool) -> Array:
     """For each set of equal earlier neighbours, as bits: the one to follow, and those left to join.
 
-    Neighbours that touch are in one zone already, so the best choice leaves the fewest.
+    Neighbours that touch are in one zone already, so the best choice leaves the fewest. The empty
+    set follows the voxel itself, which counts as one more direction.
     """
     ways = DIRECTIONS[across]
     bits = 1 << np.arange(len(ways))
@@ -39,7 +40,9 @@ def _choices(across: bool) -> Array:
     members = sets[:, None] & bits > 0
     left = sets[:, None] & ~((abs(ways[:, None] - ways).max(axis=2) <= 1) @ bits)
     best = np.where(members, members.sum(axis=1)[left], len(ways)).argmin(axis=1)
-    return np.stack([best, left[sets, best]], axis=1).astype(np.uint16)
+    rest = left[sets, best]
+    best[0] = len(ways)
+    return np.stack([best, rest], axis=1).astype(np.uint16)
 
 
 _CHOICES = {across: _choices(across) for across in DIRECTIONS}
@@ -56,25 +59,25 @@ def depths(framed: Framed, region: Mask) -> Array:
 
 def statistics(framed: Framed, depth: Array) -> tuple[Doubles, Doubles]:
     """A row for the size-zone matrix, and one for the distance-zone matrix."""
-    levels, steps, voxels = framed.levels, framed.steps, framed.voxels
     # Every voxel may be a part, but memory that is never touched costs nothing.
-    part_levels = scratch.borrow("part levels", (voxels + 1,), np.uint16)
-    sizes, distances = scratch.borrow("part measures", (2, voxels + 1), np.uint32)
-    parents = scratch.borrow("places", (voxels + 1,), np.uint32)
-    labels = scratch.borrow("recent labels", (1 << int(steps[-1]).bit_length(),), np.uint32)
-    links = scratch.borrow("links", (CHUNK,), np.uint16)
-    choices = _CHOICES[framed.across]
+    room = framed.voxels + CHUNK
+    part_levels = scratch.borrow("part levels", (room,), np.uint16)
+    sizes, distances = scratch.borrow("part measures", (2, room), np.uint32)
+    parents = scratch.borrow("places", (room,), np.uint32)
+    steps, choices = np.concatenate([framed.steps, [0]]), _CHOICES[framed.across]
+    labels = scratch.borrow("recent labels", (1 << int(steps[-2] + CHUNK).bit_length(),), np.uint32)
+    work = np.empty((2, CHUNK), np.uint16)
     parts = _label(
-        levels, steps, depth, choices, links, labels, part_levels, parents, sizes, distances
+        framed.levels, steps, depth, choices, work, labels, part_levels, parents, sizes, distances
     )
     largest, deepest = _merge(part_levels[:parts], parents, sizes, distances)
     del parents  # Sorting needs the room.
-    zones, ends = sort(part_levels[:parts], framed.count)
+    zones, ends = sort(part_levels[:parts], framed.highest)
     values = []
     for measures, most in ((sizes, largest), (distances, deepest)):
         sums, columns = emphases.start(1, most)
         _tally(zones, ends, measures, np.zeros(columns.shape, np.int64), sums, columns)
-        values.append(emphases.statistics(sums, columns, voxels)[:, :-1])
+        values.append(emphases.statistics(sums, columns, framed.voxels)[:, :-1])
     return values[0], values[1]
 
 
@@ -100,7 +103,7 @@ def _deepen(levels: Array, width: int, slice_step: int, spare: Array, depth: Arr
         rows, gap, deepest = depth[start : start + length], 1, np.uint16(0)
         for x in range(len(rows)):
             deepest = max(deepest, rows[x])
-        while gap < min(deepest, width):
+        while gap < deepest and gap < width:
             for x in range(len(rows)):
                 spare[x] = rows[x]
             _lower(rows[gap:], spare, gap)
@@ -116,13 +119,25 @@ def _root(parents: Array, part: int) -> int:
     return part
 
 
-@kernel((LEVELS, INDICES, LEVELS, reads("uint16"), SHORTS, WORDS, SHORTS, *[WORDS] * 3))
+@helper
+def _link(levels: Array, start: int, steps: Array, links: Array) -> None:
+    """Set a bit for each direction in which the earlier neighbour has the same level."""
+    own = levels[start:]
+    for x in range(len(links)):
+        links[x] = 0
+    for way in range(len(steps)):
+        behind, bit = levels[start - steps[way] :], np.uint16(1 << way)
+        for x in range(len(links)):
+            links[x] |= bit if behind[x] == own[x] else np.uint16(0)
+
+
+@kernel((LEVELS, INDICES, LEVELS, reads("uint16"), writes("uint16"), WORDS, SHORTS, *[WORDS] * 3))
 def _label(
     levels: Array,
     steps: Array,
     depth: Array,
     choices: Array,
-    links: Array,
+    work: Array,
     labels: Array,
     part_levels: Array,
     parents: Array,
@@ -130,33 +145,37 @@ def _label(
     distances: Array,
 ) -> int:
     """Give the number of parts. A part's parent is an earlier one of its zone, or itself."""
-    parts, ring = 0, len(labels) - 1
-    for start in range(steps[-1], len(levels), CHUNK):
-        own = levels[start : start + CHUNK]
+    parts, ready, ring = 0, 0, len(labels) - 1
+    for start in range(steps[-2], len(levels), CHUNK):
+        own, own_depth = levels[start : start + CHUNK], depth[start:]
+        links, meetings, met = work[0, : len(own)], work[1], 0
+        _link(levels, start, steps[:-1], links)
+        for new in range(ready, parts + CHUNK):
+            parents[new], sizes[new], distances[new] = new, 0, _FAR
+        ready = parts + CHUNK
+        # Only the last of these three loops has branches that are hard to predict.
         for x in range(len(own)):
-            links[x] = 0
-        for way in range(len(steps)):
-            behind, bit = levels[start - steps[way] :], np.uint16(1 << way)
-            for x in range(len(own)):
-                links[x] |= bit if behind[x] == own[x] else np.uint16(0)
-        for x in range(len(own)):
-            level = own[x]
-            if level:
-                place, equal = start + x, links[x]
-                # To prepare a new part every time is cheaper than to guess if one is needed.
-                new = np.uintp(parts)
-                part_levels[new], parents[new], sizes[new], distances[new] = level, parts, 0, _FAR
-                part = labels[np.uintp((place - steps[choices[equal, 0]]) & ring)]
-                part = part if equal else np.uint32(parts)
+            if own[x]:
+                here, equal = np.uintp((start + x) & ring), links[x]
+                labels[here] = parts
+                labels[here] = labels[np.uintp((start + x - steps[choices[equal, 0]]) & ring)]
                 parts += equal == 0
-                labels[np.uintp(place & ring)] = part
+                meetings[np.uintp(met)] = x
+                met += choices[equal, 1] != 0
+        for x in range(len(own)):
+            if own[x]:
+                part = labels[np.uintp((start + x) & ring)]
+                part_levels[part] = own[x]
                 sizes[part] += 1
-                distances[part] = min(distances[part], depth[np.uintp(place)])
-                while choices[equal, 1]:
-                    equal = choices[equal, 1]
-                    other = labels[np.uintp((place - steps[choices[equal, 0]]) & ring)]
+                distances[part] = min(distances[part], own_depth[x])
+        for x in meetings[:met]:
+            part, equal = labels[(start + x) & ring], choices[links[x], 1]
+            while equal:
+                other = labels[(start + x - steps[choices[equal, 0]]) & ring]
+                if parents[other] != parents[part]:
                     first, second = _root(parents, part), _root(parents, other)
                     parents[max(first, second)] = min(first, second)
+                equal = choices[equal, 1]
     return parts
 
 
