@@ -80,7 +80,7 @@ def principal_axes(values: Array, actions: Array, count: int) -> Array:
 def fit(vocabulary: Vocabulary, actions: Array, seed: int = 0) -> Codebook:
     """PCA, then expectation-maximisation. ``actions`` are the symmetries of a descriptor."""
     random, skip = np.random.default_rng(seed), len(vocabulary.context)
-    rows = sample(vocabulary, random)
+    rows = sample(vocabulary, np.random.default_rng(seed))
     axes = principal_axes(rows[:, 1 + skip :], actions[:, skip:, skip:], vocabulary.components)
     axes = block_diag(np.eye(skip), axes)
     symmetries = np.round(axes @ actions @ axes.T)

@@ -95,7 +95,7 @@ def test_wrong_parameters_in_python_are_explained(parameters, message):
 
 def test_families_state_the_side_that_they_work_at():
     sides = [feature.family.working_side for feature in RECIPES["default"].features]
-    assert sides == [317, 64, 317, None, 64, 128]
+    assert sides == [400, 64, 400, None, 64, 128]
     assert (LBP().working_side, LBP(size=96).working_side) == (None, 96)
 
 

@@ -24,7 +24,7 @@ def distance(family, first, second):
 
 
 def test_an_image_takes_at_most_32_kb():
-    assert sum(values.nbytes for values in extract(FAMILIES, picture())) <= 32 * 1024
+    assert sum(values.nbytes for values in extract(FAMILIES, picture())) <= 32_000
 
 
 @pytest.mark.parametrize("image", [picture(), radiograph_like(), data.coins()])
@@ -88,14 +88,20 @@ def test_layout_says_where_an_edge_is_and_which_way_it_faces():
     image = np.random.default_rng(0).random((60, 60)) / 4
     image[:, 45:] += 1
     strengths = dict(zip(Layout().columns, Layout()(image), strict=True))
-    assert max(strengths, key=strengths.get).endswith("column4_0deg")
+    assert max(strengths, key=strengths.get).endswith(("column5_0deg", "column6_0deg"))
 
 
-@pytest.mark.parametrize(("shape", "step"), [((61, 83), 1), ((140, 173), 3)])
+@pytest.mark.parametrize(("shape", "step"), [((61, 83), 1), ((140, 173), 3), ((310, 341), 5)])
 def test_jets_match_the_formula_across_tiles(shape, step, monkeypatch):
     monkeypatch.setattr(jets, "TILE", 48)
     image = picture("gravel", *shape)
     assert_allclose(Jets()(image), slow.jets(image.astype(float), step), atol=1e-3)
+
+
+def test_layout_hardly_notices_that_a_fine_texture_was_resized():
+    gravel, other = data.gravel()[:200, :200], data.gravel()[200:400, :200]
+    resized = cv2.resize(gravel, (150, 150), interpolation=cv2.INTER_AREA)
+    assert distance(Layout(), gravel, resized) < 0.1 * distance(Layout(), gravel, other)
 
 
 def test_jets_see_fine_structure_that_resampling_averages_away():

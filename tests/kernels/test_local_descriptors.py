@@ -1,5 +1,7 @@
 """The stages of `fisher` and `patches`, each against its slow twin on the same input."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -40,6 +42,23 @@ def test_the_fisher_vector_matches_the_formula(vocabulary, kernel):
     descriptors = kernel.descriptors(PLANE - np.float32(0.5), 1)
     expected = slow.fisher_vector(vocabulary.codebook, descriptors)
     assert_allclose(vocabulary.codebook.fisher_vector([descriptors]), expected, atol=2e-4)
+
+
+def test_axes_need_not_be_symmetric():
+    noise = np.random.default_rng(0).normal(0, 0.01, GRADIENTS.codebook.axes.shape)
+    codebook = replace(GRADIENTS.codebook, axes=GRADIENTS.codebook.axes + noise.astype("f"))
+    descriptors = gradients.descriptors(PLANE, 1)
+    expected = slow.fisher_vector(codebook, descriptors)
+    assert_allclose(codebook.fisher_vector([descriptors]), expected, atol=2e-4)
+
+
+def test_a_vocabulary_names_the_values_that_it_keeps():
+    batches = [patches.descriptors(PLANE, 1)]
+    whole = PATCHES.codebook.fisher_vector(batches).T
+    terms = dict(zip(PATCHES.terms, PATCHES.summarise(batches).T, strict=True))
+    for name, place in {"share": 0, "mean_size": 6, "mean_pc0": 7, "var_brightness": 31}.items():
+        assert_array_equal(terms[name], whole[place])
+    assert_allclose(terms["spread7"], whole[-3:].sum(axis=0) / 3**0.5, atol=1e-7)
 
 
 @pytest.mark.parametrize("step", [1, 2, 5])

@@ -62,7 +62,7 @@ def fisher_vector(codebook, descriptors):
     rows = np.einsum("hgn,n,hgnt->hgt", np.maximum(shares - 0.002, 0), descriptors[:, 0], terms)
     rows /= np.sqrt(codebook.priors)[:, None]
     squares = np.square(rows).sum(axis=-1, keepdims=True)
-    rows /= (squares + squares.mean() / 10000) ** 0.4
+    rows /= (squares + squares.mean() / 100) ** 0.4
     rows = np.sign(rows) * np.abs(rows) ** 0.6
     return rows / np.linalg.norm(rows)
 

@@ -12,9 +12,9 @@ from texture_core.kernels import lanes
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.kernels.blas import one_thread
 from texture_core.kernels.jit import FLOAT, INDICES, helper, kernel, reads, writes
-from texture_core.kernels.lanes import load_eight_values, store
+from texture_core.kernels.lanes import load_8, store
 from texture_core.kernels.mixture import blank_descriptors
-from texture_core.kernels.pyramid import CELL, FALLOFF, blur, grid, pad, rescale, stretch
+from texture_core.kernels.pyramid import CELL, FALLOFF, blur, grid, pad, rescale_smoothly, stretch
 from texture_core.kernels.resample import resize
 
 DIRECTIONS = 8
@@ -98,8 +98,8 @@ def _nearness(count: int) -> Floats:
 
 @helper
 def _mixed(line: Floats, left: int, column: int, right: int) -> Any:
-    sides = load_eight_values(line, left * DIRECTIONS) + load_eight_values(line, right * DIRECTIONS)
-    return load_eight_values(line, column * DIRECTIONS) * (1 - 2 * _LEAK) + sides * _LEAK
+    sides = load_8(line, left * DIRECTIONS) + load_8(line, right * DIRECTIONS)
+    return load_8(line, column * DIRECTIONS) * (1 - 2 * _LEAK) + sides * _LEAK
 
 
 @kernel((reads("float32", 3), writes("float32", 3), writes("float32")))
@@ -147,9 +147,7 @@ def _fill_descriptors(
             scale = np.float32(1) / np.sqrt(contrast + np.float32(0.02))
             for line in range(SPAN):
                 for cell in range(SPAN):
-                    root = load_eight_values(
-                        roots, ((row + line) * width + column + cell) * DIRECTIONS
-                    )
+                    root = load_8(roots, ((row + line) * width + column + cell) * DIRECTIONS)
                     store(found, 3 + (line * SPAN + cell) * DIRECTIONS, root * scale)
             nearness = down[row, 1] * across[column, 1]
             found[0] = gain * contrast / (contrast + np.float32(0.15)) * nearness
@@ -160,7 +158,7 @@ def _fill_descriptors(
 @one_thread()
 def layout(plane: Floats, square: int, side: int) -> Floats:
     """Roots of the cells of the plane made square, averaged on a coarser grid; of unit length."""
-    roots = np.sqrt(cells(stretch(rescale(plane, (square, square)))))
+    roots = np.sqrt(cells(stretch(rescale_smoothly(plane, (square, square)))))
     pooling = _pooling(len(roots), side)
     coarse = pooling @ (pooling @ roots.reshape(len(roots), -1)).reshape(side, len(roots), -1)
     return cast(Floats, coarse / max(float(np.linalg.norm(coarse)), 0.1))

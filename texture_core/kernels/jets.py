@@ -49,8 +49,8 @@ def with_edge_moments(
     for terms in _terms(plane, sigmas, responses, True):
         everywhere.append(_products(terms, plain))
         weights = terms[slope] + np.float32(1e-2)  # a flat plane has a weight too
-        for term in at_edges:
-            terms[term] *= weights
+        for term in at_edges.tolist():
+            np.multiply(terms[term], weights, out=terms[term])
         weighted.append(_products(terms, at_edges))
     return _mean(everywhere), _mean(weighted)
 
@@ -113,7 +113,8 @@ def _terms(
             terms[0] = 1
             for k, sigma in enumerate(sigmas):
                 part = terms[1 + k * responses :][:responses]
-                _fill_responses(blur(tile, sigma, smooth), rows, columns, sigma, gain, part)
+                blur(tile, sigma, smooth, rows if step > 3 else rows[:0])
+                _fill_responses(smooth, rows, columns, sigma, gain, part)
                 if with_setting and k in (0, len(sigmas) - 1):
                     _fill_excess(smooth, rows, columns, mean, gain, terms[count + 2 * bool(k) :])
             if with_setting:

@@ -152,7 +152,8 @@ def _loader(width: int) -> Any:
 
 
 load, load_complex, load_four = _loader(WIDTH), _loader(2 * WIDTH), _loader(BLOCK)
-load_eight_values = _loader(8)
+load_8, load_32 = _loader(8), _loader(32)
+"""So many values, whatever the processor."""
 
 
 def _zeros(width: int) -> Any:

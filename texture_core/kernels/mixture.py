@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from texture_core.kernels import lanes, scratch
 from texture_core.kernels.arrays import Array, Doubles, Floats
-from texture_core.kernels.jit import INDICES, INT, helper, kernel, reads, writes
-from texture_core.kernels.lanes import BLOCK, WIDTH, load, load_four, store
+from texture_core.kernels.jit import INT, helper, kernel, reads, writes
+from texture_core.kernels.lanes import BLOCK, WIDTH, load, load_32, load_four, store
 
 LEAST_SHARE = 0.002
 """Taken off each Gaussian's share of a descriptor, which leaves most of them none."""
-_ROW_POWER, _ROW_FLOOR, _VALUE_POWER = 0.8, 1e-4, 0.6
+_ROW_POWER, _ROW_FLOOR, _VALUE_POWER = 0.8, 0.01, 0.6
+_RUN = 32
+"""So many of a point's sums stay in registers."""
 
 
 def blank_descriptors(count: int, width: int) -> Floats:
@@ -24,6 +26,19 @@ def blank_descriptors(count: int, width: int) -> Floats:
     rows = np.empty((count + -count % BLOCK, 1 + width), np.float32)
     rows[count:] = 0
     return rows
+
+
+class Products(NamedTuple):
+    """Sparse matrices that multiply a block of descriptors, one after another."""
+
+    stages: Array
+    """Where each matrix starts among the pairs."""
+    pairs: Array
+    """For two rows, where their terms start and end, and where their two results go."""
+    places: Array
+    """Where each term's input lies."""
+    factors: Floats
+    """What multiplies that input for either row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +103,14 @@ class Codebook:
     @property
     def _width(self) -> int:
         """Of a point, which is followed by 1 and then by zeros."""
-        return lanes.whole_vectors(len(self.axes) + 1)
+        return (len(self.axes) // _RUN + 1) * _RUN
 
     @cached_property
     def _longest(self) -> int:
         """The most values that a descriptor has at any stage."""
-        return int(max(*np.diff(self._products[0]), 2 * self._width, 1 + self.axes.shape[1]))
+        return int(
+            max(*2 * np.diff(self._products.stages), 2 * self._width, 1 + self.axes.shape[1])
+        )
 
     @cached_property
     def _undoing(self) -> tuple[Array, Floats]:
@@ -106,7 +123,7 @@ class Codebook:
         return starts + order[:, None], signs[:, None].repeat(len(self.priors), axis=1)
 
     @cached_property
-    def _products(self) -> tuple[Array, Array, Array, Floats]:
+    def _products(self) -> Products:
         """Four sparse matrices: two give the point, and two the log densities from its powers.
 
         Twins differ mostly in signs, so the factors take a third of the work of the whole matrices.
@@ -135,31 +152,32 @@ def _factors(matrix: Array) -> tuple[Array, Array]:
     return np.transpose(signs), np.array(values)
 
 
-def _stacked(matrices: list[Array]) -> tuple[Array, Array, Array, Floats]:
-    """Where the matrices start, where their rows start, and each term's place and factor."""
-    rows = [row for matrix in matrices for row in matrix]
-    columns = [np.flatnonzero(row) for row in rows]
-    stages, starts = (
-        np.cumsum([0, *map(len, each)], dtype=np.int64) for each in (matrices, columns)
-    )
-    factors = np.concatenate([row[row != 0] for row in rows], dtype=np.float32)
-    return (
-        stages,
-        starts.astype(np.uint32),
-        (BLOCK * np.concatenate(columns)).astype(np.uint32),
-        factors,
-    )
+def _stacked(matrices: list[Array]) -> Products:
+    """Rows go in pairs that need the same inputs, if they can, so that one load serves both."""
+    places: list[int] = []
+    stages, pairs, factors = [0], [], []
+    for matrix in matrices:
+        order = np.lexsort(matrix.T != 0)
+        for rows in np.pad(order, (0, len(order) % 2), "edge").reshape(-1, 2):
+            columns = np.flatnonzero(matrix[rows].any(axis=0))
+            pairs.append([len(places), len(places) + len(columns), *(BLOCK * rows)])
+            places += list(BLOCK * columns)
+            factors += list(matrix[rows].T[columns])
+        stages.append(len(pairs))
+    indices = (np.array(part, np.uint32) for part in (stages, pairs, places))
+    return Products._make([*indices, np.array(factors, np.float32)])
 
 
 @helper
-def _multiply(
-    starts: Array, places: Array, factors: Floats, source: Floats, target: Floats
-) -> None:
-    for row in range(len(starts) - 1):
-        total = lanes.four_zeros()
-        for term in range(starts[row], starts[row + 1]):
-            total += load_four(source, places[np.uintp(term)]) * factors[np.uintp(term)]
-        store(target, row * BLOCK, total)
+def _multiply(pairs: Array, places: Array, factors: Floats, source: Floats, target: Floats) -> None:
+    for pair in range(len(pairs)):
+        first = second = lanes.four_zeros()
+        for term in range(np.uintp(pairs[pair, 0]), np.uintp(pairs[pair, 1])):
+            values = load_four(source, places[term])
+            first += values * factors[term, 0]
+            second += values * factors[term, 1]
+        store(target, pairs[pair, 2], first)
+        store(target, pairs[pair, 3], second)
 
 
 @helper
@@ -182,25 +200,29 @@ def _add(shares: Floats, points: Floats, sums: Floats) -> None:
     """A point has a positive share in only a few Gaussians, so each visits just its own."""
     width = points.shape[1]
     for gaussian in range(len(shares)):
-        members, own = lanes.positive(load_four(shares, gaussian * BLOCK)), sums[gaussian]
-        while members:
-            member = lanes.lowest_bit(members)
-            members &= members - np.uint64(1)
-            point, share = points[member], shares[gaussian, member]
-            for at in range(0, width, WIDTH):
-                values = load(point, at)
-                weighted = values * share
-                store(own, at, load(own, at) + weighted)
-                store(own, width + at, load(own, width + at) + weighted * values)
+        for at in range(0, width, _RUN):
+            members, own = lanes.positive(load_four(shares, gaussian * BLOCK)), sums[gaussian]
+            if not members:
+                break
+            first, second = load_32(own, at), load_32(own, width + at)
+            while members:
+                member = lanes.lowest_bit(members)
+                members &= members - np.uint64(1)
+                values = load_32(points[member], at)
+                weighted = values * shares[gaussian, member]
+                first += weighted
+                second += weighted * values
+            store(own, at, first)
+            store(own, width + at, second)
 
 
 @kernel(
     (
         reads("float32"),
-        INDICES,
         reads("uint32", 1),
+        reads("uint32"),
         reads("uint32", 1),
-        reads("float32", 1),
+        reads("float32"),
         INT,
         writes("float32", 3),
         writes("float32"),
@@ -210,7 +232,7 @@ def _add(shares: Floats, points: Floats, sums: Floats) -> None:
 def _accumulate(
     rows: Floats,
     stages: Array,
-    starts: Array,
+    pairs: Array,
     places: Array,
     factors: Floats,
     count: int,
@@ -224,7 +246,7 @@ def _accumulate(
         lanes.transpose(rows[block * BLOCK : (block + 1) * BLOCK], here)
         weights = load_four(here, 0)
         for stage in range(4):
-            own = starts[stages[stage] : stages[stage + 1] + 1]
+            own = pairs[stages[stage] : stages[stage + 1]]
             _multiply(own, places, factors, work[stage % 2], work[1 - stage % 2])
             if stage == 1:
                 store(here, count * BLOCK, lanes.four_zeros() + 1)

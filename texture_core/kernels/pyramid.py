@@ -10,9 +10,8 @@ from typing import Any, cast
 import cv2
 import numpy as np
 
-from texture_core.kernels import scratch
 from texture_core.kernels.arrays import Array, Floats
-from texture_core.kernels.jit import helper, kernel, reads, writes
+from texture_core.kernels.jit import INDICES, helper, kernel, reads, writes
 from texture_core.kernels.lanes import BLOCK, load_four, store
 
 CELL = 4
@@ -22,6 +21,7 @@ FALLOFF = 4
 """A place weighs exp(-FALLOFF r^2), at r image widths and heights from the centre."""
 
 _RUN = 2048
+_EVERYWHERE = np.empty(0, np.int64)
 _SKETCH_SIZE = 96
 _TRIMMED_SHARE = 0.03
 _MARGIN = 0.1
@@ -35,9 +35,12 @@ def pad(plane: Floats, margin: int) -> Floats:
     return cast(Floats, padded)
 
 
-def blur(padded: Floats, sigma: float, out: Floats) -> Floats:
-    """A Gaussian cut off at three sigma. So near to the border, ``out`` may hold anything."""
-    _blur(padded, _taps(sigma), scratch.borrow("blur", (_RUN + 2 * BLOCK,)), out)
+def blur(padded: Floats, sigma: float, out: Floats, around: Array = _EVERYWHERE) -> Floats:
+    """A Gaussian cut off at three sigma. So near to the border, ``out`` may hold anything.
+
+    If rows are named in ``around``, only they and their two neighbours are filled.
+    """
+    _blur(padded, _taps(sigma), around, np.empty(_RUN + 2 * BLOCK, np.float32), out)
     return out
 
 
@@ -56,11 +59,12 @@ def _filtered(source: Floats, at: int, stride: int, taps: Floats) -> Any:
     return total
 
 
-@kernel((reads("float32"), reads("float32", 1), writes("float32", 1), writes("float32")))
-def _blur(padded: Floats, taps: Floats, run: Floats, out: Floats) -> None:
+@helper
+def _blur_span(
+    padded: Floats, taps: Floats, first: int, end: int, run: Floats, out: Floats
+) -> None:
     """The rows are taken as one long line, a run at a time. It must have a block to fill."""
     reach, stride, step = len(taps) - 1, padded.shape[1], BLOCK
-    first, end = reach * (stride + 1), padded.size - reach * (stride + 1)
     for start in range(first, end, _RUN):
         start = min(start, end - step)
         count = min(_RUN, end - start)
@@ -70,6 +74,14 @@ def _blur(padded: Floats, taps: Floats, run: Floats, out: Floats) -> None:
         for k in range(0, count, step):
             k = min(k, count - step)
             store(out, start + k, _filtered(run, reach + k, 1, taps))
+
+
+@kernel((reads("float32"), reads("float32", 1), INDICES, writes("float32", 1), writes("float32")))
+def _blur(padded: Floats, taps: Floats, around: Array, run: Floats, out: Floats) -> None:
+    reach, (height, stride) = len(taps) - 1, padded.shape
+    for k in range(max(len(around), 1)):
+        top, bottom = (around[k] - 1, around[k] + 2) if len(around) else (reach, height - reach)
+        _blur_span(padded, taps, top * stride + reach, bottom * stride - reach, run, out)
 
 
 def rescale(plane: Floats, shape: tuple[int, int]) -> Floats:
@@ -83,6 +95,17 @@ def rescale(plane: Floats, shape: tuple[int, int]) -> Floats:
         size = [max(side, -(-own // 2)) for side, own in zip(shape, plane.shape, strict=True)]
         plane = cast(Floats, cv2.resize(plane, size[::-1]))
     return plane
+
+
+def rescale_smoothly(plane: Floats, shape: tuple[int, int]) -> Floats:
+    """As ``rescale``, but no finer grain aliases into the result, whatever the plane's size."""
+    height, width = (min(own, 4 * side) for own, side in zip(plane.shape, shape, strict=True))
+    down, across = (
+        0.6 * max((own / side) ** 2 - 0.5, 1e-4) ** 0.5
+        for own, side in zip((height, width), shape, strict=True)
+    )
+    smooth = cv2.GaussianBlur(rescale(plane, (height, width)), (0, 0), across, sigmaY=down)
+    return rescale(cast(Floats, smooth), shape)
 
 
 def peel(plane: Floats) -> Floats:
@@ -130,7 +153,7 @@ def _slope(plane: Array) -> Floats:
 
 def _span(profile: Array, length: int) -> slice:
     shares = np.append(0, np.cumsum(profile)) / profile.sum()
-    edges = np.linspace(0, length, len(shares))
+    edges = np.arange(len(shares)) * (length / len(profile))
     start, stop = np.interp([_TRIMMED_SHARE, 1 - _TRIMMED_SHARE], shares, edges)
     margin = _MARGIN * (stop - start)
     return slice(max(int(np.floor(start - margin)), 0), int(np.ceil(stop + margin)))
@@ -140,7 +163,7 @@ def stretch(plane: Floats) -> Floats:
     """Move the 1% and 99% quantiles to -1/2 and 1/2. Nothing is clipped."""
     step = 1 + max(plane.shape) // _SKETCH_SIZE
     rows, columns = (grid(length, step) for length in plane.shape)
-    values = np.sort(plane[rows].take(columns, axis=1), axis=None)
+    values = np.sort(plane[rows].take(columns, axis=1) if step > 1 else plane, axis=None)
     low, high = values[len(values) // 100], values[-1 - len(values) // 100]
     # The floors keep rounding noise small in a plane that is flat, or flat but for a few specks.
     spread = max(high - low, (plane.max() - plane.min()) / 50, 1e-4)
@@ -174,8 +197,8 @@ def levels(plane: Floats, sizes: Sequence[int]) -> list[Floats]:
 
 def _shape(plane: Floats, size: int, cell: int = CELL) -> tuple[int, int]:
     cells = size / max(plane.shape) / cell
-    height, width = (max(cell * round(side * cells), SHORTEST_SIDE) for side in plane.shape)
-    return height, width
+    height, width = cell * round(plane.shape[0] * cells), cell * round(plane.shape[1] * cells)
+    return max(height, SHORTEST_SIDE), max(width, SHORTEST_SIDE)
 
 
 @functools.lru_cache(maxsize=1024)

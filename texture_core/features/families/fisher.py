@@ -25,7 +25,9 @@ def _describe(image: Image) -> Iterator[Floats]:
             yield kernels.gradients.descriptors(plane, share)
 
 
-GRADIENTS = Vocabulary("gradients", _describe, context=("x", "y"), components=36, gaussians=5)
+GRADIENTS = Vocabulary(
+    "gradients", _describe, context=("x", "y"), components=28, gaussians=8, spreads=2
+)
 SYMMETRIES = list(product(range(2), range(4), range(2)))
 """Inversions, quarter turns and mirrors, in the order of the codebook's twins."""
 TURN, MIRROR = np.array([[0, 1], [-1, 0]]), np.diag([-1, 1])
@@ -41,17 +43,17 @@ _HALVES = ("even", "odd")
 _BLOCKS = (range(1), range(1, 4), range(4, 8))
 # After a quarter turn, each part is this one from before it, with this sign.
 _SOURCES, _SIGNS = [0, 1, 4, 5, 2, 3, 6, 7], np.array([1, -1, -1, -1, 1, 1, 1, -1])
-_ALIGNED_SIZES, _ALIGNED_TERMS = (64, 48, 36, 28), 29
-_SHORT_PARTS, _SHORT_TERMS = 2, 11
+_ALIGNED_SIZES, _ALIGNED_TERMS = (64, 48, 36, 28), 20
+_SHORT_PARTS, _SHORT_TERMS = 2, 7
 """The last parts are the least telling, and keep only their first values."""
 
 
 class Fisher(TextureFamily):
-    """A Fisher vector of local gradient histograms at 10 sizes: shapes, and where they lie.
+    """A Fisher vector of local gradient histograms at 11 sizes: shapes, and where they lie.
 
-    Blank borders are trimmed, and the rest is resampled to longer sides of 317 to 40 pixels.
-    Histograms of 8 directions in 3 x 3 cells of 4 x 4 pixels are pooled under a fixed mixture of 80
-    Gaussians, so nothing is fitted to your images. The values come in three blocks: those that
+    Blank borders are trimmed, and the rest is resampled to longer sides of 400 to 40 pixels.
+    Histograms of 8 directions in 3 x 3 cells of 4 x 4 pixels are pooled under a fixed mixture of
+    128 Gaussians, so nothing is fitted to your images. The values come in three blocks: those that
     ignore quarter turns and mirrors, those that ignore only a left-right mirror, and the handed.
     """
 
@@ -132,7 +134,7 @@ class Aligned(TextureFamily):
         square = kernels.pyramid.align(image.shared(field), _ALIGNED_SIZES[0])
         levels = kernels.pyramid.levels(square, _ALIGNED_SIZES)
         found = np.vstack([kernels.gradients.descriptors(level, 1) for level in levels])
-        vector = GRADIENTS.codebook.fisher_vector([found])
+        vector = GRADIENTS.summarise([found])
         return _mixed(vector)[:2, ..., :_ALIGNED_TERMS].ravel()
 
     def inverted(self, values: Array) -> Array:

@@ -10,15 +10,15 @@ import numpy as np
 from texture_core import kernels
 from texture_core.features.family import TextureFamily
 from texture_core.features.image import Image
-from texture_core.features.intermediates.subject import SUBJECT_VERSION, subject
+from texture_core.features.intermediates.subject import SUBJECT_VERSION, unpeeled
 from texture_core.kernels.arrays import Array, Floats
 
 _SQUARE = 64
-_SIDE = 6
+_SIDE = 8
 
 
 class Layout(TextureFamily):
-    """Gradient strength in 8 directions on a 6 x 6 grid: the outline of a subject in a fixed pose.
+    """Gradient strength in 8 directions on an 8 x 8 grid: the outline of a subject in a fixed pose.
 
     Blank borders are trimmed and the rest is resampled to a square. The values have unit length,
     and those of a flat image are 0.
@@ -41,7 +41,7 @@ class Layout(TextureFamily):
         return {"subject": SUBJECT_VERSION}
 
     def compute(self, image: Image) -> Floats:
-        return kernels.gradients.layout(image.shared(subject), _SQUARE, _SIDE).ravel()
+        return kernels.gradients.layout(unpeeled(image), _SQUARE, _SIDE).ravel()
 
     def turned(self, values: Array) -> Array:
         return np.roll(np.rot90(values.reshape(_SIDE, _SIDE, -1)), 2, axis=-1).ravel()

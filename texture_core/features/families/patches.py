@@ -15,10 +15,12 @@ from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.features.intermediates.subject import SIZES, pyramid
 from texture_core.kernels.arrays import Array, Floats
 
+_SIZES = (400, 252, 126, 79, 50, 31, 20)
+
 
 def _describe(image: Image) -> Iterator[Floats]:
     for size, plane, share in image.shared(pyramid):
-        if size in SIZES[::2]:
+        if size in _SIZES:
             yield kernels.patches.descriptors(plane, share)
 
 
@@ -27,18 +29,15 @@ PATCHES = Vocabulary(
     _describe,
     context=("brightness", "contrast", "radius", "ahead", "aside", "size"),
     components=24,
-    gaussians=16,
+    gaussians=24,
+    spreads=8,
 )
-
-
-_TERMS = 44
-"""The variances along the last axes tell little, and are left out."""
 
 
 class Patches(TextureFamily):
     """A Fisher vector of small round patches at 7 sizes: spots, ridges and grain at any rotation.
 
-    Blank borders are trimmed, and the rest is resampled to longer sides of 317 to 20 pixels. A
+    Blank borders are trimmed, and the rest is resampled to longer sides of 400 to 20 pixels. A
     patch is 29 gray values on rings that are turned to face its own gradient, with its brightness,
     contrast, size and place. Mirrors and quarter turns change no value.
     """
@@ -48,7 +47,7 @@ class Patches(TextureFamily):
     ignores_strays: ClassVar[bool] = True
 
     def names(self) -> list[str]:
-        places = product(("even", "odd"), range(PATCHES.gaussians), PATCHES.terms[:_TERMS])
+        places = product(("even", "odd"), range(PATCHES.gaussians), PATCHES.terms)
         return [f"{half}_g{k}_{term}" for half, k, term in places]
 
     @property
@@ -59,7 +58,7 @@ class Patches(TextureFamily):
         return PATCHES.versions
 
     def compute(self, image: Image) -> Array:
-        own, mirrored, negative, both = PATCHES.encode(image)[..., :_TERMS]
+        own, mirrored, negative, both = PATCHES.encode(image)
         plain, inverted = own + mirrored, negative + both
         return np.concatenate([plain + inverted, plain - inverted], axis=None)
 

@@ -30,6 +30,8 @@ class Vocabulary:
     components: int
     gaussians: int
     """Not counting their twins."""
+    spreads: int
+    """The variances along the components are added up in this many runs. One says little."""
 
     @property
     def path(self) -> Path:
@@ -46,11 +48,27 @@ class Vocabulary:
             return kernels.mixture.Codebook(**arrays)
 
     def encode(self, image: Image) -> Array:
-        """The Fisher vector in one part for each symmetry of the codebook."""
-        return self.codebook.fisher_vector(self.describe(image))
+        return self.summarise(self.describe(image))
+
+    def summarise(self, batches: Iterable[Floats]) -> Array:
+        """The ``terms`` of the Fisher vector, in one part for each symmetry of the codebook."""
+        return self.codebook.fisher_vector(batches) @ self._summary
 
     @property
     def terms(self) -> list[str]:
-        """The values of one Gaussian."""
-        axes = [*self.context, *(f"pc{index}" for index in range(self.components))]
-        return ["share", *(f"{moment}_{axis}" for moment in ("mean", "var") for axis in axes)]
+        """The values of one Gaussian, the most telling first."""
+        return [
+            "share",
+            *(f"{moment}_{axis}" for moment in ("mean", "var") for axis in self.context),
+            *(f"mean_pc{index}" for index in range(self.components)),
+            *(f"spread{index}" for index in range(self.spreads)),
+        ]
+
+    @cached_property
+    def _summary(self) -> Floats:
+        """What each value of a Gaussian's row adds to each term."""
+        count, run = len(self.context), self.components // self.spreads
+        ends = np.cumsum([1 + count, self.components, count])
+        first, means, context, variances = np.split(np.eye(ends[-1] + self.components), ends)
+        spreads = variances.reshape(self.spreads, run, -1).sum(axis=1) / run**0.5
+        return np.vstack([first, context, means, spreads]).T.astype(np.float32, order="C")

@@ -10,11 +10,11 @@ from texture_core.features.image import Image
 from texture_core.kernels.arrays import Floats
 
 # Part of the keys of the families above: raise it when trimming or the levels change any value.
-SUBJECT_VERSION = 2
+SUBJECT_VERSION = 3
 
-SIZES = tuple(round(400 / 2 ** (step / 3)) for step in range(1, 14))
-"""The longer side of each level: 317 to 20, three levels an octave."""
-_ENLARGEMENT, _LEAST_REACH = 2.2, 200
+SIZES = tuple(round(400 / 2 ** (step / 3)) for step in range(14))
+"""The longer side of each level: 400 to 20, three levels an octave."""
+_ENLARGEMENT, _LEAST_REACH = 2.2, 159
 
 
 class Level(NamedTuple):
@@ -32,6 +32,13 @@ def field(image: Image) -> Floats:
 def subject(image: Image) -> Floats:
     """The field without its blank borders."""
     return kernels.pyramid.trim(image.shared(field))
+
+
+def unpeeled(image: Image) -> Floats:
+    """The subject with any bands left on, because a copy of an image can peel differently."""
+    whole = image.filled()
+    is_same = image.shared(field).shape == whole.shape
+    return image.shared(subject) if is_same else kernels.pyramid.trim(whole)
 
 
 def pyramid(image: Image) -> list[Level]:
