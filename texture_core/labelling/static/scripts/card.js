@@ -13,7 +13,7 @@ export function chips(item) {
   const isDisputed = state.view.name === "doubtful" && !confirmed && label !== prediction;
   return [
     label && chip(unsaved ? "given unsaved" : "given", label, unsaved ? "unsaved" : confirmed && "✓"),
-    prediction && (!label || isDisputed) && chip("guess", prediction, confidence ? percent(confidence) : "?"),
+    prediction && (!label || isDisputed) && chip("guess", label ? `or ${prediction}?` : prediction, confidence && percent(confidence)),
     !label && !prediction && html("span", { class: "chip none" }, unsaved ? "unsaved" : "no label"),
   ].filter(Boolean);
 }

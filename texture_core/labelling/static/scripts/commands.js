@@ -2,10 +2,10 @@
 
 import { addClass, pickClass } from "./classes.js";
 import { $, counted, html } from "./dom.js";
-import { accept, clear, confirm, give, undo } from "./editing.js";
+import { accept, acceptedTogether, clear, confirm, give, undo } from "./editing.js";
 import { focusGrid, groupAtCursor, openCluster, resize } from "./grid.js";
 import { startRun } from "./run.js";
-import { move, select, shown, step, targets, toggle, toggleAll } from "./selection.js";
+import { move, select, step, targets, toggle, toggleAll } from "./selection.js";
 import { classes, state, update } from "./state.js";
 import { pickFilter, turnTab } from "./toolbar.js";
 import { close, look, magnify, stepSlice, toggleWide, turnAxis } from "./viewer.js";
@@ -46,10 +46,7 @@ const SECTIONS = {
     give: { keys: DIGITS, shown: ["1", "…", "9", "0"], text: "Give one of the first ten classes", run: giveNumber },
     pick: { keys: ["L"], text: "Give any class, or a new one, by name", run: pickLabel },
     accept: { keys: ["Y"], text: "Accept the prediction", run: () => accept(targets()) },
-    acceptAll: {
-      keys: ["Shift+Y"], text: "Accept all that are shown", only: "grid",
-      run: () => state.loading || state.view.name === "doubtful" || accept(shown()),
-    },
+    acceptAll: { keys: ["Shift+Y"], text: "Accept all of a batch or page", only: "grid", run: () => accept(acceptedTogether()) },
     confirm: { keys: ["K"], text: "Confirm a doubtful label", run: confirm },
     clear: { keys: ["Delete", "Backspace"], text: "Remove the label", run: clear },
     add: { keys: ["C"], text: "Add classes", only: "grid", run: addClass },

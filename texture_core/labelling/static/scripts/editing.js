@@ -95,6 +95,11 @@ export function acceptable(items) {
   return items.filter((item) => item.prediction && open.has(item));
 }
 
+/** Not those that each need a look, nor the hundreds of the map and the clusters. */
+export function acceptedTogether() {
+  return state.loading || ["doubtful", "map", "clusters"].includes(state.view.name) ? [] : state.page.items;
+}
+
 export function accept(chosen) {
   const items = acceptable(chosen);
   const steps = [...Map.groupBy(items, (item) => item.prediction)].map((pair) => giving(...pair));

@@ -68,7 +68,7 @@ function follow() {
   const card = cards().find((one) => one.tabIndex === 0);
   const isLost = document.activeElement === document.body;
   if (!card || (card === followed && !isLost)) return;
-  if (!document.activeElement.closest("input, select, dialog[open], nav")) focusGrid();
+  if (!document.activeElement.closest("input, select, dialog[open]")) focusGrid();
   const place = state.page.points && state.zoom && !followed ? "center" : "nearest";
   if (card !== followed && (followed || state.cursor || state.page.points)) card.scrollIntoView({ block: place, inline: place });
   followed = card;

@@ -73,3 +73,4 @@ export function classes() {
 }
 
 export const colourOf = (name) => classes().find((one) => one.name === name)?.colour;
+export const labelCount = () => state.job.classes.reduce((sum, [, count]) => sum + count, 0);

@@ -3,7 +3,7 @@
 import { $, counted, html, number, write } from "./dom.js";
 import { lastChange } from "./editing.js";
 import { discard } from "./outbox.js";
-import { onUpdate, pendingSteps, state } from "./state.js";
+import { labelCount, onUpdate, pendingSteps, state } from "./state.js";
 
 function trouble() {
   const { pending, outage, unsaved } = state;
@@ -32,8 +32,7 @@ $("discard").addEventListener("click", () => confirm("Discard the changes that a
 
 onUpdate(() => {
   const { job, pending, unsaved } = state;
-  const labels = job.classes.reduce((sum, [, count]) => sum + count, 0);
-  const about = [job.target, `${number(labels)} of ${counted(job.items ?? 0, job.noun)} labelled`];
+  const about = [job.target, `${number(labelCount())} of ${counted(job.items ?? 0, job.noun)} labelled`];
   write($("about"), job.ready ? about.filter(Boolean).join(" · ") : "");
 
   const phase = !pending.length ? "saved" : unsaved ? "unsaved" : "saving";

@@ -2,8 +2,7 @@
 
 import { call } from "./api.js";
 import { $, counted, html, number, redraw, toast, write } from "./dom.js";
-import { acceptable } from "./editing.js";
-import { focusGrid } from "./grid.js";
+import { acceptable, acceptedTogether } from "./editing.js";
 import { pick } from "./picker.js";
 import { shown, targets } from "./selection.js";
 import { classes, current, onUpdate, state } from "./state.js";
@@ -33,7 +32,7 @@ function drawTools() {
   redraw($("views"), [tabs(), activeTab()], () => tabs().map((name) =>
     html("button", {
       "data-focus": name, "aria-current": name === activeTab() ? "page" : null,
-      onclick: () => (focusGrid(), show(name)),
+      onclick: () => show(name),
     }, VIEWS[name].title)));
   write($("hint"), VIEWS[view.name]?.hint ?? "");
 
@@ -65,7 +64,7 @@ function drawActions() {
   const isDoubtful = view.name === "doubtful";
   const chosen = targets();
   const some = acceptable(chosen).length;
-  const all = selected.size || isDoubtful ? 0 : acceptable(shown()).length;
+  const all = selected.size ? 0 : acceptable(acceptedTogether()).length;
   write($("count"), selected.size ? `${number(selected.size)} selected` : place());
   for (const id of ["all", "look", "similar", "pick"]) $(id).hidden = !page.items.length;
   $("clear").hidden = !chosen.some((item) => current(item).label);

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { deliver } from "./outbox.js";
-import { classes, current, state, update } from "./state.js";
+import { classes, current, labelCount, state, update } from "./state.js";
 
 const PAGE = 60;
 const NO_MODEL = "There is no model yet. Label a few images of two classes first.";
@@ -112,7 +112,8 @@ export function filter(where) {
 /** The view from before a reload, or else the one that suits a start. */
 export function resume() {
   const [view, where] = JSON.parse(sessionStorage.getItem("view")) ?? [];
-  if (!view) return show(classes().some(({ count }) => count) ? "offers" : "clusters");
+  const labels = labelCount();
+  if (!view) return show(!labels ? "clusters" : labels < state.job.items ? "offers" : "doubtful");
   state.where = where;
   load(view);
 }
