@@ -193,6 +193,14 @@ def test_a_change_to_a_data_file_is_one_to_its_header(tmp_path):
     assert len(seen) == 3
 
 
+def test_a_zarr_array_as_the_source_is_one_volume(tmp_path):
+    zarr.save(tmp_path / "a.zarr", CT)
+    source = open_source(str(tmp_path / "a.zarr"), options=ReadOptions(volumes=True))
+    (file,) = source.list("", None, 9).files
+    with source.open(file) as found:
+        assert_is(found.read(0), CT, Grid((1, 1, 1)))
+
+
 def test_volumes_on_s3(tmp_path, bucket):
     scan, (name, prefix), client = SCAN.turned(*TURNS[29]), split_s3(bucket), boto3.client("s3")
     paths = [write_nrrd(tmp_path / "a.nhdr", scan), write_nrrd(tmp_path / "b.nrrd", scan)]

@@ -100,7 +100,7 @@ def _without_fill(channels: Array) -> Array:
     if not is_scanned.any():
         return channels
     box = bounding_box(is_scanned)
-    rest = channels[(..., *box)]
+    rest = channels[:, *box]
     is_band = all(s.start == 0 or s.stop == n for s, n in zip(box, is_scanned.shape, strict=True))
     return rest if is_band and is_scanned[box].all() and not is_flat(rest) else channels
 

@@ -35,7 +35,7 @@ def open_source(
     """Open a source for one attempt: a large folder's names are read once, and then remembered.
 
     ``salt`` stands for the settings that decide what reading a file gives. Without ``stacks``,
-    a Zarr array of shape (N, H, W) is one file of N planes.
+    a Zarr array of shape (N, H, W) is one file of N planes. With ``volumes`` it is one volume.
     """
     token = secrets.token_hex(8)
     include, exclude = tuple(include), tuple(exclude)
@@ -47,7 +47,7 @@ def open_source(
             raise UsageError("images.masks must be another file than images.source")
         masks, masks_inside = location, ""
 
-    if kind == "zarr" and stacks:
+    if kind == "zarr" and stacks and not options.volumes:
         from texture_core.inputs.sources.stack_array import is_stack
 
         if is_stack(location, token):
