@@ -15,7 +15,7 @@ from texture_core.features.intermediates.codebooks import Vocabulary
 from texture_core.features.intermediates.subject import SIZES, pyramid
 from texture_core.kernels.arrays import Array, Floats
 
-_SIZES = (400, 252, 126, 79, 50, 31, 20)
+_SIZES = (400, 252, 159, 126, 79, 50, 31, 20)
 
 
 def _describe(image: Image) -> Iterator[Floats]:
@@ -35,14 +35,14 @@ PATCHES = Vocabulary(
 
 
 class Patches(TextureFamily):
-    """A Fisher vector of small round patches at 7 sizes: spots, ridges and grain at any rotation.
+    """A Fisher vector of small round patches at 8 sizes: spots, ridges and grain at any rotation.
 
     Blank borders are trimmed, and the rest is resampled to longer sides of 400 to 20 pixels. A
     patch is 29 gray values on rings that are turned to face its own gradient, with its brightness,
     contrast, size and place. Mirrors and quarter turns change no value.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     standardize: ClassVar[bool] = False
     ignores_strays: ClassVar[bool] = True
 
