@@ -182,15 +182,16 @@ def test_two_tabs_see_each_other_and_undo_only_their_own(unlabelled, open_tab):
         one, two = open_tab(served), open_tab(served)
         go(one, "All"), go(two, "All")
         names = ids(one)
-        one.locator(".card").nth(0).click()
-        one.locator(".card").nth(3).click(modifiers=["Shift"])
+        one.locator(".card").nth(0).drag_to(one.locator(".card").nth(1))
+        one.locator(".card").nth(2).click()
+        one.locator(".card").nth(4).click(modifiers=["Shift"])
         name_class(one, "first")
         press(two, "End", "Shift+ArrowLeft", "Shift+ArrowLeft", "Shift+ArrowRight")
         name_class(two, "last")
         last = dict.fromkeys(names[-2:], "last")
-        assert saved(unlabelled, one, two) == dict.fromkeys(names[:4], "first") | last
+        assert saved(unlabelled, one, two) == dict.fromkeys(names[:5], "first") | last
         for page in (one, two):
-            expect(page.locator(".card .given")).to_have_count(6)
+            expect(page.locator(".card .given")).to_have_count(7)
         press(one, "z")
         assert saved(unlabelled, one) == last
         expect(two.locator(".card .given")).to_have_count(2)
@@ -275,6 +276,8 @@ def test_the_large_view_tells_neighbouring_values_of_sixteen_bits_apart(tmp_path
         page.get_by_role("spinbutton", name="White").fill("30003")
         row = page.evaluate("[...picture.getContext('2d').getImageData(0, 0, 3, 1).data]")
         assert row[::4] == [0, 85, 255]
+        page.get_by_label("Use for all images").check()
+        expect(page.locator(".card img")).to_have_attribute("src", re.compile("30000%2C30003"))
 
         shutil.rmtree(project.images)
         page.reload()

@@ -8,12 +8,19 @@ import { colourOf, current, state } from "./state.js";
 export function chips(item) {
   const { label, confirmed, prediction, confidence, unsaved } = current(item);
   const chip = (kind, name, note) =>
-    html("span", { class: `chip ${kind}`, "--colour": colourOf(name) },
-      html("span", { class: "clipped" }, name), note && html("small", {}, note));
+    html(
+      "span",
+      { class: `chip ${kind}`, "--colour": colourOf(name) },
+      html("span", { class: "clipped" }, name),
+      note && html("small", {}, note),
+    );
   const isDisputed = state.view.name === "doubtful" && !confirmed && label !== prediction;
   return [
-    label && chip(unsaved ? "given unsaved" : "given", label, unsaved ? "unsaved" : confirmed && "✓"),
-    prediction && (!label || isDisputed) && chip("guess", label ? `or ${prediction}?` : prediction, confidence && percent(confidence)),
+    label &&
+      chip(unsaved ? "given unsaved" : "given", label, unsaved ? "unsaved" : confirmed && "✓"),
+    prediction &&
+      (!label || isDisputed) &&
+      chip("guess", label ? `or ${prediction}?` : prediction, confidence && percent(confidence)),
     !label && !prediction && html("span", { class: "chip none" }, unsaved ? "unsaved" : "no label"),
   ].filter(Boolean);
 }
@@ -36,23 +43,36 @@ async function explainMissing({ target: image }) {
 export function newCard(item, index) {
   const reason = ["random", "unfamiliar"].includes(item.reason) && item.reason;
   const image = html("img", {
-    alt: "", loading: "lazy", draggable: "false", onerror: explainMissing,
+    alt: "",
+    loading: "lazy",
+    draggable: "false",
+    onerror: explainMissing,
     onload: () => image.closest(".card").classList.remove("missing"),
   });
-  return html("div", { class: "card", role: "option", title: item.id, "data-index": index },
+  return html(
+    "div",
+    { class: "card", role: "option", title: item.id, "data-index": index },
     html("div", { class: "frame" }, image, reason && html("span", { class: "reason" }, reason)),
-    html("div", { class: "chips" }));
+    html("div", { class: "chips" }),
+  );
 }
 
 export function drawCard(card, side) {
   const index = Number(card.dataset.index);
   const item = current(state.page.items[index]);
   const { outline, limits } = state;
-  const source = address("thumbnail", { id: item.id, side, outline, limits: JSON.stringify(limits) });
+  const source = address("thumbnail", {
+    id: item.id,
+    side,
+    outline,
+    limits: JSON.stringify(limits),
+  });
   const image = card.querySelector("img");
   if (image.getAttribute("src") !== source) image.src = source;
   card.ariaSelected = state.selected.has(item.id);
   card.ariaLabel = described(item);
   card.tabIndex = index === state.cursor ? 0 : -1;
-  redraw(card.lastChild, [item, colourOf(item.label), colourOf(item.prediction)], () => chips(item));
+  redraw(card.lastChild, [item, colourOf(item.label), colourOf(item.prediction)], () =>
+    chips(item),
+  );
 }

@@ -11,7 +11,8 @@ import { show } from "./views.js";
 
 let renaming = null;
 
-export const classNamed = (text) => classes().find(({ name }) => name.toLowerCase() === text.toLowerCase());
+export const classNamed = (text) =>
+  classes().find(({ name }) => name.toLowerCase() === text.toLowerCase());
 
 export async function pickClass(heading) {
   const choices = (text) => [
@@ -42,7 +43,10 @@ function editor(name) {
     update();
   };
   const input = html("input", {
-    type: "text", value: name, maxlength: 200, "aria-label": `New name for ${name}`,
+    type: "text",
+    value: name,
+    maxlength: 200,
+    "aria-label": `New name for ${name}`,
     onblur: () => setTimeout(finish, 0, true),
     onkeydown: (event) => {
       if (!["Enter", "Escape"].includes(event.key) || event.isComposing) return;
@@ -61,15 +65,34 @@ function startRenaming(name) {
 
 function row({ name, count, colour, key, unsaved }, most) {
   const onclick = () => (state.selected.size ? give(name) : show("labelled", name));
-  return html("li", { "--colour": colour, "--share": count / most },
-    html("button", { class: "quiet class", "data-focus": `class ${name}`, "aria-keyshortcuts": key || null, title: name, onclick },
+  return html(
+    "li",
+    { "--colour": colour, "--share": count / most },
+    html(
+      "button",
+      {
+        class: "quiet class",
+        "data-focus": `class ${name}`,
+        "aria-keyshortcuts": key || null,
+        title: name,
+        onclick,
+      },
       html("kbd", { class: "swatch", "aria-hidden": true }, key),
       html("span", { class: "clipped grow" }, name),
-      html("span", { class: "count" }, unsaved ? "unsaved" : number(count))),
-    html("button", {
-      class: "quiet rename", "data-focus": `rename ${name}`, "aria-label": `Rename ${name}`,
-      title: "Rename. An empty name removes the class.", onclick: () => startRenaming(name),
-    }, "✎"));
+      html("span", { class: "count" }, unsaved ? "unsaved" : number(count)),
+    ),
+    html(
+      "button",
+      {
+        class: "quiet rename",
+        "data-focus": `rename ${name}`,
+        "aria-label": `Rename ${name}`,
+        title: "Rename. An empty name removes the class.",
+        onclick: () => startRenaming(name),
+      },
+      "✎",
+    ),
+  );
 }
 
 export const addClass = () => $("new-class").elements.name.focus();
@@ -90,5 +113,10 @@ onUpdate(() => {
   redraw($("classes"), renaming ?? all, () =>
     all.length
       ? all.map((one) => (one.name === renaming ? editor(one.name) : row(one, most)))
-      : html("li", { class: "faint small" }, "Name the kinds of image that you see. Each gets a number key."));
+      : html(
+          "li",
+          { class: "faint small" },
+          "Name the kinds of image that you see. Each gets a number key.",
+        ),
+  );
 });

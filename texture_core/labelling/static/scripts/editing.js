@@ -61,7 +61,10 @@ function moveOn(items) {
   const left = unsettled().map((item) => page.items.indexOf(item));
   const onward = Math.min(cursor + 1, page.items.length - 1);
   const stays = view.name === "map" || !items.includes(page.items[cursor]);
-  update({ selected: new Set(), cursor: stays ? cursor : left.find((k) => k > cursor) ?? left[0] ?? onward });
+  update({
+    selected: new Set(),
+    cursor: stays ? cursor : (left.find((k) => k > cursor) ?? left[0] ?? onward),
+  });
   if (view.name === "offers" && !left.length && !state.outage && !state.unsaved) next();
 }
 
@@ -71,7 +74,12 @@ function changeItems(items, text, ...steps) {
   moveOn(items);
 }
 
-const giving = (name, items) => ({ action: "give", ids: idsOf(items), name, view: state.view.name });
+const giving = (name, items) => ({
+  action: "give",
+  ids: idsOf(items),
+  name,
+  view: state.view.name,
+});
 
 export function give(name, items = targets()) {
   changeItems(items, `${some(items)} as ${name}`, giving(name, items));
@@ -97,7 +105,9 @@ export function acceptable(items) {
 
 /** Not those that each need a look, nor the hundreds of the map and the clusters. */
 export function acceptedTogether() {
-  return state.loading || ["doubtful", "map", "clusters"].includes(state.view.name) ? [] : state.page.items;
+  return state.loading || ["doubtful", "map", "clusters"].includes(state.view.name)
+    ? []
+    : state.page.items;
 }
 
 export function accept(chosen) {

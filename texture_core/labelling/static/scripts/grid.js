@@ -18,8 +18,10 @@ export function resize(steps) {
   else update({ size: clamp(state.size + steps, 0, SIZES.length - 1) });
 }
 
-export const focusGrid = () => $("grid").querySelector('.card[tabindex="0"]')?.focus({ preventScroll: true });
-export const groupAtCursor = () => state.page.groups.find(({ items }) => items.includes(state.page.items[state.cursor]));
+export const focusGrid = () =>
+  $("grid").querySelector('.card[tabindex="0"]')?.focus({ preventScroll: true });
+export const groupAtCursor = () =>
+  state.page.groups.find(({ items }) => items.includes(state.page.items[state.cursor]));
 
 export function openCluster(group = groupAtCursor()) {
   if (group?.size) show("cluster", String(group.number));
@@ -28,15 +30,26 @@ export function openCluster(group = groupAtCursor()) {
 function groupOf(group, position) {
   const { items, size } = group;
   const title = size ? `Cluster ${position + 1}` : "Images";
-  const button = (text, onclick) => html("button", { class: "quiet small", tabindex: -1, onclick }, text);
-  return html("section", { class: size ? "group cluster" : "group" },
-    size && html("div", { class: "row" },
-      html("h2", {}, title),
-      html("span", { class: "faint small" }, counted(size, state.job.noun)),
-      button("Select these", () => toggleAll(items)),
-      size > items.length && button(`Show all ${number(size)}`, () => openCluster(group))),
-    html("div", { class: "cards", role: "listbox", "aria-multiselectable": true, "aria-label": title },
-      items.map((item) => newCard(item, state.page.items.indexOf(item)))));
+  const button = (text, onclick) =>
+    html("button", { class: "quiet small", tabindex: -1, onclick }, text);
+  return html(
+    "section",
+    { class: size ? "group cluster" : "group" },
+    size &&
+      html(
+        "div",
+        { class: "row" },
+        html("h2", {}, title),
+        html("span", { class: "faint small" }, counted(size, state.job.noun)),
+        button("Select these", () => toggleAll(items)),
+        size > items.length && button(`Show all ${number(size)}`, () => openCluster(group)),
+      ),
+    html(
+      "div",
+      { class: "cards", role: "listbox", "aria-multiselectable": true, "aria-label": title },
+      items.map((item) => newCard(item, state.page.items.indexOf(item))),
+    ),
+  );
 }
 
 function build() {
@@ -52,14 +65,25 @@ function build() {
 
 function notice() {
   const { job, loading, error, asked: view, outage } = state;
-  const message = (title, text, button) => [html("h2", {}, title), html("p", { class: "faint" }, text), button];
-  const button = (text, onclick) => html("button", { class: "primary", "data-focus": "go", onclick }, text);
+  const message = (title, text, button) => [
+    html("h2", {}, title),
+    html("p", { class: "faint" }, text),
+    button,
+  ];
+  const button = (text, onclick) =>
+    html("button", { class: "primary", "data-focus": "go", onclick }, text);
   const busy = (text) => [html("span", { class: "spinner" }), html("p", { class: "faint" }, text)];
   if (outage && !job.ready) return message("The page could not open", outage.message);
   if (loading) return busy(view.name === "map" ? "Laying out the map…" : "Loading…");
-  if (!job.ready && job.run.state === "running") return busy("The job is running. The images appear here when it ends.");
+  if (!job.ready && job.run.state === "running")
+    return busy("The job is running. The images appear here when it ends.");
   if (!job.ready) return message("Run the job first", job.problem, button("Run the job", startRun));
-  if (error) return message("This view could not be loaded", error, button("Try again", () => load()));
+  if (error)
+    return message(
+      "This view could not be loaded",
+      error,
+      button("Try again", () => load()),
+    );
   return message("Nothing to show", whyEmpty());
 }
 
@@ -70,7 +94,8 @@ function follow() {
   if (!card || (card === followed && !isLost)) return;
   if (!document.activeElement.closest("input, select, dialog[open]")) focusGrid();
   const place = state.page.points && state.zoom && !followed ? "center" : "nearest";
-  if (card !== followed && (followed || state.cursor || state.page.points)) card.scrollIntoView({ block: place, inline: place });
+  if (card !== followed && (followed || state.cursor || state.page.points))
+    card.scrollIntoView({ block: place, inline: place });
   followed = card;
 }
 
@@ -84,7 +109,16 @@ onUpdate(() => {
   for (const card of cards()) drawCard(card, [96, 192].find((one) => one >= side) ?? 384);
   $("empty").hidden = page.items.length > 0 && !loading;
   $("empty").classList.toggle("waiting", loading);
-  const inputs = [job.ready, job.problem, job.run.state, loading, error, view, outage?.message, state.where];
+  const inputs = [
+    job.ready,
+    job.problem,
+    job.run.state,
+    loading,
+    error,
+    view,
+    outage?.message,
+    state.where,
+  ];
   redraw($("empty"), inputs, notice);
   follow();
 });

@@ -10,7 +10,8 @@ const MARGIN = 32;
 
 export function mapOf(points) {
   const [columns, rows] = [$("stage").clientWidth, $("stage").clientHeight].map((length) =>
-    Math.max(4, Math.floor(((length - MARGIN) * ZOOMS[state.zoom]) / CELL)));
+    Math.max(4, Math.floor(((length - MARGIN) * ZOOMS[state.zoom]) / CELL)),
+  );
   const cells = new Map();
   points.forEach((point, index) => {
     const [x, y] = [point.x * (columns - 1), point.y * (rows - 1)];
@@ -20,11 +21,17 @@ export function mapOf(points) {
     const cell = row * columns + column;
     if (!(cells.get(cell)?.distance <= distance)) cells.set(cell, { index, distance, column, row });
   });
-  const cards = [...cells].sort(([a], [b]) => a - b).map(([, { index, column, row }]) => {
-    const card = newCard(points[index], index);
-    card.style.gridArea = `${row + 1} / ${column + 1}`;
-    return card;
-  });
+  const cards = [...cells]
+    .sort(([a], [b]) => a - b)
+    .map(([, { index, column, row }]) => {
+      const card = newCard(points[index], index);
+      card.style.gridArea = `${row + 1} / ${column + 1}`;
+      return card;
+    });
   const layout = { "--columns": columns, "--rows": rows, "--cell": `${CELL}px` };
-  return html("div", { id: "map", role: "listbox", "aria-multiselectable": true, "aria-label": "Map", ...layout }, cards);
+  return html(
+    "div",
+    { id: "map", role: "listbox", "aria-multiselectable": true, "aria-label": "Map", ...layout },
+    cards,
+  );
 }

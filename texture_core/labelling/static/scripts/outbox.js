@@ -13,7 +13,10 @@ let delivery = Promise.resolve();
 
 function waiting() {
   const names = Object.keys(localStorage).filter((name) => name.startsWith(prefix));
-  return names.sort().map((name) => JSON.parse(localStorage.getItem(name))).filter(Boolean);
+  return names
+    .sort()
+    .map((name) => JSON.parse(localStorage.getItem(name)))
+    .filter(Boolean);
 }
 
 /** A change has `steps`, or `undoes` an earlier one. Its key lets the server do it only once. */
@@ -47,7 +50,8 @@ async function deliverAll() {
         }
       }
     } catch (failure) {
-      if (!REFUSED.includes(failure.status)) return update({ unsaved: failure, pending: waiting() });
+      if (!REFUSED.includes(failure.status))
+        return update({ unsaved: failure, pending: waiting() });
       toast(`Not saved: ${failure.message}`, "bad");
     }
     localStorage.removeItem(prefix + change.key);

@@ -16,11 +16,22 @@ function choose(value) {
 }
 
 function draw() {
-  $("choices").replaceChildren(...choices.map(({ value, colour, note }, k) =>
-    html("li", { id: `choice-${k}`, role: "option", "aria-selected": k === active, onclick: () => choose(value) },
-      colour && html("span", { class: "swatch dot", "--colour": colour }),
-      html("span", { class: "clipped grow" }, value || "(blank)"),
-      html("span", { class: "faint small" }, note))));
+  $("choices").replaceChildren(
+    ...choices.map(({ value, colour, note }, k) =>
+      html(
+        "li",
+        {
+          id: `choice-${k}`,
+          role: "option",
+          "aria-selected": k === active,
+          onclick: () => choose(value),
+        },
+        colour && html("span", { class: "swatch dot", "--colour": colour }),
+        html("span", { class: "clipped grow" }, value || "(blank)"),
+        html("span", { class: "faint small" }, note),
+      ),
+    ),
+  );
   input.setAttribute("aria-activedescendant", choices.length ? `choice-${active}` : "");
   $(`choice-${active}`)?.scrollIntoView({ block: "nearest" });
 }
@@ -31,7 +42,10 @@ function narrow() {
     const [own, typed] = [value.toLowerCase(), text.toLowerCase()];
     return isNew ? 3 : [own === typed, own.startsWith(typed), own.includes(typed)].indexOf(true);
   };
-  choices = offer(text).filter((one) => rank(one) >= 0).sort((a, b) => rank(a) - rank(b)).slice(0, MOST);
+  choices = offer(text)
+    .filter((one) => rank(one) >= 0)
+    .sort((a, b) => rank(a) - rank(b))
+    .slice(0, MOST);
   active = 0;
   draw();
 }

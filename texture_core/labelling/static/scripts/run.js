@@ -5,7 +5,11 @@ import { $, number, toast, write } from "./dom.js";
 import { deliver } from "./outbox.js";
 import { onUpdate, state, update } from "./state.js";
 
-const OUTCOMES = { done: "The run has finished.", failed: "The run failed.", stopped: "The run was stopped." };
+const OUTCOMES = {
+  done: "The run has finished.",
+  failed: "The run failed.",
+  stopped: "The run was stopped.",
+};
 
 async function ask(name) {
   try {
@@ -17,7 +21,8 @@ async function ask(name) {
 
 export async function startRun() {
   await deliver();
-  if (state.pending.length) return toast("Some labels are not saved yet, so the job was not run.", "bad");
+  if (state.pending.length)
+    return toast("Some labels are not saved yet, so the job was not run.", "bad");
   await ask("start_run");
   $("job").scrollIntoView({ block: "nearest" });
 }

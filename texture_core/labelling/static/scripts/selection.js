@@ -55,13 +55,16 @@ export function moveTo(index, extending = false) {
 /** So many cards onward in reading order. */
 export function step(count, extending) {
   const order = cards().map(indexOf);
-  if (order.length) moveTo(order[clamp(order.indexOf(state.cursor) + count, 0, order.length - 1)], extending);
+  if (order.length)
+    moveTo(order[clamp(order.indexOf(state.cursor) + count, 0, order.length - 1)], extending);
 }
 
 /** To the nearest card in a direction on the screen. */
 export function move(across, down, extending) {
   if (across && !state.page.points) return step(across, extending);
-  const from = cards().find((card) => indexOf(card) === state.cursor)?.getBoundingClientRect();
+  const from = cards()
+    .find((card) => indexOf(card) === state.cursor)
+    ?.getBoundingClientRect();
   const costs = cards().map((card) => {
     const { x, y } = card.getBoundingClientRect();
     const ahead = (x - from.x) * across + (y - from.y) * down;

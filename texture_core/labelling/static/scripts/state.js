@@ -39,8 +39,11 @@ export function update(changes = {}) {
 
 /** What a step of a change does to an item that it names. */
 export function effectOf({ action, name }) {
-  return { give: { label: name, confirmed: false }, clear: { label: "", confirmed: false },
-           confirm: { confirmed: true } }[action];
+  return {
+    give: { label: name, confirmed: false },
+    clear: { label: "", confirmed: false },
+    confirm: { confirmed: true },
+  }[action];
 }
 
 export function pendingSteps() {
@@ -55,7 +58,8 @@ export function current(item) {
 }
 
 function classesAfter(names, step) {
-  if (step.action === "rename_class") return new Set([...names].map((name) => (name === step.old ? step.new : name)));
+  if (step.action === "rename_class")
+    return new Set([...names].map((name) => (name === step.old ? step.new : name)));
   return ["give", "add_class"].includes(step.action) ? names.add(step.name) : names;
 }
 

@@ -9,10 +9,11 @@ function trouble() {
   const { pending, outage, unsaved } = state;
   const failure = unsaved ?? outage;
   if (!failure) return "";
-  const cause = {
-    0: `The server does not answer. If it has stopped, start texture-core label again and open its address at port ${location.port}.`,
-    403: "The server has started again. Open the new address that it printed, in this browser.",
-  }[failure.status] ?? failure.message;
+  const cause =
+    {
+      0: `The server does not answer. If it has stopped, start texture-core label again and open its address at port ${location.port}.`,
+      403: "The server has started again. Open the new address that it printed, in this browser.",
+    }[failure.status] ?? failure.message;
   const kept = `Not saved yet: ${counted(pending.length, "change")}. This browser keeps trying, and forgets nothing if you close it.`;
   return pending.length ? `${cause} ${kept}` : cause;
 }
@@ -28,15 +29,25 @@ function download() {
 }
 
 $("download").addEventListener("click", download);
-$("discard").addEventListener("click", () => confirm("Discard the changes that are not saved?") && discard());
+$("discard").addEventListener(
+  "click",
+  () => confirm("Discard the changes that are not saved?") && discard(),
+);
 
 onUpdate(() => {
   const { job, pending, unsaved } = state;
-  const about = [job.target, `${number(labelCount())} of ${counted(job.items ?? 0, job.noun)} labelled`];
+  const about = [
+    job.target,
+    `${number(labelCount())} of ${counted(job.items ?? 0, job.noun)} labelled`,
+  ];
   write($("about"), job.ready ? about.filter(Boolean).join(" · ") : "");
 
   const phase = !pending.length ? "saved" : unsaved ? "unsaved" : "saving";
-  const words = { saved: "All saved", saving: "Saving…", unsaved: `${counted(pending.length, "change")} not saved` };
+  const words = {
+    saved: "All saved",
+    saving: "Saving…",
+    unsaved: `${counted(pending.length, "change")} not saved`,
+  };
   $("saving").hidden = $("undo").hidden = !job.ready;
   $("saving").dataset.phase = phase;
   $("saving").title = job.file ?? "";

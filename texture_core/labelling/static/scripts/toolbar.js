@@ -8,13 +8,20 @@ import { shown, targets } from "./selection.js";
 import { classes, current, onUpdate, state } from "./state.js";
 import { filter, hasMore, isPaged, show, VIEWS } from "./views.js";
 
-const tabs = () => Object.keys(VIEWS).filter((name) => VIEWS[name].title && (name !== "similar" || state.asked.name === name));
+const tabs = () =>
+  Object.keys(VIEWS).filter(
+    (name) => VIEWS[name].title && (name !== "similar" || state.asked.name === name),
+  );
 const activeTab = () => VIEWS[state.asked.name]?.tab ?? state.asked.name;
 
-export const turnTab = (step) => show(tabs().at((tabs().indexOf(activeTab()) + step) % tabs().length));
+export const turnTab = (step) =>
+  show(tabs().at((tabs().indexOf(activeTab()) + step) % tabs().length));
 
 export async function pickFilter() {
-  if (!state.job.metadata.length) return toast("These images have no metadata. The job's images.pattern or images.tags gives some.");
+  if (!state.job.metadata.length)
+    return toast(
+      "These images have no metadata. The job's images.pattern or images.tags gives some.",
+    );
   const known = call("metadata").catch(({ message }) => toast(message, "bad"));
   const name = await pick("Filter by", () => state.job.metadata.map((value) => ({ value })));
   const values = name && (await known)?.[name];
@@ -24,30 +31,51 @@ export async function pickFilter() {
     ...values.map((one) => ({ value: one })),
     ...(text && !values.includes(text) ? [{ value: text, note: "as typed", isNew: true }] : []),
   ]);
-  if (value !== undefined) filter({ ...state.where, [name]: [...new Set(state.where[name]).add(value)] });
+  if (value !== undefined)
+    filter({ ...state.where, [name]: [...new Set(state.where[name]).add(value)] });
 }
 
 function drawTools() {
   const { asked: view, where, job } = state;
-  redraw($("views"), [tabs(), activeTab()], () => tabs().map((name) =>
-    html("button", {
-      "data-focus": name, "aria-current": name === activeTab() ? "page" : null,
-      onclick: () => show(name),
-    }, VIEWS[name].title)));
+  redraw($("views"), [tabs(), activeTab()], () =>
+    tabs().map((name) =>
+      html(
+        "button",
+        {
+          "data-focus": name,
+          "aria-current": name === activeTab() ? "page" : null,
+          onclick: () => show(name),
+        },
+        VIEWS[name].title,
+      ),
+    ),
+  );
   write($("hint"), VIEWS[view.name]?.hint ?? "");
 
   const names = [...(view.name === "labelled" ? [""] : []), ...classes().map(({ name }) => name)];
   $("of").hidden = !["predicted", "labelled"].includes(view.name) || !names.length;
-  redraw($("of"), names, () => names.map((name) => html("option", { value: name }, name || "Every class")));
+  redraw($("of"), names, () =>
+    names.map((name) => html("option", { value: name }, name || "Every class")),
+  );
   if ($("of").value !== view.of) $("of").value = view.of;
 
   $("filter").hidden = !job.metadata.length;
-  redraw($("filters"), where, () => Object.entries(where).map(([name, values]) => {
-    const { [name]: _, ...others } = where;
-    const text = `${name}: ${values.join(", ")}`;
-    return html("button", { class: "filter", "aria-label": `Remove the filter ${text}`, onclick: () => filter(others) },
-      html("span", { class: "clipped" }, text), "×");
-  }));
+  redraw($("filters"), where, () =>
+    Object.entries(where).map(([name, values]) => {
+      const { [name]: _, ...others } = where;
+      const text = `${name}: ${values.join(", ")}`;
+      return html(
+        "button",
+        {
+          class: "filter",
+          "aria-label": `Remove the filter ${text}`,
+          onclick: () => filter(others),
+        },
+        html("span", { class: "clipped" }, text),
+        "×",
+      );
+    }),
+  );
 }
 
 function place() {
@@ -55,8 +83,11 @@ function place() {
   const start = view.starts.at(-1);
   if (!page.items.length) return "";
   if (view.name === "offers") return `${page.items.length} of ${number(page.total)} unlabelled`;
-  if (isPaged()) return `${number(start + 1)} to ${number(start + page.items.length)} of ${number(page.total)}`;
-  return page.points ? `${shown().length} of ${counted(page.points.length, job.noun)}` : counted(page.groups.length, "cluster");
+  if (isPaged())
+    return `${number(start + 1)} to ${number(start + page.items.length)} of ${number(page.total)}`;
+  return page.points
+    ? `${shown().length} of ${counted(page.points.length, job.noun)}`
+    : counted(page.groups.length, "cluster");
 }
 
 function drawActions() {
@@ -70,7 +101,10 @@ function drawActions() {
   $("clear").hidden = !chosen.some((item) => current(item).label);
   $("confirm").hidden = !isDoubtful || $("clear").hidden;
   $("accept").hidden = !some || all > 0;
-  write($("accept").firstChild, isDoubtful ? "Take the suggestion" : `Accept ${counted(some, "prediction")}`);
+  write(
+    $("accept").firstChild,
+    isDoubtful ? "Take the suggestion" : `Accept ${counted(some, "prediction")}`,
+  );
   $("accept-all").hidden = !all;
   write($("accept-all").firstChild, `Accept ${counted(all, "prediction")}`);
   $("back").hidden = view.starts.length < 2 && view.name !== "cluster";
@@ -79,7 +113,8 @@ function drawActions() {
 
 // A list that kept the focus after a click would take the next keys for itself.
 let isClicked = false;
-for (const type of ["pointerdown", "keydown"]) $("of").addEventListener(type, () => (isClicked = type !== "keydown"));
+for (const type of ["pointerdown", "keydown"])
+  $("of").addEventListener(type, () => (isClicked = type !== "keydown"));
 $("of").addEventListener("change", () => {
   if (isClicked) $("of").blur();
   show(state.asked.name, $("of").value);

@@ -32,19 +32,24 @@ function want(changes) {
   update();
 }
 
-export const toggleWide = () => state.job.noun !== "image" && want({ wide: !wanted.wide, slice: -1 });
+export const toggleWide = () =>
+  state.job.noun !== "image" && want({ wide: !wanted.wide, slice: -1 });
 export const turnAxis = () => image?.slices && want({ axis: (wanted.axis + 1) % 3, slice: -1 });
 
 export function stepSlice(count) {
   if (!image?.slices) return;
-  want({ slice: clamp((wanted.slice < 0 ? image.slice : wanted.slice) + count, 0, image.slices - 1) });
+  want({
+    slice: clamp((wanted.slice < 0 ? image.slice : wanted.slice) + count, 0, image.slices - 1),
+  });
 }
 
 function fit() {
   if (!image) return;
   const screen = $("screen");
   const [width, height] = [image.width, image.height * image.aspect];
-  const scale = zoom * Math.min((screen.offsetWidth - 32) / width, (screen.offsetHeight - 32) / height, LARGEST_PIXEL);
+  const scale =
+    zoom *
+    Math.min((screen.offsetWidth - 32) / width, (screen.offsetHeight - 32) / height, LARGEST_PIXEL);
   Object.assign($("sheet").style, { width: `${width * scale}px`, height: `${height * scale}px` });
   $("sheet").classList.toggle("coarse", zoom > 1 && scale > 4);
 }
@@ -55,7 +60,10 @@ export function magnify(steps) {
   const down = (screen.scrollTop + screen.clientHeight / 2) / screen.scrollHeight;
   zoom = clamp(zoom * 1.5 ** steps, 1, 12);
   fit();
-  screen.scrollTo(across * screen.scrollWidth - screen.clientWidth / 2, down * screen.scrollHeight - screen.clientHeight / 2);
+  screen.scrollTo(
+    across * screen.scrollWidth - screen.clientWidth / 2,
+    down * screen.scrollHeight - screen.clientHeight / 2,
+  );
 }
 
 function showImage(next) {
@@ -65,7 +73,9 @@ function showImage(next) {
   showPixels(image, isSameItem);
   $("edge").setAttribute("viewBox", `0 0 ${image.width} ${image.height}`);
   $("edge").firstElementChild.setAttribute("d", image.mask ? outlineOf(image) : "");
-  $("facts").replaceChildren(...image.facts.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+  $("facts").replaceChildren(
+    ...image.facts.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+  );
   write($("screen-note"), image.note);
   fit();
 }
@@ -104,11 +114,21 @@ onUpdate(() => {
     write($("slice-number"), `${image.slice + 1} of ${image.slices}`);
   }
   write($("viewer-name"), item.id);
-  write($("viewer-place"), `${cards().findIndex((card) => card.tabIndex === 0) + 1} of ${cards().length}`);
+  write(
+    $("viewer-place"),
+    `${cards().findIndex((card) => card.tabIndex === 0) + 1} of ${cards().length}`,
+  );
   redraw($("viewer-label"), current(item), () => chips(item));
-  redraw($("viewer-classes"), classes(), () => classes().map(({ name, colour, key }) =>
-    html("button", { class: "small", "data-focus": name, "--colour": colour, onclick: () => give(name) },
-      html("kbd", { class: "swatch", "aria-hidden": true }, key), html("span", { class: "clipped" }, name))));
+  redraw($("viewer-classes"), classes(), () =>
+    classes().map(({ name, colour, key }) =>
+      html(
+        "button",
+        { class: "small", "data-focus": name, "--colour": colour, onclick: () => give(name) },
+        html("kbd", { class: "swatch", "aria-hidden": true }, key),
+        html("span", { class: "clipped" }, name),
+      ),
+    ),
+  );
 });
 
 $("slice").addEventListener("input", () => want({ slice: $("slice").valueAsNumber }));

@@ -45,10 +45,17 @@ export const VIEWS = {
     drains: true,
     needsModel: true,
   },
-  labelled: { title: "Labelled", hint: "The newest labels first.", empty: "Nothing here has a label yet." },
+  labelled: {
+    title: "Labelled",
+    hint: "The newest labels first.",
+    empty: "Nothing here has a label yet.",
+  },
   similar: { title: "Similar", hint: "The images that are most like the first one." },
   all: { title: "All", hint: "Everything, in the store's order.", empty: "The store is empty." },
-  map: { title: "Map", hint: "Like beside like. A frame is a label, and a bar a prediction. Drag to select, and zoom in for more." },
+  map: {
+    title: "Map",
+    hint: "Like beside like. A frame is a label, and a bar a prediction. Drag to select, and zoom in for more.",
+  },
 };
 
 export function whyEmpty() {
@@ -66,7 +73,13 @@ async function fetchPage({ name, of, starts }, where) {
     return { groups: [], points };
   }
   if (name !== "offers") {
-    const { items, total } = await call("view", { name, of, where, start: starts.at(-1), count: PAGE });
+    const { items, total } = await call("view", {
+      name,
+      of,
+      where,
+      start: starts.at(-1),
+      count: PAGE,
+    });
     return { groups: [{ items }], total };
   }
   // A wrong prediction stands out among others of its class.
@@ -82,7 +95,16 @@ let latest = 0;
 export function present(view, page, changes = {}) {
   latest += 1;
   sessionStorage.setItem("view", JSON.stringify([view, state.where]));
-  update({ asked: view, view, page, loading: false, error: "", selected: new Set(), cursor: 0, ...changes });
+  update({
+    asked: view,
+    view,
+    page,
+    loading: false,
+    error: "",
+    selected: new Set(),
+    cursor: 0,
+    ...changes,
+  });
 }
 
 export async function load(view = state.asked, first = deliver) {
@@ -119,11 +141,14 @@ export function resume() {
 }
 
 export const isPaged = () => !["offers", "clusters", "map"].includes(state.view.name);
-export const hasMore = () => isPaged() && state.view.starts.at(-1) + state.page.items.length < state.page.total;
+export const hasMore = () =>
+  isPaged() && state.view.starts.at(-1) + state.page.items.length < state.page.total;
 
 function isSettled(item) {
   const { label, confirmed, prediction } = current(item);
-  return state.view.name === "doubtful" ? confirmed || !label || label === prediction : Boolean(label);
+  return state.view.name === "doubtful"
+    ? confirmed || !label || label === prediction
+    : Boolean(label);
 }
 
 export const unsettled = () => state.page.items.filter((item) => !isSettled(item));
