@@ -8,7 +8,8 @@ from functools import partial
 
 import pytest
 
-from tests.support import families, slurm
+from tests.support import families, layouts, slurm
+from tests.support.manual import follow
 from tests.support.project import FRAGILE, ROOT, Project, cli, spawn, wait_until
 from tests.support.services import PATH, need, require
 from texture_core.cluster.slurm import live_jobs
@@ -81,6 +82,13 @@ class BesideSlurm:
             cli("cancel", project.job)
         assert not slurm_says("squeue", "--noheader", "--all")
 
+    def test_the_guide(self, tmp_path, monkeypatch):
+        layouts.pictures(tmp_path)
+        monkeypatch.chdir(tmp_path)
+        follow("guides/cluster.md#On Slurm")
+        wait_until(lambda: not slurm_says("squeue", "--noheader"))
+        assert cli("status", "job.toml", "--json").json["runs"][0]["state"] == "cancelled"
+
     def test_the_sbatch_script_succeeds_despite_an_unreadable_file(self, project):
         (project.images / "bad.png").write_bytes(b"")
         script = ROOT / "deploy/texture-core.sbatch"
@@ -111,4 +119,4 @@ else:
                 text=True,
                 timeout=600,
             )
-        assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout + done.stderr
+        assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout + done.stderr

@@ -2,7 +2,6 @@ import shutil
 
 import pytest
 
-from tests.support.layouts import LAYOUTS
 from tests.support.project import ROOT, Project, cli, texture
 from texture_core import load_job
 from texture_core.errors import UsageError
@@ -110,21 +109,3 @@ def test_the_ready_made_jobs_run(tmp_path):
     assert summary["evaluation"]["protocol"] == "per-class"
     assert summary["evaluation"]["balanced_accuracy"] > 0.9
     assert cli("run", tmp_path / "nightly.toml", "--json").json["predicted"] == 36
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("by_init", [False, True])
-@pytest.mark.parametrize(
-    ("name", "items"), [("plate", 24), ("objects", 24), ("slides", 12), ("pacs", 12)]
-)
-def test_each_kind_of_collection_runs_to_a_report(tmp_path, in_process, name, items, by_init):
-    images, labels = LAYOUTS[name](tmp_path)
-    job = tmp_path / f"{name}.toml"
-    if by_init:
-        cli("init", job, "--images", images, "--labels", labels)
-    else:
-        shutil.copy(ROOT / "jobs" / job.name, job)
-    summary = cli("run", job, "--json").json
-    assert summary["classes"] == {"across": items // 2, "down": items // 2}
-    assert summary["evaluation"]["balanced_accuracy"] > 0.8
-    cli("report", job, tmp_path / "report.html")

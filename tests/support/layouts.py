@@ -1,4 +1,4 @@
-"""Small copies of what users bring, laid out as the ready jobs expect them."""
+"""Small copies of what users bring, laid out as the guides and the ready jobs expect them."""
 
 import json
 
@@ -8,6 +8,7 @@ from PIL import Image
 
 from tests.inputs.samples import dicom
 from tests.support.project import CLASSES, texture
+from tests.support.volumes import Scan, write_nifti
 
 
 def stained(kind, seed):
@@ -81,4 +82,20 @@ def pacs(folder):
     return folder / "export", table
 
 
-LAYOUTS = {"plate": plate, "objects": objects, "slides": slides, "pacs": pacs}
+def lesions(folder):
+    inside = np.pad(np.ones((6, 24, 24), np.uint8), [(1, 1), (4, 4), (4, 4)])
+    for name in ("scans", "masks"):
+        (folder / name).mkdir()
+    for case in range(12):
+        slices = [stained(CLASSES[case % 2], 8 * case + z) for z in range(8)]
+        write_nifti(folder / f"scans/case{case:02}.nii.gz", Scan(np.array(slices, np.int16)))
+        write_nifti(folder / f"masks/case{case:02}.nii.gz", Scan(inside))
+    rows = (f"case{case:02},{CLASSES[case % 2]}" for case in range(12))
+    return folder / "scans", write_table(folder / "outcomes.csv", "id,label", *rows)
+
+
+def pictures(folder, name="images"):
+    for k in range(12):
+        save(folder / f"{name}/{k}.png", stained(CLASSES[k % 2], k))
+    rows = (f"{k}.png,{CLASSES[k % 2]}" for k in range(12))
+    return folder / name, write_table(folder / "labels.csv", "path,label", *rows)
