@@ -2,7 +2,14 @@
 
 
 class TextureError(Exception):
-    """An expected failure. The message gives the cause and, where there is one, the remedy."""
+    """An expected failure. The message gives the cause and, where there is one, the remedy.
+
+    >>> try:
+    ...     load_job("job.toml", ["model.classifier=svn"])
+    ... except TextureError as error:
+    ...     print(error)
+    job.toml: ...'svn'...svm...
+    """
 
 
 class UsageError(TextureError, ValueError):

@@ -61,6 +61,8 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The millimetres between the pixels of arrays, as (y, x), or for volumes as (z, y, x).
         Where they differ, give ``spacings`` with one for each array. Files have their own.
 
+    Examples
+    --------
     >>> images = np.random.default_rng(0).random((5, 2, 32, 32))
     >>> transformer = TextureFeatures("cells", channel=["dna", "actin"])
     >>> len(transformer.fit_transform(images)), transformer.get_feature_names_out()[0]
@@ -89,7 +91,14 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Iterable[Picture], y: Any = None, masks: Masks = None, spacings: Spacings = None
     ) -> Self:
-        """Check the settings, and see from the first image how many channels there are."""
+        """Check the settings, and see from the first image how many channels there are.
+
+        Nothing is learnt, and ``y`` is ignored. The other parameters are those of ``transform``.
+
+        >>> from texture_core.features import Hu
+        >>> TextureFeatures(Hu()).fit([np.ones((2, 8, 8))]).channels_
+        (0, 1)
+        """
         self._families()
         grids = None if spacings is None else list(map(Grid.checked, spacings))
         options = self._options(grids)
@@ -103,6 +112,23 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(
         self, X: Iterable[Picture], masks: Masks = None, spacings: Spacings = None
     ) -> Floats:
+        """Measure images, and return a float32 array with a row for each.
+
+        Parameters
+        ----------
+        X
+            A list or a stack of images, in any of the forms that the class describes.
+        masks
+            An array, a file or None for each image.
+        spacings
+            The spacing of each array in millimetres, where one ``spacing`` does not fit all.
+
+        Examples
+        --------
+        >>> from texture_core.features import Hu
+        >>> TextureFeatures(Hu()).transform(["new.png", np.eye(8)]).shape
+        (2, 7)
+        """
         grids = None if spacings is None else list(map(Grid.checked, spacings))
         families, options, usual = self._families(), self._options(grids), self._grid()
         X = _images(X, options)
@@ -129,10 +155,16 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit_transform(
         self, X: Iterable[Picture], y: Any = None, masks: Masks = None, spacings: Spacings = None
     ) -> Floats:
+        """The same as ``transform``, since nothing is learnt. ``y`` is ignored."""
         return self.transform(X, masks, spacings)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The columns for the channels of the last images, or else for ``channel``."""
+        """The columns' names, for the channels of the last images or else for ``channel``.
+
+        >>> from texture_core.features import Region
+        >>> TextureFeatures(Region(), channel=["dna", "actin"]).get_feature_names_out()[0]
+        'region_area@dna'
+        """
         return np.array(self._columns().names, dtype=object)
 
     def __sklearn_tags__(self) -> Any:

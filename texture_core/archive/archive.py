@@ -36,9 +36,20 @@ from texture_core.texts import positions
 
 
 def open_store(location: str | os.PathLike[str], target: str | None = None) -> Archive:
-    """Pin the newest snapshot of a store, given by its path, its s3:// address or its job file.
+    """Open a store for reading. Later runs do not change what the opened store returns.
 
-    Of several targets, search and audit are about ``target``, or else about the first.
+    Parameters
+    ----------
+    location
+        The store's path, its ``s3://`` address or its job file.
+    target
+        Which of several targets to search and audit. By default it is the first.
+
+    Examples
+    --------
+    >>> store = open_store("job.toml")
+    >>> store.predictions().loc["smooth/1.png", "prediction"]
+    'smooth'
     """
     archive = Archive(store_location(location), target)
     archive.job_file = None if names_a_store(os.fspath(location)) else os.path.abspath(location)
@@ -59,11 +70,28 @@ class Archive(StoredImages):
         mask: str | os.PathLike[str] | ArrayLike | None = None,
         spacing: ArrayLike | None = None,
     ) -> pd.DataFrame:
-        """The stored images nearest to an id (itself left out), a file or an array, by id.
+        """Find the stored images that are most like a query, the nearest first.
 
-        ``label`` keeps to one class: an image's label, or without one its prediction.
-        ``other_groups`` leaves out the query's own file, patient, study and group; it needs an id.
-        ``spacing`` is an array's, in millimetres: (y, x), or in a store of volumes (z, y, x).
+        Parameters
+        ----------
+        query
+            A file, an array, or the id of a stored image, which is left out of the results.
+        count
+            How many images to return.
+        label
+            Return only images with this label, or unlabelled ones with this prediction.
+        other_groups
+            Leave out the query's own file, patient, study and group. The query must be an id.
+        mask
+            The mask of a file or an array.
+        spacing
+            An array's spacing in millimetres: (y, x), or in a store of volumes (z, y, x).
+
+        Examples
+        --------
+        >>> hits = open_store("job.toml").search("new.png", 3)
+        >>> list(hits.columns), list(hits["prediction"])
+        (['distance', 'label', 'prediction', 'group'], ['rough', 'rough', 'rough'])
         """
         if count < 1:
             raise UsageError("the number of results must be at least 1")
@@ -89,25 +117,43 @@ class Archive(StoredImages):
         return as_frame([self.shown(hits, ["distance", "label", "prediction", "group"])])
 
     def probabilities(self) -> pd.DataFrame:
-        """A column for each class. A training image has its held-out values, or none.
+        """Each image's probability for each class.
 
+        A training image has the values of a model that did not see it, or blanks if there is none.
         With several targets each column starts with its target's name. A continuous target has
         its ``prediction`` and the two ends of its interval.
+
+        >>> list(open_store("job.toml").probabilities().columns)
+        ['rough', 'smooth']
         """
         return as_frame(probability_batches(self))
 
     def groups(self, *by: str) -> pd.DataFrame:
-        """The predictions summed up for each value of ``by``, as in ``groups("plate", "well")``.
+        """Sum up the predictions for each well, patient or other group of images.
 
-        Each name is metadata, or ``file``, ``folder``, ``group``, ``label``, ``patient`` or
-        ``study``. Training images count with their held-out values.
+        Training images count with their held-out values.
+
+        Parameters
+        ----------
+        *by
+            What the images of a group share, as in ``groups("plate", "well")``. Each name is
+            metadata, or ``file``, ``folder``, ``group``, ``label``, ``patient`` or ``study``.
+
+        Examples
+        --------
+        >>> open_store("job.toml").groups("folder")["items"].to_dict()
+        {'rough': 7, 'smooth': 6}
         """
         return group_table(self, by)
 
     def map(self, image: str | os.PathLike[str]) -> pd.DataFrame:
-        """An image's tiles or objects, each with its ``prediction`` and its ``outline``.
+        """List an image's tiles or objects, each with its ``prediction`` and its ``outline``.
 
-        An outline is a GeoJSON MultiPolygon's coordinates. ``texture_core.write_map`` draws them.
+        ``image`` is the id or path of the whole image. An outline has the coordinates of a GeoJSON
+        MultiPolygon. ``texture_core.write_map`` draws them.
+
+        >>> open_store("tiles.toml").map("rough/0.png").index[:2].tolist()
+        ['rough/0.png@x0y0', 'rough/0.png@x16y0']
         """
         found = CutImage.find(self, image)
         show = self.shown if found.parts.classes else self.shown_as_numbers
@@ -115,18 +161,31 @@ class Archive(StoredImages):
         return table.assign(outline=pd.Series(list(found.outlines()), table.index, object))
 
     def shares(self) -> pd.DataFrame:
-        """The learned ``share`` of each ``block`` of features, with its ``family`` and ``channel``.
+        """How much the model relies on each block of features.
 
-        It is empty unless the classifier learns such weights.
+        The table is empty unless the classifier learns such weights, as ``linear`` does.
+
+        >>> open_store("job.toml").shares()[["family", "share"]].values.tolist()
+        [['lbp', 1.0]]
         """
         return block_shares(self)
 
     def changes(self) -> pd.DataFrame:
-        """The images that the last publishing run added, changed, removed or flipped."""
+        """The images that were added, changed, removed or predicted differently.
+
+        It describes the last run that changed the store.
+
+        >>> open_store("job.toml").changes()["change"].to_dict()
+        {'rough/misfiled.png': 'added'}
+        """
         return as_frame(change_batches(self))
 
     def history(self) -> pd.DataFrame:
-        """The target's recent models, the oldest first, with those that were held back."""
+        """The target's recent models, the oldest first, with those that were held back.
+
+        >>> len(open_store("job.toml").history())
+        2
+        """
         events = self.snapshot.history.get(self.target, [])
         return pd.DataFrame(map(dict, events), columns=list(ModelEvent.model_fields))
 
@@ -140,10 +199,14 @@ class Archive(StoredImages):
         return as_frame([self.shown(hits, ["distance", "label"])])
 
     def suspects(self) -> pd.DataFrame:
-        """Labelled images whose out-of-fold prediction disagrees, the least likely label first.
+        """The labels that are most likely to be wrong, the least likely label first.
 
-        Labels that were confirmed on the labelling page are left out. For a continuous target they
-        are the tenth with the largest ``error``, the largest first.
+        These are the images for which a model that did not see them suggests another class, except
+        those confirmed on the labelling page. For a continuous target they are the tenth with the
+        largest ``error``.
+
+        >>> open_store("job.toml").suspects()["suggested_label"].head(1).to_dict()
+        {'rough/misfiled.png': 'smooth'}
         """
         table = self.held_out
         if self.model and self.model.continuous:
@@ -176,7 +239,11 @@ class Archive(StoredImages):
         return int(rows.filled(self.held_out, "suggested_label").sum())
 
     def duplicates(self) -> pd.DataFrame:
-        """Images that are copies of each other, numbered by ``set``; ``kind`` is exact or near."""
+        """The images that are copies of each other. Copies share a number in ``set``.
+
+        >>> open_store("job.toml").duplicates()["kind"].to_dict()
+        {'smooth/0.png': 'exact', 'smooth/copy.png': 'exact'}
+        """
         table = self.indexed
         sets = pd.factorize(table["digest"].to_pandas())[0]
         distinct = np.unique(sets, return_index=True)[1]

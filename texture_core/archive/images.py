@@ -35,19 +35,37 @@ class StoredImages(Store):
     _last_read: Mapping[str, Plane] = {}
 
     def pixels(self, image_id: str) -> NDArray[Any]:
-        """An image as it was measured: from the store, or else from its source."""
+        """The pixels of the image with this id, from the store or else from its source.
+
+        >>> open_store("job.toml").pixels("rough/0.png").shape
+        (32, 32)
+        """
         return np.asarray(self._array(image_id, PIXELS, "pixels", "usable"))
 
     def mask(self, image_id: str) -> NDArray[np.bool_] | None:
-        """Which of ``pixels`` were measured, such as an object's own; None if all were."""
+        """Which of an image's ``pixels`` were measured, or None if all were.
+
+        >>> print(open_store("job.toml").mask("rough/0.png"))
+        None
+        """
         return self._array(image_id, MASKS, "mask", "masked")
 
     def colour(self, image_id: str) -> NDArray[Any] | None:
-        """Its red, green and blue as a (3, H, W) array, or None for a gray image."""
+        """An image's red, green and blue as a (3, H, W) array, or None if it is gray.
+
+        >>> print(open_store("job.toml").colour("rough/0.png"))
+        None
+        """
         return self._array(image_id, COLOUR, "colour", "colour")
 
     def plane(self, image_id: str, mask: object = None) -> Plane:
-        """All that was measured of an image. It has its own mask, so another is refused."""
+        """An image's pixels, mask, colour and grid together, as ``read_images`` gives them.
+
+        A stored image has its own mask, so any other ``mask`` is refused.
+
+        >>> open_store("job.toml").plane("rough/0.png").pixels.shape
+        (32, 32)
+        """
         self._refuse_ambiguous(image_id, mask)
         arrays = self.pixels(image_id), self.mask(image_id), self.colour(image_id)
         return _as_plane(self.item(image_id), *arrays)
@@ -56,6 +74,9 @@ class StoredImages(Store):
         """One slice of a volume, without fetching the others. Any other image comes whole.
 
         ``z`` counts from 0 in ``pixels``. By default it is the slice that the thumbnail shows.
+
+        >>> open_store("job.toml").slice("rough/0.png").pixels.shape
+        (32, 32)
         """
         item = self.item(image_id)
         if not (depth := item["depth"][0].as_py()):
@@ -70,6 +91,11 @@ class StoredImages(Store):
         return _as_plane(item, *(read_slice(self.files, item, c, z) for c in PLANES)).slice(0)
 
     def has(self, image_id: str) -> bool:
+        """Whether the store has an image with this id.
+
+        >>> open_store("job.toml").has("rough/0.png")
+        True
+        """
         return self._home(self._id_for(image_id)) is not None
 
     def item(self, image_id: str) -> pa.Table:

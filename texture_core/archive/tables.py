@@ -80,15 +80,30 @@ class Store:
         return f"<Store {self.files.location}, snapshot {self.snapshot.number}>"
 
     def items(self) -> pd.DataFrame:
-        """Each usable image: its file, label, size and content digest."""
+        """Each usable image, object or tile, with its file, label, size and hash.
+
+        >>> open_store("job.toml").items().loc["rough/0.png", ["label", "format"]].tolist()
+        ['rough', 'png']
+        """
         return as_frame(self.batches("items"))
 
     def errors(self) -> pd.DataFrame:
-        """Each file, plane or folder that could not be read, with its ``cause``."""
+        """Each file, plane or folder that could not be read, with its ``cause``.
+
+        >>> open_store("job.toml").errors().index.tolist()
+        ['rough/empty.png']
+        """
         return as_frame(self.batches("errors"))
 
     def predictions(self) -> pd.DataFrame:
-        """For an image with ``in_training``, only ``heldout_prediction`` is a fair one."""
+        """Each image's ``prediction`` and ``confidence``, and whether it needs ``review``.
+
+        The model has seen the images with ``in_training``, so judge it on those only by their
+        ``heldout_prediction``.
+
+        >>> open_store("job.toml").predictions().loc["rough/0.png", "heldout_prediction"]
+        'rough'
+        """
         return as_frame(self.batches("predictions"))
 
     def batches(self, table: Table) -> Iterator[pa.Table]:
@@ -130,7 +145,13 @@ class Store:
     @overload
     def features(self, lazy: Literal[True]) -> dd.DataFrame: ...
     def features(self, lazy: bool = False) -> pd.DataFrame | dd.DataFrame:
-        """One float32 column a value, in recipe order. ``lazy`` gives a Dask DataFrame."""
+        """Each image's features, as float32 columns in the order of the recipe.
+
+        ``lazy`` gives a Dask DataFrame, for stores that are larger than memory.
+
+        >>> open_store("job.toml").features().shape
+        (13, 10)
+        """
         read = partial(_feature_frame, self.files, self.feature_columns, self.feature_names)
         if not lazy:
             return read([partition.items for partition in self._measured()], slice(None))

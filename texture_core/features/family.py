@@ -27,9 +27,22 @@ Takes = Literal["plane", "channels", "colour", "volume"]
 
 
 class Family(Settings):
-    """A frozen set of parameters that turns an image into a fixed number of named values.
+    """One way of measuring an image, which gives a fixed number of named values.
 
-    A subclass declares its parameters as fields, and implements ``names`` and ``compute``.
+    Call a family on an array to measure it. To write your own, declare its parameters as fields
+    of a subclass, and implement ``names`` and ``compute``. The parameters cannot change later.
+
+    >>> class Bright(Family):
+    ...     above: float = 0.5
+    ...
+    ...     def names(self):
+    ...         return ["share"]
+    ...
+    ...     def compute(self, image):
+    ...         return [np.mean(image.unit > self.above)]
+    >>> bright = Bright(above=0.9)
+    >>> bright.columns, bright([[0, 10], [20, 100]]).tolist()
+    (('bright_share',), [0.25])
     """
 
     kind: ClassVar[str]
@@ -140,11 +153,19 @@ class Family(Settings):
     def __call__(
         self, image: ArrayLike, mask: ArrayLike | None = None, *, spacing: ArrayLike | None = None
     ) -> Floats:
-        """The values of one gray plane or volume, in the order of ``columns``.
+        """Measure one gray plane or volume, and return its values in the order of ``columns``.
 
-        ``spacing`` is the distance between pixels along each axis of the array, in millimetres.
-        Three numbers make the array a volume.
+        Parameters
+        ----------
+        image
+            An array (H, W), or (Z, H, W) for a volume.
+        mask
+            An array of the same shape, which is not zero at the pixels to measure.
+        spacing
+            The millimetres between pixels along each axis. Three numbers make the array a volume.
 
+        Examples
+        --------
         >>> from texture_core.features import Hu
         >>> Hu()(np.ones((20, 8, 8)), spacing=(3, 1, 1)).shape
         (7,)
@@ -221,12 +242,25 @@ def extract(
     colour: ArrayLike | None = None,
     grid: Grid | None = None,
 ) -> list[Floats]:
-    """Each family's values for one image. Every interface comes through here.
+    """Measure one image with several families, and return an array of values for each.
 
-    ``pixels`` is a gray plane (H, W) or channels (C, H, W), and ``mask`` is (H, W). ``colour`` is
-    the red, green and blue (3, H, W) of a coloured picture, whose ``pixels`` are its luminance.
-    With a ``grid`` of three axes, all of them end in (Z, H, W). ``Columns`` names the values.
+    Every interface comes through here, so all give the same values. ``Columns`` names them.
 
+    Parameters
+    ----------
+    families
+        The families to measure with. They share the work that they have in common.
+    pixels
+        A gray plane (H, W), or channels (C, H, W).
+    mask
+        An array (H, W) that is not zero at the pixels to measure.
+    colour
+        The red, green and blue (3, H, W) of a coloured picture, whose ``pixels`` are its luminance.
+    grid
+        The spacing of the pixels. If it has three axes, all the arrays end in (Z, H, W).
+
+    Examples
+    --------
     >>> from texture_core.features import Hu, Region
     >>> [len(values) for values in extract([Hu(), Region()], np.ones((2, 8, 8)))]
     [14, 14]

@@ -27,7 +27,22 @@ def load_job(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Job:
-    """``overrides`` are ``section.key=value`` texts, read as if the file said so."""
+    """Read and check a job file, so that ``run`` can take it with other settings.
+
+    Parameters
+    ----------
+    path
+        The job file. Relative paths in the job start at its folder.
+    overrides
+        Texts of the form ``section.key=value``, as for ``--set``.
+    workers, scheduler
+        A number of workers or a Dask scheduler, to use in place of what ``[cluster]`` says.
+
+    Examples
+    --------
+    >>> load_job("job.toml", ["model.classifier=svm"]).model.classifier
+    'svm'
+    """
     table = _read_toml(Path(path))
     for override in overrides:
         apply_override(table, override)

@@ -52,11 +52,37 @@ def run(
     accept_model: bool = False,
     listener: Listener | None = None,
 ) -> Summary:
-    """Do whatever is out of date in the job's store, and nothing else.
+    """Do whatever is out of date in the job's store, as ``texture-core run`` does.
 
-    ``client`` is a Dask client to use in place of the job's cluster; it is left open. Unreadable
-    images are counted in the summary's ``failed``, and a model that was much worse than the
-    standing one shows as ``held_back``. Other expected failures raise ``TextureError``.
+    Parameters
+    ----------
+    job
+        A job file, or a job from ``load_job``.
+    client
+        A Dask client to use in place of the job's cluster. It is left open.
+    until
+        The last stage to do: ``ingest``, ``extract``, ``train`` or ``predict``.
+    retry_failed
+        Try again the files that earlier runs could not read.
+    allow_removal
+        Go on even if half or more of the store's images have vanished from the source.
+    upgrade
+        Move the store to this release's recipe and families.
+    accept_model
+        Take a new model even if it is much worse than the old one.
+    listener
+        A function that is called with each ``Note`` and ``Progress`` of the run.
+
+    Returns
+    -------
+    The fields of ``run --json``. Unreadable images are counted in ``failed``, and a model that was
+    not taken shows as ``held_back``. Other expected failures raise ``TextureError``.
+
+    Examples
+    --------
+    >>> summary = run("job.toml")
+    >>> summary.items, summary.extracted  # an earlier run measured them all
+    (13, 0)
     """
     if until not in list(Stage):
         raise UsageError(unknown("stage", until, Stage))

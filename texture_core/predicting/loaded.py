@@ -51,10 +51,20 @@ _NO_OBJECTS = (
 
 
 def load_model(model: str | os.PathLike[str], *, trust: bool = False) -> LoadedModel:
-    """Load a model from its exported file, from a job file (``.toml``) or from a store.
+    """Load a trained model, to classify files and arrays with it.
 
-    ``trust`` lets a model file import the ``module:Class`` families that it names, and download
-    its pretrained network if that is not the usual one.
+    Parameters
+    ----------
+    model
+        An exported model file, a job file or a store.
+    trust
+        Let a model file import the ``module:Class`` families that it names, which runs their code,
+        and download a pretrained network other than the usual one.
+
+    Examples
+    --------
+    >>> load_model("model.npz").predict("new.png")["prediction"].to_dict()
+    {'new.png': 'rough'}
     """
     location = os.fspath(model)
     is_store = os.path.isdir(location) or locations.is_s3(location)
@@ -76,15 +86,7 @@ class Row(NamedTuple):
 
 
 class LoadedModel:
-    """A model that needs no store and no cluster. It reads images as its job did.
-
-    ``images`` is a file, a folder, an array, or a list of them. An array is gray (H, W), colour
-    (H, W, 3), or the model's channels as (C, H, W), and its id is its place in the list.
-    For a model of volumes it has (Z, H, W) in place of (H, W), and ``spacing`` gives its
-    millimetres along those axes.
-    ``masks`` is a folder of masks, one mask for all images, or a list with one for each.
-    Other keywords override the job's ``[images]`` settings, such as ``channel`` or ``tile``.
-    """
+    """A model from ``load_model``. It reads images as its job did, and needs no cluster."""
 
     def __init__(self, portable: PortableModel) -> None:
         self.portable = portable
@@ -107,9 +109,30 @@ class LoadedModel:
         workers: int = 1,
         **settings: Any,
     ) -> pd.DataFrame:
-        """A row for each item, by id, with the columns of the `predict` command.
+        """Classify images, and return a table by id with the columns of ``texture-core predict``.
 
-        A bad image raises ``ImageError``, unless ``on_error`` takes its id and the cause.
+        Parameters
+        ----------
+        images
+            A file, a folder, an array, or a list of them. An array is gray (H, W), colour
+            (H, W, 3), or the model's channels as (C, H, W), and its id is its place in the list.
+            For a model of volumes it has (Z, H, W) in place of (H, W).
+        masks
+            A folder of masks, one mask for all images, or a list with a file or array for each.
+        on_error
+            A function that takes the id of a bad image and the cause. Without it, a bad image
+            raises ``ImageError``.
+        workers
+            How many files to work on at once, in threads.
+        **settings
+            Any of the job's ``[images]`` settings for reading, such as ``channel`` or ``tile``.
+            ``spacing`` gives the millimetres between an array's pixels along each axis.
+
+        Examples
+        --------
+        >>> noise = np.random.default_rng(0).normal(size=(32, 32))
+        >>> load_model("model.npz").predict([noise, "images/smooth/0.png"])["prediction"].tolist()
+        ['rough', 'smooth']
         """
         return _frame(self.columns(_sound(self.rows(images, masks, settings, workers), on_error)))
 
@@ -123,7 +146,13 @@ class LoadedModel:
         workers: int = 1,
         **settings: Any,
     ) -> pd.DataFrame:
-        """As ``predict``, with a column for each class of ``target``, or of the first target."""
+        """Each image's probability for each class of ``target``, or of the first target.
+
+        The other parameters are those of ``predict``.
+
+        >>> load_model("model.npz").predict_proba("new.png").idxmax(axis="columns").to_dict()
+        {'new.png': 'rough'}
+        """
         import pandas as pd
 
         target = self.chosen(target)
@@ -145,7 +174,30 @@ class LoadedModel:
         workers: int = 1,
         **settings: Any,
     ) -> Evidence:
-        """Where in one image the evidence for its predicted class, or for ``label``, lies."""
+        """Find where in one image the model sees the evidence for a class.
+
+        Parameters
+        ----------
+        image, mask, **settings
+            As for ``predict``. If the model came from a store, the image may be an id in it.
+        label
+            The class to explain. By default it is the predicted one.
+        target
+            Which of several targets to explain. By default it is the first.
+        workers
+            The number of threads.
+
+        Returns
+        -------
+        Its ``heat`` is positive where the image speaks for the class. ``peak`` is the x and y of
+        the strongest place, and ``speaks`` says whether that is ``"for"`` or ``"against"``.
+
+        Examples
+        --------
+        >>> evidence = load_model("model.npz").explain("new.png")
+        >>> evidence.label, evidence.heat.shape
+        ('rough', (32, 32))
+        """
         name, plane = self.read_one(image, mask, settings)
         return self.evidence(name, plane, label, target, workers)
 

@@ -35,11 +35,23 @@ def write_map(
     *,
     dicom_thumbnails: bool = False,
 ) -> int:
-    """Draw an image's tiles or objects by their predictions, and return their number.
+    """Draw an image's tiles or objects in the colours of their predictions, and count them.
 
-    ``store`` comes from ``open_store``, whose ``target`` chooses the classes. ``image`` is an id or
-    a path, and ``out`` ends in ``.png`` or ``.geojson``. DICOM pixels can show names, so they are
-    drawn only with ``dicom_thumbnails``.
+    Parameters
+    ----------
+    store
+        A store from ``open_store``, whose ``target`` chooses the classes.
+    image
+        The id or path of the whole image.
+    out
+        A ``.png`` file, or a ``.geojson`` file for QuPath.
+    dicom_thumbnails
+        Draw the pixels of a DICOM image too. They can show a patient's name.
+
+    Examples
+    --------
+    >>> write_map(open_store("tiles.toml"), "rough/0.png", "map.geojson")
+    4
     """
     target = Path(out)
     is_png = require_suffix(target, ".png", ".geojson") == ".png"

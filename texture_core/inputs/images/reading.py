@@ -45,14 +45,41 @@ def read_images(
     level: int = 0,
     volumes: bool = False,
 ) -> Iterator[Plane]:
-    """The planes of one file or Zarr image, local or on S3, decoded one at a time.
+    """Read one file as a job would, and yield its planes one at a time.
 
-    What is not an image yields nothing. Bad content raises ``ImageError``; a fault that may pass
-    (disk, permissions, network) raises ``OSError``. ``mask`` is an image of the same size, with
-    one plane for all or one for each, which is inside where it has ``mask_value``, or by default
-    where it is not zero. With ``objects`` or ``tile``, each ``Plane`` is one of a plane's objects
-    or of its tiles that are not blank, and ``Plane.part`` says where it lies. With ``volumes``,
-    each is a volume (Z, H, W) or one of its lesions, and ``Plane.grid`` has its spacing.
+    Each ``Plane`` has ``pixels``, a ``mask`` or None, and a ``grid`` with its spacing if the file
+    gives one. A file that is no image yields nothing. Bad content raises ``ImageError``, and a
+    fault of the disk, the permissions or the network raises ``OSError``.
+
+    Parameters
+    ----------
+    source
+        A file or a Zarr image, on a disk or on S3.
+    mask
+        An image of the same size, with one plane for all or one for each.
+    mask_value
+        The values that mark the inside of the mask. By default, all but zero do.
+    channel
+        A channel's name or its index from 0, or a list of them.
+    max_side, max_pixels
+        A plane with a longer side is reduced, and one with more pixels is refused.
+    dicom_tag
+        The keyword of a DICOM element to read as the label.
+    objects
+        Yield each object of the mask. ``Plane.part`` says where it lies.
+    tile
+        Yield the squares of this side that are not blank, likewise.
+    level
+        The level of a pyramid, where 0 is the full resolution.
+    volumes
+        Yield whole volumes (Z, H, W), or with ``objects`` their lesions.
+
+    Examples
+    --------
+    >>> [plane.pixels.shape for plane in read_images("new.png")]
+    [(32, 32)]
+    >>> len(list(read_images("new.png", tile=16)))
+    4
     """
     options = ReadOptions.checked(
         channel=channel,
