@@ -24,7 +24,7 @@ from texture_core.features import (
     surroundings,
     warm_up,
 )
-from texture_core.features.radiomics import processing
+from texture_core.features.radiomics import resampling
 
 SPACING = (2.5, 0.8, 1.1)
 
@@ -65,7 +65,7 @@ def test_resampling_is_scipys_of_the_whole_image(new, order, masked):
     region = on_the_standards_grid(mask | (not masked), old, new, 1).round(6) >= 0.5
     box = bounding_box(region)
     image = Image(pixels, mask if masked else None).on(Grid(old))
-    found = processing.resample(image, new, order == 3)
+    found = resampling.resample(image, new, order == 3)
     assert_array_equal(found.region, region[box])
     assert_allclose(found.values, on_the_standards_grid(pixels, old, new, order)[box], atol=1e-4)
 
@@ -73,7 +73,7 @@ def test_resampling_is_scipys_of_the_whole_image(new, order, masked):
 @pytest.mark.parametrize("dtype", [np.int16, np.int32, np.float32, np.float64])
 def test_whole_numbers_are_rounded_in_any_type(dtype):
     pixels, _ = lesion()
-    found = processing.resample(
+    found = resampling.resample(
         Image.checked(pixels.astype(dtype), None, 3).on(Grid(SPACING)), (2, 2, 2), False
     )
     expected = on_the_standards_grid(pixels, SPACING, (2, 2, 2), 1).round(7).round()
@@ -90,6 +90,36 @@ def test_a_box_gives_what_the_whole_volume_gives(approach, interpolation):
     assert_array_equal(
         extract([family], pixels[box], mask[box], grid=grid.cut(box, mask.shape)),
         extract([family], pixels, mask, grid=grid),
+    )
+
+
+@pytest.mark.parametrize(
+    ("parameters", "expected"),
+    [
+        ({"spacing": [2, 2, 2]}, (2, 2, 2)),
+        ({"spacing": [1, 1.5, 3]}, (3, 1.5, 1)),
+        ({"spacing": [1, 1, 0]}, (2.5, 1, 1)),
+        ({"spacing": [2, 0]}, (2.5, 0.8, 2)),
+        ({"spacing": 2, "approach": "2d"}, (2.5, 2, 2)),
+        ({"spacing": [2, 2, 2], "approach": "2d"}, (2, 2, 2)),
+    ],
+)
+def test_a_list_of_spacings_runs_from_x_to_z(parameters, expected):
+    feature = Feature.from_table({"kind": "radiomics", "features": "stat_var", **parameters})
+    assert Feature.from_table(feature.to_table()) == feature
+    for pixels in (lesion()[0] / 7, lesion()[0][0] / 7):
+        old, new = SPACING[-pixels.ndim :], expected[-pixels.ndim :]
+        variance = on_the_standards_grid(pixels, old, new, 1).var()
+        assert_allclose(feature.family(pixels, spacing=old), variance, rtol=1e-6)
+
+
+def test_a_fill_value_beside_the_region_is_that_images_error():
+    pixels, mask = lesion()
+    filled = np.where(mask, pixels, np.finfo(np.float32).min)
+    with pytest.raises(ImageError, match="too large"):
+        measured(filled, mask, SPACING, spacing=2, bins=8)
+    assert measured(filled, None, SPACING, value_range=[-1e4, 1e4], features="stat") == measured(
+        pixels, mask, SPACING, features="stat"
     )
 
 
@@ -253,6 +283,12 @@ def test_resegmentation_and_levels(parameters, levels):
     assert found["morph_vol_approx"] == 6
 
 
+def test_levels_that_count_from_zero_are_raised_by_one():
+    levels = np.random.default_rng(0).integers(0, 8, (9, 9))
+    family = Radiomics(features=["ih", "cm", "rlm"])
+    assert_array_equal(family(levels), family(levels + 1))
+
+
 def test_of_several_modes_the_nearest_to_the_mean_counts_and_then_the_lower():
     assert measured(np.array([[1, 1, 4, 4, 9]]))["ih_mode"] == 4
     assert measured(np.array([[1, 1, 4, 4]]))["ih_mode"] == 1
@@ -299,7 +335,8 @@ def test_an_open_range_survives_a_store():
         ({"bins": 8, "bin_width": 2}, "not both"),
         ({"bins": 10**6}, "bins"),
         ({"spacing": 0}, "spacing"),
-        ({"spacing": [1, 1, 3]}, "one number"),
+        ({"spacing": [1, 1, 1, 1]}, "as a number or as"),
+        ({"spacing": [1, -1]}, "as a number or as"),
         ({"value_range": [400, -500]}, "low below high"),
         ({"value_range": [math.nan, 1]}, "value_range"),
         ({"features": []}, "features"),

@@ -92,7 +92,6 @@ def test_a_flat_region_and_a_lone_voxel_have_the_documented_values():
     }
     for shape in [(3, 4, 5), (1, 1, 1)]:
         assert measured(np.full(shape, 4000), "3d").items() >= expected.items()
-    assert np.isfinite(list(measured(np.zeros((2, 3, 3), int), "2d", 5).values())).all()
 
 
 def test_a_literal_distance_zone_matrix():

@@ -85,7 +85,7 @@ def n_log_n(count: int) -> float:
 
 
 @helper
-def _entropy(counts: Any, total: float) -> float:
+def entropy_of(counts: Any, total: float) -> float:
     entropy = 0.0
     for count in counts:
         if count:
@@ -142,7 +142,7 @@ def finish(histograms: Array, totals: Totals, levels: int, values: Doubles) -> N
     covariance = (tendency - contrast) / 4
     flat = variance == 0
     entropy = 0.0 if flat else math.log2(cells) - logs / cells
-    level_entropy = _entropy(marginal, cells)
+    level_entropy = entropy_of(marginal, cells)
     shared = 2 * level_entropy - entropy
     inverse = inverse_normalised = moment = moment_normalised = inverse_variance = 0.0
     for gap in range(len(differences)):
@@ -163,10 +163,10 @@ def finish(histograms: Array, totals: Totals, levels: int, values: Doubles) -> N
         entropy,
         mean_gap,
         _moment(differences, pairs, mean_gap, 2),
-        _entropy(differences, pairs),
+        entropy_of(differences, pairs),
         2 * mean,
         tendency,
-        _entropy(sums, pairs),
+        entropy_of(sums, pairs),
         squares / (cells * cells),
         contrast,
         mean_gap,

@@ -13,9 +13,8 @@ from texture_core import kernels
 from texture_core.features.families.intensity import refuse_huge_values
 from texture_core.features.family import Family, Takes
 from texture_core.features.image import Image
-from texture_core.features.radiomics import morphology, processing, tags, texture
-from texture_core.features.radiomics.processing import MOST_LEVELS, Lesion, Levels
-from texture_core.kernels.arrays import Array, Doubles, Mask
+from texture_core.features.radiomics import discretisation, morphology, resampling, tags, texture
+from texture_core.kernels.arrays import Array, Doubles
 from texture_core.settings import as_list, unknown
 
 _MEAN = tags.STATISTICS.index("mean")
@@ -32,16 +31,17 @@ class Radiomics(Family):
     takes: ClassVar[Takes] = "volume"
 
     approach: tags.Approach = "3d"
-    """Whether resampling and texture stay within each slice (`2d`), or cross slices (`3d`)."""
-    spacing: float | None = Field(None, ge=1e-9, le=1e9)
-    """Resample to voxels with sides of this many millimetres. Unset: the image's own."""
+    """Whether texture and a single `spacing` stay within slices (`2d`), or cross them (`3d`)."""
+    spacing: float | tuple[float, ...] | None = None
+    """Resample to voxels with sides of this many millimetres, or of `[x, y, z]`, where z runs
+    across the slices and 0 keeps an axis as it is. Unset: the image's own."""
     interpolation: Literal["linear", "cubic"] = "linear"
     """How values are resampled; `cubic` is a spline. Masks are always resampled linearly."""
     value_range: tuple[float | None, float | None] | None = None
     """Measure only values within `[low, high]`. An open end is `-inf` or `inf`."""
     sigmas: float | None = Field(None, gt=0)
     """Then leave out values more than this many standard deviations from the mean."""
-    bins: int | None = Field(None, ge=2, le=MOST_LEVELS)
+    bins: int | None = Field(None, ge=2, le=discretisation.MOST_LEVELS)
     """Cut the region's range into this many gray levels."""
     bin_width: float | None = Field(None, gt=0)
     """Or use levels this wide, from the low end of `value_range` or else the lowest value. With
@@ -50,14 +50,16 @@ class Radiomics(Family):
     """Tags, or the groups `morph`, `stat`, `ih`, `cm`, `rlm`, `szm`, `dzm`, `ngt` and `ngl`.
     Unset: all."""
 
-    @field_validator("spacing", mode="before")
+    @field_validator("spacing")
     @classmethod
-    def _one_spacing(cls, value: Any) -> Any:
-        if not isinstance(value, list | tuple):
-            return value
-        if not value or any(side != value[0] for side in value):
-            raise ValueError('give one number; with approach = "2d", slices stay as they are')
-        return value[0]
+    def _lengths(cls, value: float | tuple[float, ...] | None) -> float | tuple[float, ...] | None:
+        if value is None:
+            return None
+        sides = value if isinstance(value, tuple) else (value, value)
+        lengths = [side for side in sides if side]
+        if len(sides) not in (2, 3) or not lengths or min(lengths) < 1e-9 or max(lengths) > 1e9:
+            raise ValueError("give millimetres, as a number or as [x, y, z] where 0 keeps an axis")
+        return value
 
     @field_validator("value_range", mode="before")
     @classmethod
@@ -67,9 +69,8 @@ class Radiomics(Family):
             return value
         if len(value) != 2:
             raise ValueError("give [low, high]; an open end is -inf or inf")
-        return None if value[0] == -math.inf else value[0], None if value[1] == math.inf else value[
-            1
-        ]
+        low, high = value
+        return None if low == -math.inf else low, None if high == math.inf else high
 
     @field_validator("features", mode="before")
     @classmethod
@@ -107,52 +108,51 @@ class Radiomics(Family):
         return self._selection.tags
 
     def compute(self, image: Image) -> Doubles:
-        refuse_huge_values(*image.value_range)
-        lesion = self._lesion(image)
-        inside = processing.resegment(lesion, self.value_range, self.sigmas)
         _, groups, places = self._selection
         matrices = [name for name in texture.MATRICES if name in groups]
-
+        lesion = self._lesion(image)
+        inside = discretisation.resegment(lesion, self.value_range, self.sigmas)
         measured = lesion.values[inside]
         low, high = float(measured.min()), float(measured.max())
-        if "morph" in groups or "stat" in groups:  # only these are worth a sort
-            statistics = kernels.statistics.first_order(measured)
-        del measured
+        refuse_huge_values(low, high)
 
         parts: list[ArrayLike] = []
+        if "ih" in groups or matrices:
+            bins = self._bins(measured, low, high)
+        if "morph" in groups or "stat" in groups:  # only these are worth a sort
+            statistics = kernels.statistics.first_order(measured)
+        del measured  # a large region needs the room, here and below
         if "morph" in groups:
             parts.append(morphology.values(lesion, inside, float(statistics[_MEAN])))
         if "stat" in groups:
             parts.append(statistics)
         if "ih" in groups or matrices:
-            levels, counts = self._levels(lesion.values, inside, low, high)
+            levels = kernels.histogram.discretise(lesion.values, inside, *bins)
             region = lesion.region
-            del lesion, inside  # the matrices of a large region need the room
+            del lesion, inside
         if "ih" in groups:
-            ranked = np.arange(1, len(counts) + 1, dtype=np.float32).repeat(counts)
-            of_levels = kernels.statistics.first_order_of_sorted(ranked)
-            parts += [of_levels[:-2], kernels.histogram.describe(counts, of_levels[_MEAN])]
-            del ranked
+            parts.append(kernels.histogram.statistics(levels, bins.levels))
         if matrices:
-            parts.append(texture.values(levels, len(counts), region, self.approach, matrices))
+            parts.append(texture.values(levels, bins.levels, region, self.approach, matrices))
         return np.concatenate(parts, dtype=float)[places]
 
-    def _lesion(self, image: Image) -> Lesion:
+    def _lesion(self, image: Image) -> resampling.Lesion:
         if self.spacing is None:
-            return processing.cut_out(image)
-        spacing = [self.spacing] * len(image.shape)
-        # One slice says nothing of what lies beside it, and would only be repeated.
-        if len(spacing) == 3 and (
-            self.approach == "2d" or (image.grid.whole or image.shape)[0] == 1
-        ):
-            spacing[0] = image.grid.spacing[0]
-        return processing.resample(image, spacing, self.interpolation == "cubic")
+            return resampling.cut_out(image)
+        if isinstance(self.spacing, tuple):
+            x, y, z = (*self.spacing, 0)[:3]
+        else:
+            x, y, z = self.spacing, self.spacing, self.spacing if self.approach == "3d" else 0
+        if (image.grid.whole or image.shape)[0] == 1:
+            z = 0  # One slice says nothing of what lies beside it, and would only be repeated.
+        own = image.grid.spacing
+        spacing = [new or old for new, old in zip((z, y, x)[-len(own) :], own, strict=True)]
+        return resampling.resample(image, spacing, self.interpolation == "cubic")
 
-    def _levels(self, values: Array, inside: Mask, low: float, high: float) -> Levels:
+    def _bins(self, values: Array, low: float, high: float) -> discretisation.Bins:
         if self.bins:
-            return processing.by_number(values, inside, low, high, self.bins)
+            return discretisation.by_number(low, high, self.bins)
         if self.bin_width:
             origin, _ = self.value_range or (None, None)
-            origin = low if origin is None else origin
-            return processing.by_width(values, inside, origin, high, self.bin_width)
-        return processing.as_they_are(values, inside, low, high)
+            return discretisation.by_width(low if origin is None else origin, high, self.bin_width)
+        return discretisation.as_they_are(values, low, high)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from texture_core import kernels
-from texture_core.features.radiomics.processing import Lesion
+from texture_core.features.radiomics.resampling import Lesion
 from texture_core.kernels.arrays import Mask
 
 NAMES = (

@@ -28,8 +28,7 @@ _STATISTICS = {
 }
 MATRICES = tuple(_STATISTICS)
 """Co-occurrence, run length, size zone, distance zone, tone difference and dependence."""
-# Kernels keep lengths in 16 bits, and counts over all directions in 32.
-_LONGEST_SIDE, _MOST_VOXELS = 60_000, 300_000_000
+_LONGEST_SIDE = 60_000  # kernels keep lengths in 16 bits
 _SCOPES = {"2d": ("2D", "2_5D"), "3d": ("3D",)}
 
 
@@ -61,7 +60,7 @@ def values(
     ----------
     levels
         A plane or a volume of integers from 1 to ``count``, with 0 outside the intensity mask.
-        It needs no margin. ``uint16`` is read without conversion.
+        Some voxel must be inside, and fewer than 300 million, since kernels count in 32 bits.
     count
         The number of gray levels, at most 65,535.
     region
@@ -79,21 +78,19 @@ def values(
     >>> float(found["szm_lze_2D"])  # (3 ** 2 + 1 ** 2) / 2
     5.0
     """
-    if max(levels.shape) > _LONGEST_SIDE or levels.size > _MOST_VOXELS:
+    if max(levels.shape) > _LONGEST_SIDE:
         raise ImageError(
             f"the region's box has {' x '.join(f'{side:,}' for side in levels.shape)} voxels, and "
-            f"texture matrices take at most {_LONGEST_SIDE:,} a side and {_MOST_VOXELS:,} in all"
+            f"texture matrices take at most {_LONGEST_SIDE:,} a side; set a coarser `spacing`"
         )
     across = approach == "3d" and levels.ndim == 3
     shape = (-1, *levels.shape[-2:])
     levels, region = levels.reshape(shape), region.reshape(shape)
-    filled = np.flatnonzero(levels.any(axis=(1, 2))).tolist()
-    if not filled:
-        return values(np.ones((1, 1), np.uint16), 1, np.ones((1, 1), bool), approach, matrices)
     measure = kernels.matrices.statistics
     whole = _means([measure(levels, count, region, across, matrices)], matrices)
     scopes = [whole] * len(_SCOPES[approach])
-    if approach == "2d" and len(filled) > 1:
+    if approach == "2d" and len(levels) > 1:
+        filled = np.flatnonzero(levels.any(axis=(1, 2))).tolist()
         slices = [measure(levels[z, None], count, region[z, None], False, matrices) for z in filled]
         scopes[0] = _means(slices, matrices)
     return np.concatenate([row for name in matrices for scope in scopes for row in scope[name]])
@@ -102,7 +99,7 @@ def values(
 def _means(
     parts: list[dict[str, tuple[Doubles, ...]]], matrices: Sequence[str]
 ) -> dict[str, list[Doubles]]:
-    """The mean of each table's rows, over all parts."""
+    """For each matrix, the mean row of each of its tables, over the parts of a volume."""
     means: dict[str, list[Doubles]] = {name: [] for name in matrices}
     for name in matrices:
         for tables in zip(*(part[name] for part in parts), strict=True):

@@ -1,4 +1,4 @@
-"""IBSI's steps from an image to what is measured: resampling, resegmentation and discretisation."""
+"""The box round a region, on the image's own grid or on a new one."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from texture_core.features.image import Box, Image, bounding_box
 from texture_core.kernels.arrays import Array, Doubles, Mask
 
 MOST_VOXELS = 30_000_000
-"""In the box round a region, after resampling. A worker of 1.5 GB has room for that many."""
+"""The limit on a region's box after resampling, so that a worker stays within 1.5 GB."""
 LARGE_VOLUME, MOST_VOXELS_IN_LARGE = 100_000_000, 20_000_000
 """A worker holds the whole volume too, so a large one leaves less room."""
-MOST_LEVELS = 4096
 
 # Spacings that went through float32 must give the same grid, and the same ties in a mask.
 _NOISE = 1e-6
@@ -29,13 +28,6 @@ class Lesion(NamedTuple):
     values: Array
     region: Mask
     spacing: tuple[float, ...]
-
-
-class Levels(NamedTuple):
-    levels: Array
-    """From 1, and 0 outside the intensity mask."""
-    counts: Array
-    """How often each occurs. Its length is the number of gray levels."""
 
 
 def cut_out(image: Image) -> Lesion:
@@ -50,15 +42,17 @@ def cut_out(image: Image) -> Lesion:
 
 def resample(image: Image, spacing: Sequence[float], cubic: bool) -> Lesion:
     """The region on a grid that has the same centre as the whole image."""
-    grid, box, taps = image.grid, _box(image), kernels.interpolation.Taps
+    grid, box = image.grid, _box(image)
     start = grid.start or (0,) * len(box)
     sides = zip(box, start, grid.whole or image.shape, grid.spacing, spacing, strict=True)
     axes = [_Axis.covering(*side) for side in sides]
     _refuse_too_many(image, [axis.length for axis in axes], "set a coarser `spacing`")
 
     def weights(cubic: bool) -> list[kernels.interpolation.Taps]:
-        sides = zip(axes, start, image.shape, strict=True)
-        return [taps.at(axis.positions, cubic).within(first, size) for axis, first, size in sides]
+        return [
+            kernels.interpolation.Taps.at(axis.positions, cubic).within(first, size)
+            for axis, first, size in zip(axes, start, image.shape, strict=True)
+        ]
 
     region = np.ones([axis.length for axis in axes], bool)
     if region.size and image.mask is not None:
@@ -66,58 +60,12 @@ def resample(image: Image, spacing: Sequence[float], cubic: bool) -> Lesion:
         region = shares >= 0.5 - _NOISE
         del shares
     if not region.any():
-        raise ImageError("the region is too small to survive resampling; set a finer `spacing`")
+        raise ImageError(
+            f"the region is too small to survive resampling from pixels of {grid.spacing[-1]:g} mm "
+            f"to {spacing[-1]:g} mm; set a finer `spacing`"
+        )
     tight = bounding_box(region)
     return _lesion(_interpolated(image, weights(cubic))[tight], region[tight], tuple(spacing))
-
-
-def resegment(
-    lesion: Lesion, value_range: tuple[float | None, float | None] | None, sigmas: float | None
-) -> Mask:
-    """The intensity mask. Outliers are sought among the values that the range has kept."""
-    values, inside = lesion.values, lesion.region
-    low, high = value_range or (None, None)
-    with np.errstate(over="ignore"):
-        inside = inside if low is None else inside & (values >= low)
-        inside = inside if high is None else inside & (values <= high)
-    if value_range and not inside.any():
-        found = values[lesion.region]
-        raise ImageError(
-            f"`value_range` keeps none of the region, whose values run from {found.min():g} "
-            f"to {found.max():g}"
-        )
-    if sigmas:
-        mean, variance = kernels.statistics.first_order(values[inside])[:2]
-        reach = sigmas * np.sqrt(variance)
-        inside = inside & (values >= mean - reach) & (values <= mean + reach)
-        if not inside.any():
-            raise ImageError(f"`sigmas` = {sigmas:g} keeps none of the region")
-    return inside
-
-
-def by_number(values: Array, inside: Mask, low: float, high: float, bins: int) -> Levels:
-    """Equal bins from the lowest value to the highest, which always gets the last level."""
-    origin, width = (low, (high - low) / bins) if low < high else (-math.inf, 1)
-    return Levels(*kernels.histogram.discretise(values, inside, origin, width, bins))
-
-
-def by_width(values: Array, inside: Mask, origin: float, high: float, width: float) -> Levels:
-    count = max(kernels.histogram.level_of(high, origin, width), 1)
-    if not count <= MOST_LEVELS:
-        raise ImageError(
-            f"values from {origin:g} to {high:g} need {count:,.0f} levels, and the limit is "
-            f"{MOST_LEVELS:,}; set `bins`, or a larger `bin_width`"
-        )
-    return Levels(*kernels.histogram.discretise(values, inside, origin, width, int(count)))
-
-
-def as_they_are(values: Array, inside: Mask, low: float, high: float) -> Levels:
-    if low < 1 or not _are_whole(values[inside]):
-        raise ImageError(
-            f"values from {low:g} to {high:g} are not gray levels, which are whole numbers from 1; "
-            "set `bins` or `bin_width`"
-        )
-    return by_width(values, inside, 1, high, 1)
 
 
 class _Axis(NamedTuple):
@@ -160,11 +108,11 @@ def _interpolated(image: Image, axes: Sequence[kernels.interpolation.Taps]) -> A
         # Beside the region there may be NaN, which must not spread into it.
         pixels = near = np.where(np.isfinite(near), near, pixels.dtype.type(image.value_range[0]))
         axes = [axis.within(axis.span.start, n) for axis, n in zip(axes, near.shape, strict=True)]
-    return kernels.interpolation.interpolate(pixels, axes, rounded=_are_whole(near))
+    return kernels.interpolation.interpolate(pixels, axes, rounded=are_whole(near))
 
 
-def _are_whole(values: Array) -> bool:
-    """A volume is checked slice by slice, to need little memory."""
+def are_whole(values: Array) -> bool:
+    """Whether all are whole numbers. A volume is checked slice by slice, to need little memory."""
     return all((part == np.rint(part)).all() for part in (values if values.ndim == 3 else [values]))
 
 
