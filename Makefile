@@ -41,6 +41,7 @@ benchmark: install
 	$(PEERS) benchmarks/copies.py "$(DATA)"
 	$(PEERS) benchmarks/cells.py "$(DATA)"
 	$(PEERS) benchmarks/pyradiomics_agreement.py "$(DATA)/volumes"
+	$(PEERS) benchmarks/radiomics_speed.py "$(DATA)"
 	$(PEERS) benchmarks/many_labels.py "$$(mktemp -d)"
 	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
 	$(PEERS) benchmarks/poses.py "$(DATA)"

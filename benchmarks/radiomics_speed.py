@@ -1,7 +1,8 @@
-"""`radiomics` and its peers: ``python benchmarks/radiomics_speed.py DATA [lesion nuclei levels]``.
+"""`radiomics` and its peers: ``python benchmarks/radiomics_speed.py DATA [PART ...]``.
 
-DATA holds ``ibsi``, with the CT phantom's ``ct_image.nii.gz`` and ``ct_mask.nii.gz``, and the
-``tissue`` of cells.py. The peers are pictologics, which needs Python 3.12, PyRadiomics and Nyxus.
+DATA holds the ``tissue`` of cells.py. In it or beside it is ``ibsi``, with the CT phantom's
+``ct_image.nii.gz`` and ``ct_mask.nii.gz``. The peers are PyRadiomics, Nyxus and pictologics, which
+needs Python 3.12. A peer that is not installed is left out, and named at the end.
 """
 
 from __future__ import annotations
@@ -13,118 +14,160 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREA
 import argparse
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
+import cells
 import nibabel
 import numpy as np
-from cells import mosaic, ours
 from timing import best_seconds, limit_threads, setting
 
-from texture_core.features import Grid, Radiomics, bounding_box, extract
+from texture_core.features import Radiomics, bounding_box
 from texture_core.features.radiomics.texture import MATRICES
 from texture_core.inputs.images.reading import Plane
 
-BINS = 32
+BINS, SPACING = 32, (3.0, 0.977, 0.977)
+PEERS = {"pictologics": "pictologics", "radiomics": "pyradiomics-bhklab", "nyxus": "nyxus"}
+ABSENT = [package for module, package in PEERS.items() if not find_spec(module)]
+Call = Callable[[], object]
 
 
 def ct_phantom(data: Path) -> tuple[np.ndarray, np.ndarray]:
-    files = (nibabel.load(data / f"ibsi/ct_{name}.nii.gz") for name in ("image", "mask"))
+    folder = data / "ibsi" if (data / "ibsi").exists() else data / "../ibsi"
+    files = (nibabel.load(folder / f"ct_{name}.nii.gz") for name in ("image", "mask"))
     image, mask = (np.asarray(file.dataobj).T for file in files)
     return np.ascontiguousarray(image, np.int16), np.ascontiguousarray(mask > 0)
 
 
-def matrices(image: np.ndarray, mask: np.ndarray, **parameters: float) -> Callable[[], object]:
-    family = Radiomics(features=MATRICES, **parameters)
-    return partial(extract, [family], image, mask, grid=Grid((1, 1, 1)))
+def radiomics(image: np.ndarray, mask: np.ndarray, **parameters: object) -> Call:
+    return partial(Radiomics(**parameters), image, mask, spacing=SPACING)
 
 
-def pictologics(image: np.ndarray, mask: np.ndarray, width: float) -> Callable[[], object]:
+def pictologics(
+    image: np.ndarray, mask: np.ndarray, width: float, everything: bool = False
+) -> Call | None:
     """It gets the levels ready made, in the faster of two types. We discretise while timed."""
-    from pictologics.features.texture import calculate_all_texture_features
+    if "pictologics" in ABSENT:
+        return None
+    from pictologics.features import intensity, morphology, texture
+    from pictologics.loader import Image
 
-    low, high = image[mask].min(), image[mask].max()
-    count = int(np.ceil((high - low) / width - 1e-9))
-    levels = np.minimum((image - low) // width + 1, count) * mask
-    calls = [
-        partial(calculate_all_texture_features, levels.astype(kind), mask.astype(np.uint8), count)
+    values, region = image[mask].astype(float), mask.astype(np.uint8)
+    count = int(np.ceil(np.ptp(values) / width - 1e-9))
+    levels = np.minimum((image - values.min()) // width + 1, count) * mask
+    ways = [
+        partial(texture.calculate_all_texture_features, levels.astype(kind), region, count)
         for kind in (np.float64, np.int32)
     ]
-    for call in calls:
-        call()
-    return calls[int(np.argmin(best_seconds(*calls)))]
+    for way in ways:
+        way()
+    calls = [ways[int(np.argmin(best_seconds(*ways)))]]
+    if everything:  # Its morphology gets no image, which spares it Moran's I.
+        calls += [
+            partial(morphology.calculate_morphology_features, Image(region, SPACING, (0, 0, 0))),
+            partial(intensity.calculate_intensity_features, values),
+            partial(intensity.calculate_intensity_histogram_features, levels[mask], count),
+        ]
+    return lambda: [call() for call in calls]
 
 
-def pyradiomics(image: np.ndarray, mask: np.ndarray, bare: bool) -> Callable[[], object]:
+def pyradiomics(
+    image: np.ndarray, mask: np.ndarray, everything: bool = False, bare: bool = False
+) -> Call | None:
     """Its extractor without diagnostics; or its ``bare`` classes, which need a cut-out image."""
-    import radiomics
+    if "pyradiomics-bhklab" in ABSENT:
+        return None
     import SimpleITK
+    from radiomics import getFeatureClasses, logger
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
-    radiomics.logger.setLevel("ERROR")
+    logger.setLevel("ERROR")
     pair = [SimpleITK.GetImageFromArray(array.astype(np.int16)) for array in (image, mask)]
+    for one in pair:
+        one.SetSpacing(SPACING[::-1])
     names = ("glcm", "glrlm", "glszm", "ngtdm", "gldm")
     if bare:
-        kinds = [radiomics.getFeatureClasses()[name] for name in names]
+        kinds = [getFeatureClasses()[name] for name in names]
         return lambda: [kind(*pair, binCount=BINS).execute() for kind in kinds]
     extractor = RadiomicsFeatureExtractor(binCount=BINS, additionalInfo=False)
-    extractor.disableAllFeatures()
-    extractor.enableFeaturesByName(**{name: [] for name in names})
+    if not everything:
+        extractor.disableAllFeatures()
+        extractor.enableFeaturesByName(**{name: [] for name in names})
     return partial(extractor.execute, *pair)
 
 
-def compare(calls: dict[str, Callable[[], object]], unit: str, count: int = 1) -> None:
+def nyxus(pixels: np.ndarray, labels: np.ndarray) -> Call | None:
+    if "nyxus" in ABSENT:
+        return None
+    from nyxus import Nyxus
+
+    groups = ("INTENSITY", "MORPHOLOGY", "GLCM", "GLRLM", "GLSZM", "GLDZM", "NGTDM", "NGLDM")
+    names = [f"*ALL_{group}*" for group in groups]
+    peer = Nyxus(names, coarse_gray_depth=BINS, n_feature_calc_threads=1)
+    return partial(peer.featurize, pixels, labels)
+
+
+def compare(title: str, programs: dict[str, Call | None], count: int = 1) -> None:
+    """Ours comes first. Times are divided by ``count``."""
+    calls = {name: call for name, call in programs.items() if call}
     for call in calls.values():
         call()
     seconds = best_seconds(*calls.values(), rounds=7)
-    print(f"| Program | {unit} | Times ours |\n|---|--:|--:|")
+    print(f"{title}\n\n| Program | ms | Times ours |\n|---|--:|--:|")
     for name, taken in zip(calls, seconds, strict=True):
         print(f"| {name} | {1000 * taken / count:.3g} | {taken / seconds[0]:.1f} |")
+    print()
 
 
-def lesion(data: Path) -> None:
+def matrices(data: Path) -> None:
     """From the image, the targets are 2 times ours for pictologics, and 40 for PyRadiomics."""
     whole = ct_phantom(data)
     cut = [np.ascontiguousarray(array[bounding_box(whole[1])]) for array in whole]
     for start, (image, mask) in {"the image": whole, "the lesion's box": cut}.items():
         calls = {
-            "`radiomics`: six matrices, 136 values": matrices(image, mask, bins=BINS),
+            "`radiomics`: six, 136 values": radiomics(image, mask, bins=BINS, features=MATRICES),
             "pictologics: six, 95 values": pictologics(image, mask, np.ptp(image[mask]) / BINS),
             "PyRadiomics: five, 75 values": pyradiomics(image, mask, bare=image is cut[0]),
         }
-        compare(calls, "ms")
-        print(f"\nThe CT lesion's {mask.sum():,} voxels in {BINS} bins, from {start}.\n")
+        compare(f"The matrices of {mask.sum():,} voxels in {BINS} bins, from {start}:", calls)
+
+
+def family(data: Path) -> None:
+    image, mask = ct_phantom(data)
+    ours, width = partial(radiomics, image, mask, bins=BINS), np.ptp(image[mask]) / BINS
+    calls = {
+        "`radiomics`: 200 values": ours(),
+        "pictologics: the same groups": pictologics(image, mask, width, everything=True),
+        "PyRadiomics: its 107 values": pyradiomics(image, mask, everything=True),
+        "`radiomics`, resampled linearly to 2 mm": ours(spacing=2),
+        "`radiomics`, by a cubic spline": ours(spacing=2, interpolation="cubic"),
+    }
+    compare("The whole family on the CT lesion:", calls)
 
 
 def levels(data: Path) -> None:
     image, mask = ct_phantom(data)
-    print("| Bin width | Levels | `radiomics`, ms | pictologics, ms |\n|--:|--:|--:|--:|")
     for width in (25, 5, 1):
-        calls = matrices(image, mask, bin_width=width), pictologics(image, mask, width)
-        own, other = (1000 * taken for taken in best_seconds(*calls))
-        print(f"| {width} | {np.ptp(image[mask]) // width + 1:,} | {own:.1f} | {other:.1f} |")
-    print()
+        calls = {
+            "`radiomics`": radiomics(image, mask, bin_width=width, features=MATRICES),
+            "pictologics": pictologics(image, mask, width),
+        }
+        compare(f"The matrices in {np.ptp(image[mask]) // width + 1:,} levels:", calls)
 
 
 def nuclei(data: Path) -> None:
     """From pixels and a label image to a table. The target is 2 times ours."""
-    from nyxus import Nyxus
-
-    pixels, labels = mosaic(data / "tissue")
-    plane, family = Plane(pixels, None, None, "array", pixels.shape), Radiomics(bins=BINS)
-    groups = ("INTENSITY", "MORPHOLOGY", "GLCM", "GLRLM", "GLSZM", "GLDZM", "NGTDM", "NGLDM")
-    nyxus = Nyxus(
-        [f"*ALL_{group}*" for group in groups], coarse_gray_depth=BINS, n_feature_calc_threads=1
-    )
+    pixels, labels = cells.mosaic(data / "tissue")
+    plane = Plane(pixels, None, None, "array", pixels.shape)
     calls = {
-        f"`radiomics`: {len(family.names())} values": partial(ours, plane, labels, [family]),
-        "Nyxus: the same groups": partial(nyxus.featurize, pixels, labels),
+        "`radiomics`: 200 values": partial(cells.ours, plane, labels, [Radiomics(bins=BINS)]),
+        "Nyxus: the same groups": nyxus(pixels, labels),
     }
-    compare(calls, "ms an object", labels.max())
-    print(f"\n{labels.max():,} nuclei in {BINS} bins. Cutting out the objects is counted.\n")
+    compare(f"Each of {labels.max():,} nuclei, with cutting it out:", calls, labels.max())
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (lesion, nuclei, levels)}
+    parts = {part.__name__: part for part in (matrices, family, nuclei, levels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
@@ -132,4 +175,6 @@ if __name__ == "__main__":
     limit_threads()
     for name in arguments.parts:
         parts[name](arguments.data)
-    print(setting(["numpy", "numba", "pictologics", "pyradiomics-bhklab", "nyxus"]))
+    print(setting(["numpy", "numba", *(name for name in PEERS.values() if name not in ABSENT)]))
+    if ABSENT:
+        print(f"Not installed, and so not timed: {', '.join(ABSENT)}.")
