@@ -27,7 +27,7 @@ def edits_of(names):
 
 
 def put(file, name, label):
-    return file.change("", lambda: {Key("", name): Edit(label)})
+    return file.change(lambda: {Key("", name): Edit(label)})
 
 
 def test_a_spreadsheet_finds_no_formula_number_or_date():
@@ -76,7 +76,7 @@ def test_a_change_that_cannot_be_saved_is_not_acknowledged(tmp_path):
     file = EditsFile(str(tmp_path / "gone" / "job.labelling.csv"), "", False)
     with pytest.raises(TextureError, match="cannot save"):
         put(file, "a.png", "x")
-    assert not file.read().rows and file.undo(None) is None
+    assert not file.read().rows and not file.undo(None)
 
 
 def test_two_writers_lose_nothing(tmp_path):
@@ -95,9 +95,9 @@ def test_two_writers_lose_nothing(tmp_path):
 
 def test_undo_spares_what_another_writer_did_since(tmp_path):
     ours, theirs = (EditsFile(str(tmp_path / "job.labelling.csv"), "", False) for _ in "ab")
-    ours.change("", lambda: {Key("", name): Edit("x") for name in "ab"})
+    ours.change(lambda: {Key("", name): Edit("x") for name in "ab"})
     put(theirs, "b", "y")
-    assert ours.undo(None).ids == ["a", "b"]
+    assert ours.undo(None)
     assert ours.read().images("") == {"b": Edit("y")}
 
 
@@ -106,7 +106,7 @@ import itertools, sys
 from texture_core.labelling.saving import Edit, EditsFile, Key
 file = EditsFile(sys.argv[1], "", False)
 for k in itertools.count():
-    file.change("", lambda: {Key("", f"{sys.argv[2]}-{k}"): Edit("x")})
+    file.change(lambda: {Key("", f"{sys.argv[2]}-{k}"): Edit("x")})
     print(f"{sys.argv[2]}-{k}", flush=True)
 """
 

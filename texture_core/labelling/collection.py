@@ -67,6 +67,12 @@ class Collection:
         found[asked[asked >= 0]] = np.flatnonzero(asked >= 0)
         return found[positions(ids, ids)]
 
+    def rows(self, ids: Sequence[str]) -> Integers:
+        """Like ``find``, but an id that is not there is refused."""
+        if ((found := self.find(ids)) < 0).any():
+            raise UsageError(f"the store has no image {ids[int(found.argmin())]!r}")
+        return found
+
     def names(self, chosen: Integers) -> list[str]:
         return list(self.ids.take(np.asarray(chosen, np.intp)).to_pylist())
 
@@ -76,6 +82,11 @@ class Collection:
         ids = (name for c in chunks(len(self), 50_000) for name in self.ids[c].to_pylist())
         keys = (xxhash.xxh3_64_intdigest(name.encode(), self._seed) for name in ids)
         return np.argsort(np.fromiter(keys, np.uint64, len(self)))
+
+    @cached_property
+    def turns(self) -> Integers:
+        """Each row's position in ``shuffled``."""
+        return np.argsort(self.shuffled)
 
     @cached_property
     def metadata(self) -> dict[str, tuple[Integers, Texts]]:

@@ -10,7 +10,6 @@ import numpy as np
 from texture_core.labelling.model import classify
 from texture_core.learning.arrays import Flags, Floats, Integers
 from texture_core.learning.evaluation.metrics import interval
-from texture_core.learning.evaluation.splits import Targets, k_fold
 
 FEWEST_SCORED = 8
 FEWEST_OF_A_CLASS = 5
@@ -18,6 +17,7 @@ LITTLE = 0.03
 """More labels add little if the last doubling of them gained less accuracy than this."""
 _SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)
 _ENOUGH_SCORED = 60
+_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Known(NamedTuple):
     vectors: Floats
     codes: Integers
     links: Integers
+    """The linked sets, numbered from 0 in a random order that new labels do not upset."""
     is_fair: Flags
 
 
@@ -95,12 +96,18 @@ def progress(known: Known, others: Floats, counts: dict[str, int], items: int) -
 
 
 def _held_out(known: Known, sizes: list[int]) -> tuple[Integers, Flags]:
-    """The rows that can be scored, and whether each is right after so many of the first labels."""
-    targets = Targets.of(np.unique(known.codes, return_inverse=True)[1], known.links)
+    """The rows that can be scored, and whether each is right after so many of the first labels.
+
+    A fold is a run of linked sets. Folds that were dealt out by class would all change with one
+    correction, and the accuracy would jump.
+    """
+    folds = known.links * _FOLDS // (known.links.max() + 1)
     scored: list[Integers] = [np.empty(0, np.intp)]
     right = [np.empty((len(sizes), 0), bool)]
-    for train, test in k_fold(targets, 10 if len(targets) < 400 else 5, seed=0):
-        if len(test := test[known.is_fair[test]]):
+    for fold in range(_FOLDS):
+        train = np.flatnonzero(folds != fold)
+        can_be_scored = known.is_fair & np.isin(known.codes, known.codes[train])
+        if len(test := np.flatnonzero(can_be_scored & (folds == fold))):
             sides = (train[train < size] for size in sizes)
             calls = [classify(known.vectors[s], known.codes[s], known.vectors[test]) for s in sides]
             scored.append(test)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import locket
@@ -23,16 +23,6 @@ Rows = Mapping[Key, Edit | None]
 """None stands for no row."""
 
 
-@dataclass(frozen=True)
-class Change:
-    """One step that can be undone."""
-
-    token: str
-    description: str
-    ids: list[str]
-    """The images whose rows it changed."""
-
-
 class EditsFile:
     """Each change reads the file under a lock and replaces it whole, so readers need no lock."""
 
@@ -41,7 +31,8 @@ class EditsFile:
         self.path, self._sole, self._shared = path, sole, shared
         self._content: bytes | None = None
         self._edits = Edits()
-        self._steps: dict[str, tuple[Change, Rows, Rows]] = {}
+        self._steps: dict[str, tuple[Rows, Rows]] = {}
+        """For each change's token, the rows before it and after it."""
 
     def read(self) -> Edits:
         """The same object for as long as the file is the same."""
@@ -52,26 +43,24 @@ class EditsFile:
             self._content = content
         return self._edits
 
-    def change(self, description: str, decide: Callable[[], Rows]) -> Change:
-        """``decide`` is called under the lock. Its rows are on the disk when this returns.
+    def change(self, decide: Callable[[], Rows]) -> str:
+        """Save the rows that ``decide`` gives under the lock, and return a token for ``undo``.
 
         If it gives rows for classes, those come first, in its order.
         """
-        before, rows = self._write(decide)
-        ids = [k.id for k, edit in rows.items() if k.id and not _same(before.rows.get(k), edit)]
-        change = Change(secrets.token_hex(8), description, ids)
+        (before, rows), token = self._write(decide), secrets.token_hex(8)
         if rows:
             # The rows of classes are all kept, for their order.
             earlier = {k: edit for k, edit in before.rows.items() if k in rows or k.name}
-            self._steps[change.token] = change, earlier, rows
-        return change
+            self._steps[token] = earlier, rows
+        return token
 
-    def undo(self, token: str | None) -> Change | None:
+    def undo(self, token: str | None) -> bool:
         """Rows that have been changed again since then are left as they are."""
         token = token or next(reversed(self._steps), "")
         if token not in self._steps:
-            return None
-        change, before, after = self._steps[token]
+            return False
+        before, after = self._steps[token]
 
         def decide() -> Rows:
             now = self.read().rows
@@ -80,7 +69,7 @@ class EditsFile:
 
         self._write(decide)
         del self._steps[token]
-        return change
+        return True
 
     def _write(self, decide: Callable[[], Rows]) -> tuple[Edits, Rows]:
         place = Path(self.path).resolve()  # a link stays a link

@@ -16,7 +16,6 @@ from texture_core.labelling.collection import Collection
 from texture_core.labelling.model import MAX_ROWS, QuickModel
 from texture_core.labelling.state import State
 from texture_core.learning.arrays import Floats, Integers, squared_distances
-from texture_core.learning.evaluation.splits import Targets
 from texture_core.learning.examples import link
 from texture_core.learning.search.similarity import DIMENSIONS, near_duplicates
 from texture_core.pipeline.stages.training_set import links_of
@@ -34,15 +33,22 @@ class Views:
 
     @cached_property
     def training(self) -> Integers:
-        """The rows to learn from, in the order in which they were labelled."""
-        state, shuffled = self.state, self.collection.shuffled
-        edited = np.array(list(state.edited), np.intp)
-        order: Integers = np.append(shuffled[~np.isin(shuffled, edited)], edited)
+        """The rows to learn from: the job's own, and then the page's in the order of labelling.
+
+        Too many are cut to an even share of each class, which prefers the page's. The choice goes
+        by the ids, so a new label or a correction leaves the rest of the sample as it was.
+        """
+        state, collection = self.state, self.collection
+        edited, is_listed = np.array(list(state.edited), np.intp), state.listed.codes >= 0
+        own = collection.shuffled[is_listed[collection.shuffled]]
+        order: Integers = np.append(own, edited[~is_listed[edited]])
         order = order[(state.codes[order] >= 0) & ~state.listed.is_test[order]]
         if len(order) <= MAX_ROWS:
             return order
-        codes = np.unique(state.codes[order], return_inverse=True)[1]
-        return order[Targets(codes, np.arange(len(order))).spread(MAX_ROWS, seed=0)]
+        codes = state.codes[order]
+        by_class = np.lexsort((collection.turns[order], is_listed[order], codes))
+        rank = np.arange(len(order)) - np.searchsorted(codes[by_class], codes[by_class])
+        return order[np.sort(by_class[np.argsort(rank, kind="stable")[:MAX_ROWS]])]
 
     @cached_property
     def model(self) -> QuickModel | None:
@@ -51,7 +57,7 @@ class Views:
 
     @cached_property
     def links(self) -> Integers:
-        """Of the training rows, as `run` would find them."""
+        """The training rows' linked sets, as `run` finds them, numbered in the shuffled order."""
         collection, listed, chosen = self.collection, self.state.listed, self.training
         table = rows.changed(
             collection.described(chosen), group=listed.groups.take(listed.group_codes[chosen])
@@ -66,7 +72,10 @@ class Views:
         if len(chosen) > 1 and len(collection.archive.feature_names) > DIMENSIONS:
             for copies in near_duplicates(collection.vectors(chosen), collection.signatures):
                 pictures[copies] = copies[0]
-        return link(links_of(table, collection.archive.snapshot.stack), pictures)
+        links = link(links_of(table, collection.archive.snapshot.stack), pictures)
+        first = np.full(len(chosen), len(collection))
+        np.minimum.at(first, links, collection.turns[chosen])
+        return np.unique(first[links], return_inverse=True)[1]
 
     def predicted(self, chosen: Integers | None = None) -> Floats:
         """The code of a class, or -1, and the confidence, for these rows or for all.

@@ -15,7 +15,6 @@ from pydantic import BaseModel, ConfigDict, validate_call
 from texture_core.errors import TextureError, UsageError
 from texture_core.job.loading import load_job
 from texture_core.labelling.labeller import Labeller
-from texture_core.labelling.saving import Change
 from texture_core.labelling.server.runner import Runner, Status
 from texture_core.reports.colours import COLOURS
 
@@ -39,7 +38,8 @@ class Session:
         self._job, self._target, self._id = job, target, secrets.token_hex(8)
         self._labeller: Labeller | None = None
         self._opening, self._changing = Lock(), Lock()
-        self._done: dict[str, list[Change]] = {}
+        self._done: dict[str, list[str]] = {}
+        """For each change's key, the tokens of its steps that have been saved."""
         load_job(job)  # a mistaken job or target is told in the terminal
         self._problem = self._catch_up()
 
@@ -91,8 +91,8 @@ class Session:
             self._labels()
             if undoes not in self._done:
                 raise UsageError("a change from before the server's restart cannot be undone")
-            for change in reversed(self._done[undoes]):
-                self.labeller.undo(change.token)
+            for token in reversed(self._done[undoes]):
+                self.labeller.undo(token)
             return self._labels()
 
     def start_run(self) -> Status:
