@@ -336,6 +336,7 @@ def test_an_open_range_survives_a_store():
         ({"bins": 10**6}, "bins"),
         ({"spacing": 0}, "spacing"),
         ({"spacing": [1, 1, 1, 1]}, "as a number or as"),
+        ({"spacing": "2mm"}, "as a number or as"),
         ({"spacing": [1, -1]}, "as a number or as"),
         ({"value_range": [400, -500]}, "low below high"),
         ({"value_range": [math.nan, 1]}, "value_range"),

@@ -17,10 +17,11 @@ _SLICES = 5
 _FAINT = 0.1
 """A slice with less than this share of the usual contrast shows only air or noise."""
 _SKETCH = 128
+"""Contrast is judged from at most this many pixels on each side of a slice."""
 _AIR, _LOWEST_AIR, _BELOW_AIR = -1000, -1024, -1100  # in Hounsfield units
 _CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
 _FIELD_OF_VIEW = 0.7
-"""The least share of a slice that it covers. A circle covers 79%."""
+"""A CT's field of view covers at least this share of a slice. A circle covers 79%."""
 
 
 def pooled_slices(pixels: Array, mask: Mask | None) -> dict[int, float]:
@@ -68,7 +69,7 @@ def slice_of(pixels: Array, mask: Mask | None, z: int) -> tuple[Array, Mask | No
 
 
 def _areas(pixels: Array, mask: Mask | None) -> Array:
-    """Each slice's number of valid pixels. Unless a mask picks out a part, faint ones have none."""
+    """Each slice's number of valid pixels. Faint slices count 0, unless the mask is a small one."""
     depth, height, width = pixels.shape[-3:]
     areas, contrasts = np.zeros(depth, np.int64), np.zeros(depth)
     sketch = tuple(slice(None, None, side // _SKETCH + 1) for side in (height, width))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -50,14 +51,12 @@ class Radiomics(Family):
     """Tags, or the groups `morph`, `stat`, `ih`, `cm`, `rlm`, `szm`, `dzm`, `ngt` and `ngl`.
     Unset: all."""
 
-    @field_validator("spacing")
+    @field_validator("spacing", mode="before")
     @classmethod
-    def _lengths(cls, value: float | tuple[float, ...] | None) -> float | tuple[float, ...] | None:
-        if value is None:
-            return None
-        sides = value if isinstance(value, tuple) else (value, value)
-        lengths = [side for side in sides if side]
-        if len(sides) not in (2, 3) or not lengths or min(lengths) < 1e-9 or max(lengths) > 1e9:
+    def _lengths(cls, value: Any) -> Any:
+        sides = list(value) if isinstance(value, list | tuple | np.ndarray) else [value, value]
+        lengths = [isinstance(side, Real) and 1e-9 <= float(side) <= 1e9 for side in sides if side]
+        if value is not None and not (len(sides) in (2, 3) and lengths and all(lengths)):
             raise ValueError("give millimetres, as a number or as [x, y, z] where 0 keeps an axis")
         return value
 
