@@ -53,7 +53,7 @@ def test_init_finds_the_labels_and_never_overwrites(project):
 
 @pytest.mark.parametrize(
     "left_out",
-    ["file dicom_tag match objects", "folders dicom_tag path_column tile max_side"],
+    ["file dicom_tag match objects volumes", "folders dicom_tag path_column tile max_side"],
 )
 def test_every_commented_line_of_the_template_is_valid(project, left_out):
     """Each case leaves out the keys that cannot go with the rest."""
