@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Death:
-    """How a unit of work ended the process that was on it."""
+    """How a process died while it worked on one unit, which is a file or an item."""
 
     kind: Literal["crash", "timeout", "memory"]
     cause: str
@@ -44,19 +44,25 @@ class Watch:
 
     report: Callable[[str | None], None]
     fatal: dict[str, Death]
-    """Units that killed earlier attempts. The task must pass over them."""
+    """The units that killed earlier attempts. The task must skip them."""
     careful: bool
-    """Report every unit, to find a culprit. Otherwise reports are only a sign of life."""
+    """Whether to report every unit, so that the one that kills the process can be named. Otherwise
+    a report is sent about once a second, as a sign of life.
+    """
     _last_report: float = float("-inf")
 
     def begin(self, unit: str) -> None:
+        """Report that work on this unit starts, and with it the unit's time limit."""
         now = time.monotonic()
         if self.careful or now - self._last_report > _QUIET_SECONDS:
             self._last_report = now
             self.report(unit)
 
     def pause(self) -> None:
-        """What follows is no image's fault, and has no time limit."""
+        """Report that no unit is being worked on, so that no image is blamed for what follows.
+
+        The time limit does not apply until the next ``begin``.
+        """
         self._last_report = float("-inf")
         self.report(None)
 
@@ -104,8 +110,8 @@ def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
         os._exit(0)
 
 
-def _excuse_waiting(tell: Callable[[str, object], None]) -> None:
-    """Tell the parent of the time spent waiting for S3, since a slow link is no image's fault."""
+def _report_waiting(tell: Callable[[str, object], None]) -> None:
+    """Report the time spent waiting for S3, which must not count towards an image's limit."""
     while True:
         start = time.monotonic()
         time.sleep(_WAIT_SECONDS)
@@ -114,7 +120,10 @@ def _excuse_waiting(tell: Callable[[str, object], None]) -> None:
 
 
 def _next_request(requests: queue.SimpleQueue[Any]) -> Any:
-    """None if the parent has forgotten this process. A suspension counts as one second."""
+    """Wait for a request, and return None if the parent has sent none for a long time.
+
+    The wait is counted in steps of a second, so that time spent suspended does not count.
+    """
     for _ in range(_IDLE_SECONDS):
         with suppress(queue.Empty):
             return requests.get(timeout=1)
@@ -140,7 +149,7 @@ def _serve() -> None:
         with sending:
             send(replies, (kind, value))
 
-    threading.Thread(target=_excuse_waiting, args=(tell,), daemon=True).start()
+    threading.Thread(target=_report_waiting, args=(tell,), daemon=True).start()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     try:

@@ -15,7 +15,7 @@ from texture_core.cluster.forks import revive_dask
 from texture_core.cluster.local import local_memory, local_workers
 from texture_core.cluster.settings import (
     LOOPBACK_DASHBOARD,
-    PATIENT,
+    NO_TIMEOUTS,
     ClusterSettings,
     is_scheduler_file,
 )
@@ -23,7 +23,7 @@ from texture_core.cluster.workers import DaskWorkers
 from texture_core.errors import TextureError
 
 # Our one worker only waits on pipes. Watching it closely would take CPU from the images.
-_FRUGAL = {
+_LIGHT_MONITORING = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
@@ -43,10 +43,14 @@ def connect(
     note: Callable[[str], None],
     check_in: Callable[[], None],
 ) -> Iterator[DaskWorkers]:
-    """``client`` is the caller's own, and stays open. ``folder`` is one that all workers see."""
+    """Yield the workers of the cluster that the settings name, once there is at least one.
+
+    A ``client`` from the caller is used instead, and stays open. ``folder`` must be visible to all
+    workers. ``check_in`` is called every few seconds, and may raise to stop the run.
+    """
     revive_dask()
     with ExitStack() as stack:
-        patience, chores = settings.wait, [check_in]
+        patience, checks = settings.wait, [check_in]
         if client is None:
             stack.enter_context(_quiet_dask())
         if client is None and settings.scheduler:
@@ -58,21 +62,21 @@ def connect(
             client = stack.enter_context(Client(slurm.cluster, set_as_default=False))
             patience = float("inf")  # queues can be long
             guard = guard.sharing(SlurmWorkers.memory(settings), settings.cores)
-            chores.append(slurm.replace_lost)
+            checks.append(slurm.replace_lost)
         elif client is None:
             count = local_workers(settings)
             guard = guard.sharing(local_memory(), count)
             stack.callback(isolation.stop_children, guard.run)
             isolation.start_children(guard, min(count, expected_tasks))
-            stack.enter_context(dask.config.set(_FRUGAL | PATIENT))
+            stack.enter_context(dask.config.set(_LIGHT_MONITORING | NO_TIMEOUTS))
             cluster = stack.enter_context(_local_cluster(count))
             client = stack.enter_context(Client(cluster, set_as_default=False))
 
-        def do_chores() -> None:
-            for chore in chores:
-                chore()
+        def run_checks() -> None:
+            for check in checks:
+                check()
 
-        workers = DaskWorkers(client, guard, note, do_chores, patience)
+        workers = DaskWorkers(client, guard, note, run_checks, patience)
         stack.callback(workers.close)
         note(f"Dashboard: {client.dashboard_link}")
         workers.wait_for_first()
@@ -98,7 +102,7 @@ def _local_cluster(workers: int) -> LocalCluster:
 
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """The cluster's failures reach the user once, as exceptions, not also as log dumps."""
+    """Silence Dask's log, since its failures reach the user as exceptions already."""
     logger = logging.getLogger("distributed")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
@@ -109,7 +113,7 @@ def _quiet_dask() -> Iterator[None]:
 
 
 def join(scheduler: str) -> Client:
-    """TLS keys and timeouts come from Dask's own configuration."""
+    """Connect to a running scheduler, with the TLS keys and timeouts of Dask's configuration."""
     revive_dask()
     is_file = is_scheduler_file(scheduler)
     if is_file and not os.path.exists(scheduler):  # Dask would wait for it forever

@@ -47,7 +47,10 @@ def confirm_start() -> None:
 
 
 def detach_on_scheduler(scheduler: str, arguments: list[str]) -> None:
-    """The process gets ``--scheduler ADDRESS`` as well, and keys with which to connect."""
+    """Start ``python ARGUMENTS`` on the scheduler's host.
+
+    The process is also given ``--scheduler ADDRESS``, and the TLS keys with which to connect.
+    """
     from texture_core.cluster.connection import join
 
     with join(scheduler) as client:

@@ -8,6 +8,6 @@ import distributed.utils
 
 
 def revive_dask() -> None:
-    """Dask keeps one thread for the life of a process. A fork loses it, and would wait for ever."""
+    """Replace Dask's helper thread if a fork has lost it, or Dask would wait for it for ever."""
     if not all(thread.is_alive() for thread in distributed.utils._offload_executor._threads):
         distributed.utils._offload_executor = ThreadPoolExecutor(1, "Dask-Offload")

@@ -40,7 +40,7 @@ _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD
 
 @dataclass(frozen=True)
 class Guard:
-    """The terms on which one run's tasks are executed."""
+    """The limits and the setup of the child processes that execute one run's tasks."""
 
     run: str
     setup: bytes = field(repr=False)
@@ -48,14 +48,14 @@ class Guard:
     import_path: tuple[str, ...]
     timeout: float
     memory: int | None
-    """Bytes for each child."""
+    """The number of bytes that each child may use."""
     memory_alone: int | None = None
-    """Bytes for a task that exceeded ``memory``, and is run again with no other beside it."""
+    """The limit for a task that exceeded ``memory``, when it is run again on its own."""
     keeps_child: bool = True
-    """False for a task that leaves much memory behind, as compiling does."""
+    """Whether the child is used again. Compiling leaves too much memory behind for that."""
 
     def sharing(self, total: int, children: int) -> Guard:
-        """These terms with ``total`` bytes shared out, unless they set a limit already."""
+        """Divide ``total`` bytes among the children, unless a limit is set already."""
         if self.memory or not total:
             return self
         return replace(self, memory=total // children, memory_alone=total)
@@ -67,7 +67,7 @@ class _Died(Exception):
 
 
 def _death_from(status: int) -> Death:
-    """What an exit status means, when this process did not cause it."""
+    """Interpret the exit status of a child that this process did not kill."""
     if sys.platform != "win32" and status == -signal.SIGKILL:
         return Death("memory", f"was killed, probably for want of memory {_MEMORY_SETTINGS}")
     return Death("crash", f"crashed its process (exit status {status})")
@@ -158,7 +158,7 @@ class _Child:
 
 
 class _Turns:
-    """Tasks run side by side, except one that asks to be alone. That one goes before new ones."""
+    """Let tasks run side by side, or one alone. A task that waits to be alone goes first."""
 
     def __init__(self) -> None:
         self._entrance = threading.Lock()
@@ -247,12 +247,12 @@ _POOLS: dict[int, _Pool] = {}
 
 
 def _pool() -> _Pool:
-    """A forked process has no use for its parent's children, and must not wait on its locks."""
+    """Return this process's pool. A forked process must not use its parent's children or locks."""
     return _POOLS.setdefault(os.getpid(), _Pool())
 
 
 def start_children(guard: Guard, count: int) -> None:
-    """Optional: lets children do their imports while the cluster is still starting."""
+    """Start children early, so that they do their imports while the cluster is starting."""
     _pool().start(guard, count)
 
 
@@ -261,11 +261,12 @@ def stop_children(run: str) -> None:
 
 
 def run_isolated(guard: Guard, task: bytes) -> bytes:
-    """The pickled result of a pickled task.
+    """Run a pickled task in a child process, and return its pickled result.
 
-    A first death blames nobody, since it may have come from outside. The task is run again,
-    reporting each unit before it starts it, and a unit that kills it then is passed over. A unit
-    is blamed for want of memory only once it has had all that there is.
+    No image is blamed the first time that the child dies, since the cause may lie outside. The
+    task is run again, now reporting each unit of work before it starts it, and a unit that kills
+    the child is skipped from then on. A unit is blamed for running out of memory only after it
+    has been tried alone, with all the memory that there is.
     """
     pool = _pool()
     fatal: dict[str, Death] = {}
@@ -281,7 +282,8 @@ def run_isolated(guard: Guard, task: bytes) -> bytes:
                 guard, alone = replace(guard, memory=guard.memory_alone), True
             elif careful and died.unit is None:
                 raise TextureError(
-                    f"a task {died.death.cause}, through no image's fault."
+                    f"a task {died.death.cause}. It was not working on an image at the time, so "
+                    "leaving images out will not help."
                 ) from None
             elif careful and died.unit is not None:
                 fatal[died.unit] = died.death

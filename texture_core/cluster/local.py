@@ -8,7 +8,10 @@ _MEMORY_PER_WORKER = 1_250_000_000
 
 
 def local_workers(settings: ClusterSettings) -> int:
-    """Dask's counts respect CPU affinity and a container's limits."""
+    """Return the job's number of workers, or else as many as the cores and the memory allow.
+
+    Dask's counts are used because they respect CPU affinity and a container's limits.
+    """
     from dask.system import CPU_COUNT
     from distributed.system import MEMORY_LIMIT
 
@@ -17,7 +20,7 @@ def local_workers(settings: ClusterSettings) -> int:
 
 
 def local_memory() -> int:
-    """Bytes for all the children together."""
+    """Return the number of bytes that all the sandboxes may use together."""
     from distributed.system import MEMORY_LIMIT
 
     return int(0.9 * MEMORY_LIMIT)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from texture_core.cluster.workers import DaskWorkers
 
 _FEW_TASKS = 32
-"""About as many tasks on tables as take the time that a local cluster needs to start."""
+"""This many tasks on tables take about as long as a local cluster needs to start."""
 
 
 def _nothing(*arguments: object) -> None:
@@ -29,9 +29,9 @@ class Cluster:
     settings: ClusterSettings
     run: str
     folder: str
-    """One that all workers see, and from which they import a user's own families."""
+    """A folder that all workers see, and from which they import a user's own families."""
     client: Client | None = None
-    """The caller's own, in place of what the settings name."""
+    """The caller's own Dask client, which is used in place of what the settings name."""
     note: Callable[[str], None] = _nothing
     check_in: Callable[[], None] = _nothing
     """Called every few seconds while tasks run. It may raise to stop the run."""
@@ -59,7 +59,7 @@ class Cluster:
         return Guard(self.run, setup, (self.folder,), limits.timeout, limits.memory)
 
     def workers(self, expected_tasks: int = 1) -> DaskWorkers:
-        """For work on images and features."""
+        """Return the workers for images and features, and start the cluster if need be."""
         if self._workers is None:
             from texture_core.cluster.connection import connect
 
@@ -78,14 +78,18 @@ class Cluster:
         return self._workers
 
     def for_tables(self, tasks: int) -> Workers:
-        """For work on tables, which alone is not worth a cluster's start or a wait in a queue."""
+        """Return the workers for small tasks on the store's tables.
+
+        A few such tasks are not worth starting a cluster or waiting in a queue, so they run in this
+        process unless the cluster is up already.
+        """
         is_worth_it = self.eager or (tasks > _FEW_TASKS and self.settings.kind != "slurm")
         return self.workers(tasks) if self._workers or is_worth_it else ThisProcess()
 
     def map(
         self, name: str, function: Callable[[Argument], Result], arguments: Sequence[Argument], /
     ) -> Iterator[Result]:
-        """One task on tables for each argument. The results come in order."""
+        """Run one task on tables for each argument, and yield the results in order."""
         return self.for_tables(len(arguments)).map(name, function, arguments)
 
 

@@ -6,11 +6,15 @@ import importlib.metadata
 from functools import partial
 
 installed_release = partial(importlib.metadata.version, "texture-core")
-"""Made of the standard library alone, so that even a machine without this package can run it."""
+"""This uses only the standard library, so even a machine without this package can run it."""
 
 
 def release_mismatch(theirs: object) -> str | None:
-    """Words to follow a machine's name, from what ``installed_release`` gave or raised there."""
+    """Say how another machine's release differs from ours, or return None if it does not.
+
+    ``theirs`` is what ``installed_release`` returned or raised there. The words are meant to follow
+    the machine's name.
+    """
     ours = installed_release()
     if theirs == ours:
         return None

@@ -10,10 +10,10 @@ from texture_core.settings import Settings
 
 LOOPBACK_DASHBOARD = "127.0.0.1:0"
 """Dask's HTTP servers have no TLS, and bind every interface unless they are told not to."""
-PATIENT = dict.fromkeys(
+NO_TIMEOUTS = dict.fromkeys(
     f"distributed.scheduler.{name}" for name in ("worker-ttl", "idle-timeout", "no-workers-timeout")
 )
-"""Dask's settings for a scheduler of our own, which must not take a suspension for silence."""
+"""A scheduler of our own has no timeouts, or it would drop workers that are only suspended."""
 
 
 class SlurmSettings(Settings):
@@ -57,4 +57,5 @@ class ClusterSettings(SlurmSettings):
 
 
 def is_scheduler_file(scheduler: str) -> bool:
+    """Tell the path of a scheduler file from an address."""
     return "://" not in scheduler and not scheduler.rpartition(":")[2].isdigit()

@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from texture_core.cluster.settings import LOOPBACK_DASHBOARD, PATIENT, ClusterSettings
+from texture_core.cluster.settings import LOOPBACK_DASHBOARD, NO_TIMEOUTS, ClusterSettings
 from texture_core.errors import TextureError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def log_folder(folder: str) -> Path:
 
 
 def _filters() -> list[str]:
-    """The user's variables that would hide a job, even from a command that names its id."""
+    """Name the user's environment variables that would hide a job from squeue or scancel."""
     return [name for name in os.environ if name.startswith(("SQUEUE_", "SCANCEL_"))]
 
 
@@ -65,7 +65,7 @@ def _call(*command: str, script: str | None = None) -> str:
 
 
 def live_jobs(jobs: Collection[str]) -> set[str] | None:
-    """Those of these jobs that have not ended, whoever owns them; None if Slurm cannot be asked."""
+    """Return the jobs that have not ended, whoever owns them, or None if Slurm cannot be asked."""
     if not jobs:
         return set()
     which = "--all", "--states=all", f"--jobs={','.join(jobs)}"
@@ -157,7 +157,7 @@ class SlurmWorkers:
 
     @staticmethod
     def memory(settings: ClusterSettings) -> int:
-        """Bytes for all the children of one worker job."""
+        """Return the number of bytes that the sandboxes of one worker job may use together."""
         return settings.cores * (settings.memory or _MEMORY_PER_CORE)
 
     @classmethod
@@ -173,7 +173,7 @@ class SlurmWorkers:
         # Workers read this run's throwaway TLS keys from a private folder that they share.
         with (
             tempfile.TemporaryDirectory(prefix="keys-", dir=logs) as keys,
-            dask.config.set(PATIENT),
+            dask.config.set(NO_TIMEOUTS),
             _cluster_class()(
                 job_name=f"texture-core-{run}-worker",
                 queue=settings.queue,
@@ -198,7 +198,7 @@ class SlurmWorkers:
             yield workers
 
     def replace_lost(self) -> None:
-        """dask-jobqueue does not notice by itself that a job was cancelled or ran out of time."""
+        """Replace jobs that were cancelled or timed out, which dask-jobqueue does not notice."""
         self._any_worked |= bool(self.cluster.scheduler.workers)
         if time.monotonic() - self._asked < _ASK_SECONDS:
             return

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 Result_co = TypeVar("Result_co", covariant=True)
 
 current_watch: ContextVar[Watch] = ContextVar("watch")
-"""For a task in a sandbox that has units of work to report."""
+"""A task in a sandbox reports its units of work through this."""
 
 
 class Pending(Protocol[Result_co]):
@@ -33,11 +33,14 @@ class Workers(ABC):
     def submit(
         self, name: str, task: Callable[..., Result], *needs: Pending[Any]
     ) -> Pending[Result]:
-        """``task`` is called with the results of ``needs``, which do not pass through here."""
+        """Schedule ``task``, which is called with the results of ``needs``.
+
+        Those results go from worker to worker, without passing through the driver.
+        """
 
     @abstractmethod
     def completed(self, tasks: Iterable[Pending[Result]]) -> Iterator[tuple[int, Result]]:
-        """Each task's position and result, as they finish. ``tasks`` is consumed as needed."""
+        """Yield each task's position and result as it finishes, taking tasks only as needed."""
 
     def share(self, name: str, value: Result) -> Pending[Result]:
         """Send a value once, for many tasks to need."""
@@ -46,7 +49,7 @@ class Workers(ABC):
     def map(
         self, name: str, function: Callable[[Argument], Result], arguments: Sequence[Argument]
     ) -> Iterator[Result]:
-        """The results in order."""
+        """Call the function on each argument, and yield the results in order."""
         early: dict[int, Result] = {}
         tasks = (self.submit(name, partial(function, argument)) for argument in arguments)
         completed = self.completed(tasks)
@@ -66,7 +69,7 @@ class _Deferred:
 
 
 class ThisProcess(Workers):
-    """For work that is over before a cluster could start. It runs when its result is asked for."""
+    """Run each task in this process when its result is asked for, and start no cluster."""
 
     @property
     def threads(self) -> int:
@@ -82,13 +85,15 @@ class ThisProcess(Workers):
 
 
 def call(task: bytes, needs: Sequence[bytes], watch: Watch) -> Any:
-    """In the sandbox. Tasks and results stay pickled outside it, so Dask imports none of them."""
+    """Run a task in the sandbox. Outside it, tasks and results stay pickled, so that the Dask
+    worker imports none of their libraries.
+    """
     current_watch.set(watch)
     return pickle.loads(task)(*map(pickle.loads, needs))
 
 
 def sandboxed(task: Callable[..., Any] | bytes, *needs: bytes) -> bytes:
-    """What ``isolation.run_isolated`` takes."""
+    """Pickle a task with the results that it needs, for ``isolation.run_isolated``."""
     return pickle.dumps(
         partial(call, task if isinstance(task, bytes) else pickle.dumps(task), needs)
     )

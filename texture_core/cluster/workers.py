@@ -22,10 +22,10 @@ from texture_core.cluster.releases import installed_release, release_mismatch
 from texture_core.cluster.tasks import Pending, Result, Workers, sandboxed
 from texture_core.errors import TextureError, WorkerMismatch
 
-_LOOK_SECONDS = 2.0
+_REFRESH_SECONDS = 2.0
 _FETCH_SECONDS = 120.0
 _TASKS_AHEAD = 3
-"""Tasks in flight for each thread: enough to keep it busy, with the graph kept small."""
+"""This many tasks in flight keep a thread busy, and keep Dask's graph small."""
 
 
 def _run_on(worker: Worker, guard: Guard, task: bytes) -> bytes:
@@ -68,20 +68,20 @@ class DaskWorkers(Workers):
         self._numbers = count()
         self._threads: dict[str, int] = {}
         self._checked: set[str] = set()
-        self._looked = float("-inf")
-        self._last_staffed = time.monotonic()
+        self._refreshed = float("-inf")
+        self._last_had_workers = time.monotonic()
 
     @property
     def threads(self) -> int:
         return max(1, sum(self._threads.values()))
 
     def wait_for_first(self) -> None:
-        self._look()
+        self._refresh()
         if not self._threads:
             self.note("Waiting for workers")
         while not self._threads:
             time.sleep(0.2)
-            self._look()
+            self._refresh()
 
     def on_each(
         self, task: Callable[[], Result], addresses: Iterable[str] = (), keeps_child: bool = True
@@ -118,7 +118,7 @@ class DaskWorkers(Workers):
                     in_flight[_future(task).key] = position, task
                 if not in_flight:
                     return
-                self._look()
+                self._refresh()
                 with suppress(queue.Empty):
                     position, task = in_flight.pop(finished.get(timeout=0.5).key)
                     result = task.result()
@@ -141,7 +141,7 @@ class DaskWorkers(Workers):
             except TimeoutError:
                 if future.status == "error":
                     raise
-                self._look()  # its worker left with the result, and Dask is computing it again
+                self._refresh()  # its worker left with the result, and Dask is computing it again
             except KilledWorker as error:
                 raise TextureError(
                     f"workers keep dying, the last at {error.last_worker.address}. See their logs; "
@@ -150,29 +150,29 @@ class DaskWorkers(Workers):
             except CancelledError as error:
                 raise _scheduler_lost(error) from None
             except ImportError:  # from a worker that has only just joined
-                self._looked = float("-inf")
-                self._look()
+                self._refreshed = float("-inf")
+                self._refresh()
                 raise
 
     def _wait_for(self, future: Future[bytes]) -> None:
-        """Apart from fetching the result, since a short time-out would break off its transfer."""
+        """Wait without fetching the result, since a short timeout would break off its transfer."""
         if not future.done():
             done = threading.Event()
             future.add_done_callback(lambda _: done.set())
-            while not done.wait(_LOOK_SECONDS):
-                self._look()
+            while not done.wait(_REFRESH_SECONDS):
+                self._refresh()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         """Notice workers that joined or left, and check the new ones."""
         now = time.monotonic()
-        if self._threads and now - self._looked < _LOOK_SECONDS:
+        if self._threads and now - self._refreshed < _REFRESH_SECONDS:
             return
-        self._looked = now
+        self._refreshed = now
         self.check_in()
         self._threads = self._ask_for_threads()
         if self._threads:
-            self._last_staffed = now
-        elif now - self._last_staffed > self.patience:
+            self._last_had_workers = now
+        elif now - self._last_had_workers > self.patience:
             raise TextureError(
                 f"the cluster has had no workers for {self.patience:g} s. "
                 "Start some, or raise cluster.wait."
@@ -195,7 +195,7 @@ class DaskWorkers(Workers):
                 raise WorkerMismatch(f"worker {address} {mismatch}")
 
     def _broadcast(self, addresses: list[str], function: Any, *arguments: Any) -> dict[str, Any]:
-        """Results or exceptions, without the workers that left meanwhile."""
+        """Return each worker's result or exception, and leave out the workers that have gone."""
         results = self.client.run(function, *arguments, workers=addresses, on_error="return")
         left = {address for address, result in results.items() if _has_left(result)}
         return {address: result for address, result in results.items() if address not in left}
