@@ -168,7 +168,10 @@ def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
     if given.keys() & {"label_column", "dicom_tag"}:  # The labels are metadata.
         trial.job(given)
         return _grouped(trial, given, {}), []
-    nothing = "No labels were found, so it stores features only. To classify, edit [labels]."
+    nothing = (
+        "No labels were found, so the job stores features only. To classify, edit [labels], or "
+        "label some images with `texture-core label JOB`."
+    )
     try:
         classes = trial.preview.folder_classes()
     except UsageError as error:
