@@ -67,6 +67,10 @@ def test_classified_cells_label_objects_and_leave_tiles_alone():
     assert (classes(document), classes(document, CENTRES)) == ("T T T T T", "L T T T T")
 
 
+def test_the_tiles_of_a_map_do_not_override_the_outlines_exported_with_them():
+    assert classes([AROUND, feature("L", ring(0, 10, 0, 10), objectType="tile")]) == "T T T T T"
+
+
 def test_the_cover_is_that_of_a_drawn_mask():
     random = np.random.default_rng(0)
     angles, radii = np.linspace(0, 6.2, 30), random.uniform(80, 190, 30)

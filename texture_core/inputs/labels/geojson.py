@@ -22,7 +22,8 @@ COVER = 0.75
 _NESTED = 0.9
 """An outline with this share of its area inside a larger one is nested in it."""
 _CLASS_KEYS = ("classification", "pathClass", "class", "label")
-_DETECTIONS = ("cell", "detection", "pathcellobject", "pathdetectionobject")
+_DETECTIONS = ("cell", "detection", "tile", "pathcellobject", "pathdetectionobject")
+"""What a program found or predicted, as against what a person outlined."""
 
 
 @dataclass(frozen=True, eq=False)
