@@ -49,10 +49,10 @@ class Grid(NamedTuple):
         >>> Grid((2, 0.5)).to_text()
         '{"spacing": [2.0, 0.5]}'
         """
-        fields: dict[str, object] = {"spacing": list(map(float, self.spacing))}
+        text = f'"spacing": {[*map(float, self.spacing)]}'
         if self.whole:
-            fields |= {"start": list(map(int, self.start)), "whole": list(map(int, self.whole))}
-        return json.dumps(fields)
+            text += f', "start": {[*map(int, self.start)]}, "whole": {[*map(int, self.whole)]}'
+        return f"{{{text}}}"
 
     @property
     def is_volume(self) -> bool:
@@ -69,6 +69,7 @@ class Grid(NamedTuple):
         >>> Grid((2.0, 2.0)).cut((slice(4, 9), slice(1, 3)), (10, 10))
         Grid(spacing=(2.0, 2.0), start=(4, 1), whole=(10, 10))
         """
-        before = self.start or (0,) * len(box)
-        start = tuple(int(first + side.start) for first, side in zip(before, box, strict=True))
-        return Grid(self.spacing, start, self.whole or shape)
+        start = [int(side.start) for side in box]
+        for axis, before in enumerate(self.start):
+            start[axis] += before
+        return Grid(self.spacing, tuple(start), self.whole or shape)

@@ -41,10 +41,12 @@ def surroundings(box: Box, shape: tuple[int, ...]) -> Box:
 
 
 def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
-    sides = zip(box, shape[-len(box) :], strict=True)
-    return tuple(
-        [slice(max(side.start - margin, 0), min(side.stop + margin, end)) for side, end in sides]
-    )
+    """This runs several times for each object, and ``min`` and ``max`` would double its time."""
+    sides = []
+    for axis, side in enumerate(box, -len(box)):
+        start, stop, end = side.start - margin, side.stop + margin, shape[axis]
+        sides.append(slice(start if start > 0 else 0, stop if stop < end else end))
+    return tuple(sides)
 
 
 class Scene:
@@ -57,7 +59,7 @@ class Scene:
         colour: ArrayLike | None = None,
         grid: Grid | None = None,
     ) -> None:
-        self._pixels, self._grid = np.asanyarray(pixels), grid or Grid((1.0, 1.0))
+        self._pixels, self._grid = np.asanyarray(pixels), grid or Image.grid
         self.is_volume = self._grid.is_volume
         self._axes = len(self._grid.spacing)
         if self._pixels.ndim - self._axes not in (0, 1) or not self._pixels.size:

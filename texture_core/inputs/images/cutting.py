@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import product
 
 import numpy as np
@@ -72,6 +72,7 @@ class Cutter:
         """``like`` has all that the parts share."""
         self._level, self._frame, self._masks = level, frame, masks
         self._options, self._like, self._position = options, like, like.index or 0
+        self._like_but = partial(Plane, **vars(like))  # twice as quick as dataclasses.replace
 
     def parts(self) -> Sequence[Part]:
         level, side = self._level, self._options.tile
@@ -208,8 +209,7 @@ class Cutter:
         pixels, mask = prepare(values, both(mask, decoded.valid), self._options, decoded.aspect)
         if colour is not None:
             colour = prepare_colour(colour, pixels.shape, decoded.aspect)
-        return replace(
-            self._like,
+        return self._like_but(
             pixels=pixels,
             mask=mask,
             source_shape=(values.shape[-2], values.shape[-1]),

@@ -9,6 +9,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+_SLICES = 64
 _BLOCK = 1 << 20
 """A multiple of 8, so that the packed blocks join as the whole would."""
 
@@ -28,11 +29,18 @@ def _name(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
-def picture_digest(pixels: NDArray[Any]) -> int:
+def picture_digest(pixels: NDArray[Any], is_volume: bool = False) -> int:
     """Equal for one picture under any mask or lossless rescale, so that no split parts them.
 
     It hashes only whether each pixel is brighter or darker than the next, and than the one below.
+    A volume is known by the middle of its slices, because the padding around a CT's field of view
+    is read as it is from NIfTI, and is filled in where DICOM declares it.
     """
+    if is_volume:
+        depth, *sides = pixels.shape[-3:]
+        rows, columns = (slice(side // 6, side - side // 6) for side in sides)
+        middle = pixels[..., :: 1 + depth // _SLICES, rows, columns]
+        pixels = middle if middle.min() < middle.max() else pixels
     hasher = xxhash.xxh3_64(str(pixels.shape).encode())
     flat = pixels.reshape(-1)
     for step in (1, pixels.shape[-1]):

@@ -262,7 +262,9 @@ class Measurer:
                 places |= shared_places(old[1], old[0].variants, row.variants)
             if not self._terms.keep_pixels:
                 places = {column: at for column, at in places.items() if column not in PLANES}
-            return self._measure(file, row, places, plane.pixels, plane.mask, plane.colour)
+            return self._measure(
+                file, row, places, plane.pixels, plane.mask, plane.colour, plane.grid
+            )
         except BlankPart:
             return ItemRow(item_id, file.name, position, **part._asdict()), {}
         except _Failure as failure:
@@ -280,7 +282,7 @@ class Measurer:
         assert pixels is not None
         try:
             self._begin(row.id, file)
-            return self._measure(file, row, places, pixels, mask, colour)
+            return self._measure(file, row, places, pixels, mask, colour, Grid.from_text(row.grid))
         except _Failure as failure:
             if not failure.may_pass:
                 raise
@@ -296,9 +298,10 @@ class Measurer:
     def _picture(self, plane: Plane) -> int:
         """The picture's digest. An image's parts share one, which links them with its copies."""
         if plane.whole is None:
-            return picture_digest(plane.pixels)
+            return picture_digest(plane.pixels, plane.is_volume)
         if plane.whole is not self._last_whole[0]():
-            self._last_whole = weakref.ref(plane.whole), picture_digest(plane.whole)
+            digest = picture_digest(plane.whole, plane.is_volume)
+            self._last_whole = weakref.ref(plane.whole), digest
         return self._last_whole[1]
 
     def _describe(self, item_id: str, file: str, position: int, plane: Plane) -> ItemRow:
@@ -339,6 +342,7 @@ class Measurer:
         pixels: NDArray[Any],
         mask: NDArray[Any] | None,
         colour: NDArray[Any] | None,
+        grid: Grid | None,
     ) -> tuple[ItemRow, Places]:
         lacking = {column: f for column, f in self._families.items() if column not in places}
         for family in lacking.values():
@@ -347,7 +351,6 @@ class Measurer:
                 family.load()
                 self._watch.begin(row.id)
         try:
-            grid = Grid.from_text(row.grid) if lacking else None
             values = extract(lacking.values(), pixels, mask, colour, grid) if lacking else []
         except ImageError as error:
             return row._replace(usable=False, cause=str(error)), {}
