@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, repeat, zip_longest
 from typing import Any, Self, TypeAlias
@@ -17,7 +16,7 @@ from texture_core.errors import ImageError, UsageError
 from texture_core.features import RECIPES, Columns, Family, Grid, extract, for_objects
 from texture_core.features.image import as_mask
 from texture_core.inputs.images.frames import both
-from texture_core.inputs.images.named import read_plane
+from texture_core.inputs.images.named import as_series
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.options import ReadOptions
 from texture_core.kernels.arrays import Array, Floats
@@ -220,6 +219,8 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             image = _channel_files(image, options) or path_or_array(image)
             if getattr(image, "ndim", axes) < axes:
                 raise UsageError("expected a list or stack of images; for one, pass [image]")
+            if getattr(image, "ndim", 0) == getattr(mask, "ndim", 0) > axes:
+                raise UsageError("a mask has too many axes; for (Z, H, W), pass volumes=True")
             is_gray = getattr(image, "ndim", 0) == axes and options.channel is None
             if is_gray and not (is_file or self.objects):
                 return image, mask, None, grid or Grid((1.0,) * axes)
@@ -234,10 +235,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return image.pixels, image.mask, image.colour, image.grid
 
     def _only_plane(self, image: Any, mask: Any, grid: Grid | None, options: ReadOptions) -> Plane:
-        if options.volumes and isinstance(image, str) and _is_series(image, options):
-            if not isinstance(mask, str | None):
-                raise UsageError("give the mask of a DICOM series as a file")
-            return read_plane(image, mask, channel=options.channel, volumes=True)
+        image = as_series(image, options) if isinstance(image, str) else image
         layout: Any = {"channel_axis": self.channel_axis, "spacing": grid.spacing if grid else ()}
         with open_image(image, options, mask=mask, all_channels=True, **layout) as file:
             if file.count == 1:
@@ -249,13 +247,6 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         raise ImageError(
             f"it has {file.count} planes; pass those of read_images(path) instead, or volumes=True"
         )
-
-
-def _is_series(path: str, options: ReadOptions) -> bool:
-    """Whether it is a folder that may hold DICOM slices, or one of them."""
-    with suppress(IsADirectoryError), open_image(path, options, all_channels=True) as file:
-        return file.format == "dicom" or not file.count
-    return True
 
 
 def _channel_files(image: Any, options: ReadOptions) -> str | dict[str, str] | None:

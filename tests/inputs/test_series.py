@@ -179,6 +179,24 @@ def test_a_bad_series_says_where_and_spares_its_neighbours(tmp_path):
     assert not causes
 
 
+@pytest.mark.parametrize("tags", [{"SliceThickness": 2.5}, {}])
+@pytest.mark.parametrize(("count", "lost"), [(3, 1), (4, 1), (4, 2), (9, 1), (9, 7)])
+def test_a_missing_or_doubled_slice_shows_in_a_short_series_too(tmp_path, count, lost, tags):
+    def write(name, z):
+        return write_slice(tmp_path / "a" / name, BODY[0], 2.5 * z, InstanceNumber=z + 1, **tags)
+
+    paths = [write(f"IM{z}", z) for z in range(count)]
+    again = write("again", lost)
+    with pytest.raises(ImageError, match="a slice is doubled"):
+        read(tmp_path, "a")
+    again.unlink(), paths[lost].unlink()
+    with pytest.raises(ImageError, match="a slice is missing"):
+        read(tmp_path, "a")
+    for z in (0, 1):
+        write_slice(tmp_path / "pair" / f"{z}", BODY[0], 2.5 * z, InstanceNumber=z + 1, **tags)
+    assert len(read(tmp_path, "pair").pixels) == 2
+
+
 def test_a_slice_that_cannot_be_read_now_does_not_shorten_its_series(export, monkeypatch):
     before, open_binary = listed(export), survey.open_binary
 

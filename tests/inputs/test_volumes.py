@@ -186,8 +186,11 @@ def test_a_change_to_a_data_file_is_one_to_its_header(tmp_path):
 
     write_nrrd(tmp_path / "a.nhdr", SCAN, encoding="raw")
     write_nifti(tmp_path / "a_mask.hdr", SCAN, nibabel.Nifti1Pair)
+    header = tmp_path / "a.nhdr"
+    header.write_text(header.read_text().replace("a.raw", "voxels.raw"))
+    (tmp_path / "a.raw").rename(tmp_path / "voxels.raw")
     seen = {signature()}
-    for name in ("a.raw", "a_mask.img"):
+    for name in ("voxels.raw", "a_mask.img"):
         (tmp_path / name).write_bytes(b"")
         seen.add(signature())
     assert len(seen) == 3
@@ -237,7 +240,8 @@ def test_a_data_file_must_be_in_its_headers_folder(tmp_path, name):
         *((0.5, "f4"), (0.1, "f8"), (2**40 + 1, "f8")),
     ],
 )
-def test_the_type_is_the_narrowest_that_is_exact(tmp_path, last, dtype):
+def test_the_type_is_the_narrowest_that_is_exact(tmp_path, last, dtype, monkeypatch):
+    monkeypatch.setattr("texture_core.inputs.images.volumes.volume._WIDENED_AT_ONCE", 100)
     values = abs(CT) % 200.0
     values[2, 0, 0], values[-1, -1, -1] = min(abs(last), 300), last
     plane = volume(write_nifti(tmp_path / "a.nii", Scan(values).turned((0, 2, 1), (1, 1, -1))))
@@ -314,6 +318,16 @@ def test_a_level_and_max_side_widen_the_spacing(tmp_path):
     small, flat = (next(read_images(path, volumes=v, channel=1, max_side=6)) for v in (True, False))
     assert (small.grid, flat.grid) == (Grid((0.002, 0.001, 0.002)), Grid((0.001, 0.002)))
     assert_array_equal(small.pixels[0], flat.pixels)
+
+
+def test_a_lesions_centre_is_in_voxels_of_the_full_resolution(tmp_path):
+    path, labels = write_cells(tmp_path / "a", "zarr"), np.zeros((5, 20, 24), np.uint8)
+    labels[2:4, 4:8, 10:14] = 1
+    np.save(mask := tmp_path / "mask.npy", labels)
+    for level in (0, 1):
+        found = read_images(path, mask=mask, volumes=True, objects=True, channel=1, level=level)
+        part = next(found).part
+        assert (part.z, part.y, part.x) == (2.5, 5.5, 11.5)
 
 
 def test_plain_pages_are_slices_and_a_picture_is_one(tmp_path):

@@ -74,6 +74,14 @@ def write_frames(path, scan, order=None, **tags):
     return dicom(path, stored, RescaleSlope=1, RescaleIntercept=-1024, **tags)
 
 
+def write_slices(folder, scan):
+    """A DICOM series with little more in its headers than where each slice lies."""
+    folder.mkdir()
+    for k, plane in enumerate(np.ascontiguousarray(scan.values)):
+        tags = {tag.keyword: tag.value for group in frame_group(scan, k) for tag in group[0]}
+        dicom(folder / f"{k}.dcm", plane, NumberOfFrames=None, SeriesInstanceUID="1.2.3", **tags)
+
+
 def write_segments(path, *segments, **tags):
     """A DICOM SEG with only the frames that mark something. Segments count from 1."""
     frames, groups = [], []

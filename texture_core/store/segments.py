@@ -36,7 +36,7 @@ _ENTRY_BYTES = 16
 _CRC_BYTES = 4
 _WHOLE_ABOVE = 0.25
 """The share of its chunks from which a segment is fetched in one piece."""
-_MOST_HELD = 64 << 20
+_MOST_HELD = 32 << 20
 """A larger segment, such as a volume's, is written and fetched a part at a time."""
 
 blosc.use_threads = False  # Dask owns the cores

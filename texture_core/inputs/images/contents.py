@@ -18,6 +18,8 @@ from texture_core.inputs.options import ReadOptions
 
 
 class Planes:
+    """A file read without ``volumes``. A NIfTI or NRRD file gives its upright slices."""
+
     def __init__(
         self, pictures: Sequence[Series], masks: Sequence[Series] | None, options: ReadOptions
     ) -> None:
@@ -36,6 +38,8 @@ class Planes:
 
 
 class Volumes:
+    """A file read with ``volumes``."""
+
     def __init__(
         self, pictures: Sequence[Series], masks: Sequence[Series] | None, options: ReadOptions
     ) -> None:
@@ -58,7 +62,7 @@ def _needs_placing(mask: Series, image: Series) -> bool:
     """Whether the frames of the mask may lie otherwise than the planes of the image."""
     if image.is_scan or not mask.is_scan:
         return image.is_scan
-    is_placed = any(one.position and one.axes and one.spacing for one in image.placements()[:1])
+    is_placed = any(one.is_complete for one in image.placements()[:1])
     return is_placed and mask.stacks()[0].origin is not None
 
 

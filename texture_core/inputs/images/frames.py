@@ -117,6 +117,10 @@ class Series:
     levels: Callable[[], Sequence[Series]] = tuple
     """The reduced copies in a pyramid, the largest first."""
 
+    def all_stacks(self) -> Sequence[Stack]:
+        """Frames that say nothing of themselves are one stack, in their order."""
+        return self.stacks() or [Stack(range(self.count))]
+
     @property
     def is_segmentation(self) -> bool:
         """Whether it is a DICOM segmentation, in which each frame says what it marks."""
@@ -291,6 +295,6 @@ def measured(series: Series, sides: Sequence[float | None], unit: float | None) 
     steps = np.diag([depth or min(height, width), height, width]) * (unit or 1)
 
     def stacks() -> list[Stack]:
-        return [Stack(one.frames, steps) for one in series.stacks() or [Stack(range(series.count))]]
+        return [Stack(one.frames, steps) for one in series.all_stacks()]
 
     return replace(series, stacks=stacks, spacing=(height * unit, width * unit) if unit else None)

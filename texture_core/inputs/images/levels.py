@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -20,6 +19,8 @@ class Level:
     """The upright shape of level 0."""
     scale: tuple[float, float] = (1, 1)
     """The rows and columns of level 0 to one of this level's."""
+    deep: float = 1
+    """Likewise the slices, of which a level may have fewer too."""
 
     @classmethod
     def of(cls, series: Series, number: int) -> Level:
@@ -36,10 +37,15 @@ class Level:
         own = levels[number]
         down, across = map(_scale, full, own.upright_shape)
         spacing = series.spacing and (series.spacing[0] * down, series.spacing[1] * across)
-        stacks = partial(_reduced_stacks, series, own, down, across)
+        stacks = series.all_stacks()
+        reduced = stacks if own.count == series.count else own.all_stacks()
+        deep = _scale(len(stacks[0].frames), len(reduced[0].frames))
+        steps = stacks[0].steps * [[deep], [down], [across]]
         own = replace(own, holds=series.holds, metadata=series.metadata, image=series.image)
-        own = replace(own, spacing=spacing, stacks=stacks)
-        return cls(own, full, (down, across))
+        own = replace(
+            own, spacing=spacing, stacks=lambda: [Stack(s.frames, steps) for s in reduced]
+        )
+        return cls(own, full, (down, across), deep)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,19 +63,17 @@ class Level:
         x = (x + 0.5) * self.scale[1] - 0.5
         return Part(number, round(x, 2), round(y, 2), *self._edges((rows, columns)))
 
+    def lesion(self, number: int, centre: tuple[float, ...], box: tuple[slice, ...]) -> Part:
+        """Its centre is in voxels of level 0. Its front and back are in this level's slices."""
+        z = round((centre[0] + 0.5) * self.deep - 0.5, 2)
+        part = self.object(number, centre[1:], box[1:])
+        return part._replace(z=z, front=box[0].start, back=box[0].stop)
+
     def _edges(self, box: Box) -> tuple[int, int, int, int]:
         (rows, columns), (down, across), (height, width) = box, self.scale, self.full
         right, bottom = round(columns.stop * across), round(rows.stop * down)
         left, top = round(columns.start * across), round(rows.start * down)
         return left, top, min(right, width), min(bottom, height)
-
-
-def _reduced_stacks(full: Series, own: Series, down: float, across: float) -> list[Stack]:
-    """A level may have fewer slices too."""
-    stacks = full.stacks() or [Stack(range(full.count))]
-    reduced = stacks if own.count == full.count else own.stacks() or [Stack(range(own.count))]
-    scale = [[_scale(len(stacks[0].frames), len(reduced[0].frames))], [down], [across]]
-    return [Stack(one.frames, stacks[0].steps * scale) for one in reduced]
 
 
 def _scale(full: int, reduced: int) -> float:

@@ -1,4 +1,4 @@
-"""The one plane that a name on the command line stands for."""
+"""What a name that a user gives stands for: one plane, or the slices of a DICOM series."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images.reading import Plane
 from texture_core.inputs.item import Item, Part
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.opening import open_given
-from texture_core.inputs.sources.series import series_in
+from texture_core.inputs.sources.series import paths_of, series_in
 from texture_core.inputs.sources.source import Listing, OpenFile
 
 _SELECTOR = re.compile(r"(.+?)(?:#(\d+))?(@\d+|@x\d+y\d+)?", re.DOTALL)
@@ -21,6 +22,22 @@ _SELECTOR = re.compile(r"(.+?)(?:#(\d+))?(@\d+|@x\d+y\d+)?", re.DOTALL)
 def file_of(name: str) -> str:
     """The name without what picks a plane, an object or a tile, unless a file is called that."""
     return _selected(name)[0]
+
+
+def as_series(location: str, options: ReadOptions) -> str | list[str]:
+    """With ``volumes``, the slices of the DICOM series that this folder holds or this file is in.
+
+    Anything else stays as it is.
+    """
+    exists = locations.is_s3(location) or os.path.exists(location)
+    if not (options.volumes and exists and naming.may_be_dicom(location.rstrip("/"))):
+        return location
+    source = open_given(location, None, options, stacks=False)
+    if (only := getattr(source, "only", "")).endswith("/"):  # a Zarr image
+        return location
+    files = source.list("", None, 1).files if only else [series_in(source, location)]
+    paths = [path for file in files if file.members for path in paths_of(file)]
+    return [locations.join(source.root, path) for path in paths] or location
 
 
 def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options: Any) -> Plane:

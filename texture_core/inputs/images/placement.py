@@ -29,6 +29,11 @@ class Placement:
     """Between rows, then between columns."""
     segment: int = 1
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether it says where each of the frame's pixels lies."""
+        return bool(self.position and self.axes and self.spacing)
+
 
 def pair_frames(
     marks: Sequence[Placement], frames: Sequence[Placement], count: int, same_patient: bool

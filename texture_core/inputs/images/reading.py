@@ -54,7 +54,8 @@ def read_images(
     Parameters
     ----------
     source
-        A file or a Zarr image, on a disk or on S3.
+        A file or a Zarr image, on a disk or on S3. With ``volumes``, it may also be the folder of
+        a DICOM series, or any one of its slices.
     mask
         An image of the same size, with one plane for all or one for each.
     mask_value
@@ -99,7 +100,9 @@ def read_images(
 def _planes(
     location: str, mask: str | None, options: ReadOptions, dicom_tag: str | None
 ) -> Iterator[Plane]:
-    with open_image(location, options, mask=mask, dicom_tag=dicom_tag) as image:
+    from texture_core.inputs.images.named import as_series  # which lists through this module
+
+    with open_image(as_series(location, options), options, mask=mask, dicom_tag=dicom_tag) as image:
         yield from image.planes()
 
 

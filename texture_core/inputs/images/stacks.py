@@ -63,7 +63,7 @@ def stacked(
     """
     numbers = np.array(range(len(placements)) if frames is None else frames)
     slices = [placements[number] for number in numbers]
-    if not all(one.position and one.axes and one.spacing for one in slices):
+    if not all(one.is_complete for one in slices):
         raise ImageError(
             "its slices do not all give their position, orientation and pixel spacing, "
             "so they cannot be stacked; export them again, or read them without images.volumes"
@@ -88,7 +88,7 @@ def stacked(
 
 
 def _even_step(positions: Vectors, normal: Vectors, files: list[str]) -> Vectors:
-    """A tilted gantry moves the slices sideways too, which is even all the same."""
+    """The move from each slice to the next. Under a tilted gantry it goes sideways too."""
     gaps, count = np.diff(positions @ normal), len(positions)
     usual = np.sort(gaps)[(len(gaps) - 1) // 2]
     if (doubled := np.flatnonzero(gaps <= max(0.1 * usual, 1e-4))).size:
@@ -101,10 +101,10 @@ def _even_step(positions: Vectors, normal: Vectors, files: list[str]) -> Vectors
     if (odd := np.flatnonzero(abs(gaps - usual) > slack)).size:
         ratio = gaps[odd[0]] / usual
         is_missing = ratio > 1.5 and abs(ratio - round(ratio)) < 0.25
+        fault = "a slice is missing" if is_missing else "slices are unevenly spaced, or missing"
         raise ImageError(
-            f"{'a slice is missing' if is_missing else 'its slices are unevenly spaced'}: the gap "
-            f"after slice {odd[0] + 1} of {count}{files[odd[0]]} is {ratio:.2g} times the usual "
-            "one; copy or export the whole series again, with even spacing"
+            f"{fault}: the gap after slice {odd[0] + 1} of {count}{files[odd[0]]} is {ratio:.2g} "
+            "times the usual one; copy or export the whole series again, with even spacing"
         )
     step: Vectors = (positions[-1] - positions[0]) / (count - 1)
     astray = positions - positions[0] - np.outer(np.arange(count), step)

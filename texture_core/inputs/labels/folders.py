@@ -46,7 +46,7 @@ def folder_cells(files: Texts) -> dict[str, Cells]:
     Splits above the classes, or just below them, give the split. Folds give nothing: as groups,
     a few copied images would link them all, and leave nothing to test on.
     """
-    codes, distinct = encode(compute.replace_substring_regex(files, r"/?[^/]*$", ""))
+    codes, distinct = encode(_folders_of(files))
     folders = [_Folder(path.split("/") if path else []) for path in distinct.to_pylist()]
     passed = _pass_splits(folders)
     while _is_wrapped(folders):
@@ -67,6 +67,17 @@ def folder_cells(files: Texts) -> dict[str, Cells]:
     if TRAIN in roles:
         columns["split"] = Cells.of(split_names.as_splits(roles).take(codes), files)
     return columns
+
+
+def _folders_of(files: Texts) -> Texts:
+    """A folder's only DICOM series goes by that folder's name, as `test/benign` does.
+
+    That name is its class if other images lie in a folder that is called the same.
+    """
+    above = compute.replace_substring_regex(files, r"/?[^/]*$", "")
+    names = {name for path in above.unique().to_pylist() for name in path.split("/")}
+    own = compute.replace_substring_regex(files, "^.*/", "")
+    return compute.if_else(compute.is_in(own, one_array(sorted(names))), files, above)
 
 
 def _descend(folders: list[_Folder]) -> None:

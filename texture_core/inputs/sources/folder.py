@@ -223,8 +223,16 @@ class FolderSource(Source):
         of_volumes = VolumeMaskFinder(tree, companions, walk, among_images=among_images)
 
         def pair(*names: Sequence[str]) -> Pairing:
-            is_volume = self.options.volumes or naming.is_volume(names[0][0])
-            return (of_volumes if is_volume else of_planes).pair(*names)
+            name = names[0][0]
+            if self.options.volumes or naming.is_volume(name):
+                return of_volumes.pair(*names)
+            own = of_planes.pair(*names)
+            if not own.mask and naming.may_be_dicom(name):
+                # A slice takes its part of a mask that was drawn on its whole series.
+                shared = of_volumes.pair(*names)
+                if shared.mask != name and shared.mask.endswith((*naming.VOLUME_SUFFIXES, ".dcm")):
+                    return shared
+            return own
 
         return pair
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from texture_core import locations
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.companions import Companions
 from texture_core.inputs.sources.tree import BadEntry, Found, Tree, split
@@ -13,6 +15,7 @@ from texture_core.inputs.sources.walk import fold_zarr
 
 _CELLPOSE_STATE = "_seg.npy"
 """A pickle that Cellpose leaves beside the masks that it exports."""
+_DATA_FILE = re.compile(r"^data ?file: *(?:\./)?(?!.*\.\.)(\w[^\r\n\0]*)", re.MULTILINE)
 
 
 class Pairing(NamedTuple):
@@ -113,10 +116,13 @@ class MaskFinder:
 
 
 def data_stamps(tree: Tree, header: str) -> str:
-    """Those of the files that share a header's stem, since its voxels may change without it."""
+    """The stamps of the files that may hold a header's voxels, which can change without it."""
     folder, name = split(header)
     try:
-        names = list(tree.starting_with(folder, f"{naming.stem_of(name)}."))
+        names = [*tree.starting_with(folder, f"{naming.stem_of(name)}.")]
+        if name.endswith(".nhdr"):  # It may call its data file anything.
+            with locations.open_binary(locations.join(tree.root, header)) as file:
+                names += _DATA_FILE.findall(file.read(1 << 16).decode(errors="replace"))
         return "".join(f" {tree.stat(folder + one)[1]}" for one in names if one[-1] != "/")
     except OSError:  # reading it will say what is wrong
         return ""

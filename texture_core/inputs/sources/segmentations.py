@@ -22,7 +22,8 @@ _FEW = 32
 def drawn_on(name: str, walk: SeriesWalk, masks: str) -> list[str]:
     """The paths under ``masks`` of the segmentations that name this series.
 
-    They are added to its note, and stand until it or a file that may be a segmentation changes.
+    They are kept in the series' note, so no header is read again until the series changes, or a
+    file that may be a segmentation does.
     """
     entry = walk.entries.get(name)
     if not entry or entry.role not in ("series", "frames"):
@@ -35,8 +36,8 @@ def drawn_on(name: str, walk: SeriesWalk, masks: str) -> list[str]:
     if not (own or others):
         return []
     old = walk.recall(name)
-    question, *found = old.note.split("\n") if old else [""]
-    if question != f"{entry.note} {seen}":
+    noted, *found = old.note.split("\n") if old else [""]
+    if noted != f"{entry.note} {seen}":
         from texture_core.inputs.images.formats.dicom.survey import survey
 
         (first,) = survey([locations.join(walk.tree.root, entry.paths[0])])

@@ -19,19 +19,30 @@ from texture_core.inputs.sources.tree import Found, cause_of, split
 from texture_core.inputs.sources.walk import Walk
 
 _LOOKED_AT = 5000  # files
-_Groups = list[tuple[str, list[str]]]
-"""Roles, each with its files in order."""
+_UNSEEN: Found = (0, "", 0, "")
+
+
+class _Group(NamedTuple):
+    """Files that belong together, as their headers say."""
+
+    role: str
+    """As ``grouping.Role``."""
+    mark: str
+    """A few bits of its series' UID: enough to see that another series has taken its place."""
+    paths: list[str]
 
 
 class Entry(NamedTuple):
     """A series, or a file that has turned out to be no slice of one."""
 
     role: str
-    """As ``grouping.Role``."""
     paths: list[str]
     found: Found
     note: str
-    """The role, and a digest of the folder's stamps. While that holds, no header is read again."""
+    """Its role and mark, and a digest of the stamps of all the folder's files.
+
+    While that digest holds, no header is read again.
+    """
     fault: str = ""
     """Why it cannot be looked at now."""
 
@@ -42,12 +53,12 @@ class Entry(NamedTuple):
 
 @dataclass(kw_only=True)
 class SeriesWalk(Walk):
-    """A folder's files are always sorted all together, so no range or limit cuts a series."""
+    """All of a folder's files are grouped at once, so no range or limit cuts a series."""
 
     token: str
     recall: Recall
     entries: dict[str, Entry] = field(default_factory=dict)
-    """For those of ``files`` that may be DICOM."""
+    """The entry of each of ``files`` that may be DICOM."""
 
     def __post_init__(self) -> None:
         self.entries_in = lru_cache(maxsize=16)(self._sort)
@@ -59,7 +70,7 @@ class SeriesWalk(Walk):
         super().visit(folder)
 
     def visit_series_of(self, path: str) -> bool:
-        """One slice stands for its series, which then goes by its first file."""
+        """List the series that has this slice, under its first file. False if none has it."""
         for entry in self.entries_in(split(path)[0]).values() if self._may_be_slice(path) else ():
             if entry.members and path in entry.paths:
                 if self.holds(entry.paths[0]):
@@ -109,41 +120,43 @@ class SeriesWalk(Walk):
         return folder[:-1] or os.path.basename(self.tree.root.rstrip("/"))
 
     def _sort(self, folder: str) -> dict[str, Entry]:
-        """By name, all that the folder's own files come to."""
-        found: dict[str, Found] = {}
-        faults: dict[str, str] = {}
-        for path in filter(self._may_be_slice, (folder + n for n in self.tree.names(folder))):
-            try:
-                found[path] = self.tree.stat(path)
-            except FileNotFoundError:  # deleted while we looked
-                continue
-            except OSError as error:
-                found[path], faults[path] = (0, "", 0, ""), cause_of(error)
+        """The entries that the files directly in a folder form, by name."""
+        found, faults = self._stamps(folder)
         if not found:
             return {}
         name, seen = self._name_of(folder), _digest(found, list(found))
         known = self._recalled(folder, found)
-        groups = [(old.note.partition(" ")[0], paths_of(old)) for old in known]
-        is_current = all(old.note.split()[1:2] == [seen] for old in known)
-        if not is_current or sum(len(paths) for _, paths in groups) != len(found):
+        if (groups := _as_noted(known, seen, len(found))) is None:
             groups, unread = _grouped(self.tree.root, tuple(found), seen, self.token)
             faults |= unread
 
-        is_alone = sum(role in ("series", "frames") for role, _ in groups) == 1
+        is_alone = sum(group.role in ("series", "frames") for group in groups) == 1
         is_alone &= bool(folder) or not (self.tree.has("", name) or self.tree.has("", f"{name}/"))
         entries = {}
-        for role, paths in groups:
-            whole = sum(found[path][0] for path in paths), _digest(found, paths), 0, ""
+        for role, mark, paths in groups:
+            whole = sum(found[path][0] for path in paths), _digest(found, paths), len(paths), mark
             fault = next(filter(None, map(faults.get, paths)), "")
-            entry = Entry(role, paths, whole, role if faults else f"{role} {seen}", fault)
+            entry = Entry(role, paths, whole, role if faults else f"{role} {mark} {seen}", fault)
             entries[name if is_alone and role == "series" else paths[0]] = entry
         # A series with a file that cannot be read now is not gone, and has not become shorter.
         for old in known if faults else ():
             if fault := next(filter(None, map(faults.get, paths_of(old))), ""):
                 own = {*paths_of(old)}
                 entries = {n: e for n, e in entries.items() if not own.issuperset(e.paths)}
-                entries[old.name] = Entry("series", paths_of(old), (0, "", 0, ""), "", fault)
+                entries[old.name] = Entry("series", paths_of(old), _UNSEEN, "", fault)
         return entries
+
+    def _stamps(self, folder: str) -> tuple[dict[str, Found], dict[str, str]]:
+        """The folder's files that may be slices, and the causes of those that cannot be seen."""
+        found, faults = {}, {}
+        for path in filter(self._may_be_slice, (folder + n for n in self.tree.names(folder))):
+            try:
+                found[path] = self.tree.stat(path)
+            except FileNotFoundError:  # deleted while we looked
+                continue
+            except OSError as error:
+                found[path], faults[path] = _UNSEEN, cause_of(error)
+        return found, faults
 
     def _recalled(self, folder: str, found: dict[str, Found]) -> list[File]:
         """What the last listing made of these files."""
@@ -184,14 +197,29 @@ def _digest(found: dict[str, Found], paths: list[str]) -> str:
     return xxh3_64_hexdigest(stamps.encode(), READER_VERSION)
 
 
+def _as_noted(known: list[File], seen: str, count: int) -> list[_Group] | None:
+    """The groups of the last listing, if it saw all ``count`` files just as they are now."""
+    notes = [old.note.split() for old in known]
+    if any(note[2:3] != [seen] for note in notes):
+        return None
+    groups = [_Group(n[0], n[1], paths_of(old)) for n, old in zip(notes, known, strict=True)]
+    return groups if sum(len(group.paths) for group in groups) == count else None
+
+
 @lru_cache(maxsize=4)
-def _grouped(root: str, paths: tuple[str, ...], *version: str) -> tuple[_Groups, dict[str, str]]:
-    """From the headers, with the causes of what could not be read. A range may end in a folder,
-    and the next one then needs it too.
+def _grouped(
+    root: str, paths: tuple[str, ...], *version: str
+) -> tuple[list[_Group], dict[str, str]]:
+    """The groups that the headers give, and the causes of the files that could not be read.
+
+    They are cached, because a range may end within a folder, which the next range then needs too.
     """
     from texture_core.inputs.images.formats.dicom.grouping import group
     from texture_core.inputs.images.formats.dicom.survey import survey
 
     found = dict(zip(paths, survey([locations.join(root, path) for path in paths]), strict=True))
-    faults = {path: cause_of(one.fault) for path, one in found.items() if one.fault}
-    return list(group(found)), faults
+    groups = [
+        _Group(role, xxh3_64_hexdigest(found[files[0]].series.encode())[:4], files)
+        for role, files in group(found)
+    ]
+    return groups, {path: cause_of(one.fault) for path, one in found.items() if one.fault}

@@ -27,7 +27,7 @@ class File(NamedTuple):
     items: int = 1
     """How many items to expect. Only a stack knows before it is read."""
     chunks: int = 0
-    """The stored Zarr chunks behind it."""
+    """The stored Zarr chunks behind it, or the slices of a series."""
     layout: int = 0
     """An int32. While it stays the same, fewer ``chunks`` means that some were lost."""
     mask: str = ""

@@ -12,7 +12,7 @@ from texture_core.errors import TextureError
 ZARR_MARKERS = (".zarray", ".zgroup", "zarr.json")
 
 Found = tuple[int, str, int, str]
-"""Size, stamp, and for a Zarr folder its number of files and its layout.
+"""Size, stamp, and for a Zarr folder or a series its number of files and its layout.
 
 The stamp changes when the file does. While the layout stays the same, fewer files mean a loss.
 This is a plain tuple because one is made for each file on each night.

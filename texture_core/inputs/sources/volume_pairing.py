@@ -16,6 +16,8 @@ from texture_core.inputs.sources.walk import Walk
 
 
 class VolumeMaskFinder(MaskFinder):
+    """It tries the volume's own name, then its case's, a DICOM SEG, and the folders above it."""
+
     marks_before = naming.VOLUME_MARKS_BEFORE
 
     def __init__(self, tree: Tree, images: Companions, walk: Walk, *, among_images: bool) -> None:
@@ -54,8 +56,9 @@ class VolumeMaskFinder(MaskFinder):
             folder = above
 
     def _inside(self, folder: str, *, is_own: bool = False) -> list[str]:
-        """A mask called just that, or after the folder. Among masks, an image's own folder may
-        have one of any name.
+        """The masks in a folder that are called `mask` or the like, or after the folder.
+
+        Under a separate folder of masks, any name will do in a folder that ``is_own`` to the image.
         """
         found = []
         for place in [*self._folders(folder), *[folder] * self._among_images]:

@@ -28,6 +28,10 @@ from texture_core.texts import positions
 _CHUNK_GONE = (
     "a Zarr chunk is gone; restore it, or if it is meant to be blank, run with --allow-removal"
 )
+_SLICE_GONE = (
+    "a slice is missing that an earlier run has read; restore it, or accept the series as it is "
+    "now with --allow-removal"
+)
 
 
 class Span(NamedTuple):
@@ -133,7 +137,14 @@ def _files(known: Rows, listing: Listing, span: Span, rules: Rules) -> Iterator[
     unlisted = {file.name: file for file in known.files}
     outdated = _outdated(known.items, rules)
     with_masks = {dirname(file.name) for file in listing.files if file.mask}
+    former_names = _former_names(known.files, listing)
     for file in listing.files:
+        name = former_names.get(file.members.partition("\n")[0] or file.name, file.name)
+        if name in unlisted and _has_lost_parts(file, unlisted[name]) and not rules.allow_removal:
+            whole = unlisted.pop(name)
+            gone = _SLICE_GONE if whole.note else _CHUNK_GONE
+            yield whole._replace(state=State.UNREACHABLE, cause=gone)
+            continue
         old = unlisted.pop(file.name, None)
         had_mask = old and old.mask and old.was_image and not rules.allow_removal
         if old and had_mask and file.problem and dirname(file.name) not in with_masks:
@@ -150,13 +161,25 @@ def _files(known: Rows, listing: Listing, span: Span, rules: Rules) -> Iterator[
             yield row._replace(state=State.UNREACHABLE, cause=cause)
 
 
+def _former_names(known: list[FileRow], listing: Listing) -> dict[str, str]:
+    """By slice, the series that are no longer listed, as when the file that named one is lost."""
+    names = {file.name for file in listing.files}
+    gone = (old for old in known if old.note and old.name not in names)
+    return {path: old.name for old in gone for path in old.members.split("\n")}
+
+
+def _has_lost_parts(file: File, old: FileRow) -> bool:
+    """Lost chunks would read as blank, and a series that lost its end as a shorter one."""
+    if file.chunks >= old.chunks or file.layout != old.layout or file.aside:
+        return False
+    return not (old.note and old.state == State.DAMAGED)  # a doubled slice was taken out
+
+
 def _listed(file: File, old: FileRow | None, is_outdated: bool, rules: Rules) -> FileRow:
     if file.aside:
         return FileRow(*file, state=State.PASSED_OVER)
     if old is None:
         return FileRow(*file)
-    if file.chunks < old.chunks and file.layout == old.layout and not rules.allow_removal:
-        return old._replace(state=State.UNREACHABLE, cause=_CHUNK_GONE)
     if file.signature != old.signature or old.aside:
         return FileRow(*file, was_image=old.was_image)
     old = old if old.note == file.note else old._replace(note=file.note)

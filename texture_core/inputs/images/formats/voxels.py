@@ -85,7 +85,7 @@ def beside(source: OpenFile, name: str) -> BinaryIO:
 
 
 def taking(body: Body, axes: str, shape: Shape, dtype: np.dtype[Any], format: str) -> Take:
-    """Parts of an array in C order. A file that cannot hold them all is refused at once."""
+    """A function that reads parts of an array in C order. It refuses a file that is too short."""
     check_dtype(dtype)
     total, stored = prod(shape), body.file.seek(0, os.SEEK_END) - body.start
     if min(shape) < 1 or not 0 <= body.skip <= (stored if body.packing == "raw" else _LONGEST_SKIP):
@@ -122,7 +122,7 @@ def scan(
     origin: Vectors | None,
     to_frame: Callable[[Array], Frame] = Frame,
 ) -> Series:
-    """``steps`` and ``origin`` are as in a ``Stack``."""
+    """The frames of a NIfTI or NRRD file. ``steps`` and ``origin`` are as in a ``Stack``."""
     if prod(size for size, axis in zip(shape, axes, strict=True) if axis == "T") > _MOST_VOLUMES:
         raise ImageError(f"it has more than the {_MOST_VOLUMES:,} volumes that one file may")
     series = series_along(axes, shape, take, to_frame=to_frame)

@@ -25,7 +25,10 @@ from texture_core.inputs.options import ReadOptions
 
 
 class VolumeCutter:
-    """As ``Cutter``. The mask is read first, so that what it needs meanwhile is free again."""
+    """Does for a volume what ``Cutter`` does for a plane.
+
+    The mask is read before the voxels, so the memory that placing it takes is free by then.
+    """
 
     def __init__(
         self,
@@ -67,14 +70,13 @@ class VolumeCutter:
 
     def _place(self, number: int) -> tuple[Part, Block]:
         start, lesion = self._lesions[number]
-        z, y, x = (round(a + b, 2) for a, b in zip(start, lesion.centre, strict=True))
-        across, rows, columns = block = shifted(lesion.box, start)
-        part = self._level.object(number, (y, x), (rows, columns))
-        return part._replace(z=z, front=across.start, back=across.stop), block
+        centre = tuple(round(a + b, 2) for a, b in zip(start, lesion.centre, strict=True))
+        block = shifted(lesion.box, start)
+        return self._level.lesion(number, centre, block), block
 
     @cached_property
     def _lesions(self) -> dict[int, tuple[list[int], Object]]:
-        """By number, each with the first voxel of the array that it was found in."""
+        """The lesions by number, each with the corner of the array in which it was found."""
         if self._masks is None:
             raise ImageError("objects are found in a mask, and it has none; give it one")
         found: dict[int, tuple[list[int], Object]] = {}

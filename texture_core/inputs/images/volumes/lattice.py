@@ -16,7 +16,8 @@ from texture_core.inputs.images.stacks import Vectors
 Block = tuple[slice, ...]
 """Slices, rows and columns."""
 
-_CLEARLY_THICKER = 1.15
+_CLEARLY_THICKER = 1.1507
+"""No round number, or voxels of 1 x 1 x 1.15 mm would be a tie that each format breaks its way."""
 _VOXELS_OFF = 0.25
 """How far apart two files may put one voxel, since each rounds its numbers."""
 # The patient's left, back and head, a little askew so that a scan at 45 degrees is no tie.
@@ -111,6 +112,10 @@ class Fit:
             found[axis] = slice(first, first + side.stop - side.start)
         return found[0], found[1], found[2]
 
+    def frame(self, k: int, shape: tuple[int, ...]) -> Block:
+        """Where the array's frame ``k``, which has this shape, lies."""
+        return self.block((slice(k, k + 1), slice(0, shape[0]), slice(0, shape[1])))
+
     def turned(self, values: Array) -> Array:
         """A view of a block's values, as they lie there."""
         flipped = values[:: self.signs[0], :: self.signs[1], :: self.signs[2]]
@@ -120,10 +125,13 @@ class Fit:
 def rounded(length: float) -> float:
     """The same number, whether a file held it as text or as float32.
 
-    >>> rounded(np.float32(0.977)), rounded(2.99999), rounded(0.9765625), rounded(0.97656244)
-    (0.977, 3.0, 0.976562, 0.976562)
+    >>> rounded(np.float32(0.977)), rounded(2.99999), rounded(0.683594), rounded(0.57291669)
+    (0.977, 3.0, 0.68359375, 0.572916)
     """
     length = float(length)
+    # A whole field of view over 512 pixels must stay whole, or resampling would add a point to it.
+    if abs((field := round(512 * length)) - 512 * length) <= 2e-6 * field:
+        return field / 512
     for digits, slack in ((3, 2e-5), (4, 1e-5)):
         if abs((short := float(f"{length:.{digits}g}")) - length) <= slack * length:
             return short

@@ -41,6 +41,8 @@ class _Sheet(NamedTuple):
 
 
 class Marks:
+    """A mask, placed on the voxels of one image."""
+
     def __init__(
         self, mask: Volume | Series, image: Volume, options: ReadOptions, is_slice: bool = False
     ) -> None:
@@ -50,10 +52,12 @@ class Marks:
         """
         self._series = mask.series if isinstance(mask, Volume) else mask
         self._image, self._options, self._is_slice = image, options, is_slice
+        self._wanted = wanted_values(options.mask_value)
         self._shape, self._frame_shape = image.lattice.shape, self._series.upright_shape
         self._sheets = self._of_volume(mask) if isinstance(mask, Volume) else self._of_segments()
 
     def inside(self) -> Mask:
+        """True for each of the image's voxels that the mask marks."""
         mask = np.zeros(self._shape, bool)  # a page takes no memory until it is written
         patches = self._patches()
         while patches:
@@ -79,12 +83,8 @@ class Marks:
             found.append(Patch(block, labels))
         return found
 
-    @property
-    def _wanted(self) -> tuple[int | str, ...]:
-        return wanted_values(self._options.mask_value)
-
     def _joined(self, patches: list[Patch], dtype: np.dtype[np.generic]) -> tuple[Block, Array]:
-        """It empties ``patches``, so that the labels are not held twice."""
+        """The patches in one array, with a margin. The list is emptied, to free their memory."""
         along = zip(*(patch.block for patch in patches), strict=True)
         tight = tuple(slice(min(s.start for s in one), max(s.stop for s in one)) for one in along)
         block = surroundings(tight, self._shape)
@@ -96,6 +96,7 @@ class Marks:
         return block, joined
 
     def _of_volume(self, mask: Volume) -> list[_Sheet]:
+        """Place the frames by geometry if both files have one, and otherwise by their order."""
         image, frames = self._image, mask.stack.frames
         mask.check_size(self._options.max_pixels)
         if mask.is_placed and image.is_placed:
@@ -113,12 +114,13 @@ class Marks:
         return [_Sheet(frames[j], image.turn, k) for k, j in enumerate(chosen)]
 
     def _of_segments(self) -> list[_Sheet]:
+        """Place a DICOM segmentation's frames by geometry, or else by the frames that they name."""
         mask, image = self._series, self._image
         marks, frames = mask.placements(), image.series.placements()
         numbers = [mark.segment * (mask.content == "segments") for mark in marks]
         instances = {instance for frame in frames for instance in frame.frames}
         is_same_patient = len({mask.patient_id, image.series.patient_id} - {None}) < 2
-        if image.is_placed and all(m.position and m.axes and m.spacing for m in marks):
+        if image.is_placed and all(mark.is_complete for mark in marks):
             spaces = marks[0].space, frames[0].space if frames else ""
             is_same_space = spaces[0] == spaces[1] if all(spaces) else is_same_patient
             if not (is_same_space or any(instances & mark.frames.keys() for mark in marks)):
@@ -139,12 +141,14 @@ class Marks:
         return [_Sheet(j, image.turn, k, numbers[j]) for k, frame in places for j in pairs[frame]]
 
     def _patches(self) -> list[Patch]:
-        patches = [patch for patch in self._read() if patch is not None]
+        """All that is marked. A blurred mask is cut at a half, and one with no zero is refused."""
+        patches = list(filter(None, self._read()))
         if self._wanted or not patches or self._series.content != "picture":
             return patches
         fullest = max(patches, key=lambda patch: patch.labels.size).labels
+        fullest = fullest.squeeze(fullest.shape.index(1))
         top = max(patch.labels.max() for patch in patches)
-        if fullest.max() == top and is_blurred(np.pad(_flattened(fullest), 1)):
+        if fullest.max() == top and is_blurred(np.pad(fullest, 1)):
             return [one._replace(labels=(one.labels > top // 2).view(np.uint8)) for one in patches]
         if sum(np.count_nonzero(patch.labels) for patch in patches) == np.prod(self._shape):
             values = np.unique(np.concatenate([np.unique(patch.labels) for patch in patches]))
@@ -170,11 +174,11 @@ class Marks:
                 yield self._placed(labels, sheet, sheet.segment or channel)
 
     def _meets_the_slice(self, sheet: _Sheet) -> bool:
-        whole = slice(sheet.place, sheet.place + 1), *(slice(0, n) for n in self._frame_shape)
-        across = sheet.fit.block(whole)[0]
+        across = sheet.fit.frame(sheet.place, self._frame_shape)[0]
         return bool(across.start <= 0 < across.stop)
 
     def _placed(self, labels: Array, sheet: _Sheet, layer: int) -> Patch | None:
+        """The marked part of one frame, turned to lie as the image does."""
         if not labels.any():
             return None
         if labels.shape != self._frame_shape:
@@ -226,8 +230,3 @@ def _labels(frame: Frame, mask_value: MaskValue | None, for_objects: bool) -> Ar
 
 def _has_only(labels: Array, label: int) -> bool:
     return bool(np.count_nonzero(labels == label) == np.count_nonzero(labels))
-
-
-def _flattened(labels: Array) -> Array:
-    """The frame that a patch came from."""
-    return labels.squeeze(labels.shape.index(1))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import Array, Box, FrameIndex, Mask, Series
+from texture_core.inputs.images.frames import Array, Box, Mask, Series
 from texture_core.inputs.images.mask_file import blaming_the_mask, fitting_level
 from texture_core.inputs.images.volumes.marks import Marks, Patch
 from texture_core.inputs.images.volumes.volume import Volume
@@ -50,35 +50,32 @@ class VolumeMasks:
 
 
 class SliceMasks:
-    """As ``MaskFile``, for a mask that is placed in a volume before it is cut into planes."""
+    """Stands in for ``MaskFile`` where a mask must be placed in a volume, and then sliced."""
 
     def __init__(self, series: Sequence[Series], options: ReadOptions, image: Series) -> None:
         volumes = Volume.all_of(image, as_stored=not image.is_scan)
-        self._find: Callable[[int], tuple[int, int]]
-        if image.is_scan:
-            index = FrameIndex([range(volumes[0].lattice.shape[0])] * len(volumes))
-            self._find = index.find
-        else:  # the planes are the frames, as they are stored
-            places = {
-                f: (k, z) for k, v in enumerate(volumes) for z, f in enumerate(v.stack.frames)
-            }
-            if len(places) < image.count:
+        places = [(k, z) for k, one in enumerate(volumes) for z in range(one.lattice.shape[0])]
+        if not image.is_scan:  # its planes are its frames, in the order of the file
+            frames = [frame for one in volumes for frame in one.stack.frames]
+            if len(frames) < image.count:
                 raise ImageError("its frames are not all in a volume; set images.volumes")
-            self._find = places.__getitem__
+            places = [place for _, place in sorted(zip(frames, places, strict=True))]
+        self._places = places
+        """For each plane, the number of its volume and of its slice."""
         masks = VolumeMasks(series, options, volumes)
         self._inside, self._layers = lru_cache(1)(masks.inside), lru_cache(1)(masks.layers)
 
     def read(self, position: int, shape: tuple[int, int]) -> Mask:
-        number, z = self._find(position)
+        number, z = self._places[position]
         return np.array(self._inside(number)[z])
 
     def tile(self, position: int, shape: tuple[int, int], box: Box) -> Mask:
-        number, z = self._find(position)
+        number, z = self._places[position]
         return np.array(self._inside(number)[z][box])
 
     def labels(self, position: int, shape: tuple[int, int]) -> Iterator[Array]:
         """A lesion has the same number in every slice."""
-        number, z = self._find(position)
+        number, z = self._places[position]
         for (across, *box), labels, _ in self._layers(number):
             if across.start <= z < across.stop:
                 plane = np.zeros(shape, labels.dtype)

@@ -25,10 +25,11 @@ from texture_core.inputs.images.frames import (
     oblongness,
 )
 from texture_core.inputs.images.stacks import Stack
-from texture_core.inputs.images.volumes.lattice import Block, Fit, Lattice, sides
+from texture_core.inputs.images.volumes.lattice import Fit, Lattice, sides
 
 _PLANES_IN_A_VOLUME = 2
 """A volume may have this many times ``max_pixels``."""
+_WIDENED_AT_ONCE = 1 << 20
 _WHOLE_TYPES = (np.uint8, np.int16, np.uint16, np.int32)
 _RANGES = [(np.dtype(kind), np.iinfo(kind).min, np.iinfo(kind).max) for kind in _WHOLE_TYPES]
 
@@ -42,6 +43,8 @@ class Voxels(NamedTuple):
 
 
 class Volume:
+    """A stack of frames, not yet decoded. It is turned upright, unless ``as_stored``."""
+
     def __init__(self, series: Series, stack: Stack, as_stored: bool = False) -> None:
         self.series, self.stack, self._as_stored = series, stack, as_stored
         self.is_placed = stack.origin is not None
@@ -49,12 +52,11 @@ class Volume:
 
     @classmethod
     def all_of(cls, series: Series, as_stored: bool = False) -> list[Volume]:
-        """Frames that say nothing of themselves are one stack, in their order."""
-        stacks = series.stacks() or [Stack(range(series.count))]
-        return [cls(series, stack, as_stored) for stack in stacks]
+        return [cls(series, stack, as_stored) for stack in series.all_stacks()]
 
     @cached_property
     def stored(self) -> Lattice:
+        """The voxels in the order of the file."""
         steps, origin = self.stack.steps, self.stack.origin
         origin = np.zeros(3) if origin is None else origin
         if self.series.upright_shape != self.series.shape:
@@ -67,11 +69,12 @@ class Volume:
 
     @cached_property
     def lattice(self) -> Lattice:
+        """The voxels in the order of the decoded array."""
         return self.stored.upright() if self.is_placed and not self._as_stored else self.stored
 
     @cached_property
     def turn(self) -> Fit:
-        """From the order of the file to that of the array."""
+        """How the file's axes run in the decoded array."""
         return self.lattice.fit(self.stored)
 
     @property
@@ -80,10 +83,8 @@ class Volume:
 
     def check_size(self, max_pixels: int, channels: int = 1) -> None:
         check_size(*self.series.shape, max_pixels)
-        shape, limit = (
-            (len(self.stack.frames), *self.series.shape),
-            _PLANES_IN_A_VOLUME * max_pixels,
-        )
+        shape = (len(self.stack.frames), *self.series.shape)
+        limit = _PLANES_IN_A_VOLUME * max_pixels
         if channels * prod(shape) > limit:
             raise ImageError(
                 f"{sides(shape)} voxels{f' in {channels} channels' * (channels > 1)} is over the "
@@ -106,8 +107,9 @@ class Volume:
                         colour = np.repeat(values.array, 3, axis=0).astype(samples.dtype)
                     if colour is not None:
                         layers = [plane] * 3 if samples is None else np.nan_to_num(samples)
+                        block = self.turn.frame(k, plane.shape)
                         for out, layer in zip(colour, layers, strict=True):
-                            out[values.frames(k, k + 1)] = self.turn.turned(layer[np.newaxis])
+                            out[block] = self.turn.turned(layer[np.newaxis])
         return Voxels(values.finished(), colour, values.invalid)
 
 
@@ -115,13 +117,11 @@ class _Filling:
     """An array that is filled frame by frame, and is widened when a frame needs that."""
 
     def __init__(self, shape: tuple[int, ...], turn: Fit, stored: tuple[int, ...]) -> None:
-        self.array: Array = np.zeros(shape, np.uint8)  # a page takes no memory until it is written
+        self._bytes = np.zeros(prod(shape), np.uint8)  # a page takes no memory until it is written
+        self.array: Array = self._bytes.reshape(shape)
         self.invalid: Mask | None = None
         self._turn, self._frame_shape = turn, stored[1:]
         self._low, self._high = np.inf, -np.inf
-
-    def frames(self, start: int, stop: int) -> Block:
-        return self._turn.block((slice(start, stop), *(slice(0, n) for n in self._frame_shape)))
 
     def put(self, channel: int, k: int, plane: Array, valid: Mask | None) -> None:
         check_dtype(plane.dtype)
@@ -130,7 +130,7 @@ class _Filling:
         low, high = plane.min(), plane.max()
         if not (np.isfinite(low) and np.isfinite(high)):
             valid = both(valid, np.isfinite(plane))
-        block = self.frames(k, k + 1)
+        block = self._turn.frame(k, plane.shape)
         if valid is not None:
             if self.invalid is None:
                 self.invalid = np.zeros(self.array.shape[1:], bool)
@@ -142,7 +142,7 @@ class _Filling:
             high = plane.max()
         self._low, self._high = min(self._low, float(low)), max(self._high, float(high))
         if (dtype := self._holding(plane)) != self.array.dtype:
-            self._widen(dtype, channel, k)
+            self._widen(dtype, is_blank=not (channel or k))
         self.array[channel][block] = self._turn.turned(plane[np.newaxis])
 
     def finished(self) -> Array:
@@ -151,7 +151,7 @@ class _Filling:
         return self.array
 
     def _holding(self, plane: Array) -> np.dtype[Any]:
-        """The type depends on the values alone, so it is the same from every format."""
+        """The narrowest type for all values so far. It is thus the same from every format."""
         dtype = self.array.dtype
         if dtype.kind != "f" and (plane.dtype.kind != "f" or (np.rint(plane) == plane).all()):
             for whole, low, high in _RANGES:
@@ -163,18 +163,20 @@ class _Filling:
             is_single = np.can_cast(plane.dtype, np.float32) or (np.float32(plane) == plane).all()
         return np.dtype(np.float32 if is_single else np.float64)
 
-    def _widen(self, dtype: np.dtype[Any], channel: int, k: int) -> None:
-        if self.array.dtype == np.int16 and dtype == np.uint16:  # none was negative
-            self.array = self.array.view(dtype)
-            return
-        shape, filled = self.array.shape, self.frames(0, k)
-        if not (channel or k):
-            del self.array  # so that the two are never both reserved
-            self.array = np.zeros(shape, dtype)
-            return
-        wider = np.zeros(shape, dtype)
-        wider[:channel], wider[channel][filled] = self.array[:channel], self.array[channel][filled]
-        self.array = wider
+    def _widen(self, dtype: np.dtype[Any], is_blank: bool) -> None:
+        """In place and from the end, since a copy would need the memory of both types at once."""
+        shape, count, narrow = self.array.shape, self.array.size, self.array.dtype
+        del self.array
+        if is_blank:
+            del self._bytes
+            self._bytes = np.zeros(count * dtype.itemsize, np.uint8)
+        else:
+            self._bytes.resize(count * dtype.itemsize, refcheck=False)
+            old, new = self._bytes.view(narrow)[:count], self._bytes.view(dtype)
+            for start in reversed(range(0, count, _WIDENED_AT_ONCE)):
+                part = slice(start, start + _WIDENED_AT_ONCE)
+                new[part] = old[part].astype(dtype)
+        self.array = self._bytes.view(dtype).reshape(shape)
 
 
 def in_slices(series: Series, max_pixels: int) -> Series:

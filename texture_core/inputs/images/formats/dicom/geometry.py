@@ -19,6 +19,13 @@ def pixel_shape(header: DicomHeader, frame: int) -> tuple[float, tuple[float, fl
     return 1.0, None
 
 
+def slice_distance(header: DicomHeader) -> float:
+    """How far apart the header says that slices are, or 0. Positions are more to be trusted."""
+    measures = header.group("PixelMeasuresSequence", 0)
+    lengths = [*measures.numbers("SpacingBetweenSlices"), *measures.numbers("SliceThickness")]
+    return next((abs(length) for length in lengths if length), 0.0)
+
+
 def placement(header: DicomHeader, frame: int) -> Placement:
     """A segmentation's frame names the frames that it marks, and any other frame names itself."""
     tags = header.tags

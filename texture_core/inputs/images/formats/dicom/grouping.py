@@ -13,7 +13,8 @@ from texture_core.inputs.images.formats.dicom.survey import Survey
 from texture_core.inputs.images.placement import Placement
 
 Role = Literal["series", "frames", "file", "mask", "aside"]
-"""Slices; a file of several frames; a file to be read by itself; and two that are passed over."""
+"""A "series" has a file for each slice, "frames" is one file of several, and a "file" is read by
+itself. A "mask" and an "aside" are passed over."""
 Key = TypeVar("Key")
 
 _NEARLY_PARALLEL = 0.98  # 11 degrees; what is closer, and yet not parallel, is a fault
@@ -50,6 +51,10 @@ def group(surveys: Mapping[str, Survey]) -> list[Group]:
 
 
 def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Group]:
+    """Part the files that share a series' UID by their orientation, echo and time point.
+
+    A slice that has lost its position joins the largest stack, which then fails with that cause.
+    """
     places = {name: place for name in names if (place := surveys[name].place)}
     stacks = by_orientation({n: p for n, p in places.items() if p.position and p.axes})
     lost = [name for name in names if not (places[name].position and places[name].axes)]
@@ -73,7 +78,7 @@ def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Grou
 
 
 def by_orientation(places: Mapping[Key, Placement]) -> list[list[Key]]:
-    """From the largest stack to the smallest."""
+    """The stacks of nearly parallel slices, from the largest to the smallest."""
     stacks: list[tuple[np.ndarray, list[Key]]] = []
     for names in _by(places, lambda name: places[name].axes):
         axes = np.reshape(places[names[0]].axes or (), (2, 3))

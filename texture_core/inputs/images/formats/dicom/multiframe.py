@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.formats.dicom.geometry import pixel_shape
+from texture_core.inputs.images.formats.dicom.geometry import pixel_shape, slice_distance
 from texture_core.inputs.images.formats.dicom.grouping import apart, by_orientation
 from texture_core.inputs.images.formats.dicom.header import DicomHeader
 from texture_core.inputs.images.placement import Placement
@@ -29,13 +29,9 @@ def stacks_of(header: DicomHeader, places: Sequence[Placement]) -> list[Stack]:
 
     Frames without positions are taken in their order, if the file says how far apart they are.
     """
-    measures = header.group("PixelMeasuresSequence", 0)
-    lengths = [*measures.numbers("SpacingBetweenSlices"), *measures.numbers("SliceThickness")]
-    thickness = next((abs(length) for length in lengths if length), 0.0)
-    first, count = places[0], len(places)
-    is_placed = first.position and first.axes and first.spacing
+    first, count, thickness = places[0], len(places), slice_distance(header)
     has_groups = bool(header.tags.items("PerFrameFunctionalGroupsSequence"))
-    if not (is_placed and (count == 1 or has_groups)) and (count == 1 or thickness):
+    if not (first.is_complete and (count == 1 or has_groups)) and (count == 1 or thickness):
         sides = pixel_shape(header, 0)[1] or (1.0, 1.0)
         return [Stack(range(count), np.diag([thickness or min(sides), *sides]))]
     if not has_groups and count > 1:

@@ -6,13 +6,16 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+
+import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import dicom
+from texture_core.inputs.images.formats.dicom.geometry import slice_distance
 from texture_core.inputs.images.formats.dicom.survey import REQUESTS_AT_ONCE, Survey, survey
-from texture_core.inputs.images.frames import Frame, OpenFile, Series, check_size
+from texture_core.inputs.images.frames import Frame, OpenFile, Series, check_size, quietly
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.images.stacks import stacked
 from texture_core.locations import open_binary
@@ -36,6 +39,11 @@ def open_slices(
             )
     check_size(*shape, max_pixels)
     stack = stacked(places, names=names)
+    if len(surveys) == 2 and _lacks_middle(surveys, float(np.linalg.norm(stack.steps[0]))):
+        raise ImageError(
+            f"a slice is missing between {names[0]} and {names[1]}, by their headers; "
+            "copy or export the whole series again"
+        )
     contents = _ReadAhead(locations, stack.frames, opened)
 
     def slice_at(number: int, content: bytes, tags: tuple[str, ...] = ()) -> Series:
@@ -57,6 +65,17 @@ def open_slices(
     return replace(
         lowest, read=read, count=len(places), placements=lambda: places, stacks=lambda: [stack]
     )
+
+
+def _lacks_middle(pair: Sequence[Survey], gap: float) -> bool:
+    """Two slices have no usual gap to compare with, so their thickness or numbers must tell."""
+    headers = [one.header for one in pair if one.header]
+    with suppress(ImageError), quietly():
+        if headers and (distance := slice_distance(headers[0])):
+            return gap > 1.9 * distance
+        numbers = [n for header in headers for n in header.tags.numbers("InstanceNumber")]
+        return len(numbers) == 2 and abs(numbers[0] - numbers[1]) > 1
+    return False
 
 
 class _ReadAhead:

@@ -38,6 +38,7 @@ DIMENSIONS = (
 _TAGS = (
     *DIMENSIONS,
     *("SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "ReferencedSeriesSequence"),
+    "InstanceNumber",
 )
 _SCOUT = re.compile(rb"locali[sz]er|scout|survey|3.?pl|\bloc\b", re.IGNORECASE)
 _HEADER_BYTES = 1 << 15
@@ -46,7 +47,7 @@ REQUESTS_AT_ONCE = 8
 
 @dataclass(frozen=True, repr=False, slots=True)
 class Survey:
-    """It holds header text, so none of it may be kept or shown."""
+    """What one file is. It holds header text, so none of it may be kept or shown."""
 
     kind: Kind
     series: str = ""
@@ -58,9 +59,9 @@ class Survey:
     cause: str = ""
     """Why it is damaged."""
     fault: OSError | None = None
-    """Or what kept it from being read."""
+    """What kept it from being read, if that may pass."""
     header: DicomHeader | None = None
-    """Without its file. It is kept ``for_pixels``, unless the whole file is deflated."""
+    """The header without its file, kept ``for_pixels`` unless the whole file is deflated."""
 
 
 def survey(locations: Sequence[str], *, for_pixels: bool = False) -> list[Survey]:
@@ -91,7 +92,7 @@ def _survey(for_pixels: bool, location: str) -> Survey:
 
 
 def _header(location: str, head: bytes, file: BinaryIO) -> DicomHeader | None:
-    """Nearly all lie within ``head``, where they are parsed in two thirds of the time."""
+    """Nearly every header lies within ``head``, and is parsed faster there than in the file."""
     with suppress(ImageError):
         if header := read_header(OpenFile(location, io.BytesIO(head), MAX_PIXELS, _TAGS)):
             return header
