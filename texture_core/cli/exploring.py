@@ -84,7 +84,10 @@ def export(
     archive = open_store(job)
     say(f"Wrote {counted(exports.export(archive, what, out, by or ()), 'row')} to {out}")
     if by and "well" in by and "plate" not in by and "plate" in archive.snapshot.metadata:
-        tell("Wells of the same name on different plates are one group. `--by plate` parts them.")
+        tell(
+            "Wells of the same name on different plates are one group. "
+            "Add `--by plate` to keep them apart."
+        )
 
 
 def _export_model(job: str, out: Path, include_rows: bool) -> None:
@@ -141,7 +144,7 @@ def inspect(
     mask: Mask = None,
     channel: Annotated[str | None, typer.Option(help="An index from 0, or a name.")] = None,
     volumes: Annotated[
-        bool, typer.Option("--volumes", help="Read a volume, and draw a telling slice of it.")
+        bool, typer.Option("--volumes", help="Read a volume, and draw one slice of it.")
     ] = False,
 ) -> None:
     """Draw every stage of both papers' methods for one image."""
@@ -196,7 +199,7 @@ def search(
     job: JobOrStore,
     image: Annotated[str, typer.Argument(metavar="IMAGE", help="An id in the store, or a file.")],
     count: Annotated[int, typer.Option("--count", "-k", min=1, help="How many to find.")] = 10,
-    label: Annotated[str | None, typer.Option(help="Keep to this class.")] = None,
+    label: Annotated[str | None, typer.Option(help="Find only images of this class.")] = None,
     other_groups: Annotated[
         bool, typer.Option("--other-groups", help="Leave out the id's own patient or group.")
     ] = False,
@@ -222,7 +225,7 @@ def search(
 
 def audit(
     job: JobOrStore,
-    top: Annotated[int, typer.Option(min=1, help="Rows to show; JSON has them all.")] = 30,
+    top: Annotated[int, typer.Option(min=1, help="How many rows to show. --json gives all.")] = 30,
     target: Target = None,
     as_json: AsJson = False,
 ) -> None:
@@ -233,23 +236,10 @@ def audit(
         say_json({"suspects": _records(suspects), "duplicates": _records(duplicates)})
         return
     verdict = "with the largest held-out errors" if "error" in suspects else "in doubt"
-    for table, name, heading in (
-        (
-            suspects,
-            "suspects",
-            f"{len(suspects):,} of {counted(archive.checked_labels, 'checked label')} {verdict}.",
-        ),
-        (
-            duplicates,
-            "duplicates",
-            f"\n{counted(duplicates['set'].nunique(), 'set')} of duplicates.",
-        ),
-    ):
-        say(heading)
-        if len(table):
-            _say_frame(table.head(top))
-        if len(table) > top:
-            say(f"... `texture-core export JOB {name} {name}.csv` gives them all.")
+    say(f"{len(suspects):,} of {counted(archive.checked_labels, 'checked label')} {verdict}.")
+    _say_head(suspects, "suspects", top)
+    say(f"\n{counted(duplicates['set'].nunique(), 'set')} of duplicates.")
+    _say_head(duplicates, "duplicates", top)
     if len(suspects) and "error" not in suspects:
         tell("\n`texture-core label JOB` shows the labels in doubt, to correct or confirm.")
 
@@ -264,6 +254,13 @@ def _open(job: str, target: str | None) -> Archive:
 
 def _records(table: pd.DataFrame) -> Any:
     return json.loads(table.reset_index().to_json(orient="records"))
+
+
+def _say_head(table: pd.DataFrame, name: str, top: int) -> None:
+    if len(table):
+        _say_frame(table.head(top))
+    if len(table) > top:
+        say(f"... `texture-core export JOB {name} {name}.csv` gives them all.")
 
 
 def _say_frame(table: pd.DataFrame) -> None:

@@ -48,16 +48,16 @@ def gc(
     job: JobOrStore,
     grace: Annotated[
         float,
-        typer.Option(min=0, max=1e6, metavar="HOURS", help="Spare what readers this old may need."),
+        typer.Option(min=0, max=1e6, metavar="HOURS", help="Keep what was in use this recently."),
     ] = 12,
     unused_features: Annotated[
-        bool, typer.Option("--unused-features", help="Also drop families that the job has left.")
+        bool, typer.Option("--unused-features", help="Also drop families the job no longer uses.")
     ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compact the store, and delete old snapshots and dead segments."""
+    """Compact the store, and delete old snapshots and the data that only they use."""
     from texture_core.pipeline import upkeep
 
     files, cluster = upkeep.open_for_upkeep(job, workers, scheduler)
@@ -71,6 +71,6 @@ def gc(
         say("The disk was too full to compact the store. `gc --grace 0` frees the most.")
     if done.waiting_bytes:
         say(
-            f"{in_bytes(done.waiting_bytes)} more, with any deleted images' pixels, is spared for "
+            f"{in_bytes(done.waiting_bytes)} more, with any deleted images' pixels, is kept for "
             f"readers and running jobs. A `gc` in {grace:g} hours or later deletes it."
         )

@@ -10,6 +10,7 @@ import typer
 
 from texture_core.cli.exploring import DICOM_WITHHELD, DicomThumbnails, Mask
 from texture_core.cli.terminal import (
+    UNREADABLE_FILES,
     AsJson,
     Target,
     counted,
@@ -33,11 +34,11 @@ Trust = Annotated[
 ]
 Channel = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="The model's channels in these files, if others; repeat it."),
+    typer.Option(metavar="NAME", help="A channel's name in these files, if different; repeatable."),
 ]
-Pattern = Annotated[str | None, typer.Option(help='As images.pattern, or "" for none.')]
+Pattern = Annotated[str | None, typer.Option(help='Overrides images.pattern; "" means none.')]
 MaskValue = Annotated[
-    list[str] | None, typer.Option(metavar="VALUE", help="As images.mask_value; repeatable.")
+    list[str] | None, typer.Option(metavar="VALUE", help="Overrides images.mask_value. Repeatable.")
 ]
 Objects = Annotated[
     bool | None,
@@ -46,8 +47,8 @@ Objects = Annotated[
 Tile = Annotated[
     int | None, typer.Option(min=0, help="The side of tiles, or 0 for none. By default as trained.")
 ]
-Level = Annotated[int | None, typer.Option(min=0, help="As images.level.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="Threads. By default, one a core.")]
+Level = Annotated[int | None, typer.Option(min=0, help="The level of a pyramid to read.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use; by default, one a core.")]
 
 
 def predict(
@@ -96,7 +97,7 @@ def predict(
     elif not output:
         say_table(list(columns), zip(*(map(_cell, own) for own in columns.values()), strict=True))
     if failed:
-        raise typer.Exit(3)
+        raise typer.Exit(UNREADABLE_FILES)
 
 
 def explain(
@@ -164,7 +165,7 @@ def _settings(
     channel: list[str] | None,
     pattern: str | None,
 ) -> dict[str, Any]:
-    """The ``[images]`` settings that the options change."""
+    """Return the ``[images]`` settings that the options change. 0 or "" removes a setting."""
     given = {
         "mask_value": [int(v) if v.isdecimal() else v for v in mask_value] if mask_value else None,
         "objects": objects,
@@ -178,7 +179,8 @@ def _settings(
 
 
 def _cores() -> int:
-    return min(os.cpu_count() or 1, 16)  # the Python between the kernels keeps more from paying
+    """More than 16 threads gain nothing, since the Python between the kernels holds the GIL."""
+    return min(os.cpu_count() or 1, 16)
 
 
 def _cell(value: object) -> object:

@@ -53,7 +53,8 @@ def say_summary(summary: Summary) -> None:
             say(f"  {name}: {cause}")
     if summary.unreadable > len(summary.failures):
         say(
-            f"{summary.unreadable:,} unreadable in all: `texture-core export JOB errors errors.csv`"
+            f"{summary.unreadable:,} unreadable in all. "
+            "`texture-core export JOB errors errors.csv` lists them."
         )
 
 
@@ -137,7 +138,10 @@ def say_comparison(comparison: Comparison, verdict: str, job_lines: str) -> None
                 for trial in trials
             ),
         )
-    say(f"\nThe winner's {comparison.winning_figure} is optimistic. The nested estimate:")
+    say(
+        f"\nThe winner's {comparison.winning_figure} is optimistic, since it was picked as the "
+        "best.\nThe nested estimate repeats that choice without the images that test it:"
+    )
     say(f"{comparison.headline()}.")
     for note in filter(None, [*comparison.notes, verdict]):
         say(note)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from texture_core.cli.terminal import (
+    HELD_BACK,
+    UNREADABLE_FILES,
     AsJson,
     JobFile,
     Target,
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     from texture_core.pipeline.events import Listener
     from texture_core.pipeline.summary import RunOptions, Summary
 
-UNREADABLE_FILES, HELD_BACK = 3, 4
 
 Until = Annotated[
     Literal["ingest", "extract", "train", "predict"], typer.Option(help="The last stage to run.")
@@ -68,6 +69,7 @@ def _load(
 
 @contextmanager
 def _watching() -> Iterator[Listener]:
+    """Show progress, and turn Ctrl-C into a message that says how to go on."""
     from texture_core.cli.progress import showing_progress
 
     try:

@@ -16,7 +16,7 @@ from texture_core.cli.terminal import AsJson, JobFile, say, say_json, say_table
 
 
 def _command() -> str:
-    """How to call this installation, which need not be on the PATH."""
+    """Return the words that start this installation, which need not be on the PATH."""
     import shutil
 
     if shutil.which("texture-core"):

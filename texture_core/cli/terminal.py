@@ -1,4 +1,8 @@
-"""Results go to stdout and everything else to stderr. Users' text is never markup or control."""
+"""What the commands share: options, exit statuses and printing.
+
+Results go to stdout and everything else to stderr. Users' text is never taken for markup or for
+control characters.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,9 @@ Target = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
+UNREADABLE_FILES, HELD_BACK = 3, 4
+"""The exit statuses of a command that finished, but not cleanly."""
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -36,10 +43,12 @@ def _write(text: str, stream: Any) -> None:
 
 
 def say(text: str = "") -> None:
+    """Print a result on stdout."""
     _write(text, sys.stdout)
 
 
 def tell(text: str) -> None:
+    """Print progress, a hint or an error on stderr."""
     _write(text, sys.stderr)
 
 
@@ -69,5 +78,6 @@ def in_time(seconds: float) -> str:
 
 
 def tell_target(target: str, targets: list[str]) -> None:
+    """Where a job has several targets, say which one the output is about."""
     if others := [name for name in targets if name != target]:
         tell(f"This is about the target {target}. --target chooses another: {', '.join(others)}.")

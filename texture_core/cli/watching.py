@@ -55,8 +55,8 @@ def status(
         details = snapshot.model_dump(mode="json", include={"created", "recipe", "models"})
         models = details.pop("models")
         only = models.pop("", None)
-        details |= {"model": only, **_nights(snapshot, "")}
-        details["targets"] = {name: own | _nights(snapshot, name) for name, own in models.items()}
+        details |= {"model": only, **_recent(snapshot, "")}
+        details["targets"] = {name: own | _recent(snapshot, name) for name, own in models.items()}
         changes = snapshot.changes
         details["changes"] = changes and {"run": changes.run, **changes.counts}
         details["drift"] = snapshot.drift
@@ -75,7 +75,8 @@ def status(
             _say_run(runs[0])
 
 
-def _nights(snapshot: Snapshot, target: str) -> dict[str, Any]:
+def _recent(snapshot: Snapshot, target: str) -> dict[str, Any]:
+    """Return a target's history, review list and new images, as `status --json` shows them."""
     arrivals = snapshot.arrivals.get(target)
     return {
         "history": [event.model_dump(mode="json") for event in snapshot.history.get(target, ())],
@@ -105,7 +106,7 @@ def _say_snapshot(location: str, shown: Overview) -> None:
     for note in about_each({target: model.notes for target, model in snapshot.models.items()}):
         say(note)
     for target in snapshot.models:
-        _say_nights(snapshot, target)
+        _say_recent(snapshot, target)
     for line in snapshot.drift:
         say(f"\n{line}")
     if shown.unfinished:
@@ -130,7 +131,7 @@ def _say_model(target: str, model: StoredModel) -> None:
         say(model.held_back.message)
 
 
-def _say_nights(snapshot: Snapshot, target: str) -> None:
+def _say_recent(snapshot: Snapshot, target: str) -> None:
     from texture_core.reports.nights import arrivals_table, history_table, review_table
 
     of_target = f" of {target}" if target else ""
@@ -171,4 +172,7 @@ def _say_run(run: Run) -> None:
     if run.pruned:
         say("`gc` has since dropped its log and its messages, which can name deleted images.")
     if run.state == "dead":
-        say("Its driver ended without a word. Run the job again: finished batches are kept.")
+        say(
+            "Its process ended without recording why; it may have been killed. "
+            "Run the job again: finished batches are kept."
+        )
