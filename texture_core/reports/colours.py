@@ -10,21 +10,23 @@ COLOURS = (
     *("#662266", "#005544", "#ffaacc", "#00eeaa", "#552211", "#99aaff", "#113366", "#99dd22"),
     *("#4400ee", "#ff3388", "#eebb99", "#000000"),
 )
-"""Any two are about 20 or more apart in CIEDE2000."""
+"""Any two of these are about 20 or more apart in CIEDE2000, so they are easy to tell apart."""
 UNKNOWN = "#999999"
+INK, FAINT = "#1c2430", "#5d6878"
+"""The colours of text and of lines in figures."""
 
 Rgb = NDArray[np.uint8]
 
 
 def class_colours(codes: ArrayLike) -> Rgb:
-    """Red, green and blue for each class's position; gray for -1."""
+    """Return the colour of each class, given its position. A position of -1 is gray."""
     table = np.array([list(bytes.fromhex(one[1:])) for one in (*COLOURS, UNKNOWN)], np.uint8)
     codes = np.asarray(codes)
     return table[np.where(codes < 0, -1, codes % len(COLOURS))]
 
 
 def number_colours(values: ArrayLike, low: float, high: float) -> Rgb:
-    """From dark violet at ``low`` to yellow at ``high``; gray for NaN."""
+    """Colour numbers from dark violet at ``low`` to yellow at ``high``. NaN is gray."""
     from matplotlib import colormaps
 
     scale = colormaps["viridis"].with_extremes(bad=UNKNOWN)

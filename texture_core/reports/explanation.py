@@ -16,8 +16,13 @@ from numpy.typing import NDArray
 from texture_core.job.portable import PortableModel
 from texture_core.predicting.evidence import Evidence
 from texture_core.predicting.loaded import LoadedModel
-from texture_core.reports.colours import Rgb
-from texture_core.reports.output import atomically, keep_from_runs, require_ours, require_suffix
+from texture_core.reports.colours import FAINT, INK, Rgb
+from texture_core.reports.output import (
+    atomically,
+    keep_from_runs,
+    require_ours,
+    require_suffix,
+)
 from texture_core.reports.thumbnails import picture_of, pictures
 
 _MARK = "Evidence, by texture-core"
@@ -25,7 +30,6 @@ _SIMILAR = 6
 _SIDE = 640
 _BLANK = np.full((1, 1, 3), 235, np.uint8)
 _WITHHELD = "DICOM, shown with\n--dicom-thumbnails"
-_INK, _FAINT = "#1c2430", "#5d6878"
 _COLOURS = LinearSegmentedColormap.from_list("evidence", ["#0a7cff", "#e6e8eb", "#ff2d1a"])
 
 
@@ -34,7 +38,7 @@ class Similar(NamedTuple):
     label: str
     distance: float
     picture: Rgb | str
-    """Or why there is none."""
+    """The image's thumbnail, or words that say why there is none."""
 
 
 def check_output(model: PortableModel, target: Path) -> None:
@@ -48,7 +52,7 @@ def check_output(model: PortableModel, target: Path) -> None:
 def write_explanation(
     model: LoadedModel, evidence: Evidence, target: str, out: Path, *, dicom: bool
 ) -> list[dict[str, Any]]:
-    """Returns the id, label and distance of each similar image."""
+    """Draw the figure, and return the id, label and distance of each similar image."""
     similar = _similar(model.portable, evidence, target, dicom)
     classes = model.portable.models[target].classes
     plane, channel = evidence.plane, model.portable.description.images.get("channel")
@@ -56,14 +60,17 @@ def write_explanation(
     shown: Rgb | str = _WITHHELD
     if dicom or plane.format != "dicom":
         shown = picture_of(plane, channels, _SIDE)
-    with rc_context({"text.parse_math": False, "text.color": _INK}), atomically(out) as staged:
+    with rc_context({"text.parse_math": False, "text.color": INK}), atomically(out) as staged:
         figure = _draw(evidence, shown, _verdict(evidence, target, classes), similar)
         figure.savefig(staged, dpi=110, metadata={"Title": _MARK})
     return [{"id": s.id, "label": s.label, "distance": s.distance} for s in similar]
 
 
 def _similar(model: PortableModel, evidence: Evidence, target: str, dicom: bool) -> list[Similar]:
-    """There are none for a model file, or for a model that was trained in another store."""
+    """Find the most similar training images.
+
+    There are none for a model file, or for a model that was trained in another store.
+    """
     if (snapshot := model.snapshot) is None or snapshot.models[target].copied_from:
         return []
     if snapshot.index is None or snapshot.recipe.features != model.description.recipe.features:
@@ -98,7 +105,10 @@ def _verdict(evidence: Evidence, target: str, classes: list[str]) -> str:
 
 
 def finding(evidence: Evidence, place: str) -> str:
-    """Colours are stretched to the map's own range, so this also says whether that is much."""
+    """Say where the strongest evidence is, and whether it is slight.
+
+    The picture cannot show that, since its colours are stretched to the map's own range.
+    """
     line = f"The strongest evidence is {place}, and speaks {evidence.speaks} "
     line += _cut(evidence.subject, 30)
     if evidence.label is None:
@@ -107,7 +117,7 @@ def finding(evidence: Evidence, place: str) -> str:
 
 
 def _draw(evidence: Evidence, shown: Rgb | str, verdict: str, similar: list[Similar]) -> Figure:
-    """Places are in inches from the top left."""
+    """Lay out the figure. Places are in inches from the top left."""
     tall = min(max(4.6 * evidence.heat.shape[0] / evidence.heat.shape[1], 1.5), 4.6)
     width, height = 10.2, 2.15 + tall + 2.45 * bool(similar)
     figure = Figure((width, height))
@@ -129,7 +139,7 @@ def _draw(evidence: Evidence, shown: Rgb | str, verdict: str, similar: list[Simi
         0.78,
         _cut(evidence.id, 70) + warning * bool(evidence.predicted.unfamiliar[0]),
         10,
-        color=_FAINT,
+        color=FAINT,
     )
     write(2.65, 1.2, "The image" if evidence.z is None else f"Slice {evidence.z}", 12, ha="center")
     write(7.55, 1.2, f"Evidence for {_cut(evidence.subject, 30)}", 12, ha="center")
@@ -141,8 +151,8 @@ def _draw(evidence: Evidence, shown: Rgb | str, verdict: str, similar: list[Simi
     key = panel(6.45, 1.47 + tall, 2.2, 0.12)
     key.imshow(np.linspace(0, 1, 256)[None], cmap=_COLOURS, aspect="auto")
     ends = ("lowers it", "raises it") if evidence.label is None else ("against", "for")
-    write(6.37, 1.57 + tall, ends[0], 10, ha="right", color=_FAINT)
-    write(8.73, 1.57 + tall, ends[1], 10, color=_FAINT)
+    write(6.37, 1.57 + tall, ends[0], 10, ha="right", color=FAINT)
+    write(8.73, 1.57 + tall, ends[1], 10, color=FAINT)
     write(9.85, 1.85 + tall, finding(evidence, "in the ring"), 10, ha="right")
 
     if similar:
@@ -151,19 +161,19 @@ def _draw(evidence: Evidence, shown: Rgb | str, verdict: str, similar: list[Simi
         left = 0.35 + 1.606 * number
         _show(panel(left, 2.35 + tall, 1.47, 1.47), one.picture)
         write(left + 0.735, 4.04 + tall, _cut(one.label, 18), 10, ha="center")
-        write(left + 0.735, 4.23 + tall, _cut(one.id, 24), 7.5, ha="center", color=_FAINT)
+        write(left + 0.735, 4.23 + tall, _cut(one.id, 24), 7.5, ha="center", color=FAINT)
     return figure
 
 
 def _show(axes: Axes, shown: Rgb | str, extent: Any = None) -> None:
-    """A picture, or the reason why there is none."""
+    """Draw a picture, or write the reason why there is none."""
     axes.imshow(_BLANK if isinstance(shown, str) else shown, extent=extent)
     if isinstance(shown, str):
         axes.text(0.5, 0.5, shown, size=8, ha="center", va="center", transform=axes.transAxes)
 
 
 def _draw_heat(axes: Axes, shown: Rgb, evidence: Evidence, extent: Any) -> None:
-    """Over a gray copy, which shows through where there is little evidence."""
+    """Draw the heat map over a gray copy, which shows through where there is little evidence."""
     heat, (row, column) = evidence.heat, evidence.strongest
     axes.imshow(shown.max(axis=2), cmap="gray", vmin=-30, vmax=290, extent=extent)
     share = _thinned(heat) / (np.abs(heat).max() or 1)
@@ -171,7 +181,7 @@ def _draw_heat(axes: Axes, shown: Rgb, evidence: Evidence, extent: Any) -> None:
     colours[..., 3] = 0.75 * np.abs(share) ** 1.5
     axes.imshow(colours, extent=extent, interpolation="bilinear")
     ring: dict[str, Any] = {"ms": 16, "mfc": "none", "mec": "white", "mew": 1.8}
-    edge = [withStroke(linewidth=3.5, foreground=_INK)]
+    edge = [withStroke(linewidth=3.5, foreground=INK)]
     axes.plot(column + 0.5, row + 0.5, "o", path_effects=edge, scalex=False, scaley=False, **ring)
 
 
@@ -181,6 +191,6 @@ def _thinned(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _cut(text: str, length: int) -> str:
-    """The end of a name tells the most."""
+    """Shorten a name from the front, since its end tells the most."""
     text = " ".join(text.split())
     return text if len(text) <= length else f"…{text[1 - length :]}"

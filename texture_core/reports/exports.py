@@ -22,7 +22,7 @@ from texture_core.archive.changes import change_batches
 from texture_core.archive.outcomes import probability_batches
 from texture_core.archive.tables import Table
 from texture_core.errors import UsageError
-from texture_core.reports.output import atomically, require_suffix, spare_the_labels
+from texture_core.reports.output import atomically, refuse_label_file, require_suffix
 
 # What a spreadsheet would take for a formula. A lone sign or a signed number is harmless.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -32,7 +32,7 @@ _OURS = "texture-core features"
 
 def export(archive: Archive, what: str, target: Path, by: Sequence[str] = ()) -> int:
     """Write one of the tables that `export` offers, and return its number of rows."""
-    spare_the_labels(archive.snapshot, target)
+    refuse_label_file(archive.snapshot, target)
     if what == "features" and require_suffix(target, ".csv", ".parquet", ".zarr") == ".zarr":
         return _export_array(archive, target)
     require_suffix(target, ".csv", ".parquet")

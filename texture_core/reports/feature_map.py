@@ -15,17 +15,18 @@ _MIN_POINTS = 5
 
 @dataclass(frozen=True)
 class Point:
+    """One image on the map. ``x`` and ``y`` run from 0 to 1."""
+
     id: str
     label: str
     """The given label, or else the prediction; "" without either."""
     is_given: bool
     x: float
     y: float
-    """Both from 0 to 1."""
 
 
 def layout(vectors: Floats) -> Floats:
-    """A place for each vector, from 0 to 1. Too few to lay out, or equal ones, go in a line."""
+    """Place each vector in the unit square. Vectors that are too few, or all equal, form a line."""
     from sklearn.manifold import TSNE
 
     if not _can_be_mapped(vectors):

@@ -11,7 +11,7 @@ from texture_core.learning.evaluation.results import AnyEvaluation, Comparison, 
 
 
 def feature_lines(features: Iterable[Feature]) -> str:
-    """``[[features]]`` tables, without the parameters that are at their defaults."""
+    """Write ``[[features]]`` tables, without the parameters that are at their defaults."""
     tables = []
     for feature in features:
         whole = feature.to_table()
@@ -27,7 +27,10 @@ def winner_lines(tables: Iterable[dict[str, Any]], classifier: str) -> str:
 
 
 def against_the_job(comparison: Comparison, own: AnyEvaluation | None) -> str:
-    """The candidates need not include the job's own features, which may well be better."""
+    """Set the job's own result beside the winner's.
+
+    The candidates need not include the job's own features, which may well be better.
+    """
     if own is None:
         return ""
     fair = own.fair

@@ -14,7 +14,7 @@ _CLASSES_SHOWN = 12
 
 
 def history_table(events: Sequence[ModelEvent]) -> Cells:
-    """The newest first."""
+    """List the models that were trained or held back, the newest first."""
 
     def cells(event: ModelEvent) -> list[str]:
         figure = "n/a" if event.mae is None else in_units(event.mae)
@@ -39,7 +39,10 @@ def why(marked: Marked) -> str:
 
 
 def arrivals_table(arrivals: Arrivals) -> Cells:
-    """Of many classes, those whose shares differ most."""
+    """Set the last run's new images beside the usual ones.
+
+    Where there are many classes, only those whose shares differ most are listed.
+    """
     new, usual = arrivals.new, arrivals.usual
     names = sorted(new.classes, key=lambda name: -abs(new.classes[name] - usual.classes[name]))
     rows = [

@@ -31,7 +31,8 @@ def require_ours(target: Path, mark: str, command: str) -> None:
                 )
 
 
-def spare_the_labels(snapshot: Snapshot | None, target: Path) -> None:
+def refuse_label_file(snapshot: Snapshot | None, target: Path) -> None:
+    """Refuse to write over the job's label table, or over the labelling page's file."""
     labels = snapshot and snapshot.label_file
     place = os.path.realpath(target)
     if (labels and os.path.realpath(labels) == place) or place.lower().endswith(EDITS_SUFFIX):
@@ -57,7 +58,7 @@ def keep_from_runs(snapshot: Snapshot, target: Path) -> None:
 
 @contextmanager
 def atomically(target: Path, *, shared: bool = False) -> Iterator[Path]:
-    """Yields a path for a file or a folder, which then takes the place of ``target``."""
+    """Yield a path at which to make a file or a folder, and then move that to ``target``."""
     if target.parts[0].endswith(":") and len(target.parts[0]) > 2:
         raise UsageError(f"{target.parts[0]}// cannot be written to; give a local path")
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -23,7 +23,7 @@ from texture_core.store.segments import COLOUR, PIXELS
 from texture_core.store.tables import rows
 
 _MOST_PIXELS = 4096**2
-"""A level of a pyramid with more is too large to be decoded whole."""
+"""A level of a pyramid with more pixels than this is too large to be decoded whole."""
 _MOST_LEVELS = 16
 _TILE = 256
 _TILE_OPACITY, _OBJECT_OPACITY = 0.5, 0.25
@@ -53,10 +53,10 @@ def part_colours(parts: Outcomes) -> tuple[Rgb, tuple[float, float] | None]:
 
 
 def draw_overlay(image: CutImage, side: int, dicom: bool, most: float = np.inf) -> Overlay:
-    """``side`` is the picture's longer one. DICOM pixels are drawn only if ``dicom`` allows it.
+    """Paint the predictions over the image, in a picture whose longer side is ``side``.
 
-    The image is a small level of its pyramid, or else is put together from at ``most`` so many
-    pieces.
+    The image comes from a small level of its pyramid, or else is put together from no more than
+    ``most`` pieces. DICOM pixels are drawn only if ``dicom`` allows it.
     """
     parts, boxes = image.parts, image.boxes
     pixels = dicom or parts.images["format"][0].as_py() != "dicom"
@@ -111,7 +111,7 @@ def draw_overlay(image: CutImage, side: int, dicom: bool, most: float = np.inf) 
 
 
 def _whole_level(image: CutImage) -> Piece | None:
-    """The first level that is small enough. A slide without a pyramid may have none."""
+    """Read the first level that is small enough. A slide without a pyramid may have none."""
     for level in range(_MOST_LEVELS):
         with suppress(TextureError, OSError):  # it is too large, or the source has moved
             with _opened(image, level, None) as (file, position):

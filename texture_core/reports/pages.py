@@ -157,7 +157,10 @@ class _Top:
 
 
 def _mistakes(archive: Archive) -> _Top:
-    """Wrong held-out predictions, the least likely label first. Numbers have only suspects."""
+    """List the wrong held-out predictions, the least likely label first.
+
+    A continuous target has none, since its large errors are listed as suspects.
+    """
     if archive.model and archive.model.continuous:
         return _Top([], 0)
     fields = ["id", "label", "heldout_prediction", "label_probability"]
@@ -201,7 +204,7 @@ def _groups(archive: Archive, found: Survey, evaluation: AnyEvaluation | None) -
 
 
 def _maps(archive: Archive, found: Survey, dicom: bool) -> list[dict[str, Any]]:
-    """One large image, or a few small ones."""
+    """Draw the predictions on one large image, or on a few small ones."""
     maps: list[dict[str, Any]] = []
     for partition, name in () if archive.snapshot.has_volumes else found.fullest:
         image = CutImage.of(archive, partition, name)
@@ -216,7 +219,7 @@ def _maps(archive: Archive, found: Survey, dicom: bool) -> list[dict[str, Any]]:
 
 
 def _points(archive: Archive) -> dict[str, Any]:
-    """The map of the features. Numbers are coloured by a few ranges."""
+    """Lay out the map of the features. A continuous target is coloured by a few ranges."""
     points, model = feature_map(archive), archive.model
     if points and model and model.continuous:
         values = np.array([float(point.label or "nan") for point in points])

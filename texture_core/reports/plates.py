@@ -15,7 +15,7 @@ from texture_core.reports.thumbnails import data_address
 
 _LAYOUTS = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48), (48, 72))
 _LABELLED_WELLS = 10_000
-"""Plates beyond so many wells are plain pictures, which take a hundredth of the room."""
+"""After this many wells, plates are drawn as plain pictures, in a hundredth of the bytes."""
 
 
 def well_keys(names: Sequence[str]) -> list[str]:
@@ -46,7 +46,7 @@ class Plate:
     name: str
     rows: dict[str, list[Well | None]]
     picture: str = ""
-    """In place of the rows."""
+    """A ``data:`` URL that is shown in place of the rows, if it is set."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,10 @@ class HeatMaps:
 
 
 def heat_maps(wells: pd.DataFrame, classes: Sequence[str], positive: str | None) -> HeatMaps | None:
-    """``wells`` is a table of groups, by a plate's name and then the ``well_keys``."""
+    """Draw each plate, or return None if the wells fit no known layout.
+
+    ``wells`` is a table of groups, indexed by a plate's name and then by the ``well_keys``.
+    """
     found = [well_place(*key[1:]) for key in wells.index]
     known = np.array(
         [bool(p and p[0] <= _LAYOUTS[-1][0] and p[1] <= _LAYOUTS[-1][1]) for p in found]
@@ -82,11 +85,7 @@ def heat_maps(wells: pd.DataFrame, classes: Sequence[str], positive: str | None)
         rows: dict[str, list[Well | None]] = {r: [None] * shape[1] for r in ROW_NAMES[: shape[0]]}
         for k in own:
             (row, column), (items, prediction, labelled) = places[k], records[k]
-            text = (
-                ""
-                if np.isnan(values[k])
-                else f"{values[k]:.{2 if classes else 3}{'f' if classes else 'g'}}"
-            )
+            text = "" if np.isnan(values[k]) else format(values[k], ".2f" if classes else ".3g")
             said = (
                 f"{ROW_NAMES[row]}{column + 1:02}",
                 f"{prediction}" * bool(classes and text),

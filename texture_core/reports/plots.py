@@ -8,16 +8,18 @@ import io
 import numpy as np
 
 from texture_core.archive.archive import Archive
-from texture_core.reports.colours import COLOURS
+from texture_core.reports.colours import COLOURS, FAINT, INK
 from texture_core.store.tables import rows
 from texture_core.store.tables.results import as_numbers
 
 _MOST_POINTS = 4000
-_INK, _FAINT = "#1c2430", "#5d6878"
 
 
 def error_plots(archive: Archive, interval_width: float) -> str | None:
-    """A data address for held-out predictions against the given numbers, beside their errors."""
+    """Plot held-out predictions against the given numbers, beside a histogram of their errors.
+
+    Returns a ``data:`` URL, or None if nothing was held out.
+    """
     from matplotlib.figure import Figure
 
     table = archive.held_out.filter(rows.filled(archive.held_out, "heldout_prediction"))
@@ -31,7 +33,7 @@ def error_plots(archive: Archive, interval_width: float) -> str | None:
 
     shown = np.random.default_rng(0).permutation(len(given))[:_MOST_POINTS]
     left.fill_between(ends, ends - reach, ends + reach, **band)
-    left.plot(ends, ends, color=_FAINT, linewidth=1, label="no error")
+    left.plot(ends, ends, color=FAINT, linewidth=1, label="no error")
     opacity = float(np.clip(12 / len(shown) ** 0.5, 0.2, 0.9))
     left.scatter(given[shown], predicted[shown], 16, COLOURS[0], alpha=opacity, linewidths=0)
     left.set(xlabel="Given", ylabel="Predicted, held out")
@@ -40,11 +42,11 @@ def error_plots(archive: Archive, interval_width: float) -> str | None:
     right.axvspan(-reach, reach, **band)
     bins = int(np.clip(len(given) ** 0.5, 8, 50))
     right.hist(predicted - given, bins, color=COLOURS[0], edgecolor="white", linewidth=0.5)
-    right.axvline(0, color=_FAINT, linewidth=1)
+    right.axvline(0, color=FAINT, linewidth=1)
     right.set(xlabel="Error: predicted less given", ylabel="Count")
     for axes in (left, right):
         axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(colors=_FAINT, labelcolor=_INK)
+        axes.tick_params(colors=FAINT, labelcolor=INK)
     drawn = io.BytesIO()
     figure.savefig(drawn, format="png")
     return f"data:image/png;base64,{base64.b64encode(drawn.getvalue()).decode()}"

@@ -1,4 +1,4 @@
-"""What leaves a store with its model: the model's file, and the table of `predict`."""
+"""Write a model's file for `export`, and the table of `predict`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from texture_core.errors import UsageError
 from texture_core.job.model_file import is_model_file, write_model_file
 from texture_core.job.portable import PortableModel
-from texture_core.reports.output import atomically, require_suffix, spare_the_labels
+from texture_core.reports.output import atomically, refuse_label_file, require_suffix
 
 Columns = dict[str, list[Any]]
 
@@ -17,7 +17,7 @@ Columns = dict[str, list[Any]]
 def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> bool:
     """Write the model's file, and return whether it holds training images' features."""
     require_suffix(target, ".npz")
-    spare_the_labels(model.snapshot, target)
+    refuse_label_file(model.snapshot, target)
     if target.exists() and target.stat().st_size and not is_model_file(target):
         raise UsageError(f"{target} exists and is not an exported model; choose another name")
     model.features()  # no flag would help a model whose families have changed
@@ -35,9 +35,12 @@ def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> b
 
 
 def check_output(model: PortableModel, target: Path) -> None:
-    """A model file knows no label table, so only earlier predictions are ever replaced."""
+    """Refuse to replace any file but earlier predictions.
+
+    A model file does not know where the label table is, so the content has to decide.
+    """
     require_suffix(target, ".csv", ".parquet", ".json")
-    spare_the_labels(model.snapshot, target)
+    refuse_label_file(model.snapshot, target)
     if target.exists() and (content := target.read_bytes()) and b"unfamiliarity" not in content:
         raise UsageError(f"{target} exists and holds no predictions; choose another name")
 

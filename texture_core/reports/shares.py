@@ -17,7 +17,10 @@ class Share:
 
 
 def share_tables(archive: Archive) -> dict[str, list[Share]]:
-    """By family, by channel and by block, the largest first. A table of one row is left out."""
+    """Sum the shares by family, by channel and by block, the largest first.
+
+    A table of one row would say nothing, and is left out.
+    """
     blocks = archive.shares()
     blocks["channel"] = [name and f"channel {name}" for name in blocks["channel"]]
     tables = {}

@@ -23,12 +23,12 @@ from texture_core.store.tables import metadata, rows
 @dataclass(frozen=True)
 class Survey:
     marks: Counter[str]
-    """The target's ``unfamiliar`` and ``review`` images."""
+    """How many images are marked ``unfamiliar``, and how many ``review``."""
     predicted: Counter[str]
-    """By class."""
+    """How many images were predicted as each class."""
     groups: pd.DataFrame | None
     by_well: bool
-    """The groups are by a plate's name, and then by well."""
+    """Whether the groups are indexed by a plate's name and then by well."""
     fullest: list[tuple[Partition, str]]
     """The planes with the most tiles or objects."""
     sizes: dict[str, Any]
@@ -76,7 +76,7 @@ def _counts(texts: pa.ChunkedArray) -> dict[str, int]:
 
 
 def _grouping(archive: Archive, is_cut: bool) -> list[str]:
-    """The most telling way to group that the store has, going by its largest partition."""
+    """Choose the keys by which the report groups its results, going by the largest partition."""
     names = archive.snapshot.metadata
     images = archive.labelled(
         max(archive.snapshot.partitions, key=lambda p: p.counts.get("items", 0))
