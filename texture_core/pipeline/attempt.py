@@ -14,12 +14,12 @@ from texture_core.pipeline.stages.index import start_index
 from texture_core.pipeline.stages.ingest import checked, ingest, publish_finished_work
 from texture_core.pipeline.stages.label import label
 from texture_core.pipeline.stages.merge import Extracted
+from texture_core.pipeline.stages.models import choose_models
 from texture_core.pipeline.stages.predict import Predicted, predict
 from texture_core.pipeline.stages.publish import publish
 from texture_core.pipeline.stages.reconcile import reconcile
 from texture_core.pipeline.stages.record import record
 from texture_core.pipeline.stages.summarise import summarise
-from texture_core.pipeline.stages.teach import teach
 from texture_core.pipeline.summary import RunOptions, Stage, Summary
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
@@ -33,7 +33,7 @@ def attempt(
     cluster: Cluster,
     journal: Journal,
 ) -> Summary:
-    """Raises ``LostRace`` if another writer publishes first."""
+    """Run the stages and publish the result. Raises ``LostRace`` if another writer is first."""
     request = resolve(files, job, options, latest, journal.run.id)
     method, source = request.method, request.source
     cluster.preflight = request.preflight(cluster.is_remote)
@@ -51,14 +51,14 @@ def attempt(
     try:
         done = ingest(files, request, done, cluster, journal)
         draft, changes = checked(files, request, done, cluster)
-        done, taught, predicted = replace(done, draft=draft), None, Predicted(draft)
+        done, chosen, predicted = replace(done, draft=draft), None, Predicted(draft)
         if options.until.reaches(Stage.TRAIN):
             labelled = label(files, draft, job, request, cluster)
             indexing = options.until is Stage.PREDICT and start_index(files, draft, method, cluster)
-            taught = teach(files, job, options, request, labelled, cluster, journal)
-            predicted = Predicted(taught.draft)
+            chosen = choose_models(files, job, options, request, labelled, cluster, journal)
+            predicted = Predicted(chosen.draft)
             if indexing:
-                predicted = predict(files, taught.draft, method, indexing, cluster, journal)
+                predicted = predict(files, chosen.draft, method, indexing, cluster, journal)
     except KeyboardInterrupt:
         publish_finished_work(files, request, done, cluster, journal)
         raise
@@ -68,5 +68,5 @@ def attempt(
         draft = record(files, request.base, draft, changes.removed, cluster)
     snapshot = publish(files, latest, draft, done.spent, cluster)
     return summarise(
-        job.store, request, snapshot, changes, done.failures, taught, predicted, journal
+        job.store, request, snapshot, changes, done.failures, chosen, predicted, journal
     )

@@ -40,7 +40,7 @@ from texture_core.store.tables.results import chosen_target
 @dataclass(frozen=True)
 class Compared:
     run: Summary
-    """Of the run that first brought the store up to date."""
+    """The summary of the run that first brought the store up to date."""
     target: str
     comparison: Comparison
     winner: list[dict[str, Any]]
@@ -57,7 +57,7 @@ def compare(
     method = resolve_method(job, latest)
     if not families:
         families = [*COMPARED, *(("default", "network") if job.recipe == "hybrid" else ())]
-    candidates(families, method)  # a mistyped name is met before any work
+    candidates(families, method)  # refuses a mistyped name before any work is done
     record = register(job, RunOptions(), "compare")
     with driving(job, record, None, listener) as (files, cluster, journal):
         summary = update(files, job, RunOptions(), cluster, journal)
@@ -66,7 +66,9 @@ def compare(
 
 
 def candidates(names: Sequence[str], method: Method) -> dict[str, Feature]:
-    """By name: the x-ray paper's settings, else the job's own, else the family's defaults.
+    """Return the features to compare, by name.
+
+    A family has the x-ray paper's settings if there are any, else the job's, else its defaults.
 
     A recipe is one candidate. Its features are named "default 0", "default 1" and so on.
     """
@@ -147,7 +149,7 @@ def _compare(
         if _candidate(name) == won
     ]
     models = dict(draft.models)
-    if (model := models.get(target)) and not model.held_back:  # or its labels are other ones
+    if (model := models.get(target)) and not model.held_back:  # a kept model has other labels
         models[target] = model.but(comparison=comparison.model_dump(mode="json"), winner=winner)
     draft = update_contents(files, done.draft.but(models=models), cluster.map)
     publish(files, latest, draft, done.spent, cluster)

@@ -64,7 +64,7 @@ def suggest_distance(job: Job, *, sample: int, max_distance: int) -> Suggestion:
 
 
 def _some_parts(source: Source, file: File, position: int) -> Iterator[Plane]:
-    """The plane, or a few of its objects or tiles. What cannot be read is left out."""
+    """Yield the plane, or a few of its objects or tiles. What cannot be read is left out."""
     with suppress(ImageError, OSError), source.open(file) as found:
         parts = found.parts(position) if position < found.count else []
         for part in parts[:: len(parts) // _PARTS_A_PLANE + 1]:
@@ -73,7 +73,7 @@ def _some_parts(source: Source, file: File, position: int) -> Iterator[Plane]:
 
 
 def _spread(source: Source, count: int) -> Iterator[tuple[File, int]]:
-    """Files and positions in them, evenly spaced over the source."""
+    """Yield files and positions in them, evenly spaced over the source."""
     files: list[File] = []
     start: str | None = ""
     while start is not None:

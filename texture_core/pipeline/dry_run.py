@@ -16,10 +16,10 @@ from texture_core.pipeline.stages.extract import outstanding
 from texture_core.pipeline.stages.hold_back import is_guarded, is_held_back
 from texture_core.pipeline.stages.label import label
 from texture_core.pipeline.stages.merge import adopt
+from texture_core.pipeline.stages.models import training_plans
 from texture_core.pipeline.stages.reconcile import reconcile
 from texture_core.pipeline.stages.settle import count_changes, refuse_losing_half, settle
-from texture_core.pipeline.stages.teach import lessons
-from texture_core.pipeline.stages.train import Lesson
+from texture_core.pipeline.stages.train import TrainingPlan
 from texture_core.pipeline.summary import Forecast, RunOptions, Stage
 from texture_core.store import snapshots
 from texture_core.store.backend import Files
@@ -92,7 +92,7 @@ def forecast(job: Job, options: RunOptions) -> Forecast:
 def _gives_new_model(
     files: Files, job: Job, options: RunOptions, request: Request, draft: Snapshot, here: Cluster
 ) -> bool:
-    """A labelled file that has yet to be read is taken to have changed."""
+    """Foresee whether the run will train. A labelled file that is unread counts as changed."""
     method, table = request.method, request.label_file
     if method.borrowed:
         return draft.models_key != draft.but(models=method.borrowed.models).models_key
@@ -108,15 +108,15 @@ def _gives_new_model(
         return True
     labelled = label(files, draft, job, request, here)
 
-    def stands(lesson: Lesson) -> bool:
-        standing = draft.models.get(lesson.target)
+    def stands(plan: TrainingPlan) -> bool:
+        standing = draft.models.get(plan.target)
         return standing is not None and (
-            lesson.model_key == standing.key
+            plan.model_key == standing.key
             or (
-                is_held_back(standing, lesson)
-                and is_guarded(standing, lesson, request.job_key, options)
+                is_held_back(standing, plan)
+                and is_guarded(standing, plan, request.job_key, options)
             )
         )
 
-    wanted = list(lessons(job, options, request, labelled))
+    wanted = list(training_plans(job, options, request, labelled))
     return len(wanted) != len(draft.models) or not all(map(stands, wanted))

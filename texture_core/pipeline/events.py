@@ -32,11 +32,13 @@ Listener = Callable[[Note | Progress], None]
 
 @dataclass
 class Journal:
+    """Passes a run's notes and progress to its listener, and keeps them in the run's record."""
+
     run: Run
     listener: Listener | None = None
     cancelled: bool = False
     extracted: int = 0
-    """Images measured so far, in attempts that lost a race too."""
+    """The images measured so far, including those of attempts that lost a race to publish."""
 
     def check_cancelled(self) -> None:
         if self.cancelled:
@@ -48,7 +50,7 @@ class Journal:
 
     @contextmanager
     def stage(self, name: str, total: int = 0) -> Iterator[Callable[[int], None]]:
-        """Yields a function that counts finished units."""
+        """Time a stage, and yield a function to call with each number of finished units."""
         run, started = self.run, time.perf_counter()
 
         def advance(units: int) -> None:

@@ -44,7 +44,7 @@ class Request:
     base: Snapshot
     """The newest snapshot, in this release's format."""
     draft: Snapshot
-    """The same, with the job's settings."""
+    """The base, with the job's settings applied."""
     method: Method
     source: Source
     label_file: LabelFile | None
@@ -145,7 +145,7 @@ def _edits(job: Job, options: RunOptions, base: Snapshot) -> Edits | None:
 
 
 def with_copies(files: Files, extraction: Extraction, draft: Snapshot) -> Extraction:
-    """Its workers read the networks that the draft keeps."""
+    """Have the workers read pretrained networks from the copies that the draft keeps."""
     return replace(extraction, networks=networks.readers(files, draft))
 
 
@@ -164,7 +164,10 @@ def source_of(job: Job, method: Method) -> Source:
 
 
 def with_channels(job: Job, method: Method, latest: Snapshot) -> tuple[Method, list[str]]:
-    """Unless the job names them, a pattern's channels are found once, and then kept."""
+    """Settle which channels the files of a name pattern are joined from.
+
+    Unless the job names them, they are found in the source once, and the store then keeps them.
+    """
     options, notes = method.options, list(method.notes)
     pattern, wanted = options.name_pattern, options.channel
     listed = wanted if isinstance(wanted, tuple) else (wanted,)
@@ -203,7 +206,10 @@ def feature_tables(features: Iterable[Feature]) -> dict[str, dict[str, Any]]:
 
 
 def _key_of_job(job: Job) -> str:
-    """Only the last part of a path counts, since a job that was moved or copied is the same job."""
+    """Digest the settings whose change makes a new model expected.
+
+    Only the last part of a path counts, since a job that was moved or copied is the same job.
+    """
     deciding = {"images", "labels", "evaluation"}
     tables = job.model_dump(mode="json", include=deciding, exclude_defaults=True)
     for table, key in (("images", "source"), ("images", "masks"), ("labels", "file")):

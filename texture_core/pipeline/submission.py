@@ -37,7 +37,7 @@ def submit(job: Job, options: RunOptions) -> str:
 
 
 def _fetch_networks(files: Files, job: Job, options: RunOptions) -> None:
-    """Into this user's cache, since the driver's node may be offline although this one is not."""
+    """Download the job's networks into the user's cache now, since the driver may be offline."""
     from texture_core.job.method import resolve_method
     from texture_core.job.networks import networks_of
 
@@ -49,12 +49,13 @@ def _fetch_networks(files: Files, job: Job, options: RunOptions) -> None:
 
 
 def recent_runs(files: Files, count: int) -> list[Run]:
-    """The newest first."""
+    """Return the latest runs, the newest first."""
     found = (find_run(files, run) for run in runs.start_times(files))
     return list(islice(filter(None, found), count))
 
 
 def find_run(files: Files, run: str) -> Run | None:
+    """Load a run's record. A queued run whose driver can no longer start is shown as dead."""
     record = runs.load(files, run)
     if record and record.state == "queued":
         slurm_job = runs.slurm_job(files, run)

@@ -18,7 +18,10 @@ from texture_core.store.upkeep import collection, verification
 def open_for_upkeep(
     job_or_store: str, workers: int | None, scheduler: str | None
 ) -> tuple[Files, Cluster]:
-    """Given ``workers`` or ``scheduler``, the cluster is used however small the store is."""
+    """Open the store and its cluster.
+
+    Given ``workers`` or ``scheduler``, the cluster is used however small the store is.
+    """
     if names_a_store(job_or_store):
         store, folder = job_or_store, ""
         settings = ClusterSettings(**on_cluster({}, workers, scheduler))

@@ -31,10 +31,10 @@ class Demand:
 
     files: str
     items: str
-    """The partition's tables."""
+    """``files`` and ``items`` are the paths of the partition's two tables."""
     columns: tuple[str, ...]
     only: tuple[str, ...] | None = None
-    """The ids that matter, if not all do. No file is then read for the first time."""
+    """If set, only these ids matter, and no file is read for the first time."""
 
     @classmethod
     def on(cls, partition: Partition, columns: list[str], only: list[str] | None = None) -> Demand:
@@ -43,12 +43,14 @@ class Demand:
 
 
 def may_lack(partition: Partition, columns: list[str]) -> bool:
-    """False where the summary alone shows that there is nothing to do."""
+    """Return False if the partition's summary alone shows that there is nothing to do."""
     has_gaps = "items" in partition.counts and not set(columns) <= set(partition.columns)
     return has_gaps or partition.fingerprint is None
 
 
 class Backlog:
+    """The work that a demand leaves in one partition, as a list of files and a list of items."""
+
     def __init__(self, store: Files, demand: Demand) -> None:
         files = rows.to_rows(FileRow, rows.read_table(store, demand.files))
         self.known, self._demand = Rows(files, rows.read_table(store, demand.items)), demand
@@ -59,13 +61,13 @@ class Backlog:
 
     @cached_property
     def files(self) -> list[FileRow]:
-        """Those whose items have yet to be found."""
+        """The files whose items have yet to be found."""
         unread = [file for file in self.known.files if file.state == State.UNREAD]
         return unread if self._demand.only is None else []
 
     @cached_property
     def items(self) -> pa.Table:
-        """Those to read, or to measure from their stored pixels, in the order that is quickest.
+        """The items to read, or to measure from stored pixels, in the order that is quickest.
 
         ``stored`` tells the two apart, and ``row`` says where the rest of each is in ``known``.
         """
@@ -93,7 +95,7 @@ class Backlog:
         return pa.concat_tables(parts).combine_chunks()
 
     def share(self, wanted: slice) -> pa.Table:
-        """The whole rows of about that slice of ``items``.
+        """Return the full rows for a slice of ``items``, whose ends may be moved a little.
 
         An image's objects stay together, so that it is decoded once, unless they exceed a batch.
         """
@@ -126,14 +128,15 @@ class Load:
     rows: int
     items: int
     new_items: int
-    """Those of files that never gave an image."""
+    """The items of files that have never given an image before."""
     bytes: int
     files: int
     sample: list[FileRow]
     """A few of those files, from the smallest to the largest."""
 
 
-def weigh(store: Files, demand: Demand) -> list[Load]:
+def size_of_backlog(store: Files, demand: Demand) -> list[Load]:
+    """Return the size of each list of the backlog that is not empty."""
     backlog, loads = Backlog(store, demand), []
     if files := backlog.files:
         items, size = sum(file.items for file in files), sum(file.size for file in files)
@@ -149,5 +152,6 @@ def weigh(store: Files, demand: Demand) -> list[Load]:
 
 
 def sample(files: list[FileRow]) -> list[FileRow]:
+    """Choose a few files, evenly spaced from the smallest to the largest."""
     ordered, count = sorted(files, key=lambda file: file.size), min(SAMPLE_FILES, len(files))
     return [ordered[k] for k in ((np.arange(count) + 0.5) * len(files) / count).astype(int)]

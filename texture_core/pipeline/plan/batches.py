@@ -12,7 +12,7 @@ _BATCH_FILES = 256
 _SMALLEST_TAIL = 16
 _ITEMS_OF_ONE_FILE = 1024
 _FILES_A_THREAD = 8
-"""With fewer than this, whole files cannot keep the threads evenly busy."""
+"""With fewer files than this for each thread, whole files cannot keep them evenly busy."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class Batch:
     demand: Demand
     of_files: bool
     rows: slice
-    """Of the backlog's files, or else of its items."""
+    """A slice of the backlog's files if ``of_files`` is set, and otherwise of its items."""
     most_items: int
-    """A file with more has its items only found, so that the next round can share them out."""
+    """A file with more items is only listed now, and the next round shares its items out."""
 
 
 def batches(loads: Sequence[Load], threads: Callable[[], int]) -> Iterator[Batch]:
-    """They shrink towards the end, so that every thread has work until then.
+    """Yield batches that shrink towards the end, so that every thread has work until then.
 
     ``threads`` is asked anew for each batch, since workers may join.
     """

@@ -1,1 +1,1 @@
-"""One file a stage. A stage takes a draft of the next snapshot, and returns a later one."""
+"""Each file is a stage, which takes a draft of the next snapshot and returns a later one."""

@@ -28,7 +28,10 @@ def describe_arrivals(
     new_sample: pa.Table,
     usual_sample: pa.Table,
 ) -> dict[str, Arrivals]:
-    """``totals`` are of the images that arrived, by target."""
+    """Compare the new images with the usual ones, for each target.
+
+    ``totals`` has the sums of the predictions of the images that arrived.
+    """
     results = [partition.predictions for partition in draft.partitions if partition.predictions]
     earlier, described = draft.counts["predicted"] - arrived, {}
     for target, model in draft.models.items():
@@ -87,7 +90,7 @@ def _line(drift: Drift, new: Mix, usual: Mix) -> str | None:
 def _units(
     new: pa.Table, usual: pa.Table, draft: Snapshot, classes: Sequence[str]
 ) -> Iterator[Units]:
-    """Every way in which some of the new images came together."""
+    """Yield each way in which new images came together, such as by study, plate or folder."""
     both = pa.concat_tables([new, usual])
     linked = [both["content"].cast(pa.large_string()), *both.select(["image", "study", "patient"])]
     named = [
@@ -114,7 +117,7 @@ def _assumed_likeness(name: str) -> float:
 
 
 def _folders(names: pa.ChunkedArray, classes: Sequence[str]) -> pa.Array:
-    """Each file's folder. One that is named after a class sorts images; they did not come in it."""
+    """Return each file's folder, without the parts that only name a class."""
     known = {name.casefold() for name in classes}
     folders = (
         "/".join(part for part in name.split("/")[:-1] if part.casefold() not in known)

@@ -12,7 +12,7 @@ from texture_core.errors import TextureError
 from texture_core.job.portable import PortableModel
 from texture_core.learning.model import Model
 from texture_core.pipeline.events import Journal
-from texture_core.pipeline.stages.train import Lesson, gather_examples, with_results
+from texture_core.pipeline.stages.train import TrainingPlan, gather_examples, with_results
 from texture_core.pipeline.worker.patients import patient_key
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot, StoredModel
@@ -24,9 +24,14 @@ _SEEN_FIELDS = ["picture", "patient", "patient_id", "study"]
 
 
 def borrow(
-    files: Files, draft: Snapshot, lesson: Lesson, origin: str, cluster: Cluster, journal: Journal
+    files: Files,
+    draft: Snapshot,
+    plan: TrainingPlan,
+    origin: str,
+    cluster: Cluster,
+    journal: Journal,
 ) -> StoredModel:
-    borrowed, target = lesson.method.borrowed, lesson.target
+    borrowed, target = plan.method.borrowed, plan.target
     assert borrowed is not None
     depths = (rows.read_table(files, p.items)["depth"].to_numpy() for p in draft.partitions)
     if borrowed.needs_slices and not any((own > 1).any() for own in depths):
@@ -35,15 +40,15 @@ def borrow(
             "plane. Give model.from a model that was trained on planes."
         )
     model = _copy(files, borrowed, target, origin, draft.models.get(target))
-    key = key_of(lesson.evaluation_key, model.seen and blob_digest(model.seen))
+    key = key_of(plan.evaluation_key, model.seen and blob_digest(model.seen))
     if model.evaluation_key == key:
         return model
     untested = model.but(evaluation_key=key, evaluation=None, examples=None, notes=[])
-    if not len(lesson.training.table):
+    if not len(plan.training.table):
         return untested
 
     seen = rows.read_table(files, model.seen) if model.seen else None
-    table = lesson.training.table
+    table = plan.training.table
     is_seen = np.zeros(len(table), bool) if seen is None else _is_seen(table, seen)
     notes = _notes(table, seen, int(is_seen.sum()))
     if is_seen.all():
@@ -51,9 +56,9 @@ def borrow(
 
     from texture_core.learning.training import score
 
-    unseen = replace(lesson, training=replace(lesson.training, table=table.filter(~is_seen)))
+    unseen = replace(plan, training=replace(plan.training, table=table.filter(~is_seen)))
     examples, _ = gather_examples(files, draft, unseen, cluster, journal)
-    fitted = score(Model.from_bytes(read_blob(files, model.path)), examples, lesson.evaluation)
+    fitted = score(Model.from_bytes(read_blob(files, model.path)), examples, plan.evaluation)
     tested = with_results(files, model, unseen, fitted)
     return tested.but(evaluation_key=key, notes=[*notes, *tested.notes])
 
@@ -82,7 +87,10 @@ def _trained_on(files: Files, snapshot: Snapshot, target: str) -> pa.Table | Non
 
 
 def _is_seen(table: pa.Table, seen: pa.Table) -> rows.Flags:
-    """Never by id, since two archives can use one name for different images."""
+    """Flag the images whose pixels, patient or study the model was trained on.
+
+    Ids are not compared, since two archives can use one name for different images.
+    """
     is_seen: rows.Flags = np.isin(table["picture"].to_numpy(), seen["picture"].to_numpy())
     for ours, theirs in (*PATIENT_LINKS, ("study", "study")):
         is_seen |= rows.filled(table, ours) & rows.among(table[ours], seen[theirs])

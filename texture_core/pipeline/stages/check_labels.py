@@ -29,7 +29,7 @@ def named_files(
     *,
     unread: bool = False,
 ) -> pa.Array:
-    """The listed files, or only the ``unread`` ones, that the selector takes."""
+    """Return the listed files, or only the ``unread`` ones, that the selector takes."""
     workers, table = cluster.for_tables(len(draft.partitions)), request.label_file
     shared = workers.share("label-paths", selector)
     outline = _outline(request) if table and table.metadata else Outline()
@@ -66,7 +66,7 @@ def check_labels(
     request: Request,
     cluster: Cluster,
 ) -> None:
-    """Meet labels that cannot work before hours of extraction, not after them."""
+    """Refuse labels that cannot work now, and not after hours of extraction."""
     table, outline = request.label_file, _outline(request)
     if settings is None:
         return

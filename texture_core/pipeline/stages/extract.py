@@ -8,7 +8,7 @@ from functools import partial
 from texture_core.cluster.on_demand import Cluster
 from texture_core.features import kernels_are_cached
 from texture_core.pipeline.events import Journal
-from texture_core.pipeline.plan.backlog import Demand, Load, may_lack, weigh
+from texture_core.pipeline.plan.backlog import Demand, Load, may_lack, size_of_backlog
 from texture_core.pipeline.plan.batches import batches
 from texture_core.pipeline.plan.estimate import refuse_if_too_large
 from texture_core.pipeline.stages.merge import Extracted, merge
@@ -21,7 +21,11 @@ from texture_core.store.manifest import Snapshot
 
 
 def loads_of(files: Files, demands: Sequence[Demand], cluster: Cluster) -> list[Load]:
-    return [load for loads in cluster.map("plan", partial(weigh, files), demands) for load in loads]
+    return [
+        load
+        for loads in cluster.map("plan", partial(size_of_backlog, files), demands)
+        for load in loads
+    ]
 
 
 def outstanding(files: Files, draft: Snapshot, columns: list[str], cluster: Cluster) -> list[Load]:
@@ -32,8 +36,10 @@ def outstanding(files: Files, draft: Snapshot, columns: list[str], cluster: Clus
 def extract(
     draft: Snapshot, extraction: Extraction, cluster: Cluster, journal: Journal
 ) -> Extracted:
-    """The first round reads files, but of a large one, or one that is cut into objects or tiles,
-    it only finds the items. The next round shares those out among the workers.
+    """Extract in rounds until nothing is lacking.
+
+    The first round reads files. Of a large one, or one that is cut into objects or tiles, it only
+    finds the items, and the next round shares those out among the workers.
     """
     done = Extracted(draft)
     while loads := outstanding(extraction.files, done.draft, extraction.columns, cluster):
@@ -52,7 +58,7 @@ def extract_loads(
     *,
     final: bool = True,
 ) -> Extracted:
-    """One round. Failures that are not ``final`` leave no mark on the store."""
+    """Do one round of extraction. Unless ``final`` is set, failures leave no mark on the store."""
     refuse_if_too_large(loads, extraction, cluster.guard)
     total = sum(load.items for load in loads)
     workers = cluster.workers(total)
@@ -81,7 +87,7 @@ def extract_loads(
 
 
 def _compile_kernels(extraction: Extraction, cluster: Cluster, journal: Journal) -> None:
-    """On one worker of each host; the others then load them from its cache."""
+    """Compile on one worker of each host, so that the others can load from its cache."""
     workers = cluster.workers()
     cold = [address for address, warm in workers.on_each(kernels_are_cached).items() if not warm]
     if hosts := {address.rpartition(":")[0]: address for address in cold}:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def by_partition(draft: Snapshot, table: pa.Table) -> list[tuple[Partition, list[str]]]:
-    """The ids of the table's rows, with the partition that has them."""
+    """Group the ids of the table's rows by the partition that has them."""
     numbers = partition_of(draft.partitions, table["file"])
     order = np.argsort(numbers, kind="stable")
     used, starts = np.unique(numbers[order], return_index=True)
@@ -42,7 +42,7 @@ def by_partition(draft: Snapshot, table: pa.Table) -> list[tuple[Partition, list
 def locate(
     files: Files, draft: Snapshot, table: pa.Table, columns: list[str], cluster: Cluster
 ) -> tuple[pa.Table, Vectors]:
-    """The table's rows whose images have these columns, and where those are."""
+    """Return the table's rows whose images have these columns, and where their values lie."""
     parts = cluster.map("locate", partial(_locate, files, columns), by_partition(draft, table))
     ids, places = [table["id"][:0]], [np.empty((0, len(columns), 2), np.int64)]
     for some, vectors in parts:
@@ -75,9 +75,10 @@ def _read(files: Files, columns: tuple[str, ...], places: NDArray[np.int64]) -> 
 def gather(
     files: Files, vectors: Vectors, width: int, cluster: Cluster, journal: Journal
 ) -> Matrix:
-    """Workers pick the rows out of their segments, so that no others reach the driver.
+    """Fetch feature rows, which workers pick out so that no other rows reach the driver.
 
-    Too many rows stay in the store, and the workers do each pass that training makes over them.
+    If there are too many to hold, they stay in the store, and the workers do each pass that
+    training makes over them.
     """
     stored = _stored_rows(files, vectors, width)
     if not stored.is_small:

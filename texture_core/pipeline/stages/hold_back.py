@@ -1,4 +1,4 @@
-"""Keep the standing model where a night's labels would replace it with a much poorer one."""
+"""Keep the standing model where new labels would replace it with a much poorer one."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from texture_core.learning.holding_back import (
     lost_classes,
 )
 from texture_core.pipeline.stages.label import Labelled
-from texture_core.pipeline.stages.train import Lesson
+from texture_core.pipeline.stages.train import TrainingPlan
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
@@ -37,7 +37,7 @@ from texture_core.store.tables.results import LabelRow, of_target
 from texture_core.texts import positions
 
 _FIRST_LABELS = 30
-"""A model of fewer is a first try, which the page's next labels always replace."""
+"""A model with fewer labels is a first try, which the labelling page's next ones replace."""
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,21 @@ class Choice:
 
 
 def is_guarded(
-    standing: StoredModel | None, lesson: Lesson, job_key: str, options: RunOptions
+    standing: StoredModel | None, plan: TrainingPlan, job_key: str, options: RunOptions
 ) -> bool:
-    """Whoever changes the job expects another model. A store of format 1 has no ``job_key``."""
+    """Whether the standing model is protected from a poorer one.
+
+    It is only while the job is unchanged, since whoever changes the job expects another model. A
+    store of format 1 has no ``job_key``, and counts as unchanged.
+    """
     if options.upgrade or options.accept_model:
         return False
     if standing is None or standing.copied_from or standing.examples is None:
         return False
-    if standing.continuous != lesson.training.continuous:
+    if standing.continuous != plan.training.continuous:
         return False
     was = standing.settings, standing.recipe, standing.reading, standing.job_key or job_key
-    return was == (lesson.settings, lesson.method.recipe, lesson.method.reading, job_key)
+    return was == (plan.settings, plan.method.recipe, plan.method.reading, job_key)
 
 
 def is_page_work(
@@ -82,25 +86,25 @@ def is_page_work(
 def choose(
     files: Files,
     draft: Snapshot,
-    lesson: Lesson,
-    train: Callable[[Lesson], StoredModel],
+    plan: TrainingPlan,
+    train: Callable[[TrainingPlan], StoredModel],
     cluster: Cluster,
 ) -> Choice:
-    """The model that the lesson gives, unless it is much poorer than the draft's own."""
-    standing, new = draft.models[lesson.target], None
-    if not is_held_back(standing, lesson):
-        new = _candidate(files, standing, lesson, train)
+    """Return the model that the plan gives, unless it is much poorer than the standing one."""
+    standing, new = draft.models[plan.target], None
+    if not is_held_back(standing, plan):
+        new = _candidate(files, standing, plan, train)
         if isinstance(new, StoredModel) and not _objection(files, standing, new):
             return Choice(new.but(held_back=None))
 
     # The standing model may keep nothing of a deleted image, so it learns its own labels again.
-    rest = _without_deleted(files, draft, standing, lesson, cluster)
+    rest = _without_deleted(files, draft, standing, plan, cluster)
     if rest is None and new is None:
         return Choice(standing)
-    new = new or _candidate(files, standing, lesson, train)
+    new = new or _candidate(files, standing, plan, train)
     first_objection = _objection(files, standing, new)
     try:
-        standing = standing if rest is None else train(replace(lesson, training=rest))
+        standing = standing if rest is None else train(replace(plan, training=rest))
         objection = _objection(files, standing, new)
     except UsageError:  # too little is left to train on
         objection = None
@@ -111,21 +115,21 @@ def choose(
             else ModelEvent(labels=len(new.labels))
         )
         held_back = HeldBack(
-            key=_pair(standing, lesson), reason=objection, event=event.but(held_back=True)
+            key=_pair(standing, plan), reason=objection, event=event.but(held_back=True)
         )
         return Choice(standing.but(held_back=held_back))
     note = f"{first_objection} It is used: the old one rested on gone or unreadable images."
-    model = new if isinstance(new, StoredModel) else train(lesson)
+    model = new if isinstance(new, StoredModel) else train(plan)
     return Choice(model.but(held_back=None), notes=(note,) if first_objection else ())
 
 
-def is_held_back(standing: StoredModel, lesson: Lesson) -> bool:
-    """Whether an earlier run has judged this lesson's model against the standing one already."""
-    return standing.held_back is not None and standing.held_back.key == _pair(standing, lesson)
+def is_held_back(standing: StoredModel, plan: TrainingPlan) -> bool:
+    """Whether an earlier run has judged this plan's model against the standing one already."""
+    return standing.held_back is not None and standing.held_back.key == _pair(standing, plan)
 
 
-def _pair(standing: StoredModel, lesson: Lesson) -> str:
-    return key_of(standing.evaluation_key, lesson.evaluation_key)
+def _pair(standing: StoredModel, plan: TrainingPlan) -> str:
+    return key_of(standing.evaluation_key, plan.evaluation_key)
 
 
 @dataclass(frozen=True)
@@ -136,17 +140,21 @@ class _OneClass:
 
 
 def _candidate(
-    files: Files, standing: StoredModel, lesson: Lesson, train: Callable[[Lesson], StoredModel]
+    files: Files,
+    standing: StoredModel,
+    plan: TrainingPlan,
+    train: Callable[[TrainingPlan], StoredModel],
 ) -> StoredModel | _OneClass:
-    table = lesson.training.table
+    table = plan.training.table
     if len(table["label"].unique()) == 1 and not standing.continuous:
         labels = _by_digest(table)
         if lost_classes(_training_labels(files, standing), labels):
             return _OneClass(labels)
-    return train(lesson)
+    return train(plan)
 
 
 def _objection(files: Files, standing: StoredModel, new: StoredModel | _OneClass) -> str | None:
+    """Say why the new model should not replace the standing one, or return None if it should."""
     if new is standing:
         return None
     then = read_evaluation(standing.evaluation)
@@ -185,14 +193,14 @@ def _by_digest(table: pa.Table) -> dict[str, str]:
 
 
 def _without_deleted(
-    files: Files, draft: Snapshot, standing: StoredModel, lesson: Lesson, cluster: Cluster
+    files: Files, draft: Snapshot, standing: StoredModel, plan: TrainingPlan, cluster: Cluster
 ) -> TrainingSet | None:
-    """The standing model's examples as the store has them now, or None if all are as they were."""
+    """Return what is left of the standing model's examples, or None if nothing has changed."""
     assert standing.examples is not None
     examples = rows.read_table(files, standing.examples)
     workers = cluster.for_tables(len(draft.partitions))
     wanted = workers.share("examples", examples.select(["file", "digest"]))
-    find = partial(_find, files, lesson.method.columns)
+    find = partial(_find, files, plan.method.columns)
     tasks = (workers.submit("select", partial(find, p), wanted) for p in draft.partitions)
     found = [result for _, result in workers.completed(tasks)]
     now = in_id_order(pa.concat_tables(items for items, _ in found), draft.stack)
@@ -212,13 +220,13 @@ def _without_deleted(
     parts = "label", "group", "split", "listed", "picked"
     labels = {part: examples[part].take(kept) for part in parts}
     table = rows.changed(now.take(rows_now[kept]), **labels)
-    return TrainingSet.of(table, draft.stack, lesson.training.continuous)
+    return TrainingSet.of(table, draft.stack, plan.training.continuous)
 
 
 def _find(
     files: Files, columns: list[str], partition: Partition, wanted: pa.Table
 ) -> tuple[pa.Table, list[str]]:
-    """The images with these digests, and which of these files are there but cannot be read."""
+    """Find the images with these digests, and those of the files that are there but unreadable."""
     known = Rows.read(files, partition)
     items = known.items.filter(holds(known.items, columns))
     items = items.filter(rows.among(items["digest"], wanted["digest"]))

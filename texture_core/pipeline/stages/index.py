@@ -24,22 +24,23 @@ from texture_core.store.tables.contents import PARTITION_BITS, Contents, Numbers
 from texture_core.store.tables.items import contents_of, holds
 
 _DIGITS = (64 - PARTITION_BITS) // 4
-"""Of a digest, that the lists of contents keep."""
+"""The number of a digest's hexadecimal digits that the lists of contents keep."""
 _GATHERED_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Indexing:
     index: StoredIndex | None
-    """Without its ``path`` while ``fitting`` is under way. None if no image has features."""
+    """It has no ``path`` while ``fitting`` is under way, and is None if no image has features."""
     fitting: Pending[str] | None = None
 
 
 def start_index(files: Files, draft: Snapshot, method: Method, cluster: Cluster) -> Indexing:
-    """The projection is fitted on the images with the lowest digests: a sample with no history.
+    """Start to fit the projection, unless the store's own still serves.
 
-    A new one means embedding every image again, so a large store keeps its projection while at
-    least half of its sample would still be chosen.
+    It is fitted on the images with the lowest digests, a sample that does not depend on the order
+    in which images came. A new projection means embedding every image again, so a large store
+    keeps its own while at least half of its sample would still be chosen.
     """
     # What is left out follows from the families, which the columns name already.
     implied = ("signature", "needs_evidence")
@@ -82,7 +83,10 @@ def _listed(files: Files, heads: list[int]) -> str:
 
 
 def _if_it_still_serves(files: Files, index: StoredIndex, heads: Numbers) -> StoredIndex | None:
-    """An image that left the sample may have been deleted, so a zero takes its digest's place."""
+    """Return the index if enough of its sample is unchanged.
+
+    An image that left the sample may have been deleted, so a zero takes its digest's place.
+    """
     fitted_on = [int(digest[:_DIGITS], 16) for digest in read_blob(files, index.sample).split()]
     shared = set(fitted_on).intersection(heads.tolist())
     is_same = len(shared) == len(fitted_on) == len(heads)

@@ -32,7 +32,7 @@ def ingest(
     extraction, is_in_doubt = request.extraction, may_lose_half(request.base, done.draft)
     done = done.then(adopt(done.draft, extraction, cluster))
     if is_in_doubt and not request.rules.allow_removal:
-        # Reading alone tells moved images from strangers, before any of those is stored here.
+        # Reading tells moved images from another source's, before any of those is stored here.
         reading = replace(extraction, features={}, writes_pixels=False)
         done = done.then(extract(done.draft, reading, cluster, journal))
         draft, _ = checked(files, request, done, cluster)
@@ -43,7 +43,7 @@ def ingest(
 def checked(
     files: Files, request: Request, done: Extracted, cluster: Cluster
 ) -> tuple[Snapshot, Changes]:
-    """The draft after extraction, if it is fit to publish, and what it changes."""
+    """Return the draft after extraction and what it changes, or raise if it is unfit to publish."""
     base, draft, allow_removal = request.base, done.draft, request.rules.allow_removal
     if draft.reading != base.reading:
         draft = drop_old_readings(files, draft, allow_removal, cluster)
@@ -65,9 +65,10 @@ def checked(
 def publish_finished_work(
     files: Files, request: Request, done: Extracted, cluster: Cluster, journal: Journal
 ) -> None:
-    """Extraction alone: half of a new model's predictions would be worse than the old model's.
+    """After an interruption, publish the features that were extracted, and nothing else.
 
-    So would half of a change of method, or of source. Their receipts remain for the next run.
+    Half of a new model's predictions would be worse than all of the old model's. So would half of a
+    change of method or of source, and then only the receipts are left for the next run.
     """
     is_elsewhere = request.draft.source != request.base.source
     if request.base.partitions and (request.changes_method or is_elsewhere):

@@ -20,14 +20,17 @@ from texture_core.store.manifest import Partition, Snapshot
 from texture_core.store.tables import partitions, receipts
 
 _MOST_PARTITIONS = 4
-"""Of new items in one task. Files can turn out to hold far more than their listing suggested."""
+"""One task merges about this many partitions' worth of new items at most.
+
+Files can turn out to hold far more items than their listing suggested.
+"""
 
 
 @dataclass(frozen=True)
 class Extracted:
     draft: Snapshot
     spent: list[str] = field(default_factory=list)
-    """The receipts and the earlier drafts' tables that it has taken over."""
+    """The receipts and earlier tables that the draft replaces, to delete once it is published."""
     failures: Failures = field(default_factory=Failures)
 
     def then(self, later: Extracted) -> Extracted:

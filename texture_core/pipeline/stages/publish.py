@@ -15,9 +15,10 @@ from texture_core.store.upkeep.collection import delete
 def publish(
     files: Files, latest: Snapshot, draft: Snapshot, spent: Sequence[str], cluster: Cluster
 ) -> Snapshot:
-    """``latest`` itself if the draft is no different. Raises ``LostRace`` if it is latest no more.
+    """Publish the draft if it differs from ``latest``, and return the newest snapshot.
 
-    Of ``spent``, the receipts of a run that is still going stay: it needs them to plan again.
+    Raises ``LostRace`` if another writer has published meanwhile. The ``spent`` files are deleted,
+    except the receipts of a run that is still going, which needs them to plan again.
     """
     snapshot = latest
     if draft != latest:

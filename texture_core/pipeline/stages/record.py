@@ -1,4 +1,4 @@
-"""Note in the draft what this run changed, so that the morning's commands need not work it out."""
+"""Note in the draft what this run changed, so that `status` and the report need not work it out."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _SAMPLED_PARTITIONS = 6
 def record(
     files: Files, base: Snapshot, draft: Snapshot, removed: int, cluster: Cluster
 ) -> Snapshot:
-    """``removed`` counts the images of ``base`` that the draft lacks."""
+    """Add the changes, history and review lists. ``removed`` counts the images that are gone."""
     stopped = base.changes if base.changes and not base.changes.finished else None
     known = Contents.of(files, base) if removed else None
     classes = {target: model.classes for target, model in draft.models.items()}
@@ -78,7 +78,7 @@ def record(
 
 
 def _spread(partitions: Sequence[Partition], base: Snapshot) -> list[Partition]:
-    """A few from all over the store, among those that may hold earlier images."""
+    """Choose a few partitions from all over the store, among those that may hold earlier images."""
     old = [partition for partition in partitions if counterparts(partition, base)]
     return old[:: -(-len(old) // _SAMPLED_PARTITIONS) or 1]
 
@@ -107,7 +107,7 @@ def _history(
 
 
 def _marked(files: Files, draft: Snapshot, target: str) -> list[Marked]:
-    """The head of the review list. Only the partitions that can reach it are read."""
+    """Return the most urgent images to review, reading only the partitions that can have them."""
     ranked = [
         (results.urgency[target], results.path)
         for partition in draft.partitions

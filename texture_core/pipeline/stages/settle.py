@@ -27,7 +27,7 @@ class Changes:
     changed: int = 0
     removed: int = 0
     lost: int = 0
-    """Removed or replaced images whose pixels are nowhere else either, if that was looked into."""
+    """The removed or replaced images whose pixels are nowhere else, if that was looked into."""
 
 
 def settle(files: Files, base: Snapshot, draft: Snapshot, cluster: Cluster) -> Snapshot:
@@ -48,7 +48,10 @@ def count_changes(
     cluster: Cluster,
     contents: Contents | None = None,
 ) -> Changes:
-    """With the draft's ``contents``, images that only moved are told from those that are lost."""
+    """Count the added, changed and removed images.
+
+    Given the draft's ``contents``, it also tells images that only moved from those that are lost.
+    """
     standing = {partition.items for partition in draft.partitions}
     work = [
         (old.items, [partition.items for partition in counterparts(old, draft)])
@@ -65,7 +68,7 @@ def count_changes(
 
 
 def counterparts(old: Partition, draft: Snapshot) -> list[Partition]:
-    """The partitions that may have the items of one from another snapshot."""
+    """Return the draft's partitions that may have the items of one from another snapshot."""
     span = overlapping(draft.partitions, old.first, old.last)
     if not draft.stack:
         return draft.partitions[span.start : span.stop]
@@ -120,7 +123,10 @@ def refuse_losing_half(
     failures: Failures,
     cluster: Cluster,
 ) -> None:
-    """A lost mount looks just like deleted files, and another job's source like replaced ones."""
+    """Refuse a draft that has lost half of the images or more.
+
+    A lost mount looks just like deleted files, and another job's source like replaced ones.
+    """
     had, is_elsewhere = base.counts["items"], draft.source != base.source
     if not had or 2 * (changes.removed + changes.changed * is_elsewhere) < had:
         return
@@ -149,7 +155,10 @@ def refuse_losing_half(
 
 
 def drop_old_readings(files: Files, draft: Snapshot, allowed: bool, cluster: Cluster) -> Snapshot:
-    """After a change of the ingest settings, what could not be read again has the old ones."""
+    """Drop the images that could not be read again after a change of the ingest settings.
+
+    Their pixels would not match the others'. Unless that is ``allowed``, the run stops instead.
+    """
     waiting = [partition for partition in draft.partitions if partition.fingerprint is None]
     results = list(cluster.map("drop-old-readings", partial(_drop, files, draft.stack), waiting))
     dropped = sum((failures for _, failures in results), Failures())

@@ -6,9 +6,9 @@ from typing import Any
 
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.request import Request
+from texture_core.pipeline.stages.models import ChosenModels
 from texture_core.pipeline.stages.predict import Predicted
 from texture_core.pipeline.stages.settle import Changes
-from texture_core.pipeline.stages.teach import Taught
 from texture_core.pipeline.summary import Summary
 from texture_core.pipeline.worker.failures import Failures
 from texture_core.store.manifest import Snapshot
@@ -21,7 +21,7 @@ def summarise(
     snapshot: Snapshot,
     changes: Changes,
     failures: Failures,
-    taught: Taught | None,
+    chosen: ChosenModels | None,
     predicted: Predicted,
     journal: Journal,
 ) -> Summary:
@@ -41,8 +41,8 @@ def summarise(
         **snapshot.counts | {"predicted": predicted.images},
         flipped=recorded.counts["flipped"] if recorded else 0,
         drift=snapshot.drift if recorded else [],
-        **_about_each_target(snapshot, taught is not None),
-        **_about_training(request, taught),
+        **_about_each_target(snapshot, chosen is not None),
+        **_about_training(request, chosen),
     )
 
 
@@ -57,21 +57,25 @@ def _about_each_target(snapshot: Snapshot, is_evaluated: bool) -> dict[str, Any]
     return targets.get("", {"targets": targets})
 
 
-def _about_training(request: Request, taught: Taught | None) -> dict[str, Any]:
-    """A run that stops before training holds nothing back, or it would bar the one that trains."""
-    if taught is None:
+def _about_training(request: Request, chosen: ChosenModels | None) -> dict[str, Any]:
+    """Return the summary's fields about training.
+
+    A run that stops before training reports no held-back model, or its exit status would stop a
+    script from starting the run that trains.
+    """
+    if chosen is None:
         return {"notes": list(request.method.notes)}
-    old, models = {model.path for model in request.base.models.values()}, taught.draft.models
+    old, models = {model.path for model in request.base.models.values()}, chosen.draft.models
     notes = [
         *request.method.notes,
-        *taught.labelled.notes,
-        *about_each({name: [*model.notes, *taught.notes[name]] for name, model in models.items()}),
+        *chosen.labelled.notes,
+        *about_each({name: [*model.notes, *chosen.notes[name]] for name, model in models.items()}),
         *(about(name, m.held_back.message) for name, m in models.items() if m.held_back),
     ]
     return {
-        "unmatched_labels": len(taught.labelled.unmatched),
-        "blank_labels": taught.labelled.blank,
+        "unmatched_labels": len(chosen.labelled.unmatched),
+        "blank_labels": chosen.labelled.blank,
         "trained": any(not m.copied_from and m.path not in old for m in models.values()),
-        "held_back": taught.draft.is_held_back,
+        "held_back": chosen.draft.is_held_back,
         "notes": notes,
     }

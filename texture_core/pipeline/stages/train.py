@@ -25,16 +25,16 @@ if TYPE_CHECKING:
     from texture_core.learning.training import Fitted
 
 _ROWS_FOR_THREADS = 2000
-"""Below this BLAS threads gain little, and on a busy machine they can cost 30 times the time."""
+"""With fewer rows BLAS threads gain little, and on a busy machine they can be 30 times slower."""
 _ROWS_FOR_WORKERS = 200
-"""Folds on fewer are over before this machine's workers could import the classifiers."""
+"""Folds on fewer rows are over before this machine's workers could import the classifiers."""
 _FOLD_MEMORY = 5
-"""A fold's peak, in multiples of the features. Sets too large for a worker stay on the driver."""
+"""A fold needs this many times its features' memory. If a worker lacks that, the driver does it."""
 _USUAL_MEMORY = 2 * 10**9
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingPlan:
     """Everything that decides a model and its evaluation."""
 
     target: str
@@ -42,7 +42,7 @@ class Lesson:
     method: Method
     evaluation: EvaluationSettings
     unused_columns: list[str]
-    """Of the label table. A note on groups suggests them."""
+    """The label table's other columns, which a note suggests as groups."""
     gathered: dict[str, tuple[Any, Vectors]] = field(default_factory=dict, repr=False)
     """The features that were read last. Targets with the same images share them."""
 
@@ -69,72 +69,71 @@ class Lesson:
 
 
 def train(
-    files: Files, draft: Snapshot, lesson: Lesson, cluster: Cluster, journal: Journal
+    files: Files, draft: Snapshot, plan: TrainingPlan, cluster: Cluster, journal: Journal
 ) -> StoredModel:
-    """The draft's own model, if the lesson is the one that it was trained on."""
-    old, key, evaluation_key = (
-        draft.models.get(lesson.target),
-        lesson.model_key,
-        lesson.evaluation_key,
-    )
-    if old and old.evaluation_key == evaluation_key and not old.copied_from:
+    """Train and evaluate a model, unless the draft's own came from the very same plan."""
+    old, key = draft.models.get(plan.target), plan.model_key
+    if old and old.evaluation_key == plan.evaluation_key and not old.copied_from:
         return old
-    examples, vectors = gather_examples(files, draft, lesson, cluster, journal)
+    examples, vectors = gather_examples(files, draft, plan, cluster, journal)
     with journal.stage("train"):
         from threadpoolctl import threadpool_limits
 
         from texture_core.learning.training import fit
 
         room = cluster.workers().guard.memory or _USUAL_MEMORY
-        fits = _FOLD_MEMORY * 4 * len(vectors) * lesson.method.width < room
+        fits = _FOLD_MEMORY * 4 * len(vectors) * plan.method.width < room
         pays = cluster.is_remote or len(vectors) >= _ROWS_FOR_WORKERS
         folds = (
             folds_on_workers("fold", files, vectors, examples, cluster) if fits and pays else None
         )
-        protocol = lesson.training.evaluation(lesson.evaluation)
+        protocol = plan.training.evaluation(plan.evaluation)
         with threadpool_limits(1 if len(vectors) < _ROWS_FOR_THREADS else None):
-            fitted = fit(examples, lesson.method.model, protocol, folds)
+            fitted = fit(examples, plan.method.model, protocol, folds)
 
-    is_same = old and old.key == key and not old.copied_from
+    if old and old.key == key and not old.copied_from:
+        path = old.path  # only the evaluation has changed
+    else:
+        path = write_blob(files, MODELS, fitted.model.to_bytes(), ".npz")
     sizes = Counter(examples.labels[fitted.in_training].tolist())
     model = StoredModel(
         key=key,
-        path=old.path
-        if old and is_same
-        else write_blob(files, MODELS, fitted.model.to_bytes(), ".npz"),
-        settings=lesson.settings,
+        path=path,
+        settings=plan.settings,
         classes=fitted.model.classes.tolist(),
         class_sizes={name: sizes[name] for name in fitted.model.classes.tolist()},
         training_images=sizes.total(),
-        largest=int(areas(lesson.training.table)[fitted.in_training].max()),
-        thinnest=int(lesson.training.table["depth"].to_numpy()[fitted.in_training].min()),
-        recipe=lesson.method.recipe,
-        reading=lesson.method.reading,
+        largest=int(areas(plan.training.table)[fitted.in_training].max()),
+        thinnest=int(plan.training.table["depth"].to_numpy()[fitted.in_training].min()),
+        recipe=plan.method.recipe,
+        reading=plan.method.reading,
     )
-    return with_results(files, model, lesson, fitted)
+    return with_results(files, model, plan, fitted)
 
 
 def gather_examples(
-    files: Files, draft: Snapshot, lesson: Lesson, cluster: Cluster, journal: Journal
+    files: Files, draft: Snapshot, plan: TrainingPlan, cluster: Cluster, journal: Journal
 ) -> tuple[Examples, Vectors]:
-    method, table = lesson.method, lesson.training.table
-    if (key := key_of(table["id"].to_pylist())) not in lesson.gathered:
-        lesson.gathered.clear()
+    method, table = plan.method, plan.training.table
+    if (key := key_of(table["id"].to_pylist())) not in plan.gathered:
+        plan.gathered.clear()
         _, vectors = locate(files, draft, table, method.columns, cluster)
-        lesson.gathered[key] = gather(files, vectors, method.width, cluster, journal), vectors
-    features, vectors = lesson.gathered[key]
-    return lesson.training.examples(features, method.blocks(), method.moves()), vectors
+        plan.gathered[key] = gather(files, vectors, method.width, cluster, journal), vectors
+    features, vectors = plan.gathered[key]
+    return plan.training.examples(features, method.blocks(), method.moves()), vectors
 
 
-def with_results(files: Files, model: StoredModel, lesson: Lesson, fitted: Fitted) -> StoredModel:
-    """The model, with its evaluation and its table of examples."""
-    table = lesson.training.table
+def with_results(
+    files: Files, model: StoredModel, plan: TrainingPlan, fitted: Fitted
+) -> StoredModel:
+    """Return the model with its evaluation and its table of examples."""
+    table = plan.training.table
     held_out = {name: getattr(fitted, name) for name in HeldOutRow._fields}
     examples = rows.beside(table, rows.as_kind(HeldOutRow, table, **held_out))
-    grouping = lesson.training.grouping_notes(fitted.evaluation, lesson.unused_columns)
+    grouping = plan.training.grouping_notes(fitted.evaluation, plan.unused_columns)
     return model.but(
         examples=rows.write_table(files, examples),
-        evaluation_key=lesson.evaluation_key,
+        evaluation_key=plan.evaluation_key,
         evaluation=fitted.evaluation.model_dump(mode="json") if fitted.evaluation else None,
         notes=[*fitted.notes, *grouping],
     )

@@ -28,7 +28,7 @@ _LINKING = ["picture", "digest", *_PSEUDONYMS, "group"]
 @dataclass(frozen=True)
 class TrainingSet:
     table: pa.Table
-    """Of ``LabelRow``, in id order."""
+    """Rows of ``LabelRow``, in order of id."""
     stack: bool
     continuous: bool = False
     """Its labels are numbers, written as text."""
@@ -42,10 +42,8 @@ class TrainingSet:
     @property
     def digest(self) -> str:
         hasher, table = xxhash.xxh3_64(), self.table
-        for field in (
-            *_PSEUDONYMS,
-            "patient_id",
-        ):  # which images share one counts; the key behind it does not
+        # Only which images share a pseudonym counts, so a new patient key changes nothing.
+        for field in (*_PSEUDONYMS, "patient_id"):
             shared = np.where(rows.filled(table, field), positions(table[field], table[field]), -1)
             hasher.update(shared.astype("<i8").tobytes())
         for field in ("id", "digest", "label", "group", "split"):
@@ -62,7 +60,7 @@ class TrainingSet:
 
     @property
     def lack(self) -> str | None:
-        """Why no classifier can be trained on it."""
+        """Why no classifier can be trained on it, or None if one can."""
         classes = self.table["label"].filter(~rows.among(self.table["split"], ["test"])).unique()
         if self.continuous or len(classes) > 1:
             return None
@@ -93,7 +91,7 @@ class TrainingSet:
         )
 
     def evaluation(self, settings: EvaluationSettings) -> EvaluationSettings:
-        """A table that sets test images aside means them to be used, unless the job says not."""
+        """Use the table's own split if it has test images, unless the job names a protocol."""
         has_test = rows.among(self.table["split"], ["test"]).any()
         if has_test and "protocol" not in settings.model_fields_set:
             return settings.model_copy(update={"protocol": "split"})
@@ -131,12 +129,12 @@ class TrainingSet:
 
 
 def links_of(table: pa.Table, stack: bool) -> Integers:
-    """Equal for the ``LabelRow`` rows that share an image, pixels, a patient or a group."""
+    """Give equal numbers to the rows that share an image, pixels, a patient or a group."""
     linking = [images_of(table, stack), *_with_open_patients(table).select(_LINKING).columns]
     return link(*(key.to_numpy().astype(object) for key in linking))
 
 
 def _with_open_patients(table: pa.Table) -> pa.Table:
-    """A file that names no issuer may be of any issuer's patient with that ID."""
+    """Join the patients of one ID if some file names no issuer, since it may be of any of them."""
     is_open = rows.among(table["patient_id"], table["patient"])
     return rows.changed(table, is_open, patient=table["patient_id"])

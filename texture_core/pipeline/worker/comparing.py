@@ -43,9 +43,9 @@ class Comparing:
     """By target."""
     models_key: str
     resumes: bool
-    """The run before stopped early, so its images count as this one's."""
+    """Whether the run before stopped early, so that its images count as this run's."""
     known: Contents | None
-    """The earlier images, if some were removed. One that only moved has not arrived."""
+    """The earlier images' digests, if some were removed, so that a moved image is not new."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Compared:
     """By target."""
     arrived: int
     totals: dict[str, list[float]]
-    """Of the images that arrived, by target."""
+    """The sums of the new images' predictions, by target."""
     sample: pa.Table
-    """Some of those images."""
+    """Some of the new images."""
 
 
 def compare(terms: Comparing, work: tuple[Partition, Sequence[Partition]]) -> Compared:
@@ -118,7 +118,7 @@ def list_removed(terms: Comparing, work: tuple[Partition, Sequence[Partition]]) 
 
 
 def sample_usual(terms: Comparing, work: tuple[Partition, str | None]) -> pa.Table:
-    """Some of the partition's images that its table of changes does not list as added."""
+    """Sample the partition's images that its table of changes does not list as added."""
     files, (partition, changes) = terms.files, work
     items = usable(rows.recent_table(files, partition.items))
     if changes:
@@ -129,7 +129,7 @@ def sample_usual(terms: Comparing, work: tuple[Partition, str | None]) -> pa.Tab
 
 
 def thinned(sample: pa.Table) -> pa.Table:
-    """The rows with the lowest digests, so that samples of parts make a sample of the whole."""
+    """Keep the rows with the lowest digests, so that samples of parts make one of the whole."""
     return sample.take(np.argsort(sample["content"].to_numpy(), kind="stable")[:SAMPLE_ROWS])
 
 
@@ -146,7 +146,10 @@ def _sample(terms: Comparing, items: pa.Table, predictions: pa.Table) -> pa.Tabl
 
 
 def _differs(then: pa.Table, now: pa.Table, continuous: bool) -> rows.Flags:
-    """Any new model moves a number a little, so it must leave its old interval to count."""
+    """Flag the predictions that flipped.
+
+    Any new model moves a number a little, so a number must leave its old interval to count.
+    """
     differs: rows.Flags = then["prediction"].to_numpy() != now["prediction"].to_numpy()
     differs &= rows.filled(then, "prediction") & rows.filled(now, "prediction")
     if continuous:
@@ -167,7 +170,7 @@ def _change_table(
 
 
 def _predictions(table: pa.Table, target: str, found: NDArray[np.int64]) -> pa.Table:
-    """Blank for an image that is not found, and for a target that the table lacks."""
+    """Take a target's predictions, with blanks for images or a target that the table lacks."""
     return rows.taken(PredictionRow, rows.as_kind(PredictionRow, of_target(table, target)), found)
 
 

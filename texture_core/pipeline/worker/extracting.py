@@ -27,7 +27,7 @@ class Outcome:
     """In the units of ``Load.items``."""
     extracted: int
     deaths: list[str]
-    """Of images that had not killed a process before."""
+    """A message for each image that killed a process for the first time."""
 
 
 def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
@@ -42,7 +42,7 @@ def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
     refuse_many_deaths(deaths)
 
     measurer = Measurer(extraction, backlog.known.items)
-    _settle_in()
+    _tune_memory()
     receipts = []
 
     def write_receipt() -> None:
@@ -63,12 +63,13 @@ def extract_batch(batch: Batch, extraction: Extraction) -> Outcome:
 
 
 @cache
-def _settle_in() -> None:
+def _tune_memory() -> None:
     gc.freeze()  # searching the libraries for garbage would slow every object
     pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own holds on to a large file's tables
 
 
 def refuse_many_deaths(deaths: Sequence[str], tried: int = 0) -> None:
+    """Stop the job if so many images kill their process that the files are unlikely to be why."""
     if len(deaths) >= max(_MANY_DEATHS, _DEATH_SHARE * tried):
         raise TextureError(
             f"{len(deaths)} images killed their process; the last, {deaths[-1]}. So many point to "

@@ -41,7 +41,7 @@ class ReceiptRange(NamedTuple):
 
 
 def adoptable(store: Files, terms: str, path: str) -> ReceiptRange | None:
-    """Another run's receipt, if it was made on these terms and its segments are all still there."""
+    """Return another run's receipt, if it has the same terms and its segments are all there."""
     try:
         receipt = Receipt.read(store, path)
     except DamagedStoreError:  # or just published and removed; at worst its work is done again
@@ -63,7 +63,10 @@ class Merged:
 
 
 def merge(store: Files, stack: bool, final: bool, work: tuple[Span, Sequence[str]]) -> Merged:
-    """Failures that are not ``final`` are left out, so that a later run meets and reports them."""
+    """Apply the receipts to one span of a partition, and write its new tables.
+
+    Unless ``final`` is set, failures are left out, so that a later run meets and reports them.
+    """
     span, paths = work
     make_room()
     known = Rows.read(store, span.partition).between(span.start, span.stop)

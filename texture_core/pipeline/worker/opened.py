@@ -10,7 +10,7 @@ from texture_core.texts import release_memory
 
 
 class _LastOpened:
-    """A large file's batches follow each other, and finding its items again can take seconds."""
+    """Keeps the last file open, since finding a large file's items again can take seconds."""
 
     def __init__(self) -> None:
         self._exits = ExitStack()
@@ -32,7 +32,7 @@ LAST_OPENED = _LastOpened()
 
 
 def make_room() -> None:
-    """Once the batches are over, since a large file's tables need the memory."""
+    """Free what extraction kept between batches, since later tasks need the memory for tables."""
     LAST_OPENED.close()
     backlog_of.cache_clear()
     release_memory()

@@ -24,14 +24,14 @@ class PatientKey:
 
     @property
     def name(self) -> str:
-        """Is in every pseudonym, so that one made under another key is noticed and made again."""
+        """A tag in every pseudonym, by which one from another key is noticed and made again."""
         return self._hash("")[:4]
 
     def pseudonym(self, kind: Literal["patient", "study"], text: str | None) -> str:
         return f"{kind}-{self.name}-{self._hash(text)[:16]}" if text else ""
 
     def made(self, items: pa.Table) -> Flags:
-        """The rows that have no pseudonym made under another key."""
+        """Flag the rows whose pseudonyms, if they have any, were made with this key."""
         ours = f"^$|^[a-z]+-{self.name}-"
         patients, studies = (pc.match_substring_regex(items[f], ours) for f in ("patient", "study"))
         return flags(patients) & flags(studies)

@@ -50,7 +50,7 @@ class StoredModels:
     paths: tuple[tuple[str, str], ...]
     key: str
     largest: tuple[int, ...]
-    """As each ``StoredModel`` has it. Tiles are as large as the job says, so for them it is 0."""
+    """The pixels of each model's largest training image, or 0 for tiles, whose size is fixed."""
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> StoredModels:
@@ -60,7 +60,7 @@ class StoredModels:
         return cls(paths, snapshot.models_key, largest)
 
     def predict(self, files: Files, features: NDArray[np.float32], pixels: ArrayLike) -> pa.Table:
-        """The fields of ``PredictionRow``, for each target."""
+        """Return the fields of ``PredictionRow`` for each target."""
         columns: dict[str, pa.ChunkedArray] = {}
         for (target, model), largest in zip(
             _models(self, files).items(), self.largest, strict=True
@@ -103,7 +103,7 @@ def predict(
     models: StoredModels,
     projection: str,
 ) -> Share:
-    """``share`` is (k, n) for the k-th of n equal parts of what is lacking."""
+    """Predict and index the images that lack it. A ``share`` of (k, n) does the k-th of n parts."""
     make_room()
     items, keys = _measured(terms, partition)
     to_predict = np.zeros(len(keys), bool)
@@ -190,7 +190,7 @@ def _valid(files: Files, results: Results | None, maker: str) -> pa.Table:
 
 
 def _current(keys: pa.Table, old: pa.Table, *new: pa.Table) -> pa.Table:
-    """A row for each key. New rows come first, since an old one may be for other pixels."""
+    """Take one row for each key. New rows win, since an old one may be for other pixels."""
     results = rows.joined([old[:0], *new, old])
     return results.take(results_for(keys, results))
 

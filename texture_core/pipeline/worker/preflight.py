@@ -18,7 +18,7 @@ _REMEDY = "Mount it at the same path, or for S3 give the worker the same AWS set
 
 
 def sees_the_store(files: Files, run: str | None = None) -> None:
-    """With ``run``, a stale copy of the store does not pass for it."""
+    """Raise unless this worker sees the store. With ``run``, a stale copy of it is refused too."""
     try:
         is_there = runs.load(files, run) is not None if run else files.exists(STORE_MARKER)
     except OSError:
@@ -33,7 +33,7 @@ class Preflight:
     run: str
     source: Source
     landmarks: Mapping[str, object]
-    """Empty where the workers are on this machine."""
+    """Stamps of a few source files that a worker must see too. Local workers get none."""
     features: Mapping[str, dict[str, Any]]
     """``[[features]]`` tables, by key."""
 

@@ -18,7 +18,7 @@ from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.borrow import borrow
 from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded, is_page_work
 from texture_core.pipeline.stages.label import Labelled, refuse_unlabelled
-from texture_core.pipeline.stages.train import Lesson, train
+from texture_core.pipeline.stages.train import TrainingPlan, train
 from texture_core.pipeline.summary import RunOptions
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Snapshot
@@ -30,14 +30,16 @@ FEWEST = 3
 
 
 @dataclass(frozen=True)
-class Taught:
+class ChosenModels:
+    """The draft with its models, and what there is to say about them."""
+
     draft: Snapshot
     labelled: Labelled
     notes: dict[str, tuple[str, ...]]
     """What to tell the user about each target."""
 
 
-def teach(
+def choose_models(
     files: Files,
     job: Job,
     options: RunOptions,
@@ -45,7 +47,7 @@ def teach(
     labelled: Labelled,
     cluster: Cluster,
     journal: Journal,
-) -> Taught:
+) -> ChosenModels:
     draft, borrowed = labelled.draft, request.method.borrowed
     # A table that has never given a label may be there for its groups, beside the page's labels.
     is_begun = request.edits and all(
@@ -57,33 +59,33 @@ def teach(
 
     remarks = list(labelled.remarks)
 
-    def choice_for(lesson: Lesson) -> Choice | None:
+    def choice_for(plan: TrainingPlan) -> Choice | None:
         if job.model.origin:
-            return Choice(borrow(files, draft, lesson, job.model.origin, cluster, journal))
-        standing = draft.models.get(lesson.target)
-        if is_guarded(standing, lesson, request.job_key, options) and not (
-            request.edits and is_page_work(files, standing, labelled, lesson.target)
+            return Choice(borrow(files, draft, plan, job.model.origin, cluster, journal))
+        standing = draft.models.get(plan.target)
+        if is_guarded(standing, plan, request.job_key, options) and not (
+            request.edits and is_page_work(files, standing, labelled, plan.target)
         ):
-            return choose(files, draft, lesson, learn, cluster)
-        if request.edits and (lack := lesson.training.lack):
-            remarks.append(about(lesson.target, f"There is no model yet: {lack}"))
+            return choose(files, draft, plan, learn, cluster)
+        if request.edits and (lack := plan.training.lack):
+            remarks.append(about(plan.target, f"There is no model yet: {lack}"))
             return None
-        return Choice(learn(lesson).but(held_back=None))
+        return Choice(learn(plan).but(held_back=None))
 
-    def choice_for_rare(lesson: Lesson) -> Choice | None:
+    def choice_for_rare(plan: TrainingPlan) -> Choice | None:
         """A rare finding keeps its standing model, since the table may only be broken."""
         with suppress(UsageError):
-            if (choice := choice_for(lesson)) and choice.model.held_back:
+            if (choice := choice_for(plan)) and choice.model.held_back:
                 return choice
         return None
 
     models, notes, rare = {}, {}, set() if borrowed else _too_rare(labelled, request)
-    for lesson in lessons(job, options, request, labelled):
-        with _naming(lesson.target):
-            choice = choice_for_rare(lesson) if lesson.target in rare else choice_for(lesson)
+    for plan in training_plans(job, options, request, labelled):
+        with _naming(plan.target):
+            choice = choice_for_rare(plan) if plan.target in rare else choice_for(plan)
         if choice:
-            models[lesson.target] = choice.model.but(job_key=request.job_key)
-            notes[lesson.target] = choice.notes
+            models[plan.target] = choice.model.but(job_key=request.job_key)
+            notes[plan.target] = choice.notes
     if left_out := sorted(rare - models.keys()):
         note = (
             f"A finding needs {FEWEST} training images with it and {FEWEST} without, so these "
@@ -92,13 +94,13 @@ def teach(
         if not models:
             raise UsageError(note)
         remarks.append(note)
-    return Taught(draft.but(models=models), replace(labelled, remarks=tuple(remarks)), notes)
+    return ChosenModels(draft.but(models=models), replace(labelled, remarks=tuple(remarks)), notes)
 
 
-def lessons(
+def training_plans(
     job: Job, options: RunOptions, request: Request, labelled: Labelled
-) -> Iterator[Lesson]:
-    """One for each target of the borrowed models, or else of the labels.
+) -> Iterator[TrainingPlan]:
+    """Yield a plan for each target of the borrowed models, or else of the labels.
 
     A finding that has become too rare, or has vanished, gets one only if a model stands for it.
     """
@@ -121,13 +123,13 @@ def lessons(
         evaluation = job.evaluation
         if owners and target not in owners:
             evaluation = evaluation.model_copy(update={"positive": None})
-        lesson = Lesson(target, training, method, evaluation, labelled.unused_columns, gathered)
-        if target not in rare or is_guarded(standing.get(target), lesson, request.job_key, options):
-            yield lesson
+        plan = TrainingPlan(target, training, method, evaluation, labelled.unused_columns, gathered)
+        if target not in rare or is_guarded(standing.get(target), plan, request.job_key, options):
+            yield plan
 
 
 def _counterpart(target: str, job: Job, method: Method, labelled: Labelled) -> str | None:
-    """The labels that test a borrowed model. An only target has no name, on either side."""
+    """Name the labels that test a borrowed model. An only target has no name, on either side."""
     assert method.borrowed
     models = method.borrowed.models
     columns = job.labels.label_column if job.labels else ()
@@ -143,7 +145,7 @@ def _counterpart(target: str, job: Job, method: Method, labelled: Labelled) -> s
 
 
 def _too_rare(labelled: Labelled, request: Request) -> set[str]:
-    """The findings that cannot be learnt, with those that the same job had and has no more."""
+    """Name the findings that have too few labels to learn, or that the same job has lost."""
 
     def is_rare(target: str) -> bool:
         table = labelled.training(target).table
