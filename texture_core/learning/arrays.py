@@ -37,7 +37,7 @@ def squared_norms(vectors: Floats) -> Floats:
 
 
 def squared_distances(left: Floats, right: Floats) -> Floats:
-    """From every row of ``left`` to every row of ``right``."""
+    """Return the squared distance from every row of ``left`` to every row of ``right``."""
     distances: Floats = left @ right.T
     distances *= -2
     distances += squared_norms(left)[:, None]
@@ -47,7 +47,7 @@ def squared_distances(left: Floats, right: Floats) -> Floats:
 
 
 def log_sum_exp(values: Floats) -> Floats:
-    """Along the last axis."""
+    """Return ``log(sum(exp(values)))`` along the last axis, without overflow."""
     top = values.max(axis=-1)
     # The floor changes no sum, and spares exp its slow path for results that underflow.
     total: Floats = top + np.log(np.exp(np.maximum(values - top[..., None], -60)).sum(axis=-1))

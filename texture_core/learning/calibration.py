@@ -11,7 +11,7 @@ from texture_core.learning.evaluation.splits import Targets
 
 FIT_ROWS = 5000
 UNBALANCED = 1.5
-"""The ratio of the largest class to the smallest, up to which they count as equally common."""
+"""Classes count as equally common if the largest is at most this many times the smallest."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ class Linked(NamedTuple):
 
 
 def can_tell_copies(blocks: Sequence[Block]) -> bool:
-    """With few features, different images can be as close as copies."""
+    """Whether there are enough features. With few, different images can be as close as copies."""
     return sum(block.width for block in blocks) > DIMENSIONS
 
 

@@ -16,13 +16,16 @@ from texture_core.learning.arrays import Floats, Integers
 
 FEWEST_IMAGES = 5
 FALSE_ALARMS = 0.02
-"""A loose bound on the chance that one test speaks on an ordinary night."""
+"""A loose bound on the chance that one test reports drift where there is none."""
 CLASS_SHIFT = 0.1
 UNFAMILIAR_RISE = 0.05
 MEAN_SHIFT = 0.25
-"""The least changes that matter: of a share, and of a mean in standard deviations."""
+"""These are the least changes that matter: two of shares, and one in standard deviations."""
 UNFAMILIAR_FLOOR = 0.03
-"""A model aims at 1%, but a few training images set that limit only roughly."""
+"""The usual unfamiliar share is taken to be at least this.
+
+A model aims at 1%, but a few training images set that limit only roughly.
+"""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Side:
 @dataclass(frozen=True)
 class Drift:
     column: int | None = None
-    """The class that gained or lost most surely, or 0 for a mean that moved."""
+    """The class whose share changed most surely, or 0 for a mean that moved."""
     unfamiliar: bool = False
 
 
@@ -71,7 +74,7 @@ def find_drift(new: Side, usual: Side, units: Sequence[Units], continuous: bool)
         )
 
     now, then = new.means[-1], max(usual.means[-1], UNFAMILIAR_FLOOR)
-    is_stranger = now - then >= UNFAMILIAR_RISE and (
+    is_unfamiliar = now - then >= UNFAMILIAR_RISE and (
         _share_evidence(now, then, *sizes(marked_alike)) > -log(FALSE_ALARMS)
     )
     if continuous:
@@ -84,7 +87,7 @@ def find_drift(new: Side, usual: Side, units: Sequence[Units], continuous: bool)
             for now, then in zip(new.means[:-1], usual.means[:-1], strict=True)
         ]
     has_moved = max(evidence) > log(len(evidence) / FALSE_ALARMS)
-    return Drift(int(np.argmax(evidence)) if has_moved else None, bool(is_stranger))
+    return Drift(int(np.argmax(evidence)) if has_moved else None, bool(is_unfamiliar))
 
 
 def _likeness(values: Floats, units: Integers, assumed: float) -> float:
@@ -133,5 +136,5 @@ def _share_evidence(new: float, usual: float, news: float, usuals: float) -> flo
 
 
 def _mean_evidence(shift: float, news: float, usuals: float) -> float:
-    """The same for two means that are ``shift`` standard deviations apart."""
+    """The log of the likelihood ratio of two means, ``shift`` standard deviations apart, to one."""
     return (usuals - 1) / 2 * log1p(shift**2 * news / (news + usuals))

@@ -14,7 +14,7 @@ from texture_core.learning.arrays import Flags, Floats, Integers, Strings
 from texture_core.learning.rows import Matrix
 
 FEW_ROWS = 3
-"""A summary of fewer images than this is much like one of them."""
+"""A summary of fewer images than this is much like one of them, and so could give it away."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Block:
     The widest block always has some. Of the others, only the first that asks gets them.
     """
     needs_evidence: bool = False
-    """It gets no weight unless it tells something of the labels on its own."""
+    """Whether the block gets no weight unless it predicts the labels on its own."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Examples:
     blocks: tuple[Block, ...]
     labels: Strings
     links: Integers
-    """Rows with equal values are never split."""
+    """Each row's linked set. Rows with equal values are never split."""
     groups: Strings
     """The user's groups or patients, for results by group; "" where there is none."""
     is_test: Flags
@@ -54,7 +54,7 @@ class Examples:
     """The rows that were chosen for what they show. They are trained on, but never scored."""
 
     def fair(self, rows: Integers) -> Integers:
-        """Those of these rows that may be scored."""
+        """Keep the rows that may be scored, which are those that were not ``picked``."""
         return rows if self.picked is None else rows[~self.picked[rows]]
 
     @property

@@ -16,9 +16,9 @@ from texture_core.learning.evaluation.results import (
 RENAMED_SHARE = 0.75
 """Of the remaining images of a renamed class, at least this share have its new name."""
 MAX_DROP = 0.10
-"""Of balanced accuracy."""
+"""The most that the balanced accuracy may fall."""
 MAX_RISE = 0.20
-"""Of the mean error, as a share of the error of always guessing the median."""
+"""The most that the mean error may rise, as a share of the error of guessing the median."""
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -80,7 +80,7 @@ def is_much_worse(standing: AnyEvaluation | None, new: AnyEvaluation | None) -> 
 
 
 def _errs_much_more(old: RegressionEvaluation, new: RegressionEvaluation | None) -> bool:
-    """Each error is a share of its own baseline, so that a change of unit changes nothing."""
+    """Compare the errors as shares of their own baselines, so that the unit does not matter."""
     share = new.mae / new.baseline_mae if new and new.baseline_mae else 1.0
     highest = old.mae_interval[1] if old.mae_interval else old.mae
     limit = max(old.mae + MAX_RISE * old.baseline_mae, highest)
@@ -88,6 +88,7 @@ def _errs_much_more(old: RegressionEvaluation, new: RegressionEvaluation | None)
 
 
 def _comparable(new: Evaluation, old: Evaluation) -> float:
+    """Return the new accuracy, without any new and tiny classes if they lower it."""
     scored_before = {each.label for each in old.per_class if each.images}
     begun = set(new.tiny_classes) - scored_before
     others = new.mean_recall(without=begun) if begun else None

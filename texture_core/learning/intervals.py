@@ -10,7 +10,10 @@ from texture_core.learning.arrays import Floats, Integers, Stored
 
 COVERAGE = 0.9
 FEW_GROUPS = 9
-"""The largest of n errors covers n in n + 1 new ones, so fewer cannot promise the coverage."""
+"""With fewer groups the coverage cannot be promised.
+
+The largest of n errors exceeds only n in n + 1 new ones.
+"""
 DIGITS = 5
 """Predictions keep this many significant digits of the labels' standard deviation."""
 
@@ -24,7 +27,7 @@ class Intervals(Stored):
     reach: float
 
     def __call__(self, scores: Floats) -> Floats:
-        """Three columns: the prediction, and the two ends of its interval."""
+        """Return three columns: the prediction, and the two ends of its interval."""
         estimates = self.centre + self.unit * scores.astype(np.float64)
         decimals = DIGITS - 1 - int(np.floor(np.log10(self.unit)))
         ends: Floats = estimates + self.reach * np.array([0, -1, 1])
@@ -32,7 +35,7 @@ class Intervals(Stored):
 
     @classmethod
     def fit(cls, scores: Floats, values: Floats, links: Integers) -> Intervals:
-        """``scores`` are held-out predictions of the standardised values, or NaN.
+        """Fit on ``scores``, which are held-out predictions of the standardised values, or NaN.
 
         Where nothing could be held out, the errors are those of always guessing the mean.
         """

@@ -76,7 +76,7 @@ class Model(Stored):
     calibration: Calibration | Intervals
     novelty: Novelty
     smallest_class: int | None = None
-    """Its number of training images."""
+    """The number of training images in the smallest class."""
     poses: Poses | None = None
 
     @property
@@ -135,7 +135,10 @@ class Model(Stored):
 
 
 def without_axes(reduction: Reduction, scorer: Scorer) -> tuple[Reduction, Scorer]:
-    """The same scores, with any PCA folded into a linear scorer. Its axes can span the rows."""
+    """Fold any PCA into a linear scorer, which then gives the same scores.
+
+    The axes are not kept, because training rows could be recovered from them.
+    """
     if not isinstance(scorer, LinearScorer):
         return reduction, scorer
     weights = [

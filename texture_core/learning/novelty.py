@@ -19,7 +19,10 @@ MAX_LEVERAGE = 1 / 3
 PROBES = 1024
 FOLDS = 5
 BLOCKS_WEIGHT = 0.6
-"""Beside the doubt. More finds more images of other sets, and fewer of a new class in this one."""
+"""The weight of the distance beside the doubt (see ``Novelty``).
+
+A higher one finds more images from other collections, and fewer of a new class in this one.
+"""
 CLEAR_SHARE = 0.9
 """A clear case of a class leads the others further than this share of the right predictions do."""
 FAMILIAR_SHARE = 0.99
@@ -28,20 +31,21 @@ LONGEST_TAIL = 10
 
 @dataclass(frozen=True, eq=False)
 class Novelty(Stored):
-    """``(distance^4 + doubt)^(1/4)``.
+    """An image's unfamiliarity, which is ``(distance^4 + doubt)^(1/4)``.
 
     The squared distance is a weighted sum over the blocks, in each of which the directions that
     training images often take count for little. Blocks are taken before PCA, which drops the very
     directions in which strange images differ. The doubt is the square of how far the best class's
     lead falls short of a clear case's. It finds a new class that is much like the known ones.
-    The weights put 99% of the training images, each kept from its own linked set, at or below 1.
+    The weights are set so that 99% of the training images score 1 or less, when each is measured
+    as if neither it nor the images linked to it had been trained on.
     """
 
     weights: Floats
     axes: Floats | None = None
     """A row for each feature. See ``_common_axes``."""
     lead: float | None = None
-    """Of a clear case. None where there is no doubt to measure."""
+    """How far the best class leads in a clear case, or None if there is no doubt to measure."""
     doubt_weight: float | None = None
     references: Floats | None = None
     """Release 0.1.0 kept training images instead, and took the distance to the nearest."""
@@ -68,7 +72,9 @@ class Novelty(Stored):
         held_out: Floats,
         seed: int,
     ) -> Novelty:
-        """``held_out`` has the rows' scores, or NaN. It is not used unless there are classes."""
+        """Fit on the training rows. ``held_out`` has their class scores, or NaN where there are
+        none.
+        """
         random, links = np.random.default_rng(seed), targets.links
         chosen, probes = targets.spread(AXIS_ROWS, seed), random.permutation(len(rows))[:PROBES]
         units = links if np.ptp(links[chosen]) else np.arange(len(rows))

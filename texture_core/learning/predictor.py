@@ -24,7 +24,7 @@ from texture_core.learning.scorers import Scorer, winners
 from texture_core.learning.settings import ModelSettings
 
 CALIBRATION_ROWS = 300
-"""Held-out rows that suffice to calibrate the model of one split."""
+"""This many held-out rows suffice to calibrate the model of one split."""
 MAX_CLASSES = 500
 _TRIAL = ModelSettings(classifier="linear", ridge=0.25, learn_weights=False)
 _CHECK = (
@@ -52,7 +52,7 @@ def encode(examples: Examples, rows: Integers) -> tuple[Strings, Targets]:
 
 
 def standardised(examples: Examples, rows: Integers) -> Floats | None:
-    """The ``values`` of a sample of these rows."""
+    """Scale the rows' numbers to mean 0 and variance 1, or return None for classes."""
     if not examples.continuous:
         return None
     values = examples.values[rows, None]
@@ -64,19 +64,15 @@ def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibra
     """The scorer, its calibration, and the held-out scores that the calibration rests on."""
     scorer, scores = classifier.fit_balanced(enough)
     sample = classifier.sample
-    if np.isnan(scores).all():
-        return (
-            scorer,
-            Calibration.fit(scorer(sample.vectors), sample.targets, verified=False),
-            scores,
-        )
-    return scorer, Calibration.fit(scores, sample.targets), scores
+    verified = not np.isnan(scores).all()
+    basis = scores if verified else scorer(sample.vectors)
+    return scorer, Calibration.fit(basis, sample.targets, verified=verified), scores
 
 
 def _without_idle_blocks(
     reduction: Reduction, examples: Examples, rows: Integers, targets: Targets, seed: int
 ) -> Reduction:
-    """Blank the blocks that need evidence, if their held-out scores miss the labels."""
+    """Zero the blocks that need evidence, if their held-out scores do not follow the labels."""
     columns = spans([block.width for block in examples.blocks])
     tried = {c.start for c, b in zip(columns, examples.blocks, strict=True) if b.needs_evidence}
     chosen, maps = targets.spread(TUNING_ROWS, seed), list(reduction.maps)
@@ -98,7 +94,7 @@ def _without_idle_blocks(
 def _with_twins(
     sample: Sample, twins: list[Twin], features: Floats, reduction: Reduction
 ) -> Sample:
-    """Each image also stands, moved, for its class's twin. It stays linked to that copy."""
+    """Add a moved copy of each image as an example of its class's ``Twin``, linked to the image."""
     targets = sample.targets
     parts = [(sample.array, targets.codes, targets.links)]
     for twin in twins:
@@ -118,7 +114,7 @@ class Predictor:
     scorer: Scorer
     calibration: Calibration | Intervals
     inner_scores: Floats
-    """Of the training rows, each held out in turn; NaN where it was not."""
+    """The held-out scores of the training rows, with NaN where a row was not held out."""
     poses: Poses | None = None
 
     @classmethod

@@ -27,7 +27,7 @@ class LazyRows:
     places: NDArray[Any]
     """An entry for each row."""
     read: Callable[[NDArray[Any]], Floats]
-    """From entries to their rows."""
+    """Turns entries of ``places`` into their rows."""
     width: int
     run: Map = map
     """Does the batches, here or on workers, and gives their results in order."""
@@ -65,7 +65,7 @@ class LazyRows:
         return replace(self, steps=(*self.steps, step), width=width)
 
     def batches(self, function: Callable[..., Result], *beside: NDArray[Any]) -> Iterator[Result]:
-        """``function`` of each batch, and of its rows of the arrays ``beside``."""
+        """Call ``function`` on each batch, and on that batch's rows of the arrays ``beside``."""
         here = replace(self, run=map)
         parts = [
             (here.select(chunk), *(array[chunk] for array in beside))

@@ -31,7 +31,7 @@ class Scorer(Stored, ABC):
         return True
 
     def shifted(self, offsets: Floats) -> Scorer:
-        """With these added to the scores."""
+        """Return a scorer that adds these offsets to the scores."""
         return OffsetScorer(self, offsets, shares=self.shares)
 
     def __call__(self, vectors: Matrix) -> Floats:

@@ -31,13 +31,14 @@ from texture_core.learning.settings import EvaluationSettings, ModelSettings
 
 @dataclass(frozen=True)
 class Fitted:
-    """The arrays have one value for each example. For numbers, predictions are their text."""
+    """A model and how it did. Each array has a row for each example, and numbers are text."""
 
     model: Model
     evaluation: AnyEvaluation | None
     in_training: Flags
     heldout_prediction: Strings
-    """By a model that saw nothing linked to the image; "" where the protocol gave none."""
+    """The prediction of a model that saw nothing linked to the image, or "" if it was not tested.
+    """
     heldout_confidence: Floats
     heldout_probabilities: Floats
     """A column for each of the model's classes; NaN where ``suggested_label`` is blank."""

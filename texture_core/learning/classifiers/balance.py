@@ -13,7 +13,7 @@ MAX_ROWS = 2000
 
 
 def balanced_log_loss(scores: Floats, targets: Targets) -> float:
-    """Of a softmax of the scores at its best temperature. Rows of NaN are left out."""
+    """Return the log loss of a softmax at its best temperature. Rows of NaN are left out."""
     rows = np.flatnonzero(~np.isnan(scores[:, 0]))
     codes = targets.codes[rows]
     logits = INVERSE_TEMPERATURES[:, None, None] * scores[rows]

@@ -26,7 +26,7 @@ class Sample:
     vectors: Matrix
     targets: Targets
     widths: tuple[int, ...]
-    """Of the blocks that lie side by side in each vector."""
+    """The widths of the blocks that lie side by side in each vector."""
     values: Floats | None = None
     """For regression, a row of standardised values for each vector. All codes are then 0."""
 
@@ -61,7 +61,7 @@ class Classifier(ABC):
     """One classifier at work on one sample. It gives every class the same prior."""
 
     leans_to_common_classes: ClassVar[bool] = False
-    """True of one that can fit its training rows exactly, which leaves class weights no effect."""
+    """True if it can fit its training rows exactly, so that class weights have no effect."""
 
     def __init__(self, sample: Sample, settings: ModelSettings) -> None:
         self.sample = sample

@@ -16,7 +16,7 @@ from texture_core.learning.evaluation.splits import Targets, k_fold
 PRIOR_ROWS = 10
 """With this many rows, a class's centre lies halfway from its own axis to their mean."""
 LEAST_SCALE = 0.2
-"""Of the centres. Held-out scores that tell nothing can lean away from their own class."""
+"""A floor on the centres' scale, since scores that tell nothing can lean away from their class."""
 FOLDS = 10
 
 

@@ -51,7 +51,7 @@ class LandmarkRidge:
         return self._kernel(rows) if self._kept is None else self._kept[rows]
 
     def _kernel(self, rows: Integers) -> Floats:
-        """Between these rows and the landmarks."""
+        """Return the kernel between these rows and the landmarks."""
         vectors = self._sample.array
         kernel = np.empty((len(rows), len(self._centres)), vectors.dtype)
         for chunk in chunks(len(rows)):

@@ -62,7 +62,7 @@ class Linear(Ridge):
 
     @property
     def _finds_centres(self) -> bool:
-        """Of two classes, neither can lie between others."""
+        """Whether to use `centres.py`. With two classes, neither can lie between others."""
         return self.settings.learn_weights and len(self.sample.targets.counts) > 2
 
     @cached_property

@@ -24,7 +24,7 @@ ROWS_OF_A_GROUP = 3
 """In tuning, a linked set counts as at most this many rows, since its rows err together."""
 START_RIDGE = 0.005
 PRIOR_DEVIATION = 1.5
-"""Of the logarithm of each rate, and of the ridge, about its start."""
+"""The prior's standard deviation for the logarithm of each rate, and of the ridge."""
 MAX_STEPS = 12
 
 Loss: TypeAlias = Callable[[Floats, Floats, Floats], tuple[float, Floats]]
@@ -89,7 +89,7 @@ class RidgeSystem:
 def log_loss(
     scores: Floats, wanted: Floats, counted: Floats, sharpness: float
 ) -> tuple[float, Floats]:
-    """Of a softmax of the scores times ``sharpness``."""
+    """Return the log loss of a softmax of the scores times ``sharpness``, and its gradient."""
     logits, truth = sharpness * scores, wanted > 0
     logs = logits - log_sum_exp(logits)[:, None]
     return float(-counted @ logs[truth]), sharpness * counted[:, None] * (np.exp(logs) - truth)
@@ -101,7 +101,7 @@ def squared_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float
 
 
 def _absolute_loss(scores: Floats, wanted: Floats, counted: Floats) -> tuple[float, Floats]:
-    """Of Laplace errors at their best scale, so that a few wrong labels do not set the weights."""
+    """A Laplace loss at its best scale, so that a few wrong labels do not set the weights."""
     errors = scores - wanted
     sizes = np.hypot(errors, 0.01)  # smooth at zero, for the optimiser
     scales = counted @ sizes / counted.sum()
@@ -116,12 +116,12 @@ class Ridge(Classifier):
     @property
     @abstractmethod
     def start_rate(self) -> float:
-        """For vectors of unit total variance."""
+        """The rate from which tuning starts, for vectors of unit total variance."""
 
     @property
     @abstractmethod
     def sharpness(self) -> float:
-        """Tuning takes scores times this for logits. A fitted one overfits with few labels."""
+        """The factor from scores to logits in tuning. A fitted one overfits with few labels."""
 
     @abstractmethod
     def compare(self, vectors: Floats) -> Floats:

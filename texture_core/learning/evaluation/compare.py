@@ -34,9 +34,9 @@ from texture_core.learning.settings import (
 
 MAX_COMBINED = 4
 SELECTION_FOLDS = 3
-"""Of the selection within each training side, for the nested estimate."""
+"""The nested estimate selects within each training side by this many folds."""
 OFFSET_ROWS = 100
-"""Held-out rows that a trial corrects its lean to common classes on."""
+"""A trial corrects its lean towards common classes on this many held-out rows."""
 MAX_TRAINING_ROWS = 2000
 """A larger training side is sampled, evenly by class."""
 
@@ -62,7 +62,7 @@ def compare(
     evaluation_settings: EvaluationSettings,
     start_folds: StartFolds | None = None,
 ) -> Comparison:
-    """The candidates are the distinct block names. Only the tasks read the features."""
+    """Compare the candidates, which are the distinct block names. Only tasks read the features."""
     seed, start_folds = model_settings.seed, start_folds or in_this_process(examples)
     linked = Linked(examples.links, [])
     if can_tell_copies(examples.blocks):
@@ -137,7 +137,7 @@ def select(examples: Examples, task: Selection) -> Selected:
 
 
 def _winner(tables: list[list[Trial]]) -> Trial:
-    """Of equals, the first and so the smallest."""
+    """Return the best trial. Among equals that is the first, which has the fewest candidates."""
     return max((trial for table in tables for trial in table), key=lambda t: t.merit(t.best))
 
 

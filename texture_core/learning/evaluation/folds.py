@@ -23,7 +23,7 @@ results can all be pickled, and none of them holds features.
 
 
 def in_this_process(examples: Examples) -> StartFolds:
-    """Does the folds one after another, when their results are asked for."""
+    """Run the folds one after another, when their results are asked for."""
 
     def start(function: FoldFunction, arguments: Sequence[Any]) -> Callable[[], list[Any]]:
         return lambda: [function(examples, argument) for argument in arguments]

@@ -34,7 +34,7 @@ def summarise(
     model_classes: Strings,
     significance: Significance,
 ) -> AnyEvaluation:
-    """``model_classes`` name the columns of the probabilities."""
+    """Work out an evaluation's figures. ``model_classes`` names the columns of probabilities."""
 
     def measure(outcomes: Outcomes, **known: Any) -> AnyEvaluation:
         known |= {
@@ -63,7 +63,10 @@ def summarise(
 
 
 def _pool_groups(outcomes: Outcomes, examples: Examples, classes: Strings) -> Outcomes | None:
-    """One for each group, under its first row, if groups have one label and several rows."""
+    """Pool each group's outcomes into one, which is filed under the group's first row.
+
+    Returns None unless every group has one label, and some have several rows.
+    """
     outcomes = outcomes.take(np.flatnonzero(examples.groups[outcomes.rows] != ""))
     names = np.asarray(examples.groups[outcomes.rows], str)
     _, first, groups = np.unique(names, return_index=True, return_inverse=True)

@@ -51,7 +51,7 @@ def means(table: Floats, groups: Integers) -> Floats:
 
 
 def ranks(values: Floats | Integers) -> Floats:
-    """From 1; equal values share their mean rank. ``scipy.stats`` is slow to import."""
+    """Rank from 1, with ties at their mean rank. ``scipy.stats`` is too slow to import for this."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     shared: Floats = (np.cumsum(counts) - (counts - 1) / 2)[inverse]
     return shared

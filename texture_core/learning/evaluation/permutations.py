@@ -27,7 +27,7 @@ from texture_core.learning.examples import Examples
 from texture_core.learning.preprocessing.reduction import Reduction, spectrum
 
 ALWAYS_EXACT = 1000
-"""So few assignments are all tried, however few permutations were asked for."""
+"""Up to this many assignments are all tried, however few permutations were asked for."""
 TOO_FEW = 120
 """No design with more assignments than this has a smallest p above 0.05."""
 AXES = 128
@@ -35,7 +35,7 @@ AXES = 128
 RIDGES = np.array([1, 0.03, 0.001])
 """As shares of a block's variance. The first favours its main axes, and the last its quiet ones."""
 UNEVEN = 0.2
-"""Sizes go with the labels if under this share of assignments would part them more."""
+"""Cell sizes count as tied to the labels if under this share of assignments part them more."""
 TIE = 1e-9
 
 Statistic: TypeAlias = Callable[[Integers], Floats]

@@ -14,7 +14,7 @@ FEW_IMAGES = 5
 SIGNIFICANT = 0.05
 
 Interval: TypeAlias = tuple[float, float]
-"""95%, with linked sets as the independent units."""
+"""The ends of a 95% interval, with linked sets as the independent units."""
 EvaluatedBy: TypeAlias = ProtocolName | Literal["external"]
 """A job's protocol, or the test of a model that was trained elsewhere."""
 
@@ -53,11 +53,11 @@ class Significance(Result):
     p_value: float | None = None
     """The chance of so strong a relation to unrelated labels. It needs ``permutations``."""
     smallest_p: float | None = None
-    """The least that any images could have given. Without a test, only small designs have it."""
+    """The least p-value that the groups allow. Without a test, only small designs have it."""
     assignments: int = 0
-    """Of labels to groups, that were tried. The true one is among them."""
+    """How many assignments of labels to groups were tried, the true one among them."""
     exact: bool = False
-    """There are no other assignments."""
+    """Whether every possible assignment was tried."""
 
     @property
     def too_few_groups(self) -> bool:
@@ -114,11 +114,11 @@ class RegressionEvaluation(Evaluated):
     """The mean absolute error."""
     mae_interval: Interval | None
     baseline_mae: float
-    """That of always guessing the median of the scored labels."""
+    """The mean absolute error of always guessing the median of the scored labels."""
     r2: float | None
     r2_interval: Interval | None
     rank_correlation: float | None
-    """Spearman's."""
+    """Spearman's correlation between the labels and the predictions."""
     rank_correlation_interval: Interval | None
     coverage: float
     """The share of labels that lie in their 90% prediction interval."""
@@ -222,7 +222,7 @@ class Comparison(Result):
     balanced_accuracy: float | None
     """The winner's figure in the tables: optimistic, since it was chosen for being highest."""
     mae: float | None = None
-    """The same, for numbers."""
+    """The winner's mean error, for a continuous target. It is optimistic too."""
     nested: AnyEvaluation
     """The whole selection repeated within each training side, and scored outside it."""
     notes: list[str]

@@ -77,7 +77,9 @@ class Targets:
         return (np.eye(count) - 1 / count)[self.codes[rows]]
 
     def spread(self, count: int, seed: int) -> Integers:
-        """At most ``count`` random rows, but one at least of each class, shared evenly by them."""
+        """Choose about ``count`` random rows, shared evenly among the classes, and one of each at
+        least.
+        """
         order = np.random.default_rng(seed).permutation(len(self))
         order = order[np.argsort(self.codes[order], kind="stable")]
         rank = _ranks(self.counts)

@@ -66,7 +66,9 @@ class Reduction(Stored):
         return self._lazily(features, rows).load()
 
     def held_if_small(self, features: Matrix, rows: Integers) -> Matrix:
-        """The same rows, but too many of them are worked out again at each use."""
+        """Return the reduced rows, which are computed again at each use if they are too many to
+        hold.
+        """
         vectors = self._lazily(features, rows)
         return vectors.load() if vectors.is_small else vectors
 

@@ -22,7 +22,7 @@ NEIGHBOURS = 5
 RATIO = 0.16
 """Copies are closer than this share of the distance from either to its fifth neighbour."""
 FLOOR = 0.01
-"""Or than this share of the median length, for pictures with more copies than that."""
+"""Points closer than this share of the median length are copies too, however many they are."""
 LEAF_ROWS = 512
 TREES = 5
 EXHAUSTIVE_ROWS = 4096

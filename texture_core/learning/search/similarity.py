@@ -33,7 +33,7 @@ class Projection(Stored):
     scaling: Reduction
     axes: Floats | None
     signatures: Integers
-    """Their widths."""
+    """The width of each signature."""
 
     @classmethod
     def fit(cls, sample: Floats, blocks: Sequence[Block]) -> Projection:
