@@ -48,7 +48,7 @@ class Method:
 
     @property
     def ingest(self) -> dict[str, Any]:
-        """Those, and how this store's images are masked and cut into items."""
+        """The ``reading``, and how this store's images are masked and cut into items."""
         own = self.options.model_dump(mode="json", include=_CUTTING, exclude_defaults=True)
         return self.reading | own
 
@@ -58,7 +58,7 @@ class Method:
 
     @property
     def channels(self) -> tuple[int | str, ...] | None:
-        """Those whose values are joined in a row, or None where an image is one plane."""
+        """The channels whose values are joined in a row, or None where an image is one plane."""
         return self.options.channel if isinstance(self.options.channel, tuple) else None
 
     @property
@@ -93,12 +93,16 @@ class Method:
 
 
 def suited(feature: Feature, options: ReadOptions) -> Feature:
-    """The feature as a job that reads with these options measures it."""
+    """Adapt a feature to a job that measures objects or volumes."""
     family = for_objects(feature.family) if options.objects else feature.family
     return replace(feature, family=family, pooled=options.volumes and family.takes != "volume")
 
 
 def resolve_method(job: Job, snapshot: Snapshot, *, upgrade: bool = False) -> Method:
+    """Work out the job's features and model settings for this store.
+
+    A store stays on the version of a recipe that it was built with, until ``upgrade`` is set.
+    """
     job.offer_modules()
     options = ReadOptions(**{key: getattr(job.images, key) for key in ReadOptions.model_fields})
     if job.labels:
@@ -137,7 +141,7 @@ def features_of(recipe: StoredRecipe, remedy: str) -> tuple[Feature, ...]:
 
 
 def _refuse_new_versions(recipe: StoredRecipe, pinned: StoredRecipe, remedy: str) -> None:
-    """A user's own family is theirs to edit. Ours never changes under them unasked."""
+    """Refuse a new version of a built-in family. Users may change their own families freely."""
     for new in recipe.features:
         for old in pinned.features:
             if new.table == old.table and new.key != old.key and ":" not in new.table["kind"]:

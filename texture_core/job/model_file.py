@@ -32,7 +32,7 @@ _FORMAT = "texture_core_model_format"
 _HEAD_BYTES = 128
 _MOST_BYTES = 4 << 30
 _MOST_GROWTH = 20
-"""We never compress, and fitted numbers hardly shrink if someone else does."""
+"""A file may unpack to this many times its size. Ours are never compressed, and hardly shrink."""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -50,30 +50,28 @@ def write_model_file(model: PortableModel, path: Path) -> None:
 
 
 def _without_paths(model: StoredModel) -> StoredModel:
-    """A network in a folder outside the job's own is known by that folder's last name."""
+    """Keep only the last name of a network's folder, if that lies outside the job's own."""
     features = []
     for feature in model.recipe.features:
-        folder = (
-            PureWindowsPath(feature.table["model"]) if feature.table["kind"] == "network" else None
-        )
-        is_outside = folder and (folder.anchor or str(folder).startswith(("~", "..")))
-        features.append(
-            feature.but(table=feature.table | {"model": folder.name})
-            if folder and is_outside
-            else feature
-        )
+        if feature.table["kind"] == "network":
+            folder = PureWindowsPath(feature.table["model"])
+            if folder.anchor or str(folder).startswith(("~", "..")):
+                feature = feature.but(table=feature.table | {"model": folder.name})
+        features.append(feature)
     return model.but(recipe=model.recipe.but(features=features))
 
 
 def is_model_file(path: Path) -> bool:
-    """Whether it starts as one, sound or not."""
+    """Whether the file starts as a model file does, even if the rest is damaged."""
     with path.open("rb") as file:
         return _is_marked(file)
 
 
 def read_model_file(location: str, *, trust: bool = False) -> PortableModel:
-    """``trust`` allows a user's own families, whose modules may lie beside the file, and the
-    download of any network that it names.
+    """Read and check a model file.
+
+    ``trust`` allows a user's own families, whose modules may lie beside the file, and the download
+    of any network that it names.
     """
     try:
         file = locations.open_binary(location)

@@ -31,7 +31,7 @@ def with_networks(
 
 
 def as_built(recipe: StoredRecipe, start: str, notes: list[str], network: Network) -> Network:
-    """On the weights that ``recipe`` has under its name, or else on those that it names now."""
+    """Pin a network to the weights that the store's recipe has for it, or else to today's."""
     for table in (stored.table for stored in recipe.features):
         is_same = table["kind"] == network.kind and table["model"] == network.model
         pins = ("revision", "digest", "width")
@@ -48,7 +48,7 @@ def as_built(recipe: StoredRecipe, start: str, notes: list[str], network: Networ
 
 
 def keep(files: Files, draft: Snapshot, features: Iterable[Feature]) -> Snapshot:
-    """The draft with a copy of these features' networks, and of no other that it can spare."""
+    """Copy these features' networks into the draft, and drop the copies that no model uses."""
     used = {f.table.get("digest") for m in draft.models.values() for f in m.recipe.features}
     copies = {digest: paths for digest, paths in draft.networks.items() if digest in used}
     for network in networks_of(features):
@@ -61,7 +61,7 @@ def keep(files: Files, draft: Snapshot, features: Iterable[Feature]) -> Snapshot
 
 
 def readers(files: Files, snapshot: Snapshot) -> dict[str, weights.Reader]:
-    """Of the store's copies, by digest."""
+    """Return a reader for each network that the store has a copy of, by digest."""
     return {digest: partial(_read, files, paths) for digest, paths in snapshot.networks.items()}
 
 
@@ -80,7 +80,7 @@ def reading(
 def for_prediction(
     features: Iterable[Feature], store: tuple[Files, Snapshot] | None, start: str, trust: bool
 ) -> tuple[Feature, ...]:
-    """Features that someone else may have chosen, so that a download needs ``trust``."""
+    """Prepare features that someone else may have chosen, so that a download needs ``trust``."""
     wary = with_networks(features, lambda one: one.reading(partial(one.fetch, start, trust=trust)))
     return reading(readers(*store) if store else {}, wary)
 

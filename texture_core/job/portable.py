@@ -28,7 +28,7 @@ _CARRIED = {
 
 
 def carried(models: dict[str, StoredModel]) -> dict[str, StoredModel]:
-    """What may be said of each target's model outside its store."""
+    """Keep only what may be said of each target's model outside its store."""
     return {
         target: StoredModel(**model.model_dump(include=_CARRIED), path="")
         for target, model in models.items()
@@ -103,11 +103,14 @@ class PortableModel:
 
     @property
     def needs_slices(self) -> bool:
-        """Every image that it was trained on had several."""
+        """Whether every image that it was trained on had several slices."""
         return all(model.thinnest > 1 for model in self.models.values())
 
     def refuse_other_axes(self, volumes: bool, setting: str) -> None:
-        """The values of a slice and of a volume share their columns, but not their meaning."""
+        """Refuse to use a model of planes on volumes, or the reverse.
+
+        Their values have the same columns, but not the same meaning.
+        """
         if volumes != self.has_volumes:
             theirs, ours = ("planes", "volumes") if volumes else ("volumes", "single planes")
             raise UsageError(

@@ -111,7 +111,7 @@ class LabelSettings(LabelColumns):
 
     @property
     def has_origin(self) -> bool:
-        """Otherwise it only names the groups, for the labels of the labelling page."""
+        """Whether it says where labels come from, and does not only name their groups."""
         return bool(self.file or self.folders or self.dicom_tag or self.label_column)
 
     @property
@@ -166,7 +166,7 @@ class Job(Settings):
 
     @property
     def sole_target(self) -> str:
-        """What that file calls the only target, so that its rows never pass to another column."""
+        """The only target's name in ``edits_file``, so that its rows never pass to another one."""
         columns = self.labels.label_column if self.labels else ()
         return columns[0] if len(columns) == 1 else ""
 
@@ -206,7 +206,7 @@ class Job(Settings):
         return labels.model_copy(update={k: v for k, v in named.items() if v != getattr(labels, k)})
 
     @model_validator(mode="after")
-    def _spares_the_source(self) -> Self:
+    def _store_is_outside_the_source(self) -> Self:
         for place in filter(None, (self.images.source, self.images.masks)):
             if Path(place).is_relative_to(self.store):
                 raise ValueError(f"`store` must not be, or contain, {place}")
@@ -229,6 +229,8 @@ class Job(Settings):
         return job
 
     def to_table(self) -> dict[str, Any]:
-        """What the user set, with absolute paths, less shell lines: they can hold secrets."""
+        """Return what the user set, with absolute paths. The prologue can hold secrets, and is left
+        out.
+        """
         shell = {"cluster": {"prologue"}}
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=shell)

@@ -72,9 +72,10 @@ def write_job(
     recipe: str | None = None,
     overrides: Iterable[str] = (),
 ) -> list[str]:
-    """``images`` and ``labels`` are the user's settings, with None for those to be proposed.
+    """Write the job file, and return what to tell the user.
 
-    Returns what to tell the user. Nothing is written if a setting or the given table cannot work.
+    ``images`` and ``labels`` are the user's settings, with None for those to be proposed. Nothing
+    is written if a setting or the given table cannot work.
     """
     for override in overrides:
         if not override.startswith("labels."):
@@ -125,7 +126,7 @@ def _written(value: Any) -> str:
 
 
 def _from_job(place: str, job: Path) -> str:
-    """Relative to the job file for what lies beneath it, so that the two can move together."""
+    """Make a path relative if it lies beneath the job file, so that the two can move together."""
     if locations.is_s3(place):
         return place
     path, folder = Path(os.path.abspath(place)), Path(os.path.abspath(job)).parent

@@ -13,7 +13,7 @@ from texture_core.locations.s3_client import client, s3_faults
 
 _SCHEME = "s3://"
 _DOWNLOADS = 5
-"""Attempts at a download that breaks off. boto3 repeats only requests that get no answer."""
+"""A download that breaks off is tried this often. boto3 repeats only unanswered requests."""
 _LARGEST_PART = 1 << 28
 _in_flight: set[object] = set()
 

@@ -20,7 +20,7 @@ from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
 _ATTEMPTS = 11
-"""For a busy server. The pauses between them add up to about half a minute."""
+"""A busy server is tried this often. The pauses add up to about half a minute."""
 _ATTEMPTS_IN_OUTAGE = 4
 _OUTAGE_SECONDS = 120
 _BUSY = {409, 429, 500, 502, 503, 504}
@@ -29,7 +29,7 @@ _ADVICE = "Check the address, the network and the AWS settings"
 
 
 def client() -> Any:
-    """One for each process, since a fork must not share sockets, and for each environment."""
+    """Return the client of this process and its AWS settings. A fork must not share sockets."""
     settings = tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
     return _client(os.getpid(), settings)
 
@@ -62,14 +62,14 @@ def _client(process: int, settings: tuple[tuple[str, str], ...]) -> Any:
         raise OSError(errno.EIO, f"{error}. {_ADVICE}") from None
     events = made.meta.events
     attempts = core.get_config_variable("max_attempts") or _ATTEMPTS
-    events.register_first("needs-retry.s3", _Patience(attempts).pause)
+    events.register_first("needs-retry.s3", _Backoff(attempts).pause)
     events.register("before-parse.s3.ListObjectsV2", _take_objects)
     events.unregister("before-call.s3", handlers.add_expect_header)  # a round trip for each write
     return made
 
 
 @dataclass
-class _Patience:
+class _Backoff:
     """How long to wait for a busy server. boto3 alone gives up within seconds."""
 
     attempts: int

@@ -11,7 +11,7 @@ from texture_core.locations import s3
 
 
 def open_s3(location: str, block: int) -> BinaryIO:
-    """An object of up to one block takes one request."""
+    """Open an object, which is fetched a block at a time. A small one takes a single request."""
     head, size = s3.read_part(location, 0, block)
     if len(head) == size:
         return io.BytesIO(head)

@@ -39,15 +39,19 @@ class Collected:
     expired_snapshots: int
     freed_bytes: int
     waiting_bytes: int
-    """Dead, but spared for now by the grace period or a running job."""
+    """The bytes that are unused, but kept for now for the grace period or a running job."""
     compacted: bool = True
-    """False when the disk was too full for that."""
+    """False when the disk was too full to compact the store."""
 
 
 def collect(
     files: Files, grace: timedelta, map: Map = map_here, *, unused_features: bool = False
 ) -> Collected:
-    """Readers and runs that began within ``grace``, and runs with a heartbeat, are spared."""
+    """Compact the store, and delete what is unused.
+
+    Whatever may be needed by a live run, or by a reader or run that began within ``grace``, is
+    kept.
+    """
 
     def compacted(snapshot: Snapshot) -> Snapshot:
         draft = snapshots.current_format(files, snapshot)
@@ -77,8 +81,8 @@ def _collect(
     A receipt that outlasts that snapshot can be adopted, and then vanish. So its segments are
     spared whatever becomes of it: it was read here before, or its author counts as running.
     """
-    rivals = _Rivals(files, run)
-    cutoff = rivals.cutoff(rivals.started[run] - grace.total_seconds())
+    others = _OtherRuns(files, run)
+    cutoff = others.cutoff(others.started[run] - grace.total_seconds())
     for entry in list(files.walk(receipts.FOLDER)):
         if _RECEIPT.fullmatch(entry.path) and entry.modified < cutoff:
             files.delete(entry.path)
@@ -86,7 +90,7 @@ def _collect(
 
     snapshot = _publish(files, run, tidy)
     published = snapshots.manifests(files)[snapshot.number].modified
-    cutoff = _Rivals(files, run, since=rivals).cutoff(published - grace.total_seconds())
+    cutoff = _OtherRuns(files, run, since=others).cutoff(published - grace.total_seconds())
     expired = _expire(files, cutoff)
 
     named = segments_by_table(files, snapshot.placing_tables, map)
@@ -114,10 +118,10 @@ def _size(entries: list[Entry]) -> int:
     return sum(entry.size for entry in entries)
 
 
-class _Rivals:
+class _OtherRuns:
     """The other runs that are at work, or have been at any time ``since`` an earlier look."""
 
-    def __init__(self, files: Files, own_run: str, since: _Rivals | None = None) -> None:
+    def __init__(self, files: Files, own_run: str, since: _OtherRuns | None = None) -> None:
         self.started = runs.start_times(files)
         records = {run: runs.load(files, run) for run in self.started if run != own_run}
         self._states = {
@@ -132,7 +136,10 @@ class _Rivals:
         ]
 
     def cutoff(self, latest: float) -> float:
-        """Ages are by the store's own clock, which may not be this machine's."""
+        """Return ``latest``, or the start of a working run if that is earlier.
+
+        Times are by the store's own clock, which may not be this machine's.
+        """
         return min([latest, *(self.started[run] for run in self._working)])
 
 

@@ -30,7 +30,7 @@ _FEW_IMAGES = 64
 
 
 def compact(files: Files, families: Collection[str] | None, partition: Partition) -> Partition:
-    """``families`` are the feature columns to keep; None keeps them all."""
+    """Compact one partition. ``families`` are the feature columns to keep, or None for all."""
     items = read_table(files, partition.items)
     if families is not None:
         unused = [c for c in columns_of(items) if c not in PLANES and c not in families]
@@ -61,6 +61,7 @@ def _compacted(files: Files, table: pa.Table) -> pa.Table:
 
 
 def _wasteful(files: Files, distinct: pa.Table, column: str) -> list[int]:
+    """Name the segments that hold unused rows, and the small ones that could be joined."""
     names, segment = np.unique(places_in(distinct, column)[:, 0], return_inverse=True)
     lengths = plane_shapes(distinct, column).clip(1).prod(axis=1) if column in PLANES else None
     holed, small = [], defaultdict(list)

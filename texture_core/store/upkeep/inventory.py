@@ -15,11 +15,11 @@ from texture_core.store.tables.rows import read_table
 from texture_core.tasks import Map
 
 Segments = dict[str, Integers]
-"""Their names, by column."""
+"""The names of some segments, by column."""
 
 
 def segments_by_table(files: Files, tables: Sequence[str], map: Map) -> dict[str, Segments | None]:
-    """None for a table that is damaged or gone."""
+    """Return the segments that each table points to, or None for one that is damaged or gone."""
     return dict(zip(tables, map("list-segments", partial(_named, files), tables), strict=True))
 
 

@@ -88,9 +88,10 @@ def _check(files: Files, pieces: Sequence[Piece]) -> dict[str, Damage]:
     found = {}
     for piece in pieces:
         try:
-            read_blob(files, piece) if isinstance(piece, str) else Segment(
-                files, *piece
-            ).checked_shard()
+            if isinstance(piece, str):
+                read_blob(files, piece)
+            else:
+                Segment(files, *piece).checked_shard()
         except DamagedStoreError as error:
             found[error.path] = Damage(error.problem)
         except OSError as error:
@@ -143,7 +144,10 @@ def repair(files: Files, run: str, found: Verification, map: Map = map_here) -> 
 def _without(
     files: Files, stack: bool, lost: frozenset[str], partition: Partition
 ) -> list[Partition]:
-    """Nothing if its own tables are lost: its files then look new to the next run."""
+    """Return the partition without the lost pieces.
+
+    If its own tables are lost, nothing is returned, and its files look new to the next run.
+    """
     if lost & {partition.files, partition.items}:
         return []
 
@@ -169,7 +173,7 @@ def _without(
 
 
 def _newest_readable(files: Files, found: Verification) -> Snapshot:
-    """Without any readable table, what a manifest says of the recipe is still worth keeping."""
+    """Return the newest snapshot that can be read. Failing that, at least the recipe is kept."""
     readable = [
         snapshot
         for number in reversed(found.snapshots)
