@@ -105,14 +105,17 @@ def test_a_series_past_the_limit_is_refused_from_its_headers(tmp_path):
         read_plane(str(tmp_path), volumes=True)
 
 
-def test_a_folder_that_is_given_is_its_series(tmp_path):
+def test_a_folder_that_is_given_is_its_series(tmp_path, monkeypatch):
     for number, (folder, prefix) in enumerate([("a", "A"), ("b", "A"), ("b", "B")]):
         write_series(tmp_path / folder, body(number), number, prefix)
     given = [tmp_path / "a", *sorted((tmp_path / "b").iterdir())]
+    opened, open_binary = [], survey.open_binary
+    monkeypatch.setattr(survey, "open_binary", lambda p, n: opened.append(p) or open_binary(p, n))
     found = find([(path, None) for path in given], ReadOptions(volumes=True))
     assert [one.prefix + one.name for one in found] == [
         f"{tmp_path}/{n}" for n in ("a", "b/A0", "b/B0")
     ]
+    assert len(opened) <= 6 + 2 * 13  # the second folder's headers, once for each series
     with pytest.raises(UsageError, match=r"several DICOM series.*A0"):
         read_plane(str(tmp_path / "b"), volumes=True)
 

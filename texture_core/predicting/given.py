@@ -20,7 +20,7 @@ from texture_core.inputs.item import BlankPart
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.folder import OpenImage
 from texture_core.inputs.sources.opening import open_given
-from texture_core.inputs.sources.series import is_whole_source
+from texture_core.inputs.sources.series import is_whole_source, paths_of
 from texture_core.inputs.sources.source import OpenFile
 
 _READ_ERRORS = ImageError, OSError, MemoryError
@@ -138,6 +138,8 @@ def _at(
     """``joined`` collects the images that are made of several files, so that each comes once."""
     location = file_of(name)
     selector = name.removeprefix(location)
+    if os.path.abspath(location) + selector in joined:
+        return
     pattern = options.name_pattern
     if not (locations.is_s3(location) or os.path.exists(location)):
         channels = glob(escape(location).replace("[*]", "*")) if pattern and pattern.joins else []
@@ -165,6 +167,8 @@ def _at(
                 yield Given(file.name, partial(source.open, file), before, selector, is_named)
             if file.members:
                 joined.add(image)
+            if file.note and only:  # A shell may give every slice, and each would list them all.
+                joined.update(locations.join(source.root, p) + selector for p in paths_of(file))
         start = listing.rest
 
 

@@ -71,7 +71,14 @@ class SeriesWalk(Walk):
 
     def visit_series_of(self, path: str) -> bool:
         """List the series that has this slice, under its first file. False if none has it."""
-        for entry in self.entries_in(split(path)[0]).values() if self._may_be_slice(path) else ():
+        if not self._may_be_slice(path):
+            return False
+        from texture_core.inputs.images.formats.dicom.survey import survey
+
+        (own,) = survey([locations.join(self.tree.root, path)])
+        if not (own.place or own.kind == "damaged"):  # Then its neighbours need not be opened.
+            return False
+        for entry in self.entries_in(split(path)[0]).values():
             if entry.members and path in entry.paths:
                 if self.holds(entry.paths[0]):
                     self._take(entry.paths[0], entry)
