@@ -30,6 +30,9 @@ from texture_core.store.tables.items import holds, usable
 if TYPE_CHECKING:
     from texture_core.inputs.sources.source import OpenFile
 
+_PARTS = {"pixels": (PIXELS, "usable"), "mask": (MASKS, "masked"), "colour": (COLOUR, "colour")}
+"""For each part of a plane, its stored column and the flag of the rows that have it."""
+
 
 class StoredImages(Store):
     _last_read: Mapping[str, Plane] = {}
@@ -40,7 +43,7 @@ class StoredImages(Store):
         >>> open_store("job.toml").pixels("rough/0.png").shape
         (32, 32)
         """
-        return np.asarray(self._array(image_id, PIXELS, "pixels", "usable"))
+        return np.asarray(self._array(self.item(image_id), "pixels"))
 
     def mask(self, image_id: str) -> NDArray[np.bool_] | None:
         """Which of an image's ``pixels`` were measured, or None if all were.
@@ -48,7 +51,7 @@ class StoredImages(Store):
         >>> print(open_store("job.toml").mask("rough/0.png"))
         None
         """
-        return self._array(image_id, MASKS, "mask", "masked")
+        return self._array(self.item(image_id), "mask")
 
     def colour(self, image_id: str) -> NDArray[Any] | None:
         """An image's red, green and blue as a (3, H, W) array, or None if it is gray.
@@ -56,7 +59,7 @@ class StoredImages(Store):
         >>> print(open_store("job.toml").colour("rough/0.png"))
         None
         """
-        return self._array(image_id, COLOUR, "colour", "colour")
+        return self._array(self.item(image_id), "colour")
 
     def plane(self, image_id: str, mask: object = None) -> Plane:
         """An image's pixels, mask, colour and grid together, as ``read_images`` gives them.
@@ -67,8 +70,7 @@ class StoredImages(Store):
         (32, 32)
         """
         self._refuse_ambiguous(image_id, mask)
-        arrays = self.pixels(image_id), self.mask(image_id), self.colour(image_id)
-        return _as_plane(self.item(image_id), *arrays)
+        return self._whole(self.item(image_id))
 
     def slice(self, image_id: str, z: int | None = None) -> Plane:
         """One slice of a volume, without fetching the others. Any other image comes whole.
@@ -80,9 +82,7 @@ class StoredImages(Store):
         """
         item = self.item(image_id)
         if not (depth := item["depth"][0].as_py()):
-            return _as_plane(
-                item, self.pixels(image_id), self.mask(image_id), self.colour(image_id)
-            )
+            return self._whole(item)
         z = item["shown_slice"][0].as_py() if z is None else z
         if not 0 <= z < depth:
             raise UsageError(f"{image_id} has the slices 0 to {depth - 1}, and no slice {z}")
@@ -178,9 +178,12 @@ class StoredImages(Store):
         items = rows.recent_table(self.files, partition.items)
         return usable(items.filter(pc.equal(items["id"], image_id)))
 
-    def _array(self, image_id: str, column: str, part: str, flag: str) -> NDArray[Any] | None:
-        """The stored ``column``, or else that ``part`` of its plane if its row has the ``flag``."""
-        item = self.item(image_id)
+    def _whole(self, item: pa.Table) -> Plane:
+        return _as_plane(item, *(self._array(item, part) for part in _PARTS))
+
+    def _array(self, item: pa.Table, part: str) -> NDArray[Any] | None:
+        """That part of its plane, from the store or else from the source."""
+        column, flag = _PARTS[part]
         stored = next(read_planes(self.files, item, column))
         is_unkept = stored is None and item[flag][0].as_py()
         return getattr(self._from_source(item), part) if is_unkept else stored
