@@ -57,7 +57,6 @@ def test_a_table_is_counted_by_the_rows_that_name_an_image(tmp_path):
         ("id,label\nA17,a\nA18,b\n", "no row names an image"),
         ("path,label\nIM1.dcm,a\n", "fits 2 images"),
         ("path,label\n1.png,a\n1.png,b\n", "keep one"),
-        ("path,label\n1.png,\n", "is blank"),
         ("path,label\n1.png,a\np/IM1,b\nq/IM1,a|b\n", "labels.separator"),
     ],
 )

@@ -79,6 +79,22 @@ def test_mistakes_are_refused_and_change_nothing(page):
     assert page.classes() == {"a": 1, "b": 0}
 
 
+def test_an_image_that_has_gone_does_not_cost_the_others_their_labels(page):
+    page.give(["gone.png", "down/a_0.png"], "a")
+    assert page.classes() == {"a": 1}
+
+
+def test_one_correction_leaves_the_sample_and_its_folds_as_they_were(page, monkeypatch):
+    monkeypatch.setattr("texture_core.labelling.views.MAX_ROWS", 60)
+    for kind in ("across", "down"):
+        page.give([i.id for i in page.view("all", where={"sort": kind}, count=70).items], kind)
+    before = page._now()
+    page.give(page._collection.names(before.training[:1]), "down")
+    after = page._now()
+    _, was, now = np.intersect1d(before.training, after.training, return_indices=True)
+    assert len(was) >= 58 and np.abs(before.links[was] - after.links[now]).max() <= 2
+
+
 def test_the_first_offers_show_every_kind_even_a_rare_one(page):
     offered = page.offers()
     assert {*map(kind_of, offered.items)} == {*SIZES}

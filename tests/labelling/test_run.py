@@ -9,9 +9,12 @@ import zarr
 
 from tests.support import layouts
 from tests.support.in_process import without_cluster
-from tests.support.project import CLASSES, Project, cli, texture, wait_until
+from tests.support.project import CLASSES, ROUGHNESS, Project, cli, texture, wait_until
 from texture_core.errors import UsageError
 from texture_core.labelling.labeller import Labeller
+from texture_core.learning.evaluation.protocols import plan
+from texture_core.learning.examples import Examples
+from texture_core.learning.settings import EvaluationSettings
 
 
 @pytest.fixture(autouse=True)
@@ -110,6 +113,76 @@ def test_the_sites_of_a_well_that_the_plate_map_lacks_are_one_group(project):
     page.give(ids, "across")
     project.run()
     assert len(ids) == 2 and project.open().items()["group"].value_counts().tolist() == [2] * 12
+
+
+def test_a_blank_table_leads_from_init_to_the_page(project):
+    project.label(
+        *(f"{c}/{k}.png,,p{k}" for c in CLASSES for k in range(6)), header="path,label,group"
+    )
+    options = "--images", project.images, "--labels", project.folder / "labels.csv"
+    assert "texture-core label" in cli("init", project.folder / "new.toml", *options).out
+    assert "no model yet" in notes(project.run())
+    page = Labeller(project.job)
+    for label in CLASSES:
+        page.give(names(label, range(3)), label)
+    assert project.run()["classes"] == {"across": 3, "down": 3}
+    assert project.open().items().loc["down/0.png", "group"] == "p0"
+
+
+@pytest.mark.parametrize(
+    "protocol", ["k-fold", "per-class", "split", "leave-one-out", "resubstitution"]
+)
+def test_no_protocol_scores_a_picked_image_or_splits_a_group(protocol):
+    rows = np.arange(80)
+    kinds, links, picked = np.array(CLASSES)[rows % 2], rows // 4, rows % 3 == 0
+    settings = EvaluationSettings(protocol=protocol, per_class=5)
+
+    def planned(picked):
+        known = kinds, links, links.astype(str), rows >= 60
+        return plan(Examples(np.empty((80, 0)), (), *known, picked=picked), rows[:60], settings, 0)
+
+    assert planned(picked).splits
+    for train, test in planned(picked).splits:
+        assert picked[train].any() and not picked[test].any()
+        assert not {*links[train]} & {*links[test]}
+    none = planned(rows >= 0)
+    assert not none.splits and "picked on the labelling page" in none.notes[0]
+
+
+def test_the_positive_class_follows_a_rename_into_compare_and_the_report(project):
+    page = opened(project.configure(evaluation={"positive": "down"}))
+    page.rename_class("down", "<b>tall")
+    assert project.run()["evaluation"]["binary"]["positive"] == "<b>tall"
+    assert "nested" in cli("compare", project.job, "--family", ROUGHNESS["kind"], "--json").json
+    cli("report", project.job, report := project.folder / "report.html")
+    assert "&lt;b&gt;tall" in report.read_text() and "<b>tall" not in report.read_text()
+
+
+def test_a_finding_is_corrected_and_the_others_stay(project):
+    listed = [f"{c}/{k}.png,{c}{'|odd' * (k % 2)}" for c in CLASSES for k in range(6)]
+    project.label(*listed).configure(labels={"file": "labels.csv", "separator": "|"})
+    page = opened(project, "odd")
+    page.give(["down/0.png"], "yes")
+    with pytest.raises(UsageError, match="yes or no"):
+        page.give(["down/2.png"], "maybe")
+    assert "1 corrected" in notes(project.run())
+    row = project.open().items().loc["down/0.png"]
+    assert [*row[["across_label", "down_label", "odd_label"]]] == ["no", "yes", "yes"]
+
+
+def test_a_borrowed_model_of_several_targets_is_tested_on_the_random_labels(project):
+    listed = [f"{c}/{k}.png,{c},{'ab'[k % 2]}" for c in CLASSES for k in range(6)]
+    project.label(*listed, header="path,kind,side")
+    project.configure(labels={"file": "labels.csv", "label_column": ["kind", "side"]}).run()
+    cli("export", project.job, "model", project.folder / "model.npz")
+    project.configure(store="other.zarr", labels=None, features=None, model={"from": "model.npz", "trust": True})
+    page = opened(project, "kind")
+    assert page.classes() == {"across": 0, "down": 0}
+    page.give(["down/0.png"], "down"), page.undo()
+    assert project.run()["targets"].keys() == {"kind", "side"}
+    rows = (f"{c}/{k}.png,{c},{'random' * (k < 4)},kind" for c in CLASSES for k in range(6))
+    Path(page.path).write_text("\n".join(["id,label,chosen,target", *rows]))
+    assert project.run()["targets"]["kind"]["evaluation"]["images"] == 8
 
 
 def test_picked_images_alone_give_a_model_and_no_accuracy(project):

@@ -135,9 +135,10 @@ def _compare(
     blocks = tuple(replace(block, name=_candidate(block.name)) for block in examples.blocks)
     examples = replace(examples, blocks=blocks)
     folds = folds_on_workers("compare", files, vectors, examples, cluster, journal)
-    comparison = comparing.compare(
-        examples, method.model, measured.evaluation(job.evaluation), folds
-    )
+    evaluation = measured.evaluation(job.evaluation)
+    positive = labelled.positive(target, training, evaluation)  # `run` has refused an unknown one
+    evaluation = evaluation.model_copy(update={"positive": positive})
+    comparison = comparing.compare(examples, method.model, evaluation, folds)
     if left_out := len(training.table) - len(table):
         note = f"Left out because some family cannot measure them: {left_out:,} labelled images."
         comparison = comparison.model_copy(update={"notes": [*comparison.notes, note]})

@@ -128,7 +128,9 @@ def _tried(trial: Trial, labels: Table) -> list[str]:
     unmatched = sum(file.classes().values()) - sum(classes.values())
     blank = classes.pop("", 0)
     found = f"Classes: {classes_with_counts(classes)}."
-    if settings.continuous or settings.separator or len(settings.label_column) > 1:
+    if not classes:
+        found = "It gives no label yet. `texture-core label` lets you give them in the browser."
+    elif settings.continuous or settings.separator or len(settings.label_column) > 1:
         found = f"Rows with labels: {sum(classes.values()):,}."
     elif settings.classes:
         found += f" Only {' and '.join(settings.classes)} will be trained on."

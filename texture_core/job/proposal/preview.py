@@ -110,9 +110,9 @@ class Preview:
             classes = labels.classes(selected)
         else:
             classes = labels.classes()
-        if not any(classes):
+        if not classes:
             with naming(labels.location):
-                raise UsageError("the label of every image is blank")
+                raise UsageError("no row names an image")
         return classes
 
 

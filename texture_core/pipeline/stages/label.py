@@ -24,6 +24,7 @@ from texture_core.inputs.labels.selector import Selector, select_all
 from texture_core.inputs.labels.targets import NO, Cells, Kind
 from texture_core.inputs.labels.text import is_filled, plain
 from texture_core.job.schema import Job, LabelSettings
+from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.edits import lay_over
 from texture_core.pipeline.stages.training_set import TrainingSet
@@ -57,6 +58,21 @@ class Labelled:
     blank: int = 0
     unused_columns: list[str] = field(default_factory=list)
     remarks: tuple[str, ...] = ()
+    renamed: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each target, the new names that the labelling page has given to classes."""
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the table names images, and leaves all their classes to be filled in."""
+        has_classes = Kind.CLASSES in self.targets.values()
+        return bool(self.blank) and has_classes and not _has_label(self.table).any()
+
+    def positive(
+        self, target: str, training: TrainingSet, settings: EvaluationSettings
+    ) -> str | None:
+        """What the job's positive class is called now, or None if this target lacks it."""
+        new_name = self.renamed.get(target, {}).get(settings.positive or "")
+        return next(filter(training.has_label, (settings.positive, new_name)), None)
 
     def training(self, target: str | None) -> TrainingSet:
         if target not in self.targets or target is None:
@@ -135,7 +151,7 @@ def label(files: Files, draft: Snapshot, job: Job, request: Request, cluster: Cl
     }
     targets = found.targets
     if edits and not settings.has_origin:
-        targets = dict.fromkeys(edits.targets or [""], Kind.CLASSES)
+        targets = dict.fromkeys(edits.targets or ([] if job.model.origin else [""]), Kind.CLASSES)
         given |= {target_field("label", target): "" for target in targets}
     given |= {target_field("listed", t): given[target_field("label", t)] for t in targets}
     labelled = rows.changed(candidates, **given)
@@ -160,6 +176,7 @@ def label(files: Files, draft: Snapshot, job: Job, request: Request, cluster: Cl
         found.blank,
         found.unused_columns,
         notes,
+        {t: edits.renamed(t or job.sole_target) for t in targets} if edits else {},
     )
 
 

@@ -50,7 +50,8 @@ def choose_models(
 ) -> ChosenModels:
     draft, borrowed = labelled.draft, request.method.borrowed
     # A table that has never given a label may be there for its groups, beside the page's labels.
-    is_begun = request.edits and all(
+    is_on_page = request.edits or (labelled.is_blank and not draft.models)
+    is_begun = is_on_page and all(
         is_page_work(files, m, labelled, t) for t, m in draft.models.items()
     )
     if job.labels and not (borrowed or is_begun):
@@ -67,8 +68,9 @@ def choose_models(
             request.edits and is_page_work(files, standing, labelled, plan.target)
         ):
             return choose(files, draft, plan, learn, cluster)
-        if request.edits and (lack := plan.training.lack):
-            remarks.append(about(plan.target, f"There is no model yet: {lack}"))
+        if is_on_page and (lack := plan.training.lack):
+            advice = "`texture-core label JOB` gives labels."
+            remarks.append(about(plan.target, f"There is no model yet: {lack} {advice}"))
             return None
         return Choice(learn(plan).but(held_back=None))
 
@@ -117,12 +119,12 @@ def training_plans(
             if target in rare or target in labelled.targets
         }
     # The positive class is for the targets that have it. If none does, evaluation refuses it.
-    owners = [name for name, each in sets.items() if each.has_label(job.evaluation.positive)]
+    positives = {t: labelled.positive(t, each, job.evaluation) for t, each in sets.items()}
     gathered: dict[str, Any] = {}
     for target, training in sets.items():
         evaluation = job.evaluation
-        if owners and target not in owners:
-            evaluation = evaluation.model_copy(update={"positive": None})
+        if any(positives.values()):
+            evaluation = evaluation.model_copy(update={"positive": positives[target]})
         plan = TrainingPlan(target, training, method, evaluation, labelled.unused_columns, gathered)
         if target not in rare or is_guarded(standing.get(target), plan, request.job_key, options):
             yield plan
