@@ -1,4 +1,4 @@
-"""A simulated user of the labelling page: ``labelling.py DATA [SET...]``, or ``--items 100000``.
+"""A simulated user of the labelling page: ``labelling.py DATA [SET...]``.
 
 DATA holds ``radiographs`` and ``plankton``, each with ``images/`` and a ``labels.csv``. The user
 labels every image that is offered, the random ones too. ``--work`` keeps the stores for next time.
@@ -9,8 +9,6 @@ from __future__ import annotations
 import argparse
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from itertools import islice
@@ -18,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import zarr
 from commands import print_table
 from quality import read_labels
 from timing import limit_threads
@@ -29,31 +26,6 @@ from texture_core.job.method import resolve_method
 from texture_core.labelling.labeller import Labeller
 from texture_core.learning.examples import Examples, link
 from texture_core.learning.predictor import Predictor
-
-TIMED = """
-import json, resource, sys, time
-from texture_core.labelling.labeller import Labeller
-page, times = Labeller(sys.argv[1]), {}
-items = page.offers().items
-times["starting, and the first offers"] = time.time() - float(sys.argv[2])
-def timed(name, call):
-    start = time.perf_counter()
-    result = call()
-    times[name] = max(times.get(name, 0), time.perf_counter() - start)
-    return result
-def keypress():
-    page.give([item.id for item in items if int(item.id) % 4 == 0], "0")
-    return page.offers().items
-for batch in range(40):
-    for kind in range(1, 4):
-        page.give([item.id for item in items if int(item.id) % 4 == kind], str(kind))
-    items = timed("a keypress, and the next batch (the slowest of 40)", keypress)
-timed("progress", page.progress), timed("clusters", page.clusters)
-for view, of in dict(predicted="0", unsure="", unfamiliar="", doubtful="", similar="0").items():
-    timed(view, lambda: page.view(view, of))
-page.refresh(), page.offers()
-print(json.dumps([times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6]))
-"""
 
 
 def job_in(folder: Path, source: Path, seed: int = 0, rest: str = "") -> Path:
@@ -126,35 +98,15 @@ def finding(whole: Path, truth: pd.Series) -> list[str]:
     return [f"{f(looks):.0f} against {f(chance):.0f}" for f in (np.median, np.mean)]
 
 
-def scale(work: Path, count: int) -> None:
-    """On a stack of small textures of four kinds, under a quick family with over 256 values."""
-    if not (stack := work / f"{count}.zarr").exists():
-        array = zarr.create_array(stack, shape=(count, 16, 16), chunks=(4000, 16, 16), dtype="u1")
-        random = np.random.default_rng(0)
-        for start in range(0, count, 4000):
-            noise = random.integers(0, 128, (min(4000, count - start), 16, 16), np.uint8)
-            for kind in range(4):
-                noise[kind::4] += np.roll(noise[kind::4], divmod(kind + 1, 3), (1, 2))
-            array[start : start + 4000] = noise
-    job = job_in(work / str(count), stack, rest='[[features]]\nkind = "layout"')
-    command = [sys.executable, "-c", TIMED, str(job), str(pd.Timestamp.now("UTC").timestamp())]
-    times, peak = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    lines = [[name, f"{seconds:.2f} s"] for name, seconds in times.items()]
-    print_table([f"{count:,} items", ""], [*lines, ["peak memory", f"{peak:.2f} GB"]])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", default=["radiographs", "plankton"])
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--items", type=int, help="time the page on so many items instead")
     parser.add_argument("--work", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work, lines = options.work or Path(scratch), []
-        if options.items:
-            return scale(work, options.items)
         limit_threads()
         for name in options.sets:
             table = read_labels(options.data / name).set_index("path")
@@ -163,7 +115,7 @@ def main() -> None:
             lines.append([name, *found[0], *found[1]])
     offers = "10 offers a class against 15 random labels"
     header = [f"{offers}: on a quarter set aside", "on the rest of the collection"]
-    return print_table(["Set", *header, "Looks to find 1%, against chance: median", "mean"], lines)
+    print_table(["Set", *header, "Looks to find 1%, against chance: median", "mean"], lines)
 
 
 if __name__ == "__main__":

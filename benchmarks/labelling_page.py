@@ -2,11 +2,13 @@
 
 python benchmarks/labelling_page.py [N [FOLDER]]
 
+The store's search vectors are as wide as any, so its memory is that of a real one.
 A FOLDER keeps the store for another time. Every wait ends when the pictures have been loaded.
 """
 
 from __future__ import annotations
 
+import shutil
 import statistics
 import sys
 import tempfile
@@ -15,8 +17,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import quantiles
 from commands import command, gigabytes, peak_memory, print_table, write_job
-from crops import CHEAP, LABELS, write_stack
+from crops import LABELS, write_stack
 from timing import setting
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -64,7 +67,9 @@ def main(count: str = "100000", kept: str = "") -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(kept or scratch).absolute()
         if not (job := folder / f"{count}.toml").exists():
-            write_job(job, write_stack(folder / f"{count}-stack.zarr", int(count)), CHEAP)
+            stack = write_stack(folder / f"{count}-stack.zarr", int(count), quantiles.SIDE)
+            shutil.copy(quantiles.__file__, folder)
+            write_job(job, stack, '[[features]]\nkind = "quantiles:Quantiles"')
         job.with_suffix(".labelling.csv").unlink(missing_ok=True)
         command("run", job, "--workers", 2)
         print_table([f"{int(count):,} images", ""], measure(job).items())
