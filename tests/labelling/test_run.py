@@ -175,7 +175,9 @@ def test_a_borrowed_model_of_several_targets_is_tested_on_the_random_labels(proj
     project.label(*listed, header="path,kind,side")
     project.configure(labels={"file": "labels.csv", "label_column": ["kind", "side"]}).run()
     cli("export", project.job, "model", project.folder / "model.npz")
-    project.configure(store="other.zarr", labels=None, features=None, model={"from": "model.npz", "trust": True})
+    project.configure(
+        store="other.zarr", labels=None, features=None, model={"from": "model.npz", "trust": True}
+    )
     page = opened(project, "kind")
     assert page.classes() == {"across": 0, "down": 0}
     page.give(["down/0.png"], "down"), page.undo()

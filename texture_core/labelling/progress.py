@@ -89,10 +89,12 @@ def progress(known: Known, others: Floats, counts: dict[str, int], items: int) -
         advice = f"These classes need more labels: {', '.join(few[:5])}{', ...' * (len(few) > 5)}."
     if labelled == items:
         advice = "Every image has a label."
-    basis = f"The accuracy is scored on {len(scored):,} images that were not picked for being hard"
+    said = [f"It is scored on {len(scored):,} images that chance or the job's own labels chose."]
     if lacking := len(np.unique(known.codes)) - len(np.unique(codes)):
-        basis += f", which leave out {lacking:,} of the classes"
-    return Progress(items, labelled, len(scored), curve, levelled, f"{basis}. {advice}")
+        said.append(f"They leave out {lacking:,} of the classes.")
+    if len(known.codes) < labelled:
+        said.append(f"The page learns from {len(known.codes):,} of the labels.")
+    return Progress(items, labelled, len(scored), curve, levelled, " ".join([*said, advice]))
 
 
 def _held_out(known: Known, sizes: list[int]) -> tuple[Integers, Flags]:

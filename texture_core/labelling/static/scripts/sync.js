@@ -10,6 +10,7 @@ const PAUSE = 700;
 
 let seen;
 let resting;
+let isCatchingUp = false;
 
 /** Labels are brought up to date. Predictions stay, so that what is accepted is what was seen. */
 export async function refreshItems() {
@@ -29,8 +30,9 @@ export async function refreshItems() {
 function catchUpSoon() {
   clearTimeout(resting);
   resting = setTimeout(async () => {
-    if (state.loading || state.pending.length) return catchUpSoon();
+    if (state.loading || state.pending.length || isCatchingUp) return catchUpSoon();
     const { version } = state.job;
+    isCatchingUp = true;
     try {
       await refreshItems().catch((failure) => (failure.status === 400 ? load() : Promise.reject()));
       update({ progress: await call("progress") });
@@ -38,6 +40,7 @@ function catchUpSoon() {
     } catch {
       // The next poll shows the cause, and tries again.
     }
+    isCatchingUp = false;
   }, PAUSE);
 }
 
@@ -52,7 +55,7 @@ export async function poll() {
     if (!job.ready) return;
     if (!before.ready) resume();
     else if (wasOut && state.error) load();
-    if (job.version !== seen) catchUpSoon();
+    if (job.version !== seen && !isCatchingUp) catchUpSoon();
   } catch (failure) {
     update({ outage: failure });
   }

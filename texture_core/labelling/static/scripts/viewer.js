@@ -86,7 +86,7 @@ async function fetchWanted() {
   const query = { ...wanted };
   [asked, isFetching] = [JSON.stringify(query), true];
   try {
-    showImage({ ...(await fetchPixels(query)), id: query.id });
+    showImage({ ...(await fetchPixels(query)), id: query.id, wide: query.wide });
   } catch (failure) {
     image = null;
     write($("screen-note"), failure.message);
@@ -101,7 +101,8 @@ onUpdate(() => {
   if (!item) return close();
   if (item.id !== wanted.id) Object.assign(wanted, { id: item.id, slice: -1 });
   fetchWanted();
-  $("screen").ariaBusy = state.loading || (isFetching && image?.id !== item.id);
+  const isOutdated = image?.id !== item.id || image.wide !== wanted.wide;
+  $("screen").ariaBusy = state.loading || (isFetching && isOutdated);
   $("sheet").hidden = $("contrast").hidden = $("facts").hidden = !image;
   $("edge").style.display = state.outline ? "" : "none";
   $("outline").hidden = !image?.masked;
