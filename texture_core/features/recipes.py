@@ -92,7 +92,7 @@ _RADIOMICS = Recipe((Feature(Radiomics(bins=32)),), _DEFAULT.model)
 
 RECIPES: Mapping[str, Recipe] = {
     "default": _DEFAULT,
-    "hybrid": Recipe((*_DEFAULT.features, Feature(Network())), _DEFAULT.model),
+    "hybrid": Recipe((*_DEFAULT.features, Feature(Network(), weight=1.25)), _DEFAULT.model),
     "cells": _CELLS,
     "radiomics": _RADIOMICS,
     "shape-texture": _SHAPE_TEXTURE,
