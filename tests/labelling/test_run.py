@@ -254,6 +254,16 @@ def test_each_target_has_its_own_rows(project):
     assert labels(project)["down/0.png"] == "down"
 
 
+def test_an_open_page_follows_the_job_to_another_column(project):
+    listed = [f"{c}/{k}.png,{c},{'ab'[k % 2]}" for c in CLASSES for k in range(6)]
+    project.label(*listed, header="path,kind,side")
+    page = opened(project.configure(labels={"file": "labels.csv", "label_column": "kind"}))
+    project.configure(labels={"file": "labels.csv", "label_column": "side"}).run()
+    page.refresh()
+    page.give(["down/0.png"], "b")
+    assert project.run()["classes"] == {"a": 5, "b": 7}
+
+
 @pytest.mark.parametrize("kind", ["objects", "tiles", "stack", "element", "beside the images"])
 def test_every_kind_of_item(project, kind):
     images, settings = {"source": "images"}, None

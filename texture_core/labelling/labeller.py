@@ -58,7 +58,8 @@ class Labeller:
     """
 
     def __init__(self, job: str | os.PathLike[str], target: str | None = None) -> None:
-        self.job, self._wanted, self._lock = load_job(job), target, RLock()
+        self._job_file, self._wanted, self._lock = os.path.abspath(job), target, RLock()
+        self.job = load_job(job)
         assert self.job.edits_file
         self.path = self.job.edits_file
         """Where the labels are saved."""
@@ -111,7 +112,10 @@ class Labeller:
 
     @_alone
     def refresh(self) -> None:
-        """Show the newest snapshot. Changes can still be undone."""
+        """Show the newest snapshot, under the job as it is now. Changes can still be undone."""
+        before, self.job = self.job, load_job(self._job_file)
+        if self.job.sole_target != before.sole_target:  # or labels would go to the old column
+            self._file = EditsFile(self.path, self.job.sole_target, self.job.shared)
         self._open(self.target)
 
     @_alone

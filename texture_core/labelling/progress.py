@@ -89,9 +89,11 @@ def progress(known: Known, others: Floats, counts: dict[str, int], items: int) -
         advice = f"These classes need more labels: {', '.join(few[:5])}{', ...' * (len(few) > 5)}."
     if labelled == items:
         advice = "Every image has a label."
-    said = [f"It is scored on {len(scored):,} images that chance or the job's own labels chose."]
+    said = [f"It is scored on {len(scored):,} images that were not picked for being hard."]
     if lacking := len(np.unique(known.codes)) - len(np.unique(codes)):
         said.append(f"They leave out {lacking:,} of the classes.")
+    if len(np.unique(known.links)) > 0.9 * len(known.links):
+        said.append("It takes them to be independent, since few share a group.")
     if len(known.codes) < labelled:
         said.append(f"The page learns from {len(known.codes):,} of the labels.")
     return Progress(items, labelled, len(scored), curve, levelled, " ".join([*said, advice]))
