@@ -95,7 +95,11 @@ def finding(whole: Path, truth: pd.Series) -> list[str]:
         looks.append(next(k for k, name in enumerate(ids, 1) if name in rare.index))
         order = np.random.default_rng(0).random((2000, len(others) + len(rare))).argsort(axis=1)
         chance.append((order < len(rare)).argmax(axis=1) + 1)
-    return [f"{f(looks):.0f} against {f(chance):.0f}" for f in (np.median, np.mean)]
+    again = np.random.default_rng(0).choice(looks, (1000, len(looks)))  # for standard errors
+    return [
+        f"{f(looks):.0f} (±{f(again, axis=1).std():.0f}) against {f(chance):.0f}"
+        for f in (np.median, np.mean)
+    ]
 
 
 def main() -> None:

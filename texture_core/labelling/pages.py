@@ -27,7 +27,7 @@ class Item:
     """In the view of doubtful labels, the class that the image looks like."""
     confidence: float | None
     reason: str = ""
-    """Why it is offered: ``random``, ``typical``, ``unsure`` or ``unfamiliar``."""
+    """Why it is offered: ``random``, ``unsure`` or ``unfamiliar``."""
 
 
 @dataclass(frozen=True)
