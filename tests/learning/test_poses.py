@@ -94,6 +94,15 @@ def test_a_class_that_is_another_turned_is_its_twin():
     assert twins_among(rows(0), LETTERS) == []
 
 
+def test_twins_do_not_hide_how_rare_a_class_is():
+    is_turned = (np.arange(len(LETTERS)) % 9 == 0) & (LETTERS == "F")
+    features, labels = rows(1 * is_turned), np.where(is_turned, "turned F", LETTERS)
+    assert twins_among(features, labels)
+    settings = ModelSettings(classifier="linear"), EvaluationSettings(protocol="none")
+    bias = fit(examples_of(features, labels), *settings).model.calibration.bias
+    assert bias[3] < bias[0] < bias[1]
+
+
 def test_turns_are_still_undone_where_polarity_is_the_label():
     labels = np.arange(len(LETTERS)) % 2
     found = trained(rows(labels * 4), labels).predict(rows(labels * 4 + 1)[TEST])

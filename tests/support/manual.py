@@ -14,6 +14,7 @@ import shlex
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.support.project import ROOT, cli
 from tests.support.services import PATH, serving
@@ -39,7 +40,7 @@ def follow(page, places=None, in_this_process=True):
         text = text.replace(written, str(real))
     blocks = _BLOCK.findall(text)
     assert any(language == "sh" for language, _, _ in blocks)
-    with ExitStack() as exits:
+    with ExitStack() as exits, patch.dict(os.environ, PATH=PATH):  # hints name the command
         shell = _Shell(exits, in_this_process)
         for language, title, body in blocks:
             if title:

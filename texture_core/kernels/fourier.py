@@ -1,4 +1,4 @@
-"""Filtering square planes through the FFT, 16 columns at a time.
+"""Filtering square planes through the FFT, a vector of columns at a time.
 
 A library FFT spends most of its time shuffling values within registers, and its results must go to
 memory before anything can use them. Here a plane is cut into *strips* of ``WIDTH`` columns, with

@@ -60,13 +60,20 @@ def standardised(examples: Examples, rows: Integers) -> Floats | None:
     return scaled
 
 
-def fit_calibrated(classifier: Classifier, enough: int) -> tuple[Scorer, Calibration, Floats]:
-    """The scorer, its calibration, and the held-out scores that the calibration rests on."""
+def fit_calibrated(
+    classifier: Classifier, enough: int, real: Targets | None = None
+) -> tuple[Scorer, Calibration, Floats]:
+    """The scorer, its calibration, and the held-out scores that the calibration rests on.
+
+    Where the sample ends in added rows, ``real`` has the targets of those before them. Only they
+    show how common each class is.
+    """
     scorer, scores = classifier.fit_balanced(enough)
-    sample = classifier.sample
+    targets = real or classifier.sample.targets
+    scores = scores[: len(targets)]
     verified = not np.isnan(scores).all()
-    basis = scores if verified else scorer(sample.vectors)
-    return scorer, Calibration.fit(basis, sample.targets, verified=verified), scores
+    basis = scores if verified else scorer(classifier.sample.vectors)[: len(targets)]
+    return scorer, Calibration.fit(basis, targets, verified=verified), scores
 
 
 def _without_idle_blocks(
@@ -138,8 +145,7 @@ class Predictor:
             if twins:
                 sample = _with_twins(sample, twins, examples.features[rows], reduction)
             classifier = CLASSIFIERS[settings.classifier](sample, settings)
-            scorer, calibration, scores = fit_calibrated(classifier, enough)
-            return cls(classes, reduction, scorer, calibration, scores[: len(rows)], poses)
+            return cls(classes, reduction, *fit_calibrated(classifier, enough, targets), poses)
         regressor = CLASSIFIERS[settings.for_numbers().classifier](sample, settings)
         scorer, scores = regressor.fit(), regressor.held_out_scores(enough)
         intervals = Intervals.fit(scores, examples.values[rows], targets.links)
