@@ -1,5 +1,8 @@
 """Failures that users can act on. Any other exception is a bug, and keeps its traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class TextureError(Exception):
     """An expected failure. The message gives the cause and, where there is one, the remedy.
@@ -40,3 +43,12 @@ class WorkerMismatch(TextureError):
 
 class DiskFullError(TextureError):
     """The store cannot take another byte."""
+
+
+@contextmanager
+def prefixed(subject: str, kind: type[TextureError]) -> Iterator[None]:
+    """Put ``subject``, unless it is blank, before the message of any error of this ``kind``."""
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{subject}: {error}" if subject else str(error)) from None

@@ -16,9 +16,9 @@ from texture_core.errors import ImageError, UsageError
 from texture_core.features import RECIPES, Columns, Family, Grid, extract, for_objects
 from texture_core.features.image import as_mask
 from texture_core.inputs.images.frames import both
-from texture_core.inputs.images.named import as_series
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.given import as_series
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.settings import unknown
 

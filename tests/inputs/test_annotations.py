@@ -9,7 +9,7 @@ from skimage.draw import polygon2mask
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.geojson import COVER, Drawing
-from texture_core.inputs.labels.items import Items, Outline
+from texture_core.inputs.labels.items import Items, SourceInfo
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import one_array
@@ -95,17 +95,17 @@ def test_a_folder_has_a_file_for_each_slide(tmp_path):
     ids = [f"{name}@x{k % 5}0y0" for k, name in enumerate(files)]
     items = Items(one_array(ids), one_array(files), boxes=np.tile(TILES, (3, 1)))
 
-    labels = open_labels(str(tmp_path), LabelColumns(), Outline(tiles=True))
+    labels = open_labels(str(tmp_path), LabelColumns(), SourceInfo(tiles=True))
     found = labels.match(items, examples=items, stack_length=None)
     assert found.table.label.dropna().to_dict() == {1: "T", 6: "S"}
     assert found.unmatched == ["q.geojson"]
     assert np.flatnonzero(labels.selector(items)).tolist() == [0, 1, 5, 6]
 
-    one = open_labels(str(tmp_path / "q.geojson"), LabelColumns(), Outline(tiles=True))
+    one = open_labels(str(tmp_path / "q.geojson"), LabelColumns(), SourceInfo(tiles=True))
     with pytest.raises(UsageError, match="named after no image"):
         one.check(Items.of_files([]), examples=items, stack_length=None)
     with pytest.raises(UsageError, match=r"images\.tile"):
-        open_labels(str(tmp_path), LabelColumns(), Outline())
+        open_labels(str(tmp_path), LabelColumns(), SourceInfo())
 
 
 @pytest.mark.parametrize(
@@ -120,4 +120,4 @@ def test_a_folder_has_a_file_for_each_slide(tmp_path):
 def test_a_file_without_classes_is_refused(tmp_path, text, message):
     (tmp_path / "a.geojson").write_text(text)
     with pytest.raises(UsageError, match=message):
-        open_labels(str(tmp_path / "a.geojson"), LabelColumns(), Outline(tiles=True))
+        open_labels(str(tmp_path / "a.geojson"), LabelColumns(), SourceInfo(tiles=True))

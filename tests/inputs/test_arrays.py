@@ -13,7 +13,7 @@ from pydicom import uid
 from tests.inputs.samples import GRAY, LUMINANCE, RGB, WORDS, dicom, only, planes, stack
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import axes
-from texture_core.inputs.images.formats.zarr import open_zarr
+from texture_core.inputs.images.formats.zarr import checking_chunks
 from texture_core.inputs.images.reading import read_images
 
 
@@ -163,7 +163,7 @@ def test_nested_chunks_that_the_metadata_does_not_declare(tmp_path):
     (path / ".zarray").write_text(json.dumps(metadata))
     assert_array_equal(planes(path), stack(2))
     absent = []
-    assert_array_equal(open_zarr(str(path), absent.append)[...], stack(2))
+    assert_array_equal(checking_chunks(zarr.open_array(path), absent.append)[...], stack(2))
     assert not absent
 
 

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.items import Items, Outline
+from texture_core.inputs.labels.items import Items, SourceInfo
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import one_array
@@ -34,7 +34,7 @@ def join(tmp_path):
             (path := tmp_path / "labels.csv").write_text(table.replace(" / ", "\n"))
         tags, objects = tags or {}, any("@" in name for name in ids)
         tiles = any("@x" in name for name in ids)
-        outline = Outline("/mnt/images", pattern, tuple(tags), objects and not tiles, tiles)
+        outline = SourceInfo("/mnt/images", pattern, tuple(tags), objects and not tiles, tiles)
         labels = open_labels(str(path), LabelColumns(**settings), outline)
         files = [name.partition("@")[0].partition("#")[0] for name in ids]
         select, unread = (

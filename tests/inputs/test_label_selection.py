@@ -13,7 +13,7 @@ import pytest
 
 from texture_core.errors import UsageError
 from texture_core.inputs.item import Item
-from texture_core.inputs.labels.items import Items, Outline
+from texture_core.inputs.labels.items import Items, SourceInfo
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import one_array, positions
@@ -41,7 +41,7 @@ def opened(tmp_path):
     def run(text, **columns):
         (tmp_path / "labels.csv").write_text(text, encoding="utf-8")
         location = str(tmp_path / "labels.csv")
-        return open_labels(location, LabelColumns(**columns), Outline("/mnt/scans"))
+        return open_labels(location, LabelColumns(**columns), SourceInfo("/mnt/scans"))
 
     return run
 
@@ -180,7 +180,7 @@ def test_blank_rows_are_counted(opened, tmp_path):
     ids = series(["0", "1", "2"])
     table = opened("path,label\n0,a\n1, \n2\n9,\n,\n")
     np.save(tmp_path / "a.npy", [1, np.nan, np.nan])
-    array = open_labels(str(tmp_path / "a.npy"), LabelColumns(), Outline("stack.zarr"))
+    array = open_labels(str(tmp_path / "a.npy"), LabelColumns(), SourceInfo("stack.zarr"))
     for labels in (table, array):
         assert labels.match(items(ids), examples=items(["0"]), stack_length=3).blank == 2
     with pytest.raises(UsageError, match="only label a Zarr stack"):

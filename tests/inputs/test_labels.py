@@ -8,7 +8,7 @@ import pytest
 import zarr
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.items import Items, Outline
+from texture_core.inputs.labels.items import Items, SourceInfo
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import LabelColumns
 from texture_core.texts import one_array
@@ -30,7 +30,7 @@ def match(tmp_path):
             path = tmp_path / "labels.csv"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         files = [re.sub(r"#\d+$", "", name) for name in ids]
-        labels = open_labels(str(path), LabelColumns(**columns), Outline("/mnt/scans"))
+        labels = open_labels(str(path), LabelColumns(**columns), SourceInfo("/mnt/scans"))
         length = len(ids) if all(map(str.isdigit, ids)) else None
         items = Items(one_array(ids), one_array(files))
         found = labels.match(items, examples=Items.of_files(ids[:1]), stack_length=length)

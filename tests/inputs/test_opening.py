@@ -13,7 +13,7 @@ from pydicom import uid
 
 from tests.inputs.samples import GRAY, INSIDE, RGB, dicom, item, only, planes, stack
 from texture_core.inputs.images import formats
-from texture_core.inputs.images.frames import decoding
+from texture_core.inputs.images.guards import decoding
 from texture_core.inputs.images.reading import open_image
 from texture_core.inputs.options import ReadOptions
 

@@ -20,7 +20,7 @@ from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources import bucket as bucket_module
-from texture_core.inputs.sources import disk, stack_blocks
+from texture_core.inputs.sources import disk, stack_run
 from texture_core.inputs.sources.opening import open_source
 from texture_core.inputs.sources.source import File
 from texture_core.locations import s3
@@ -520,7 +520,7 @@ def test_a_damaged_or_vanished_chunk_of_a_stack_is_never_read_as_blank(tmp_path)
 def test_a_deep_chunk_is_decoded_once_for_its_runs_unless_it_changes(tmp_path, monkeypatch):
     planes = stack_of(4000)
     array = zarr.create_array(tmp_path, data=planes, chunks=planes.shape)
-    source, decoded = opened(tmp_path), counting(monkeypatch, stack_blocks, "checking_chunks")
+    source, decoded = opened(tmp_path), counting(monkeypatch, stack_run, "checking_chunks")
     runs = source.list("", None, 9999).files
     read = [plane.pixels for run in runs for plane in read_all(source, run)]
     np.testing.assert_array_equal(read, planes)

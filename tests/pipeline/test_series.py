@@ -18,8 +18,8 @@ from texture_core import TextureFeatures, read_images
 from texture_core.errors import ImageError, UsageError
 from texture_core.inputs.images import formats
 from texture_core.inputs.images.formats.dicom import slices, survey
-from texture_core.inputs.images.named import read_plane
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.given import read_plane
 from texture_core.predicting.given import find
 
 pytestmark = pytest.mark.usefixtures("in_process")

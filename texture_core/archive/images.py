@@ -17,10 +17,10 @@ from texture_core import locations
 from texture_core.archive.tables import Store
 from texture_core.errors import ImageError, UsageError
 from texture_core.features import Grid
-from texture_core.inputs.images.named import file_of, read_plane
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import Part
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.given import file_of, read_plane
 from texture_core.store.manifest import Partition
 from texture_core.store.places import read_planes, read_slice
 from texture_core.store.segments import COLOUR, MASKS, PIXELS, PLANES

@@ -148,8 +148,8 @@ def inspect(
     ] = False,
 ) -> None:
     """Draw every stage of both papers' methods for one image."""
-    from texture_core.inputs.images.named import read_plane
     from texture_core.inputs.side_files import STAGES_SUFFIX
+    from texture_core.inputs.sources.given import read_plane
     from texture_core.inputs.sources.tree import ZARR_MARKERS
     from texture_core.reports.inspection import write_stages
 

@@ -9,6 +9,8 @@ from texture_core.errors import ImageError
 
 MOST_PARTS = 400_000
 """The objects or tiles of one file, whose rows a worker holds all at once."""
+ID_PARTS = r"(?s)^(?P<file>.*?)(?P<plane>#\d+)?(?P<part>@(?:\d+|x\d+y\d+))?$"
+"""Splits a text that a user wrote as an id. A file's own name may end in the same way."""
 _LOOKS_LIKE_A_PLANE = re.compile(r"#\d+$")
 
 

@@ -31,11 +31,11 @@ _OneMaskValue = StrictInt | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 MaskValue = _OneMaskValue | Annotated[tuple[_OneMaskValue, ...], Field(min_length=1)]
 
 
-def wanted_values(mask_value: MaskValue | None) -> tuple[int | str, ...]:
-    """``mask_value`` as a list, however it was given."""
-    if mask_value is None:
+def wanted_values(setting: int | str | tuple[int | str, ...] | None) -> tuple[int | str, ...]:
+    """``mask_value`` or ``channel`` as a tuple, whether it has no value, one or several."""
+    if setting is None:
         return ()
-    return mask_value if isinstance(mask_value, tuple) else (mask_value,)
+    return setting if isinstance(setting, tuple) else (setting,)
 
 
 class ReadOptions(Settings):

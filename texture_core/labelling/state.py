@@ -12,14 +12,13 @@ from texture_core.archive.archive import Archive
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.edits import RANDOM, Edit, Edits
 from texture_core.inputs.labels.targets import NO, YES
-from texture_core.inputs.labels.text import encode
 from texture_core.job.schema import Job
 from texture_core.labelling.collection import Collection
 from texture_core.learning.arrays import Flags, Integers
 from texture_core.settings import unknown
 from texture_core.store.tables import rows
 from texture_core.store.tables.results import LabelRow, of_target
-from texture_core.texts import Texts, one_array, positions
+from texture_core.texts import Texts, encode, one_array, positions
 
 
 def stored_labels(archive: Archive) -> pa.Table:

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from texture_core.inputs.labels.edits import Edits
-from texture_core.inputs.labels.text import plain
 from texture_core.inputs.sources.name_pattern import RENAMED
 from texture_core.labelling.collection import Collection
 from texture_core.labelling.model import MAX_ROWS, QuickModel
@@ -20,7 +19,7 @@ from texture_core.learning.examples import link
 from texture_core.learning.search.similarity import DIMENSIONS, near_duplicates
 from texture_core.pipeline.stages.training_set import links_of
 from texture_core.store.tables import rows
-from texture_core.texts import positions
+from texture_core.texts import plain, positions
 
 _REFERENCES = 128
 

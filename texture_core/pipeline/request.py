@@ -10,9 +10,9 @@ from typing import Any
 
 from texture_core.errors import TextureError, UsageError
 from texture_core.features import Feature
-from texture_core.inputs.labels.assigning import LabelFile
 from texture_core.inputs.labels.edits import Edits, read_edits
-from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.items import SourceInfo
+from texture_core.inputs.labels.label_file import LabelFile
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.options import READER_VERSION
 from texture_core.inputs.sources.channel_choice import by_name, find_channels
@@ -72,7 +72,7 @@ def resolve(files: Files, job: Job, options: RunOptions, latest: Snapshot, run: 
     source, images, labels = source_of(job, method), job.images, job.labels
     label_file = None
     if labels and labels.file and options.until.reaches(Stage.TRAIN):
-        label_file = open_labels(labels.file, labels, Outline.of(source, method.options))
+        label_file = open_labels(labels.file, labels, SourceInfo.of(source, method.options))
 
     base = snapshots.current_format(files, latest)
     limits = job.cluster.model_dump(mode="json", include={"timeout", "memory", "workers"})

@@ -14,12 +14,11 @@ import numpy as np
 
 from texture_core import locations
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images.named import file_of
 from texture_core.inputs.images.reading import Plane, open_image, path_or_array
 from texture_core.inputs.item import BlankPart
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.folder import OpenImage
-from texture_core.inputs.sources.opening import open_given
+from texture_core.inputs.sources.given import file_of, open_given
 from texture_core.inputs.sources.series import is_whole_source, paths_of
 from texture_core.inputs.sources.source import OpenFile
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from texture_core.inputs.labels.keys import gist
+from texture_core.inputs.labels.keys import header_key
 from texture_core.inputs.wells import COLUMN, ROW, ROW_NAMES, WELL, well_place
 from texture_core.reports.colours import Rgb, as_hex, class_colours, number_colours
 from texture_core.reports.thumbnails import data_address
@@ -29,7 +29,7 @@ def plate_keys(names: Sequence[str]) -> list[str]:
 
 
 def _named(names: Sequence[str], *gists: str) -> list[str]:
-    return [name for name in names if gist(name) in gists][:1]
+    return [name for name in names if header_key(name) in gists][:1]
 
 
 @dataclass(frozen=True)

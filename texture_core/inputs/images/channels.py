@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from texture_core.errors import ImageError
 from texture_core.inputs.images.colour import gray, is_coloured
 from texture_core.inputs.images.frames import Array, Frame
+from texture_core.inputs.options import wanted_values
 
-_COLOURS = {"red": 0, "green": 1, "blue": 2, "r": 0, "g": 1, "b": 2}
+COLOURS = {"red": 0, "green": 1, "blue": 2, "r": 0, "g": 1, "b": 2}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def pick_channels(
         if len(names) > 1:
             raise ImageError(f"{_describe(names)}; choose one or a list with images.channel")
         return [Pick()]
-    return [_pick(one, names) for one in (wanted if isinstance(wanted, tuple) else (wanted,))]
+    return [_pick(one, names) for one in wanted_values(wanted)]
 
 
 def _pick(wanted: int | str, names: tuple[str, ...]) -> Pick:
@@ -44,8 +45,8 @@ def _pick(wanted: int | str, names: tuple[str, ...]) -> Pick:
             return Pick(matches[0])
         if name.isdecimal():
             return _pick(int(name), names)
-        if len(names) == 1 and name in _COLOURS:
-            return Pick(colour=_COLOURS[name])
+        if len(names) == 1 and name in COLOURS:
+            return Pick(colour=COLOURS[name])
     elif len(names) == 1 and wanted < 3:
         return Pick(colour=wanted, needs_colour=wanted > 0)
     elif wanted < len(names):

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from texture_core.errors import ImageError
 from texture_core.inputs.images.channels import pick_channels
 from texture_core.inputs.images.cutting import Cutter
-from texture_core.inputs.images.frames import FrameIndex, Series, check_size
+from texture_core.inputs.images.frames import FrameIndex, Series
+from texture_core.inputs.images.guards import check_size
 from texture_core.inputs.images.levels import Level
 from texture_core.inputs.images.mask_file import MaskFile
 from texture_core.inputs.images.plane import Plane

@@ -13,7 +13,8 @@ from texture_core.errors import ImageError
 from texture_core.features import Grid
 from texture_core.inputs.images.channels import pick_channels
 from texture_core.inputs.images.colour import rgb, upright
-from texture_core.inputs.images.frames import Array, Box, Mask, both, check_size
+from texture_core.inputs.images.frames import Array, Box, Mask, both
+from texture_core.inputs.images.guards import check_size
 from texture_core.inputs.images.levels import Level
 from texture_core.inputs.images.mask_file import MaskFile
 from texture_core.inputs.images.normalise import (
@@ -119,14 +120,14 @@ class Cutter:
         mask = self._masks.tile(self._position, level.shape, box) if self._masks else None
         if mask is not None and not mask.any():
             raise BlankPart("the tile lies outside the mask")
-        landmark = self._landmark  # which fails the whole slide if no tile can be read
+        sample = self._sample_tile  # which fails the whole slide if no tile can be read
         try:
             decoded = self._region(box)
         except ImageError as error:
             raise OwnFault(str(error)) from None
         if self._is_blank(decoded):
             raise BlankPart("the tile is blank")
-        plane = self._plane(decoded, mask, level.tile(box), landmark)
+        plane = self._plane(decoded, mask, level.tile(box), sample)
         if plane.mask is not None and not plane.mask.any():
             raise BlankPart("the tile has no valid pixels")
         return plane
@@ -140,7 +141,7 @@ class Cutter:
         return is_blank(tile.channels, lambda: self._darkest)
 
     @cached_property
-    def _landmark(self) -> Array | None:
+    def _sample_tile(self) -> Array | None:
         """A tile by which the slide's copies can be known."""
         return next((tile.values for tile in self._probes() if not self._is_blank(tile)), None)
 

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import errno
-import io
-import logging
 import os
-import threading
-import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Any, BinaryIO, Literal, cast
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from texture_core.errors import ImageError, TextureError
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.images.stacks import Stack
 
@@ -31,16 +24,10 @@ Content = Literal["picture", "segments", "label map", "dose", "layers"]
 """Only a picture is measured. Layers are Slicer's segments, and the rest are DICOM objects."""
 
 _NEARLY_SQUARE = 0.01  # so small a difference is not worth the blur of resampling
-_warnings_lock = threading.RLock()
-# While a decoder is at work, this holds the faults that its file has met.
-_read_faults: ContextVar[list[OSError] | None] = ContextVar("read_faults", default=None)
-# These libraries log their complaints, header text included. Other callers keep their logs.
-for _library in ("imagecodecs", "pydicom", "tifffile"):
-    logging.getLogger(_library).addFilter(lambda record: _read_faults.get() is None)
 
 
 @dataclass(frozen=True)
-class OpenFile:
+class InputFile:
     """An open file, and what a reader must know before it decodes anything."""
 
     location: str
@@ -153,123 +140,9 @@ def both(first: Mask | None, second: Mask | None) -> Mask | None:
     return first & second
 
 
-def oblongness(height: float, width: float) -> float:
+def pixel_aspect(height: float, width: float) -> float:
     """A frame's ``aspect``, for pixels with these sides."""
     return 1.0 if abs(height / width - 1) <= _NEARLY_SQUARE else height / width
-
-
-def check_size(height: int, width: int, max_pixels: int, remedy: str = "") -> None:
-    if height < 1 or width < 1:
-        raise ImageError(f"the image is empty ({width} x {height} pixels)")
-    if height * width > max_pixels:
-        raise ImageError(
-            f"{width} x {height} pixels is over the limit of {max_pixels:,}; "
-            f"{remedy}raise images.max_pixels if the size is real"
-        )
-
-
-def check_block(values: int, max_pixels: int) -> None:
-    """Refuse a tile, page or chunk that can only be decoded whole and is far over a plane."""
-    if values > max(4 * max_pixels, 1 << 26):
-        raise ImageError(
-            f"the file stores {values:,} values in one block, too many to decode at once; "
-            "save it in smaller blocks or raise images.max_pixels"
-        )
-
-
-def check_dtype(dtype: np.dtype[Any]) -> None:
-    if dtype.kind not in "buif":
-        raise ImageError(f"values of type {dtype.name} are not intensities; save real numbers")
-
-
-def damaged(format: str, cause: str) -> ImageError:
-    return ImageError(f"damaged {format} file ({cause}); copy or export it again")
-
-
-def cut_short(format: str) -> ImageError:
-    return damaged(format, "truncated: it ends before its pixels do")
-
-
-@contextmanager
-def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
-    """Blame the file for what a decoder raises. Wrap library calls only, so our bugs stay bugs.
-
-    ``quote=False`` withholds the library's words, which may repeat a confidential header.
-    A fault that may pass is raised as itself, even if the decoder swallows or rewraps it.
-    """
-    outer = _read_faults.get()
-    faults = [] if outer is None else outer
-    token = _read_faults.set(faults)
-    try:
-        yield
-    except Exception as error:
-        if fault := faults[0] if faults else _passing_cause(error):
-            raise fault from None
-        if isinstance(error, TextureError | ImportError):
-            raise
-        words = str(error).partition("\n")[0][:200] if quote else ""
-        raise damaged(format, words or f"the decoder raised {type(error).__name__}") from None
-    finally:
-        _read_faults.reset(token)
-    if faults:
-        raise faults[0]
-
-
-def watched(file: BinaryIO) -> BinaryIO:
-    """The same file, whose faults ``decoding`` hears of whatever a decoder does with them."""
-    return cast(BinaryIO, _WatchedFile(file))
-
-
-class _WatchedFile(io.BufferedIOBase):
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-
-    def read(self, size: int | None = -1) -> bytes:
-        return cast(bytes, self._noting(self._file.read, size))
-
-    def readinto(self, buffer: Any) -> int:
-        return cast(int, self._noting(self._file.readinto, buffer))  # type: ignore[attr-defined]
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return cast(int, self._noting(self._file.seek, offset, whence))
-
-    def tell(self) -> int:
-        return self._file.tell()
-
-    @staticmethod
-    def _noting(call: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return call(*arguments)
-        except OSError as error:
-            faults = _read_faults.get()
-            if faults is not None and error.errno != errno.EINVAL:
-                faults.append(error)
-            raise
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without warnings, which may quote a header. Their filters are global, hence the lock."""
-    with _warnings_lock, warnings.catch_warnings(action="ignore"):
-        yield
-
-
-def _passing_cause(error: BaseException | None) -> BaseException | None:
-    """Decoders raise OSError too: without a number, or by seeking to an absurd offset."""
-    if error is None or isinstance(error, MemoryError):
-        return error
-    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-        return error
-    return _passing_cause(error.__cause__)
-
-
-def read_array(file: BinaryIO, offset: int, count: int, dtype: np.dtype[Any], format: str) -> Array:
-    """``count`` uncompressed values, read straight into their array."""
-    values = np.empty(count, dtype)
-    file.seek(offset)
-    if file.readinto(values.view(np.uint8)) != values.nbytes:  # type: ignore[attr-defined]
-        raise cut_short(format)
-    return values
 
 
 def interleaved(samples: Array, orientation: int = 1) -> Frame:
@@ -284,7 +157,7 @@ def interleaved(samples: Array, orientation: int = 1) -> Frame:
     )
 
 
-def measured(series: Series, sides: Sequence[float | None], unit: float | None) -> Series:
+def with_voxel_size(series: Series, sides: Sequence[float | None], unit: float | None) -> Series:
     """With the depth, height and width that a microscope gives its voxels, as far as it does.
 
     ``unit`` is in millimetres. Without one, the sides only give a volume its proportions.

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from texture_core.errors import ImageError
+from texture_core.inputs.images.channels import COLOURS
 from texture_core.inputs.images.formats.axes import guess_axes, series_along
-from texture_core.inputs.images.frames import Array, Series, check_dtype
+from texture_core.inputs.images.frames import Array, Series
+from texture_core.inputs.images.guards import check_dtype
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 
 
@@ -29,7 +31,7 @@ def picture_series(
         axes = _axes_of(values, channel_axis, len(listed))
     series = series_along(axes, values.shape, np.ma.getdata(values).__getitem__)
     count = 3 if "S" in axes else len(series.channels)
-    colours = ("red", "green", "blue", "r", "g", "b") if "S" in axes else ()
+    colours = COLOURS if "S" in axes else ()
     can_choose = all(c < count if isinstance(c, int) else c in (None, *colours) for c in listed)
     if count == len(listed) and not can_choose:
         wanted = tuple(range(count)) if isinstance(wanted, tuple) else None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 
-from texture_core.errors import ImageError
+from texture_core.errors import ImageError, prefixed
 from texture_core.inputs.images.formats import open_series
 from texture_core.inputs.images.frames import Box, Frame, Series
 from texture_core.inputs.images.stacks import Stack
@@ -21,7 +21,7 @@ def open_joined(
     """As ``open_series``, for a location by the name of each channel."""
     pictures = {}
     for name, location in files.items():
-        with _blaming(name):
+        with prefixed(f"channel {name}", ImageError):
             format, found = open_series(location, opened, max_pixels, tags)
             pictures[name] = [_own_channel(one) for one in found if one.content == "picture"]
     (first, model), *others = pictures.items()
@@ -37,11 +37,11 @@ def open_joined(
 
 def _stacked(names: tuple[str, ...], layers: tuple[Series, ...]) -> Series:
     def read(frame: int, channel: int) -> Frame:
-        with _blaming(names[channel]):
+        with prefixed(f"channel {names[channel]}", ImageError):
             return layers[channel].read(frame, 0)
 
     def region(frame: int, channel: int, box: Box) -> Frame:
-        with _blaming(names[channel]):
+        with prefixed(f"channel {names[channel]}", ImageError):
             return regions[channel](frame, 0, box)
 
     def levels() -> list[Series]:
@@ -101,11 +101,3 @@ def _own_channel(series: Series) -> Series:
 def _sizes(pictures: list[Series]) -> str:
     sizes = [f"{s.count} of {s.shape[1]} x {s.shape[0]} pixels" for s in pictures if s.count]
     return ", ".join(sizes) or "no image"
-
-
-@contextmanager
-def _blaming(channel: str) -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        raise ImageError(f"channel {channel}: {error}") from None

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from functools import reduce
 from math import prod
 
 import numpy as np
 
-from texture_core.errors import ImageError
+from texture_core.errors import ImageError, prefixed
 from texture_core.inputs.images.colour import mask_samples
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import (
-    Array,
-    Box,
-    Frame,
-    FrameIndex,
-    Mask,
-    Series,
-    check_size,
-)
+from texture_core.inputs.images.frames import Array, Box, Frame, FrameIndex, Mask, Series
+from texture_core.inputs.images.guards import check_size, mask_mismatch
 from texture_core.inputs.images.levels import is_scaled_copy, nearest
 from texture_core.inputs.images.mask_values import above_zero, inside
 from texture_core.inputs.images.objects import label_image
@@ -132,10 +125,7 @@ class MaskFile:
         """The mask's pixels under a box. Only with tiles or levels may it have another scale."""
         may_differ = self._options.tile or self._options.level
         if own != shape and not (may_differ and is_scaled_copy(own, shape)):
-            raise ImageError(
-                f"the mask's shape {own} differs from the image's {shape} "
-                "(rows, columns); save the mask at the image's size"
-            )
+            raise mask_mismatch(own, shape)
         return np.ix_(*map(nearest, box, shape, own))
 
     def _decode(self, number: int) -> tuple[Series, Iterator[Frame]]:
@@ -184,9 +174,5 @@ def fitting_level(mask: Series, shape: tuple[int, int]) -> Series:
     return [mask, *(level for level in levels if level.shape[1] >= shape[1] - 1)][-1]
 
 
-@contextmanager
-def blaming_the_mask() -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        raise ImageError(f"cannot use the mask: {error}") from None
+def blaming_the_mask() -> AbstractContextManager[None]:
+    return prefixed("cannot use the mask", ImageError)

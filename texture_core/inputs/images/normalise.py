@@ -6,7 +6,8 @@ import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.features import Grid, Image
-from texture_core.inputs.images.frames import Array, Mask, both, check_dtype, check_size
+from texture_core.inputs.images.frames import Array, Mask, both
+from texture_core.inputs.images.guards import check_dtype, check_size, mask_mismatch
 from texture_core.inputs.options import ReadOptions
 
 _LEVELS = 4096  # a reduced plane's grid: rounding noise must not give flat regions a texture
@@ -28,10 +29,7 @@ def prepare(
     pixels = np.ascontiguousarray(pixels, _working_type(pixels.dtype))
     if mask is not None:
         if mask.shape != (height, width):
-            raise ImageError(
-                f"the mask's shape {mask.shape} differs from the image's {(height, width)} "
-                "(rows, columns); save the mask at the image's size"
-            )
+            raise mask_mismatch(mask.shape, (height, width))
         mask = np.ascontiguousarray(mask if mask.dtype == bool else np.nan_to_num(mask) != 0)
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
         pixels = fill_invalid(pixels, finite)

@@ -14,7 +14,7 @@ from texture_core.inputs.images.contents import Planes, Volumes
 from texture_core.inputs.images.cutting import Cutter
 from texture_core.inputs.images.dicom_tags import check_dicom_tag
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.images.frames import Array, Series, measured
+from texture_core.inputs.images.frames import Array, Series, with_voxel_size
 from texture_core.inputs.images.in_memory import mask_series, picture_series, unmasked
 from texture_core.inputs.images.joined import open_joined
 from texture_core.inputs.images.mask_file import open_mask
@@ -100,7 +100,7 @@ def read_images(
 def _planes(
     location: str, mask: str | None, options: ReadOptions, dicom_tag: str | None
 ) -> Iterator[Plane]:
-    from texture_core.inputs.images.named import as_series  # which lists through this module
+    from texture_core.inputs.sources.given import as_series
 
     with open_image(as_series(location, options), options, mask=mask, dicom_tag=dicom_tag) as image:
         yield from image.planes()
@@ -137,7 +137,7 @@ def open_image(
         else:
             format, (series, options) = "array", picture_series(image, options, channel_axis)
             if spacing:
-                series = [measured(series[0], (None, *spacing)[-3:], unit=1)]
+                series = [with_voxel_size(series[0], (None, *spacing)[-3:], unit=1)]
             if np.ma.is_masked(image):
                 mask = _within(unmasked(image, series[0]), mask)
         count = len(series[0].channels) if series else 0

@@ -12,17 +12,15 @@ import numpy as np
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.geojson import Drawing
-from texture_core.inputs.labels.items import Items, Outline, may_be_images, seem_images
-from texture_core.inputs.labels.links import Flags
+from texture_core.inputs.labels.items import Items, SourceInfo, may_be_images, seem_images
+from texture_core.inputs.labels.label_file import LabelFile, blaming_labels
 from texture_core.inputs.labels.matching import locate
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import PathSelector, Selector, first_of_each
 from texture_core.inputs.labels.targets import Cells
-from texture_core.inputs.labels.text import Positions, encode, is_filled
 from texture_core.inputs.options import LabelColumns
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Flags, Positions, Texts, encode, is_filled, one_array
 
 # QuPath names an image "a.svs - 20x", and scripts add "_annotations".
 _NOT_THE_SLIDE = re.compile(
@@ -69,11 +67,11 @@ class Annotations(LabelFile):
         digest: str,
         columns: LabelColumns,
         contents: Mapping[str, bytes],
-        outline: Outline,
+        info: SourceInfo,
     ) -> None:
         """``contents`` has each GeoJSON file by its name."""
         super().__init__(location, digest, columns)
-        if not (outline.objects or outline.tiles):
+        if not (info.objects or info.tiles):
             raise UsageError(
                 "annotations label parts of an image; set images.tile, or images.objects = true"
             )
@@ -82,13 +80,11 @@ class Annotations(LabelFile):
             raise UsageError("annotations have no columns; remove labels.label_column")
         names = [_slide_name(name) for name in contents]
         if len(names) == 1:  # The only file is about the only slide, whatever their names.
-            listed, is_all = outline.first_files
+            listed, is_all = info.first_files
             slides = one_array(listed).filter(seem_images(one_array(listed))).to_pylist()
             names = slides if is_all and len(slides) == 1 else names
-        drawings = [
-            Drawing.read(name, content, outline.objects) for name, content in contents.items()
-        ]
-        self._slides = _Slides(one_array(names), drawings, outline.source)
+        drawings = [Drawing.read(name, content, info.objects) for name, content in contents.items()]
+        self._slides = _Slides(one_array(names), drawings, info.source)
         if not self.classes():
             raise UsageError(
                 "no outline in it has a class; in QuPath, select each and use Set classification"
@@ -99,7 +95,7 @@ class Annotations(LabelFile):
         return self._slides
 
     def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
-        with naming(self.location):
+        with blaming_labels(self.location):
             found = self._locate(items, examples, are_read=True)
             planes = items.ids.filter(compute.match_substring_regex(items.endings[0], "#[1-9]"))
             if len(planes):
@@ -120,7 +116,7 @@ class Annotations(LabelFile):
         return replace(labels, unmatched=unmatched, notes=(note,) * bool(missed))
 
     def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
-        with naming(self.location):
+        with blaming_labels(self.location):
             names = list(self._classes(self._locate(files, examples, are_read=False) >= 0))
             nowhere = np.full(len(files), -1)
             cells = Cells(nowhere, one_array(names), np.ones(len(names), np.intp), is_typed=True)
@@ -129,7 +125,7 @@ class Annotations(LabelFile):
     def classes(self, files: Items | None = None) -> dict[str, int]:
         if files is None:
             return self._classes(np.ones(len(self._files), bool))
-        with naming(self.location):
+        with blaming_labels(self.location):
             return self._classes(self._slides.locate(files, are_read=False) >= 0)
 
     def _classes(self, chosen: Flags) -> dict[str, int]:

@@ -10,17 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images.frames import Array, decoding
-from texture_core.inputs.labels.assigning import LabelFile, naming
+from texture_core.inputs.images.frames import Array
+from texture_core.inputs.images.guards import decoding
 from texture_core.inputs.labels.items import Items
+from texture_core.inputs.labels.label_file import LabelFile, blaming_labels
 from texture_core.inputs.labels.reading import as_text, parsing
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import NumberSelector, Selector
 from texture_core.inputs.labels.targets import Cells
-from texture_core.inputs.labels.text import counted, encode, is_filled, tidy
 from texture_core.inputs.options import LabelColumns
-from texture_core.locations import zarr_store
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Texts, counted, encode, is_filled, one_array, tidy
 
 
 class LabelArray(LabelFile):
@@ -44,7 +43,7 @@ class LabelArray(LabelFile):
         return Labels.of({"label": cells}, items, self._columns)
 
     def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
-        with naming(self.location):
+        with blaming_labels(self.location):
             if stack_length is None:
                 raise UsageError(
                     "an array can only label a Zarr stack; use a table of path and label"
@@ -71,18 +70,15 @@ def from_npy(content: bytes) -> Texts:
 def from_zarr(location: str) -> Texts | None:
     """None when there is no Zarr array at ``location``."""
     import zarr
-    from zarr.errors import NodeNotFoundError, NodeTypeValidationError
 
-    from texture_core.inputs.images.formats.zarr import checking_chunks
+    from texture_core.inputs.images.formats.zarr import open_zarr
 
     try:
+        if not isinstance(array := open_zarr(location), zarr.Array):
+            return None
+        _check_shape(array.shape)
         with decoding("Zarr"):
-            try:
-                array = zarr.open_array(zarr_store(location), mode="r")
-            except (NodeNotFoundError, NodeTypeValidationError, FileNotFoundError):
-                return None
-            _check_shape(array.shape)
-            values = np.asarray(checking_chunks(array)[...])
+            values = np.asarray(array[...])
     except ImageError as error:
         raise UsageError(str(error)) from None
     return _texts(values)

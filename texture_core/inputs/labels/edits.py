@@ -15,8 +15,8 @@ from unicodedata import normalize
 import xxhash
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import naming
-from texture_core.inputs.labels.text import plain
+from texture_core.inputs.labels.label_file import blaming_labels
+from texture_core.texts import plain
 
 RANDOM = "random"
 """How the images were chosen that an accuracy may be scored on."""
@@ -101,7 +101,7 @@ class Edits:
 
         Rows that name no target are about ``sole``.
         """
-        with naming(location):
+        with blaming_labels(location):
             lines = _lines(content)
             _, header = next(lines)
             names = [next((c for c in _COLUMNS if plain(c) == plain(h)), None) for h in header]

@@ -15,9 +15,8 @@ from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.split_names import FOLD, TEST, TRAIN, UNLABELLED, VALIDATION
 from texture_core.inputs.labels.targets import Cells
-from texture_core.inputs.labels.text import encode, tidy
 from texture_core.inputs.options import LabelColumns
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Texts, encode, one_array, tidy
 
 
 @dataclass(slots=True)
@@ -58,7 +57,7 @@ def folder_cells(files: Texts) -> dict[str, Cells]:
             f"folders such as {' and '.join(map(repr, passed[:2]))} are splits or "
             "folds, and have no subfolder for each class; give the classes in labels.file"
         )
-    values.refuse_twins("folder", labels.unique())
+    values.refuse_two_spellings("folder", labels.unique())
 
     _descend(folders)
     _pass_splits([folder for folder in folders if not folder.role])

@@ -12,10 +12,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from texture_core.errors import UsageError
+from texture_core.errors import UsageError, prefixed
 from texture_core.inputs.labels.reading import parsing
-from texture_core.inputs.labels.text import tidy
-from texture_core.texts import one_array
+from texture_core.texts import one_array, tidy
 
 COVER = 0.75
 """The share of a tile that one class must have to itself."""
@@ -36,21 +35,16 @@ class Drawing:
     def read(cls, name: str, content: bytes, for_objects: bool) -> Drawing:
         """Unclassified outlines say nothing, and nor do lines and points."""
         shapes, classes, is_cell = [], [], []
-        try:
-            with parsing("GeoJSON"):
-                is_packed = content.startswith(b"\x1f\x8b")
-                for feature in _features(
-                    json.loads(gzip.decompress(content) if is_packed else content)
-                ):
-                    properties, geometry = feature.get("properties") or {}, feature["geometry"]
-                    label = _class_of(properties)
-                    if label is not None and geometry and "Point" not in geometry["type"]:
-                        kind = properties.get("objectType") or properties.get("object_type")
-                        is_cell.append(str(kind or feature.get("id")).lower() in _DETECTIONS)
-                        shapes.append(_area(shapely.geometry.shape(geometry)))
-                        classes.append(label)
-        except UsageError as error:
-            raise UsageError(f"{name}: {error}") from None
+        with prefixed(name, UsageError), parsing("GeoJSON"):
+            text = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+            for feature in _features(json.loads(text)):
+                properties, geometry = feature.get("properties") or {}, feature["geometry"]
+                label = _class_of(properties)
+                if label is not None and geometry and "Point" not in geometry["type"]:
+                    kind = properties.get("objectType") or properties.get("object_type")
+                    is_cell.append(str(kind or feature.get("id")).lower() in _DETECTIONS)
+                    shapes.append(_area(shapely.geometry.shape(geometry)))
+                    classes.append(label)
         kept = shapely.area(np.array(shapes, object)) > 0
         if not (for_objects or all(is_cell)):  # The cells in a region do not change what it is.
             kept &= ~np.array(is_cell)

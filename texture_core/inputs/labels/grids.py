@@ -8,12 +8,12 @@ from itertools import takewhile
 from texture_core.inputs.wells import ROW_NAMES, WELL
 
 
-def unrolled(rows: Sequence[Sequence[str]], only: str) -> list[list[str]]:
+def grid_rows(rows: Sequence[Sequence[str]], only: str) -> list[list[str]]:
     """A header and a row for each well, or nothing where there is no grid.
 
     Each grid is a column, named by its corner or by the title above it. One alone is ``only``.
 
-    >>> unrolled([["", "1", "2"], ["A", "x", "y"]], "label")
+    >>> grid_rows([["", "1", "2"], ["A", "x", "y"]], "label")
     [['well', 'label'], ['A1', 'x'], ['A2', 'y']]
     """
     rows = [[cell.strip() for cell in row] for row in rows]

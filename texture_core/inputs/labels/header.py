@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.items import SourceInfo
 from texture_core.inputs.labels.keys import shared_columns
-from texture_core.inputs.labels.text import plain
 from texture_core.inputs.options import LabelColumns
 from texture_core.settings import unknown
+from texture_core.texts import plain
 
 # For each part, ranks of usual headers. The best rank that occurs wins.
 _USUAL = {
@@ -60,7 +60,7 @@ class Headers:
     """Finds a table's header under a job's settings."""
 
     columns: LabelColumns
-    outline: Outline
+    info: SourceInfo
 
     def find(self, rows: Sequence[Sequence[str]]) -> HeaderRow | None:
         """The first row that has the labels, and a way to name the images."""
@@ -89,10 +89,10 @@ class Headers:
 
     def _candidates(self, names: list[str]) -> dict[str, list[int]]:
         """The columns that could play each part: those that the job names, or the usual ones."""
-        columns, outline = self.columns, self.outline
+        columns, info = self.columns, self.info
         folded = {k: plain(name) for k, name in enumerate(names) if name}
         parts = ["path", *([f"label:{n}" for n in columns.label_column] or ["label"])]
-        parts += ["group", "split", *["object"] * outline.objects, *["x", "y"] * outline.tiles]
+        parts += ["group", "split", *["object"] * info.objects, *["x", "y"] * info.tiles]
         found: dict[str, list[int]] = {}
         for part in parts:
             if chosen := self._chosen(part):
@@ -116,15 +116,15 @@ class Headers:
         if columns.match or not (columns.path_column or is_sure):
             labels = {k for part, own in found.items() if part.startswith("label") for k in own}
             others = {k: names[k] for k in folded if k not in labels}
-            keys = shared_columns(others, outline, columns.match)
+            keys = shared_columns(others, info, columns.match)
             found |= {f"key:{name}": positions for name, positions in keys.items()}
             if keys:  # A column such as `id` is kept, in case it proves to hold paths.
                 found["path"] = [] if columns.match else found["path"][:1]
         return found
 
     def _is_metadata(self, part: str) -> bool:
-        name, known = plain(self._chosen(part) or ""), self.outline.metadata
-        is_in_plate = name in ("well", "field") and self.outline.may_be_plate
+        name, known = plain(self._chosen(part) or ""), self.info.metadata
+        is_in_plate = name in ("well", "field") and self.info.may_be_plate
         return part.startswith(("label", "group")) and (name in map(plain, known) or is_in_plate)
 
     def _settle(self, names: list[str], found: dict[str, list[int]]) -> dict[str, int]:
@@ -146,7 +146,7 @@ class Headers:
         among = ", ".join(map(repr, shown))
         message = f"no {part} column among {among}; name the column with {_setting(part)}"
         if part == "path":
-            known = ", ".join(self.outline.metadata)
+            known = ", ".join(self.info.metadata)
             message += (
                 ", or add a header row with path and label. To join on the images' metadata"
                 f"{f' ({known})' if known else ''} instead, head a column with a part of "

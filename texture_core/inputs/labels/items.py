@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.text import Positions, blanks, encode, flags, plain
+from texture_core.inputs.item import ID_PARTS
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.name_pattern import parse_pattern
 from texture_core.inputs.sources.source import Source
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Flags, Positions, Texts, blanks, encode, flags, one_array, plain
 
 _FIRST = 50
-_ID = r"(?s)^(?P<file>.*?)(?P<plane>#\d+)?(?P<part>@(?:\d+|x\d+y\d+))?$"
 _IMAGE_NAME = (
     r"(?i)\.(png|jpe?g|tiff?|btf|bmp|dcm|dicom|ima|npy|zarr|svs|ndpi|scn|qptiff|nii(\.gz)?|nrrd)$"
 )
@@ -71,7 +70,7 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Outline:
+class SourceInfo:
     """What a job tells about its items before any image is read."""
 
     source: str = ""
@@ -83,7 +82,7 @@ class Outline:
     volumes: bool = False
 
     @classmethod
-    def of(cls, source: Source, options: ReadOptions) -> Outline:
+    def of(cls, source: Source, options: ReadOptions) -> SourceInfo:
         cutting = options.objects, options.tile is not None
         return cls(source.root, options.pattern, options.tags, *cutting, source, options.volumes)
 
@@ -145,20 +144,20 @@ def split_ids(ids: Texts) -> tuple[Texts, Texts, Texts]:
     """The file, the plane and the object or tile that each text would name, were it an id."""
     if not any(compute.match_substring(ids, mark).true_count for mark in "#@"):
         return ids, blanks(len(ids)), blanks(len(ids))
-    file, plane, part = compute.extract_regex(ids, _ID).flatten()
+    file, plane, part = compute.extract_regex(ids, ID_PARTS).flatten()
     return file, plane, part
 
 
-def named_as_images(files: Texts) -> NDArray[np.bool_]:
+def named_as_images(files: Texts) -> Flags:
     return flags(compute.match_substring_regex(files, _IMAGE_NAME))
 
 
-def may_be_images(files: Texts, are_read: bool) -> NDArray[np.bool_]:
+def may_be_images(files: Texts, are_read: bool) -> Flags:
     """Once they are read, only images are left. Before that, their names must tell."""
     return np.ones(len(files), bool) if are_read else seem_images(files)
 
 
-def seem_images(files: pa.Array) -> NDArray[np.bool_]:
+def seem_images(files: pa.Array) -> Flags:
     """The files that are named as images or, if none is, those without a suffix, as in DICOM."""
     named = named_as_images(files)
     return named if named.any() else ~flags(compute.match_substring_regex(files, _ANY_SUFFIX))

@@ -10,15 +10,25 @@ import numpy as np
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.items import Items, Outline
+from texture_core.inputs.labels.items import Items, SourceInfo
 from texture_core.inputs.labels.links import Link
-from texture_core.inputs.labels.text import blanks, encode, flags, is_filled, joined, plain, tidy
 from texture_core.inputs.wells import COLUMN, ROW, WELL, line_number, well_place
 from texture_core.settings import unknown
-from texture_core.texts import Texts, one_array, positions
+from texture_core.texts import (
+    Texts,
+    blanks,
+    encode,
+    flags,
+    is_filled,
+    joined,
+    one_array,
+    plain,
+    positions,
+    tidy,
+)
 
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
-_APART = "\x1f"
+_JOINER = "\x1f"
 _SHORTER = (
     (r"^metadata(?=.)|instance(?=uid)", ""),
     (r"(?<=...)(number|num|no|nr|(?<!u)id)$|(?<=well)(name|position)$", ""),
@@ -34,10 +44,10 @@ _RESPELT = (
 )
 
 
-def gist(name: str) -> str:
+def header_key(name: str) -> str:
     """What the usual ways to head a column have in common.
 
-    >>> {gist(name) for name in ("AccessionNumber", "Accession No.", "acc #")}
+    >>> {header_key(name) for name in ("AccessionNumber", "Accession No.", "acc #")}
     {'accession'}
     """
     name = plain(name)
@@ -46,25 +56,27 @@ def gist(name: str) -> str:
     return name
 
 
-def headed(name: str, headers: Mapping[int, str]) -> list[int]:
+def columns_named(name: str, headers: Mapping[int, str]) -> list[int]:
     """The columns whose headers come closest to the name."""
-    folds: tuple[Callable[[str], str], ...] = (str, plain, gist)
+    folds: tuple[Callable[[str], str], ...] = (str, plain, header_key)
     fits = ([k for k, header in headers.items() if fold(header) == fold(name)] for fold in folds)
     return next(filter(None, fits), [])
 
 
 def shared_columns(
-    headers: Mapping[int, str], outline: Outline, match: Mapping[str, str]
+    headers: Mapping[int, str], info: SourceInfo, match: Mapping[str, str]
 ) -> dict[str, list[int]]:
     """The columns to join on, by name. A well stands for a row and a column, on either side."""
-    theirs = {name: headed(name, headers) for name in (WELL, ROW, COLUMN)}
-    metadata = list(outline.metadata)
-    ours = {*map(gist, metadata)}
-    if not ours & {*theirs} and any(theirs.values()) and outline.may_be_plate:
+    theirs = {name: columns_named(name, headers) for name in (WELL, ROW, COLUMN)}
+    metadata = list(info.metadata)
+    ours = {*map(header_key, metadata)}
+    if not ours & {*theirs} and any(theirs.values()) and info.may_be_plate:
         metadata, ours = [*metadata, WELL, "field"], ours | {WELL}
     if match:
         return _matched(headers, theirs, match)
-    found = {name: headed(name, headers) for name in metadata if gist(name) not in theirs}
+    found = {
+        name: columns_named(name, headers) for name in metadata if header_key(name) not in theirs
+    }
     by_line = {name: theirs[name] for name in (ROW, COLUMN) if ours & {name, WELL}}
     can_use_well = WELL in ours or (len(by_line) == 2 and not all(by_line.values()))
     found |= {WELL: theirs[WELL]} if theirs[WELL] and can_use_well else by_line
@@ -76,7 +88,7 @@ def _matched(
 ) -> dict[str, list[int]]:
     """The columns that ``labels.match`` names. ``theirs`` has the table's well, row and column."""
     found = {
-        gist(name) if gist(name) in theirs else name: headed(header, headers)
+        header_key(name) if header_key(name) in theirs else name: columns_named(header, headers)
         for name, header in match.items()
     }
     for asked, other in (([WELL], [ROW, COLUMN]), ([ROW, COLUMN], [WELL])):
@@ -89,14 +101,14 @@ def _matched(
 class Keys:
     """A table's cells in the columns that it is joined on, by the name of their metadata."""
 
-    def __init__(self, columns: Mapping[str, Texts], outline: Outline) -> None:
+    def __init__(self, columns: Mapping[str, Texts], info: SourceInfo) -> None:
         self.columns = tuple(columns)
         plate = (WELL, "field") if {WELL, ROW, COLUMN, "field"} & {*columns} else ()
-        by_name = _fields(self.columns, dict.fromkeys(outline.parts, blanks(0)))
+        by_name = _fields(self.columns, dict.fromkeys(info.parts, blanks(0)))
         self.are_in_names = all(field is not None for field in by_name)
         """Whether the files' names tell all that the rows are joined on."""
         if not self.are_in_names:
-            known = [*outline.metadata, *(plate if plate and outline.may_be_plate else ())]
+            known = [*info.metadata, *(plate if plate and info.may_be_plate else ())]
             _refuse_unknown(self.columns, known)
         self.written = compute.utf8_trim_whitespace(joined(list(columns.values()), " "))
         self._exact = key_texts(self.columns, {n: _unrounded(c) for n, c in columns.items()})
@@ -112,7 +124,7 @@ class Keys:
             rivals = distinct.filter(near.of_item == near.of_row[row])[:3].to_pylist()
             raise UsageError(
                 f"{self.written[row].as_py()!r} fits the {' and '.join(self.columns)} "
-                f"{' and '.join(repr(key.replace(_APART, ' ')) for key in rivals)}; "
+                f"{' and '.join(repr(key.replace(_JOINER, ' ')) for key in rivals)}; "
                 "write it exactly as the images have it, in a column formatted as text"
             )
         free = np.full(near.size, -1)
@@ -122,13 +134,15 @@ class Keys:
 
     def of_items(self, items: Items) -> Texts:
         """Each item's own values in these columns, as a row might write them."""
-        return compute.replace_substring(item_keys(self.columns, items), _APART, " ")
+        return compute.replace_substring(item_keys(self.columns, items), _JOINER, " ")
 
     def example(self, items: Items) -> str:
         """How some item has what the rows are joined on."""
-        wanted = {*map(gist, self.columns)}
+        wanted = {*map(header_key, self.columns)}
         wanted |= {WELL, ROW, COLUMN} if wanted & {WELL, ROW, COLUMN} else set()
-        shown = {name: texts for name, texts in items.metadata.items() if gist(name) in wanted}
+        shown = {
+            name: texts for name, texts in items.metadata.items() if header_key(name) in wanted
+        }
         for row in np.flatnonzero(is_filled(item_keys(self.columns, items)))[:1].tolist():
             return " and ".join(f"{name} {texts[row].as_py()!r}" for name, texts in shown.items())
         return f"no {' and '.join(self.columns)}"
@@ -154,7 +168,7 @@ def key_texts(names: Sequence[str], columns: Mapping[str, Texts]) -> Texts:
     if any(field is None for field in fields):
         return blanks(len(next(iter(columns.values()))))
     is_whole = np.all([is_filled(field) for field in fields], axis=0)
-    return compute.if_else(is_whole, joined(fields, _APART), "")
+    return compute.if_else(is_whole, joined(fields, _JOINER), "")
 
 
 def _fields(names: Sequence[str], columns: Mapping[str, Texts]) -> list[Texts | None]:
@@ -162,7 +176,7 @@ def _fields(names: Sequence[str], columns: Mapping[str, Texts]) -> list[Texts | 
     headers, texts = dict(enumerate(columns)), list(columns.values())
 
     def column(name: str) -> Texts | None:
-        return next((texts[k] for k in headed(name, headers)), None)
+        return next((texts[k] for k in columns_named(name, headers)), None)
 
     def line(name: str, prefers_well: bool) -> Texts | None:
         well, own, side = column(WELL), column(name), int(name == COLUMN)
@@ -198,12 +212,12 @@ def _line(text: str) -> str:
 
 def loosened(keys: Texts) -> Texts:
     """Without what a spreadsheet or a typist changes: case, leading zeros, the form of a date."""
-    lists = compute.split_pattern(compute.utf8_lower(keys), _APART)
+    lists = compute.split_pattern(compute.utf8_lower(keys), _JOINER)
     values = lists.values
     for written, meant in _RESPELT:
         values = compute.replace_substring_regex(values, written, meant)
     lists = type(lists).from_arrays(lists.offsets, values)
-    return compute.binary_join(lists, one_array([_APART])[0])
+    return compute.binary_join(lists, one_array([_JOINER])[0])
 
 
 def _unrounded(cells: Texts) -> Texts:

@@ -8,10 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from texture_core.inputs.labels.text import Positions, encode, is_filled
-from texture_core.texts import Texts, positions
-
-Flags = NDArray[np.bool_]
+from texture_core.texts import Flags, Positions, Texts, encode, is_filled, positions
 
 
 class Link(NamedTuple):

@@ -10,12 +10,10 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.text import Positions, composed, flags
-from texture_core.texts import Texts, positions
+from texture_core.texts import Flags, Positions, Texts, composed, flags, positions
 
 _SPLIT_AT_ONCE = 50_000
 _UNTIDY = r"//|(^|/)\./|/$"
@@ -56,7 +54,7 @@ def has_cases(paths: Texts) -> bool:
 
 
 def locate(
-    keys: Texts, files: Texts, source: str, is_image: NDArray[np.bool_], kind: str = "image"
+    keys: Texts, files: Texts, source: str, is_image: Flags, kind: str = "image"
 ) -> Positions:
     """For each key its position in ``files``, or -1. A key that fits two images is a UsageError.
 
@@ -109,7 +107,7 @@ class _Spellings:
     def __init__(
         self,
         files: Texts,
-        is_image: NDArray[np.bool_],
+        is_image: Flags,
         fold: Callable[[Texts], Texts],
         prefixes: _Prefixes,
         kind: str,

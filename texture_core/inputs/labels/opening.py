@@ -12,9 +12,9 @@ import xxhash
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels import arrays
-from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.header import Headers
-from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.items import SourceInfo
+from texture_core.inputs.labels.label_file import LabelFile, blaming_labels
 from texture_core.inputs.labels.reading import read_table
 from texture_core.inputs.labels.table import LabelTable
 from texture_core.inputs.options import LabelColumns
@@ -24,10 +24,10 @@ from texture_core.locations import is_s3, open_binary
 _GEOJSON, _JSON = (".geojson", ".geojson.gz"), (".json", ".json.gz")
 
 
-def open_labels(location: str, columns: LabelColumns, outline: Outline) -> LabelFile:
+def open_labels(location: str, columns: LabelColumns, info: SourceInfo) -> LabelFile:
     """Read a table, an array or annotations. Whatever is wrong in the file is a UsageError."""
-    digest = partial(_digest, columns, outline)
-    with naming(location):
+    digest = partial(_digest, columns, info)
+    with blaming_labels(location):
         content = _content(location)
         if content is None and (labels := arrays.from_zarr(location)) is not None:
             key = digest(str(labels.to_pylist()).encode())
@@ -37,15 +37,15 @@ def open_labels(location: str, columns: LabelColumns, outline: Outline) -> Label
 
             name = os.path.basename(location)
             contents = _annotations(location) if content is None else {name: content}
-            slides = outline.first_files if len(contents) == 1 else ()
+            slides = info.first_files if len(contents) == 1 else ()
             key = digest(json.dumps([list(contents), slides]).encode(), *contents.values())
-            return Annotations(location, key, columns, contents, outline)
+            return Annotations(location, key, columns, contents, info)
         key = digest(content)
         if content.startswith(b"\x93NUMPY"):
             return arrays.LabelArray(location, key, columns, arrays.from_npy(content))
-        table = read_table(content, Headers(columns, outline))
+        table = read_table(content, Headers(columns, info))
         del content
-        return LabelTable(location, key, columns, table, outline)
+        return LabelTable(location, key, columns, table, info)
 
 
 def _annotations(location: str) -> dict[str, bytes]:
@@ -84,9 +84,9 @@ def _missing() -> UsageError:
     )
 
 
-def _digest(columns: LabelColumns, outline: Outline, *contents: bytes) -> str:
+def _digest(columns: LabelColumns, info: SourceInfo, *contents: bytes) -> str:
     settings = [getattr(columns, name) for name in LabelColumns.model_fields]
-    settings += [outline.pattern, outline.tags, outline.objects]
+    settings += [info.pattern, info.tags, info.objects]
     hasher = xxhash.xxh3_128(json.dumps(settings).encode())
     for content in contents:
         hasher.update(content)

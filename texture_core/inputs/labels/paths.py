@@ -11,15 +11,14 @@ from pyarrow import compute
 from texture_core.errors import UsageError
 from texture_core.inputs.labels.items import (
     Items,
-    Outline,
+    SourceInfo,
     may_be_images,
     named_as_images,
     split_ids,
 )
-from texture_core.inputs.labels.links import Flags, Link
+from texture_core.inputs.labels.links import Link
 from texture_core.inputs.labels.matching import as_paths, locate
-from texture_core.inputs.labels.text import Positions, encode, flags, is_filled, joined
-from texture_core.texts import Texts, positions
+from texture_core.texts import Flags, Positions, Texts, encode, flags, is_filled, joined, positions
 
 
 class Paths:
@@ -27,13 +26,13 @@ class Paths:
 
     columns = ("path",)
 
-    def __init__(self, written: Texts, outline: Outline) -> None:
-        self.written, self._source = written, outline.source
-        self._volumes = outline.volumes
+    def __init__(self, written: Texts, info: SourceInfo) -> None:
+        self.written, self._source = written, info.source
+        self._volumes = info.volumes
         self.whole = as_paths(written)
         """A file's own name may end as an id does."""
         names, self.planes, self.parts = split_ids(self.whole)
-        self.names = outline.images_of(names)
+        self.names = info.images_of(names)
         if self.names is not names:
             self.whole = joined([self.names, self.planes, self.parts], "")
 

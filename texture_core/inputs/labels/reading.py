@@ -17,7 +17,7 @@ from pyarrow import compute
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.grids import unrolled
+from texture_core.inputs.labels.grids import grid_rows
 from texture_core.inputs.labels.header import HeaderRow, Headers
 from texture_core.texts import Texts
 
@@ -145,7 +145,7 @@ def _table(header: HeaderRow, rows: list[list[Any]]) -> Table:
 
 
 def _grid(rows: list[list[str]], headers: Headers) -> Table | None:
-    if not (rows := unrolled(rows, (*headers.columns.label_column, "label")[0])):
+    if not (rows := grid_rows(rows, (*headers.columns.label_column, "label")[0])):
         return None
     if header := headers.find(rows[:1]):
         return _table(header, rows)

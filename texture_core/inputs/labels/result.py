@@ -11,10 +11,9 @@ from pyarrow import compute
 
 from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.targets import Cells, Kind, read_targets
-from texture_core.inputs.labels.text import Positions
 from texture_core.inputs.options import LabelColumns
 from texture_core.inputs.sources.name_pattern import RENAMED
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Positions, Texts, one_array
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,9 @@ from texture_core.inputs.labels.matching import (
     without_zeros,
 )
 from texture_core.inputs.labels.paths import folders_above
-from texture_core.inputs.labels.text import Positions, encode, is_filled
-from texture_core.texts import Texts
+from texture_core.texts import Flags, Positions, Texts, encode, is_filled
 
-Selector = Callable[[Items], NDArray[np.bool_]]
+Selector = Callable[[Items], Flags]
 """Whether each item matters to the labels."""
 Hashes = NDArray[np.uint64]
 
@@ -37,11 +36,11 @@ _BASE = 0x9E3779B97F4A7C15  # odd, so that it has an inverse modulo 2 ** 64
 _SALT = 0xC2B2AE3D27D4EB4F
 
 
-def select_all(items: Items) -> NDArray[np.bool_]:
+def select_all(items: Items) -> Flags:
     return np.ones(len(items), bool)
 
 
-def first_of_each(file_of_item: Positions) -> NDArray[np.bool_]:
+def first_of_each(file_of_item: Positions) -> Flags:
     first = np.zeros(len(file_of_item), bool)
     first[np.unique(file_of_item, return_index=True)[1]] = True
     return first
@@ -55,10 +54,10 @@ class NumberSelector:
     """One for each image, and at least one more that is not set."""
 
     @classmethod
-    def of(cls, chosen: NDArray[np.bool_]) -> NumberSelector:
+    def of(cls, chosen: Flags) -> NumberSelector:
         return cls(np.packbits(np.append(chosen, False), bitorder="little"))
 
-    def __call__(self, items: Items) -> NDArray[np.bool_]:
+    def __call__(self, items: Items) -> Flags:
         ids, spare = items.files, 8 * len(self.bits) - 1
         is_number = compute.match_substring_regex(ids, r"^[0-9]{1,18}$")
         numbers = np.asarray(compute.if_else(is_number, ids, str(spare)).cast("int64"))
@@ -89,7 +88,7 @@ class PathSelector:
             _sorted_once(np.concatenate(wholes)), _sorted_once(np.concatenate(tails)), has_numbers
         )
 
-    def __call__(self, files: Texts, parts: Texts | None = None) -> NDArray[np.bool_]:
+    def __call__(self, files: Texts, parts: Texts | None = None) -> Flags:
         selected = np.zeros(len(files), bool)
         for start in range(0, len(files) if len(self.paths) else 0, _AT_ONCE):
             plain = _plain(files[start : start + _AT_ONCE], self.has_numbers)
@@ -116,10 +115,10 @@ class Names:
     """Those names alone. One item of each such file shows the driver that the file is there."""
 
     @classmethod
-    def of(cls, names: Texts, parts: Texts, as_written: Texts, idle: NDArray[np.bool_]) -> Names:
-        """The objects and tiles of ``idle`` rows are left out, since there may be millions."""
+    def of(cls, names: Texts, parts: Texts, as_written: Texts, is_blank: Flags) -> Names:
+        """The objects and tiles of ``is_blank`` rows are left out, since there may be millions."""
         has_part = is_filled(parts)
-        whole, sought = names.filter(is_filled(names) & ~has_part), has_part & ~idle
+        whole, sought = names.filter(is_filled(names) & ~has_part), has_part & ~is_blank
         if as_written is not names:
             differs = compute.not_equal(as_written, names)
             whole = pa.concat_arrays([whole, as_written.filter(differs)])
@@ -127,9 +126,9 @@ class Names:
         narrow = of(names.filter(sought), parts.filter(sought))
         return cls(of(whole), narrow, of(names.filter(has_part).unique()))
 
-    def select(self, codes: Positions, distinct: Texts, items: Items) -> NDArray[np.bool_]:
+    def select(self, codes: Positions, distinct: Texts, items: Items) -> Flags:
         """``codes`` say which of the ``distinct`` names each item has."""
-        selected: NDArray[np.bool_] = self.whole(distinct)[codes]
+        selected: Flags = self.whole(distinct)[codes]
         if len(near := np.flatnonzero(self.narrowed(distinct)[codes])):
             selected[near] |= self.narrow(distinct.take(codes[near]), items.endings[1].take(near))
             selected[near] |= first_of_each(items.by_file[0][near])
@@ -142,7 +141,7 @@ class RowSelector:
     keys: Names | None
     key_names: tuple[str, ...]
 
-    def __call__(self, items: Items) -> NDArray[np.bool_]:
+    def __call__(self, items: Items) -> Flags:
         selected = np.zeros(len(items), bool)
         if self.paths:
             codes, files = items.by_file
@@ -205,8 +204,8 @@ def _sorted_once(hashes: Hashes) -> Hashes:
     return np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
 
 
-def _is_in(hashes: Hashes, known: Hashes) -> NDArray[np.bool_]:
+def _is_in(hashes: Hashes, known: Hashes) -> Flags:
     if not len(known):
         return np.zeros(len(hashes), bool)
-    found: NDArray[np.bool_] = known.take(np.searchsorted(known, hashes), mode="clip") == hashes
+    found: Flags = known.take(np.searchsorted(known, hashes), mode="clip") == hashes
     return found

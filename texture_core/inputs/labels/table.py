@@ -14,20 +14,19 @@ from pyarrow import compute
 
 from texture_core.errors import UsageError
 from texture_core.inputs.labels import split_names, values
-from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.header import is_object_header
-from texture_core.inputs.labels.items import Items, Outline, seem_images, split_ids
+from texture_core.inputs.labels.items import Items, SourceInfo, seem_images, split_ids
 from texture_core.inputs.labels.keys import Keys
-from texture_core.inputs.labels.links import Flags, Link, assign, linked_rows, narrowed
+from texture_core.inputs.labels.label_file import LabelFile, blaming_labels
+from texture_core.inputs.labels.links import Link, assign, linked_rows, narrowed
 from texture_core.inputs.labels.paths import Paths
 from texture_core.inputs.labels.reading import Table
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Names, RowSelector, Selector
 from texture_core.inputs.labels.targets import Cells, Kind
-from texture_core.inputs.labels.text import blanks, counted, encode, is_filled, joined, tidy
 from texture_core.inputs.options import LabelColumns
 from texture_core.inputs.wells import COLUMN, ROW, WELL
-from texture_core.texts import Texts
+from texture_core.texts import Flags, Texts, blanks, counted, encode, is_filled, joined, tidy
 
 _OBJECT = r"^0*(\d+)(?:\.0+)?$"
 _CORNER = r"^(\d+)(?:\.0+)? (\d+)(?:\.0+)?$"
@@ -46,10 +45,10 @@ class LabelTable(LabelFile):
     """Its rows name their images by a path or by metadata, and may narrow that to an object."""
 
     def __init__(
-        self, location: str, digest: str, columns: LabelColumns, table: Table, outline: Outline
+        self, location: str, digest: str, columns: LabelColumns, table: Table, info: SourceInfo
     ) -> None:
         super().__init__(location, digest, columns)
-        self._table, self._outline = table, outline
+        self._table, self._info = table, info
         # Each column is let go as soon as its tidy form exists.
         cells = {part: tidy(table.columns.pop(part)) for part in list(table.columns)}
         self._length = len(next(iter(cells.values())))
@@ -57,9 +56,9 @@ class LabelTable(LabelFile):
         if (ids := cells.pop("id", None)) is not None:  # An id says more than its file does.
             extends = compute.equal(split_ids(ids)[0], cells["path"])
             cells["path"] = compute.if_else(extends, ids, cells["path"])
-        self._paths = Paths(cells.pop("path"), outline) if "path" in cells else None
+        self._paths = Paths(cells.pop("path"), info) if "path" in cells else None
         needs_keys = keys and not (self._paths and self._paths.seem_files)
-        self._keys = Keys(keys, outline) if needs_keys else None
+        self._keys = Keys(keys, info) if needs_keys else None
         self._parts = self._as_parts(cells.pop("object", blanks(self._length)))
         x, y = cells.pop("x", None), cells.pop("y", None)
         if x is not None and y is not None:
@@ -101,22 +100,22 @@ class LabelTable(LabelFile):
 
     @cached_property
     def selector(self) -> Selector:
-        paths, keys, objects, idle = self._paths, self._keys, self._parts, self._is_idle
+        paths, keys, objects, is_blank = self._paths, self._keys, self._parts, self._is_blank
         parts = _either(paths.parts, objects) if paths else objects
         return RowSelector(
-            Names.of(paths.names, parts, paths.whole, idle) if paths else None,
-            Names.of(keys.loose, objects, keys.loose, idle) if keys else None,
+            Names.of(paths.names, parts, paths.whole, is_blank) if paths else None,
+            Names.of(keys.loose, objects, keys.loose, is_blank) if keys else None,
             keys.columns if keys else (),
         )
 
     def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
-        with naming(self.location):
+        with blaming_labels(self.location):
             join = self._join(items, examples, are_read=True)
             planes, parts = items.endings
             links = narrowed(narrowed(join.links, join.planes, planes), join.parts, parts)
             self._refuse_vague_parts(join, links, items)
             # The object or tile of a row that says nothing is not selected. Its file will do.
-            is_unsought = self._is_idle & is_filled(join.parts)
+            is_unsought = self._is_blank & is_filled(join.parts)
             matched = np.where(is_unsought, linked_rows(join.links), linked_rows(links))
             labels = Labels.of(self._assign(join, links, matched), items, self._columns)
         passed_over = self._paths and join.by is self._keys
@@ -130,10 +129,10 @@ class LabelTable(LabelFile):
         )
 
     def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
-        if stack_length is not None and not (self._outline.objects or self._outline.tiles):
+        if stack_length is not None and not (self._info.objects or self._info.tiles):
             self.match(files, examples=examples, stack_length=stack_length)  # Its items are known.
             return
-        with naming(self.location):
+        with blaming_labels(self.location):
             join, matched = self._join_unread(files, examples)
             # A row about a plane or an object may yet name nothing, but must agree with its twin.
             endings, _ = encode(joined([join.planes, join.parts], ""))
@@ -149,7 +148,7 @@ class LabelTable(LabelFile):
     def classes(self, files: Items | None = None) -> dict[str, int]:
         rows = self._names_something
         if files is not None:
-            with naming(self.location):
+            with blaming_labels(self.location):
                 rows = self._join_unread(files, Items.of_files([]))[1]
         codes, distinct = self._cells[self._label_parts[0]]
         return counted(codes[rows], distinct)
@@ -174,7 +173,7 @@ class LabelTable(LabelFile):
             # Beside metadata that works, a column such as `id` may well hold no paths.
             with suppress(UsageError) if join else nullcontext():
                 links, is_narrow = paths.link(items, are_read)
-                if not join or _bears_out(links[0], join.links[0]):
+                if not join or _agree(links[0], join.links[0]):
                     planes, parts = (
                         compute.if_else(is_narrow, ending, "")
                         if is_narrow.any()
@@ -220,7 +219,7 @@ class LabelTable(LabelFile):
 
     def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:
         """Each image numbers its own objects, so one number in two images is two things."""
-        for link in links if (has_part := is_filled(join.parts) & ~self._is_idle).any() else ():
+        for link in links if (has_part := is_filled(join.parts) & ~self._is_blank).any() else ():
             if (vague := has_part & (link.items_per_row() > 1)).any():
                 row = int(vague.argmax())
                 rivals = items.ids.filter(link.of_item == link.of_row[row])[:2].to_pylist()
@@ -241,7 +240,7 @@ class LabelTable(LabelFile):
                 merged, distinct = encode(splits)
                 codes = merged[codes]
             elif part == "group":
-                values.refuse_twins(part, distinct.filter(counts > 0))
+                values.refuse_two_spellings(part, distinct.filter(counts > 0))
             rows, clashes = assign(links, filled, codes)
             if len(clashes):
                 first, second = (
@@ -258,9 +257,9 @@ class LabelTable(LabelFile):
     def _remedy(self, join: _Join) -> str:
         """Advice on what else may tell two conflicting rows apart."""
         unused = self._table.header.unused
-        if not self._outline.objects and any(map(is_object_header, unused)):
+        if not self._info.objects and any(map(is_object_header, unused)):
             return ", or set images.objects = true if the rows are about objects"
-        if self._outline.objects and "object" not in self._table.header.positions:
+        if self._info.objects and "object" not in self._table.header.positions:
             return ", or name the column of objects with labels.object_column"
         if isinstance(join.by, Keys) and unused:
             return (
@@ -294,7 +293,7 @@ class LabelTable(LabelFile):
         return self._fills(self._label_parts) if self._label_parts else np.ones(self._length, bool)
 
     @cached_property
-    def _is_idle(self) -> Flags:
+    def _is_blank(self) -> Flags:
         """The rows with no label, group or split, as most are in an export that was edited."""
         return ~(self._has_label | self._fills(self._cells))
 
@@ -321,7 +320,7 @@ def _either(first: Texts, second: Texts) -> Texts:
     return compute.if_else(is_filled(first), first, second) if is_filled(second).any() else first
 
 
-def _bears_out(by_path: Link, by_keys: Link) -> bool:
+def _agree(by_path: Link, by_keys: Link) -> bool:
     """Whether a column such as `id` names files, most of which have their row's metadata."""
     agreeing = (by_path.within(by_keys).of_row >= 0).sum()
     return bool(2 * agreeing > (by_keys.of_row >= 0).sum())

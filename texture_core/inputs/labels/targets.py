@@ -13,14 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pyarrow import compute
 
-from texture_core.errors import UsageError
+from texture_core.errors import UsageError, prefixed
 from texture_core.inputs.labels import values
 from texture_core.inputs.labels.numbers import as_numbers, look_continuous
-from texture_core.inputs.labels.text import Positions, encode, tidy
 from texture_core.inputs.options import LabelColumns
 from texture_core.settings import unknown
-from texture_core.texts import Texts, one_array
-from texture_core.wording import about
+from texture_core.texts import Positions, Texts, encode, one_array, tidy
 
 YES, NO = "yes", "no"
 _NO_FINDING = re.compile(r"(?i)no[ _-]?findings?|none|nothing|normal|negative|healthy|")
@@ -69,7 +67,7 @@ def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[s
     known: set[str] = set()
     for column, cells in columns.items():
         name = column if len(columns) > 1 else ""
-        try:
+        with prefixed(name, UsageError):
             if _is_continuous(column, settings):
                 targets[name] = Target(Kind.NUMBER, cells.codes, as_numbers(cells.in_use))
             elif settings.separator and (not name or _lists_findings(cells, settings.separator)):
@@ -82,8 +80,6 @@ def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[s
             else:
                 targets[name] = Target(Kind.CLASSES, cells.codes, _classes(column, cells, settings))
                 known.update(filter(None, cells.distinct.to_pylist()))
-        except UsageError as error:
-            raise UsageError(about(name, str(error))) from None
     if settings.classes and all(any(cells.in_use) for cells in columns.values()):
         for wanted in sorted(set(settings.classes) - known):
             raise UsageError(f"labels.classes: {unknown('label', wanted, sorted(known)[:30])}")
@@ -110,7 +106,7 @@ def _classes(column: str, cells: Cells, settings: LabelColumns) -> list[str]:
     elif settings.continuous not in (False, ()):
         _refuse_measurements(column, cells, settings)
     if cells.is_typed:
-        values.refuse_twins("label", used)
+        values.refuse_two_spellings("label", used)
         if settings.separator is None:
             values.refuse_combinations(labels, cells.distinct.to_pylist())
     return labels
@@ -138,7 +134,7 @@ def _findings(cells: Cells, settings: LabelColumns) -> Iterator[tuple[str, list[
     texts = cells.in_use
     lists = [{values.bare(part) for part in text.split(settings.separator)} for text in texts]
     names = sorted(set().union(*lists))
-    values.refuse_twins("finding", one_array(names))
+    values.refuse_two_spellings("finding", one_array(names))
     for name in names:  # Otherwise its images would be taught as having neither finding.
         if len({*map(values.bare, re.split(r"[|;\n]", name))} & {*names} - {""}) > 1:
             raise UsageError(f"{name!r} lists findings; put {settings.separator!r} between them")

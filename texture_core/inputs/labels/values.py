@@ -9,15 +9,14 @@ import numpy as np
 from pyarrow import compute
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.text import encode
-from texture_core.texts import Texts
+from texture_core.texts import Texts, encode
 
 _LIST_MARKS = " []{}()'\""
 # From the surest to the least sure, since a part may itself hold a comma or a space.
 _SEPARATORS = (r"[|;\n]", ",", r"[/\\+&]| and ")
 
 
-def refuse_twins(part: str, distinct: Texts) -> None:
+def refuse_two_spellings(part: str, distinct: Texts) -> None:
     """Refuse two spellings of one name. Leading zeros tell names apart: 001 is not 1."""
     _refuse_equal(part, distinct, compute.utf8_lower(distinct), "case")
     whole = compute.replace_substring_regex(distinct, r"^(-?\d+)\.0+$", r"\1")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from texture_core import locations
 from texture_core.inputs.side_files import is_side_file
-from texture_core.inputs.sources.tree import Found, Tree
+from texture_core.inputs.sources.tree import FileStat, Tree
 
 _PAGE_KEYS = 1000
 """As many as one request returns."""
@@ -20,11 +20,11 @@ _PAGES_KEPT = 32
 _NOT_A_PATH = re.compile(r"(?:^|/)\.{0,2}/|[\x00-\x1f\x7f]")
 
 
-def stat_on_s3(location: str) -> Found:
+def stat_on_s3(location: str) -> FileStat:
     return _found(*locations.stat_s3(location))
 
 
-def _found(size: int, tag: str) -> Found:
+def _found(size: int, tag: str) -> FileStat:
     return size, f"{size} {tag}", 0, ""
 
 
@@ -54,7 +54,7 @@ class BucketTree(Tree):
             # "0" comes right after "/", so this skips the whole of a subfolder.
             key = self._first_since(f"{folder}{name}0" if slash else f"{key}\0")
 
-    def stat(self, path: str) -> Found:
+    def stat(self, path: str) -> FileStat:
         found = self._page_with(path).objects.get(path)
         if found is None:
             raise FileNotFoundError(errno.ENOENT, "No such object")

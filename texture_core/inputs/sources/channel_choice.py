@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from texture_core.errors import TextureError, UsageError
+from texture_core.inputs.options import wanted_values
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.name_pattern import NamePattern, channel_key, natural_order
 from texture_core.inputs.sources.source import Source
@@ -24,9 +25,8 @@ class ChannelChoice:
         self, pattern: NamePattern, wanted: int | str | tuple[int | str, ...] | None
     ) -> None:
         """Without ``wanted``, an image has whichever channels it has files for."""
-        listed = () if wanted is None else wanted if isinstance(wanted, tuple) else (wanted,)
         self.pattern = pattern
-        self._wanted = {channel_key(str(name)): str(name) for name in listed}
+        self._wanted = {channel_key(str(name)): str(name) for name in wanted_values(wanted)}
         self.wanted = tuple(self._wanted.values())
 
     def takes(self, channel: str) -> bool:
@@ -42,8 +42,9 @@ class ChannelChoice:
         paths: dict[str, list[str]] = {}
         for channel, path in members:
             paths.setdefault(_key(channel), []).append(path.rstrip("/"))
+        wanted = self._wanted or {_key(c): c for c in natural_order(c for c, _ in members)}
         chosen, problem = [], ""
-        for key, name in self._wanted.items() or _named(natural_order(c for c, _ in members)):
+        for key, name in wanted.items():
             own = paths.get(key, [])
             chosen += own[:1]
             if not own:
@@ -67,10 +68,6 @@ class ChannelChoice:
         others = [path.rstrip("/") for channel, path in members if not self.takes(channel)]
         shared = (self.pattern.without_channel(measured[0]), image)
         return [measured, others, *([naming.without_stars(name)] for name in dict.fromkeys(shared))]
-
-
-def _named(channels: Sequence[str]) -> list[tuple[str, str]]:
-    return list({_key(channel): channel for channel in channels}.items())
 
 
 def find_channels(source: Source, pattern: NamePattern) -> tuple[list[str], list[str]]:

@@ -18,7 +18,7 @@ class Companions:
 
     def __init__(self, tree: Tree, *, volumes: bool = False) -> None:
         self._tree, self._volumes = tree, volumes
-        self._twins = lru_cache(maxsize=64)(self._find_twins)
+        self._counterparts = lru_cache(maxsize=64)(self._find_counterparts)
 
     def among(self, paths: list[str], *, by_mark: bool = False) -> dict[str, str]:
         """Says "mask" or "thumbnail" for each of these files that is one.
@@ -33,9 +33,7 @@ class Companions:
                     continue
                 if (by_mark and naming.masked_stem(name)) or self._is_mask(folder, name):
                     roles[path] = "mask"
-                elif (by_mark and naming.thumbnailed_stem(name)) or self._is_thumbnail(
-                    folder, name
-                ):
+                elif (by_mark and naming.thumbnailed_stem(name)) or self._is_thumbnail(path):
                     roles[path] = "thumbnail"
         return roles
 
@@ -43,11 +41,11 @@ class Companions:
         """Where the masks of this folder's images may be, apart from beside them."""
         own = [f"{folder}masks/", f"{folder}Masks/"]
         own += [f"{folder[:-1]}{gap}masks/" for gap in "_- " if folder]
-        twins = self._twins(folder, naming.IMAGE_FOLDERS, naming.MASK_FOLDERS)
-        return [*twins, *(place for place in own if self._has(place))]
+        others = self._counterparts(folder, naming.IMAGE_FOLDERS, naming.MASK_FOLDERS)
+        return [*others, *(place for place in own if self._has(place))]
 
     def _is_mask(self, folder: str, name: str) -> bool:
-        if self._twins(folder, naming.MASK_FOLDERS, naming.IMAGE_FOLDERS):
+        if self._counterparts(folder, naming.MASK_FOLDERS, naming.IMAGE_FOLDERS):
             return True
         stem = naming.masked_stem(name)
         if stem is not None:
@@ -80,11 +78,12 @@ class Companions:
                         return True
         return False
 
-    def _is_thumbnail(self, folder: str, name: str) -> bool:
+    def _is_thumbnail(self, path: str) -> bool:
+        folder, name = split(path)
         marked = naming.thumbnailed_stem(name)
         if marked and self.has_image(folder, marked[0], len(marked[1])):
             return True
-        places = list(self._twins(folder, naming.THUMBNAIL_FOLDERS, naming.IMAGE_FOLDERS))
+        places = list(self._counterparts(folder, naming.THUMBNAIL_FOLDERS, naming.IMAGE_FOLDERS))
         above, own_name = split(folder)
         if own_name[:-1].lower() in naming.THUMBNAIL_FOLDERS:
             places.append(above)
@@ -116,13 +115,15 @@ class Companions:
         if self._tree.has(folder, stem):
             yield stem
 
-    def _find_twins(self, folder: str, old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
+    def _find_counterparts(
+        self, folder: str, old: tuple[str, ...], new: tuple[str, ...]
+    ) -> list[str]:
         """This path, where a folder on it has a sibling with a ``new`` word for an ``old`` one."""
         if not folder:
             return []
         above, name = split(folder)
-        siblings = (above + twin for twin in naming.swap_word(name, old, new))
-        inherited = (twin + name for twin in self._twins(above, old, new))
+        siblings = (above + other for other in naming.swap_word(name, old, new))
+        inherited = (other + name for other in self._counterparts(above, old, new))
         return [*filter(self._has, siblings), *inherited]
 
     def _has(self, folder: str) -> bool:

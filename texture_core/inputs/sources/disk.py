@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from texture_core.inputs.side_files import is_side_file
 from texture_core.inputs.sources.sorted_names import LargeFolders, SortedNames
-from texture_core.inputs.sources.tree import BadEntry, Found, Tree, cause_of, split
+from texture_core.inputs.sources.tree import BadEntry, FileStat, Tree, cause_of, split
 
 if sys.platform == "win32":
     from texture_core.inputs.sources.windows import change_time
@@ -22,7 +22,7 @@ _LARGE_FOLDERS = LargeFolders()
 _DANGLING = "a symbolic link whose target is missing"
 
 
-def stat_on_disk(location: str) -> Found:
+def stat_on_disk(location: str) -> FileStat:
     # A replaced file can keep its size and mtime, but not its ctime. Files that were unpacked
     # together can share all three, so only the inode shows that their folders were swapped.
     status = os.stat(location)
@@ -46,11 +46,11 @@ class _Place(NamedTuple):
 
 
 class DiskTree(Tree):
-    def __init__(self, root: str, setting: str, token: str) -> None:
-        """Trees with the same ``token`` share what this process knows of large folders."""
+    def __init__(self, root: str, setting: str, attempt: str) -> None:
+        """Trees with the same ``attempt`` share what this process knows of large folders."""
         super().__init__(root, setting)
         self._prefix = os.path.join(root, "")
-        self._token = token
+        self._attempt = attempt
         self._folder = lru_cache(maxsize=64)(self._read_folder)
         self._place = lru_cache(maxsize=64)(self._find_place)
 
@@ -60,7 +60,7 @@ class DiskTree(Tree):
     def has(self, folder: str, name: str) -> bool:
         return name in self._folder(folder)
 
-    def stat(self, path: str) -> Found:
+    def stat(self, path: str) -> FileStat:
         try:
             return stat_on_disk(self._prefix + path)
         except FileNotFoundError as error:
@@ -93,7 +93,7 @@ class DiskTree(Tree):
 
     def _read_folder(self, folder: str) -> SortedNames:
         location = self._prefix + folder
-        if names := _LARGE_FOLDERS.get(self._token, location):
+        if names := _LARGE_FOLDERS.get(self._attempt, location):
             return names
         try:
             names = _scan(os.path.dirname(location))
@@ -104,7 +104,7 @@ class DiskTree(Tree):
             if not isinstance(error, FileNotFoundError | NotADirectoryError):
                 raise
             return SortedNames([], {})
-        _LARGE_FOLDERS.offer(self._token, location, names)
+        _LARGE_FOLDERS.offer(self._attempt, location, names)
         return names
 
     def _check_entry(self, folder: str) -> None:

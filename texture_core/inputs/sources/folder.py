@@ -18,14 +18,21 @@ from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.companions import Companions
 from texture_core.inputs.sources.joining import JoiningWalk
 from texture_core.inputs.sources.pairing import MaskFinder, Pairing, data_stamps
-from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.series import SeriesWalk
-from texture_core.inputs.sources.signatures import sign_layout, signer
-from texture_core.inputs.sources.source import File, Listing, OpenFile, Recall, Source, nothing
-from texture_core.inputs.sources.tree import ZARR_MARKERS, Found, Tree, cause_of
+from texture_core.inputs.sources.source import (
+    File,
+    Listing,
+    OpenFile,
+    Recall,
+    Source,
+    no_earlier_listing,
+    sign_layout,
+    signer,
+)
+from texture_core.inputs.sources.tree import ZARR_MARKERS, FileStat, Tree, cause_of
 from texture_core.inputs.sources.trees import open_tree, portable_stamps, stat_file
 from texture_core.inputs.sources.volume_pairing import VolumeMaskFinder
-from texture_core.inputs.sources.walk import Walk, fold_zarr
+from texture_core.inputs.sources.walk import Walk, fold_zarr, path_filter
 
 if TYPE_CHECKING:
     from texture_core.inputs.images.reading import ImageFile, Plane
@@ -38,7 +45,7 @@ class FolderSource(Source):
     options: ReadOptions
     dicom_tag: str | None
     salt: str
-    token: str
+    attempt: str
     """Stands for one attempt, so that no later one is given the names that this one saw."""
     include: tuple[str, ...]
     exclude: tuple[str, ...]
@@ -52,7 +59,9 @@ class FolderSource(Source):
     only_mask: str
     """Likewise the one entry of ``masks`` that serves every image."""
 
-    def list(self, start: str, stop: str | None, limit: int, recall: Recall = nothing) -> Listing:
+    def list(
+        self, start: str, stop: str | None, limit: int, recall: Recall = no_earlier_listing
+    ) -> Listing:
         tree, pattern, choice = self._tree(), self.options.name_pattern, self._choice
         companions = Companions(tree, volumes=self.options.volumes)
         walk = self._walk(tree, companions, start, stop, limit, recall)
@@ -138,7 +147,7 @@ class FolderSource(Source):
         if self.only and not self.only.endswith("/"):
             return portable_stamps(self.root, [self.only])
         root = locations.join(self.root, self.only[:-1]) if self.only else self.root
-        tree = open_tree(root, "images.source", self.token)
+        tree = open_tree(root, "images.source", self.attempt)
         walk = Walk(tree, "", None, _LANDMARKS, is_excluded=self._excluder())
         walk.visit("")
         paths: list[str] = []
@@ -148,10 +157,10 @@ class FolderSource(Source):
         return portable_stamps(root, paths)
 
     def _tree(self) -> Tree:
-        return open_tree(self.root, "images.source", self.token)
+        return open_tree(self.root, "images.source", self.attempt)
 
     def _excluder(self) -> Callable[[str], bool] | None:
-        matches, masks = matcher(self.exclude), self.masks_inside
+        matches, masks = path_filter(self.exclude), self.masks_inside
         if not masks:
             return matches
         return lambda path: path.startswith(masks) or bool(matches and matches(path))
@@ -169,7 +178,7 @@ class FolderSource(Source):
         # A mask of all of an image's channels is named after no one file.
         by_mark = bool(pattern and pattern.joins and not naming.names_companions(pattern.text))
         asides = companions.among(paths, by_mark=by_mark)
-        is_asked_for = matcher(tuple(filter(naming.names_companions, self.include)))
+        is_asked_for = path_filter(tuple(filter(naming.names_companions, self.include)))
         if asides and is_asked_for and self.masks != self.root:
             return {name: role for name, role in asides.items() if not is_asked_for(name)}
         return asides
@@ -184,7 +193,7 @@ class FolderSource(Source):
         recall: Recall,
     ) -> Walk:
         name, choice = self.only.rstrip("/"), self._choice
-        filters = matcher(self.include), self._excluder()
+        filters = path_filter(self.include), self._excluder()
         if choice and (not name or choice.pattern.fits(name)):
             if name:
                 start, stop = max(start, name), min(stop or f"{name}\0", f"{name}\0")
@@ -192,11 +201,13 @@ class FolderSource(Source):
                 *(tree, start, stop, limit, *filters),
                 choice=choice,
                 asides=partial(self._asides, companions),
-                token=self.token,
+                attempt=self.attempt,
             )
             name = ""
         elif self.options.volumes and not choice:
-            walk = SeriesWalk(tree, start, stop, limit, *filters, token=self.token, recall=recall)
+            walk = SeriesWalk(
+                tree, start, stop, limit, *filters, attempt=self.attempt, recall=recall
+            )
             if name and walk.visit_series_of(name):
                 return walk
         else:
@@ -218,7 +229,7 @@ class FolderSource(Source):
             found = cache(lambda: self._find(masks, self.only_mask, "images.masks"))
             return lambda *names: Pairing(self.only_mask.rstrip("/"), found())
         among_images = masks == self.root
-        tree = walk.tree if among_images else open_tree(masks, "images.masks", self.token)
+        tree = walk.tree if among_images else open_tree(masks, "images.masks", self.attempt)
         of_planes = MaskFinder(tree, companions, among_images=among_images)
         of_volumes = VolumeMaskFinder(tree, companions, walk, among_images=among_images)
 
@@ -236,11 +247,11 @@ class FolderSource(Source):
 
         return pair
 
-    def _find(self, folder: str, entry: str, setting: str) -> Found:
+    def _find(self, folder: str, entry: str, setting: str) -> FileStat:
         """One file or Zarr folder, whose own folder need not be listable."""
         location = locations.join(folder, entry.rstrip("/"))
         if entry.endswith("/"):
-            return fold_zarr(open_tree(location, setting, self.token), "")
+            return fold_zarr(open_tree(location, setting, self.attempt), "")
         return stat_file(location)
 
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from texture_core.inputs.sources.channel_choice import ChannelChoice
 from texture_core.inputs.sources.sorted_names import LargeFolders, SortedNames
-from texture_core.inputs.sources.tree import Found
-from texture_core.inputs.sources.walk import Walk, fold_zarr, is_passed_over, part_in
+from texture_core.inputs.sources.tree import FileStat
+from texture_core.inputs.sources.walk import Walk, entry_towards, fold_zarr, is_passed_over
 
 _LONG = 64
 _LONG_RUNS = LargeFolders(least=_LONG)
-_APART = "\1"
+_JOINER = "\1"
 """Comes before every character of a name, so that entries sort by their first field."""
 
 
@@ -36,7 +36,7 @@ class JoiningWalk(Walk):
     choice: ChannelChoice
     asides: Callable[[list[str]], dict[str, str]]
     """Finds the masks and thumbnails, whose names may fit the pattern too."""
-    token: str
+    attempt: str
 
     members: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     """Each image's channels, wanted or not, with their files."""
@@ -51,10 +51,10 @@ class JoiningWalk(Walk):
     def _takes_all(self) -> bool:
         return False
 
-    def _stat(self) -> Callable[[str], Found]:
+    def _stat(self) -> Callable[[str], FileStat]:
         return self._stat_together
 
-    def _stat_together(self, name: str) -> Found:
+    def _stat_together(self, name: str) -> FileStat:
         if name not in self.members:
             return self.tree.stat(name)
         total, stamps, count, layouts = 0, "", 0, ""
@@ -72,10 +72,10 @@ class JoiningWalk(Walk):
         return total, stamps, count, layouts
 
     def _names(self, folder: str) -> Iterator[str]:
-        first = part_in(folder, self.start)
+        first = entry_towards(folder, self.start)
         last, members = "", list[tuple[str, str]]()
         for entry in self._entries(folder, first):
-            name, channel, path = entry.rsplit(_APART, 2)
+            name, channel, path = entry.rsplit(_JOINER, 2)
             if name != last and members:
                 self.members[folder + last], members = members, []
                 yield last
@@ -97,9 +97,9 @@ class JoiningWalk(Walk):
             begins = self.choice.pattern.common_start(name)
             place = f"{self.tree.root}\0{folder}{begins}"
             if begins is None:
-                yield name + 2 * _APART
+                yield name + 2 * _JOINER
                 name = next(names, None)
-            elif known := _LONG_RUNS.get(self.token, place):
+            elif known := _LONG_RUNS.get(self.attempt, place):
                 yield from known.since(first)
                 names = self.tree.names(folder, begins + chr(0x10FFFF))
                 name = next(names, None)
@@ -109,16 +109,16 @@ class JoiningWalk(Walk):
                     run.append(folder + name)
                 entries = sorted(self._joined(run, len(folder)))
                 if len(entries) >= _LONG:
-                    _LONG_RUNS.offer(self.token, place, SortedNames(entries, {}))
+                    _LONG_RUNS.offer(self.attempt, place, SortedNames(entries, {}))
                 yield from entries
 
     def _joined(self, run: list[str], cut: int) -> list[str]:
         members = self._members_among(self._beneath(run, self.choice.pattern.depth))
         taken = {path for _, channel, path in members if self.choice.takes(channel)}
         entries = [
-            f"{image[cut:]}{_APART}{channel}{_APART}{path}" for image, channel, path in members
+            f"{image[cut:]}{_JOINER}{channel}{_JOINER}{path}" for image, channel, path in members
         ]
-        return entries + [path[cut:] + 2 * _APART for path in run if path not in taken]
+        return entries + [path[cut:] + 2 * _JOINER for path in run if path not in taken]
 
     def _beneath(self, paths: list[str], depth: int) -> list[str]:
         """The walk itself reports a folder that cannot be read, when it comes to it."""

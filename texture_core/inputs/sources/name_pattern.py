@@ -14,16 +14,8 @@ COLUMNS = frozenset(
         *("id", "file", "object", "x", "y", "label", "group", "split", "format", "digest", "cause"),
         *("height", "width", "source_height", "source_width", "masked", "prediction", "confidence"),
         *("in_training", "heldout_prediction", "model", "review", "unfamiliar", "unfamiliarity"),
-        *(
-            "pose",
-            "distance",
-            "suggested_label",
-            "label_probability",
-            "items",
-            "change",
-            "set",
-            "kind",
-        ),
+        *("pose", "distance", "suggested_label", "label_probability", "items", "change", "set"),
+        "kind",
     )
 )
 """The exports' own columns."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Literal
 
 from texture_core import locations
@@ -13,10 +13,10 @@ from texture_core.errors import TextureError, UsageError
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.folder import FolderSource
 from texture_core.inputs.sources.name_pattern import NamePattern
-from texture_core.inputs.sources.patterns import matcher
 from texture_core.inputs.sources.source import Source
 from texture_core.inputs.sources.tree import ZARR_MARKERS
 from texture_core.inputs.sources.trees import open_tree, stat_file
+from texture_core.inputs.sources.walk import path_filter
 
 _Kind = Literal["file", "zarr", "folder", "empty"]
 
@@ -37,9 +37,9 @@ def open_source(
     ``salt`` stands for the settings that decide what reading a file gives. Without ``stacks``,
     a Zarr array of shape (N, H, W) is one file of N planes. With ``volumes`` it is one volume.
     """
-    token = secrets.token_hex(8)
+    attempt = secrets.token_hex(8)
     include, exclude = tuple(include), tuple(exclude)
-    matcher(include + exclude)  # refuses a bad pattern
+    path_filter(include + exclude)  # refuses a bad pattern
     kind = _kind(location, "images.source")
     masks_inside = _relative(masks, location)
     if masks_inside == "./":
@@ -50,12 +50,12 @@ def open_source(
     if kind == "zarr" and stacks and not options.volumes:
         from texture_core.inputs.sources.stack_array import is_stack
 
-        if is_stack(location, token):
+        if is_stack(location, attempt):
             if include or exclude:
                 raise UsageError("images.include and images.exclude do not apply to a Zarr stack")
             if options.pattern:
                 raise UsageError("a Zarr stack has no file names, so images.pattern does not apply")
-            return _open_stack(location, masks, options, salt, token)
+            return _open_stack(location, masks, options, salt, attempt)
 
     root, only = _split_off_image(location, kind)
     if only and options.name_pattern:
@@ -74,7 +74,7 @@ def open_source(
         options=options,
         dicom_tag=dicom_tag,
         salt=salt,
-        token=token,
+        attempt=attempt,
         include=include,
         exclude=exclude,
         masks_inside="" if only else masks_inside,
@@ -83,47 +83,16 @@ def open_source(
     )
 
 
-def open_given(
-    location: str, masks: str | None, options: ReadOptions, *, stacks: bool = True
-) -> Source:
-    """A file or folder that a user gives outside a job, to be read with a job's ``options``.
-
-    Names need to fit the pattern only where it joins the files of several channels.
-    """
-    location, masks = _absolute(location), masks and _absolute(masks)
-    pattern, path = options.name_pattern, Path(location)
-    is_folder = path.is_dir() and path.suffix != ".zarr"
-    if pattern and pattern.joins and path.is_file() and not pattern.place(path.as_posix()):
-        if not isinstance(options.channel, str):
-            raise UsageError(
-                f"an image has a file for each channel, and {path.name} is not named as "
-                f"{pattern.text}"
-            )
-        pattern, options = None, options.model_copy(update={"channel": None})
-    if not (pattern and pattern.joins):
-        pattern, options = None, options.model_copy(update={"pattern": None})
-    if masks:
-        # The masks of images/left/a.png are in masks/left, if there is such a folder.
-        folders = path.parts[1 : None if is_folder else -1 - (pattern.folders if pattern else 0)]
-        inner = (os.path.join(masks, *folders[k:]) for k in range(len(folders)))
-        masks = next((one for one in inner if os.path.isdir(one) and one != location), masks)
-    return open_source(location, masks=masks, options=options, stacks=stacks)
-
-
-def _absolute(location: str) -> str:
-    return location.rstrip("/") if locations.is_s3(location) else os.path.abspath(location)
-
-
 def _open_stack(
-    location: str, masks: str | None, options: ReadOptions, salt: str, token: str
+    location: str, masks: str | None, options: ReadOptions, salt: str, attempt: str
 ) -> Source:
     from texture_core.inputs.sources.stack import StackSource
     from texture_core.inputs.sources.stack_array import open_stack
 
-    shape = open_stack(location, token).array.shape
-    if masks is not None and (other := open_stack(masks, token).array.shape) != shape:
+    shape = open_stack(location, attempt).array.shape
+    if masks is not None and (other := open_stack(masks, attempt).array.shape) != shape:
         raise UsageError(f"images.masks has shape {other}, but the stack has {shape}")
-    return StackSource(location, masks, options, salt, token, shape[0])
+    return StackSource(location, masks, options, salt, attempt, shape[0])
 
 
 def _kind(location: str, setting: str) -> _Kind:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from texture_core import locations
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.companions import Companions
-from texture_core.inputs.sources.tree import BadEntry, Found, Tree, split
+from texture_core.inputs.sources.tree import BadEntry, FileStat, Tree, split
 from texture_core.inputs.sources.walk import fold_zarr
 
 _CELLPOSE_STATE = "_seg.npy"
@@ -20,7 +20,7 @@ _DATA_FILE = re.compile(r"^data ?file: *(?:\./)?(?!.*\.\.)(\w[^\r\n\0]*)", re.MU
 
 class Pairing(NamedTuple):
     mask: str = ""
-    found: Found = (0, "", 0, "")
+    found: FileStat = (0, "", 0, "")
     problem: str = ""
     """Why there is no mask."""
 

@@ -32,7 +32,7 @@ def drawn_on(name: str, walk: SeriesWalk, masks: str) -> list[str]:
     if masks == walk.tree.root:  # beside the slices, or in another folder of the study
         own = [path for path, one in walk.entries_in(folder).items() if one.role == "mask"]
         scope = split(folder)[0]
-    others, seen = _candidates(masks, scope, walk.token)
+    others, seen = _candidates(masks, scope, walk.attempt)
     if not (own or others):
         return []
     old = walk.recall(name)
@@ -41,7 +41,7 @@ def drawn_on(name: str, walk: SeriesWalk, masks: str) -> list[str]:
         from texture_core.inputs.images.formats.dicom.survey import survey
 
         (first,) = survey([locations.join(walk.tree.root, entry.paths[0])])
-        lists = [_by_series(masks, paths, walk.token) for paths in (tuple(own), others)]
+        lists = [_by_series(masks, paths, walk.attempt) for paths in (tuple(own), others)]
         found = sorted({path for by_series, _ in lists for path in by_series.get(first.series, ())})
         if fault := first.fault or lists[0][1] or lists[1][1]:
             if not found:
@@ -52,12 +52,12 @@ def drawn_on(name: str, walk: SeriesWalk, masks: str) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def _candidates(root: str, scope: str | None, token: str) -> tuple[tuple[str, ...], str]:
+def _candidates(root: str, scope: str | None, attempt: str) -> tuple[tuple[str, ...], str]:
     """The files that may be segmentations, and a digest of their stamps.
 
     ``scope`` is the folder to look under, where the masks lie among the images.
     """
-    tree, stamps = open_tree(root, "images.masks", token), {}
+    tree, stamps = open_tree(root, "images.masks", attempt), {}
     for path in _files(tree, scope or "", among_images=scope is not None):
         with suppress(OSError):
             stamps[path] = tree.stat(path)[1]
@@ -77,7 +77,7 @@ def _files(tree: Tree, folder: str, *, among_images: bool) -> Iterator[str]:
 
 @lru_cache(maxsize=4)
 def _by_series(
-    root: str, paths: tuple[str, ...], token: str
+    root: str, paths: tuple[str, ...], attempt: str
 ) -> tuple[dict[str, list[str]], OSError | None]:
     from texture_core.inputs.images.formats.dicom.survey import survey
 

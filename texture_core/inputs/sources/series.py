@@ -11,15 +11,13 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from texture_core import locations
-from texture_core.errors import UsageError
 from texture_core.inputs.options import READER_VERSION
 from texture_core.inputs.sources import naming
-from texture_core.inputs.sources.source import File, Recall, Source
-from texture_core.inputs.sources.tree import Found, cause_of, split
+from texture_core.inputs.sources.source import File, Recall
+from texture_core.inputs.sources.tree import FileStat, cause_of, split
 from texture_core.inputs.sources.walk import Walk
 
-_LOOKED_AT = 5000  # files
-_UNSEEN: Found = (0, "", 0, "")
+_UNSEEN: FileStat = (0, "", 0, "")
 
 
 class _Group(NamedTuple):
@@ -37,7 +35,7 @@ class Entry(NamedTuple):
 
     role: str
     paths: list[str]
-    found: Found
+    found: FileStat
     note: str
     """Its role and mark, and a digest of the stamps of all the folder's files.
 
@@ -55,7 +53,7 @@ class Entry(NamedTuple):
 class SeriesWalk(Walk):
     """All of a folder's files are grouped at once, so no range or limit cuts a series."""
 
-    token: str
+    attempt: str
     recall: Recall
     entries: dict[str, Entry] = field(default_factory=dict)
     """The entry of each of ``files`` that may be DICOM."""
@@ -94,8 +92,8 @@ class SeriesWalk(Walk):
         # Slices count towards the limit, but only now: the rest of a folder costs nothing more.
         self.limit, self._slices = max(1, self.limit - self._slices), 0
 
-    def _stat(self) -> Callable[[str], Found]:
-        def stat(path: str) -> Found:
+    def _stat(self) -> Callable[[str], FileStat]:
+        def stat(path: str) -> FileStat:
             if not self._may_be_slice(path):
                 return self.tree.stat(path)
             return self._found(path, self.entries_in(split(path)[0])[path])
@@ -112,7 +110,7 @@ class SeriesWalk(Walk):
         except OSError as error:
             self._note(name, error)
 
-    def _found(self, name: str, entry: Entry) -> Found:
+    def _found(self, name: str, entry: Entry) -> FileStat:
         if entry.fault:
             raise OSError(entry.fault)
         self.entries[name] = entry
@@ -134,7 +132,7 @@ class SeriesWalk(Walk):
         name, seen = self._name_of(folder), _digest(found, list(found))
         known = self._recalled(folder, found)
         if (groups := _as_noted(known, seen, len(found))) is None:
-            groups, unread = _grouped(self.tree.root, tuple(found), seen, self.token)
+            groups, unread = _grouped(self.tree.root, tuple(found), seen, self.attempt)
             faults |= unread
 
         is_alone = sum(group.role in ("series", "frames") for group in groups) == 1
@@ -153,7 +151,7 @@ class SeriesWalk(Walk):
                 entries[old.name] = Entry("series", paths_of(old), _UNSEEN, "", fault)
         return entries
 
-    def _stamps(self, folder: str) -> tuple[dict[str, Found], dict[str, str]]:
+    def _stamps(self, folder: str) -> tuple[dict[str, FileStat], dict[str, str]]:
         """The folder's files that may be slices, and the causes of those that cannot be seen."""
         found, faults = {}, {}
         for path in filter(self._may_be_slice, (folder + n for n in self.tree.names(folder))):
@@ -165,7 +163,7 @@ class SeriesWalk(Walk):
                 found[path], faults[path] = _UNSEEN, cause_of(error)
         return found, faults
 
-    def _recalled(self, folder: str, found: dict[str, Found]) -> list[File]:
+    def _recalled(self, folder: str, found: dict[str, FileStat]) -> list[File]:
         """What the last listing made of these files."""
         known, placed = [], set[str]()
         for name in (self._name_of(folder), *found):
@@ -174,18 +172,6 @@ class SeriesWalk(Walk):
                 known.append(old)
                 placed.update(paths_of(old))
         return known
-
-
-def series_in(source: Source, given: str) -> File:
-    """The one series that a user means by a folder."""
-    found = [file for file in source.list("", None, _LOOKED_AT).files if file.members]
-    found = [*filter(is_whole_source, found)] or found
-    if not found:
-        raise UsageError(f"{given} is not an image file, and holds no DICOM series")
-    if len(found) > 1:
-        example = locations.join(given, found[0].name)
-        raise UsageError(f"{given} holds several DICOM series; name one, such as {example}")
-    return found[0]
 
 
 def is_whole_source(file: File) -> bool:
@@ -199,7 +185,7 @@ def paths_of(file: File) -> list[str]:
     return (file.members or file.name).split("\n")
 
 
-def _digest(found: dict[str, Found], paths: list[str]) -> str:
+def _digest(found: dict[str, FileStat], paths: list[str]) -> str:
     stamps = "\0".join(f"{path} {found[path][1]}" for path in paths)
     return xxh3_64_hexdigest(stamps.encode(), READER_VERSION)
 

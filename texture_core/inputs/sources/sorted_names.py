@@ -45,18 +45,18 @@ class LargeFolders:
 
     def __init__(self, least: int | None = None) -> None:
         self._lock = threading.Lock()
-        self._least, self._token, self._total = least, "", 0
+        self._least, self._attempt, self._total = least, "", 0
         self._folders: dict[str, SortedNames] = {}
 
-    def get(self, token: str, location: str) -> SortedNames | None:
+    def get(self, attempt: str, location: str) -> SortedNames | None:
         with self._lock:
-            if token != self._token:
-                self._token, self._folders, self._total = token, {}, 0
+            if attempt != self._attempt:
+                self._attempt, self._folders, self._total = attempt, {}, 0
             return self._folders.get(location)
 
-    def offer(self, token: str, location: str, names: SortedNames) -> None:
+    def offer(self, attempt: str, location: str, names: SortedNames) -> None:
         with self._lock:
-            if token != self._token or names.count < (self._least or _WORTH_KEEPING):
+            if attempt != self._attempt or names.count < (self._least or _WORTH_KEEPING):
                 return
             self._total += 0 if location in self._folders else names.count
             self._folders[location] = names

@@ -6,7 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+
+from xxhash import xxh3_64_intdigest
 
 from texture_core.inputs.item import WHOLE, Item, Part
 
@@ -45,7 +48,7 @@ Recall = Callable[[str], File | None]
 """Gives what the last listing had under a name."""
 
 
-def nothing(name: str) -> None:
+def no_earlier_listing(name: str) -> None:
     """The recall of a first listing."""
 
 
@@ -111,7 +114,9 @@ class Source(ABC):
     """A stack's images are independent: one file's items neither fail together nor are linked."""
 
     @abstractmethod
-    def list(self, start: str, stop: str | None, limit: int, recall: Recall = nothing) -> Listing:
+    def list(
+        self, start: str, stop: str | None, limit: int, recall: Recall = no_earlier_listing
+    ) -> Listing:
         """The files with ``start <= name < stop``, up to about ``limit`` expected items.
 
         No file is opened, except to find the DICOM series in a folder that ``recall`` does not
@@ -141,3 +146,16 @@ class Source(ABC):
     @abstractmethod
     def landmarks(self) -> dict[str, object]:
         """A few files and their stamps, equal on any machine that sees the same images."""
+
+
+def signer(salt: str) -> Callable[[str], int]:
+    """Gives odd int64 values, so that zero can mean "try again"."""
+    seed = xxh3_64_intdigest(salt.encode())
+    return lambda text: xxh3_64_intdigest(text.encode(), seed) >> 1 | 1
+
+
+@lru_cache(maxsize=16)
+def sign_layout(text: str) -> int:
+    """An int32. Stores compare it across releases, so neither it nor its text may change."""
+    number = xxh3_64_intdigest(text.encode(), xxh3_64_intdigest(b"")) & 0xFFFFFFFF | 1
+    return number - (number >> 31 << 32)

@@ -12,8 +12,16 @@ from itertools import islice
 from texture_core.errors import ImageError
 from texture_core.inputs.item import Item
 from texture_core.inputs.options import ReadOptions
-from texture_core.inputs.sources.signatures import sign_layout, signer
-from texture_core.inputs.sources.source import File, Listing, OpenFile, Recall, Source, nothing
+from texture_core.inputs.sources.source import (
+    File,
+    Listing,
+    OpenFile,
+    Recall,
+    Source,
+    no_earlier_listing,
+    sign_layout,
+    signer,
+)
 from texture_core.inputs.sources.stack_array import StackArray, open_stack
 from texture_core.inputs.sources.tree import ZARR_MARKERS
 from texture_core.inputs.sources.trees import open_tree, portable_stamps
@@ -25,14 +33,16 @@ _RUN_LENGTH = 1024
 class StackSource(Source):
     options: ReadOptions
     salt: str
-    token: str
+    attempt: str
     """Stands for one attempt, during which each process opens the arrays once."""
     length: int
     """When the attempt began, so that all workers agree while images are being appended."""
 
     is_stack = True
 
-    def list(self, start: str, stop: str | None, limit: int, recall: Recall = nothing) -> Listing:
+    def list(
+        self, start: str, stop: str | None, limit: int, recall: Recall = no_earlier_listing
+    ) -> Listing:
         stacks = self._stacks()
         slab_signers = [self._slab_signer(stack) for stack in stacks]
         layout = f"{self.masks} ".join(stack.layout for stack in stacks)
@@ -77,15 +87,15 @@ class StackSource(Source):
         return bool(folder) or not self.length
 
     def landmarks(self) -> dict[str, object]:
-        first_chunk = islice(open_stack(self.root, self.token).keys(0), 1)
+        first_chunk = islice(open_stack(self.root, self.attempt).keys(0), 1)
         return portable_stamps(self.root, [*ZARR_MARKERS, *first_chunk])
 
     def _stacks(self) -> tuple[StackArray, ...]:
-        return tuple(open_stack(place, self.token) for place in (self.root, self.masks) if place)
+        return tuple(open_stack(place, self.attempt) for place in (self.root, self.masks) if place)
 
     def _slab_signer(self, stack: StackArray) -> Callable[[int], tuple[int, int]]:
         """Gives the number of a slab's chunks and their hash. Neighbouring runs share a slab."""
-        tree = open_tree(stack.location, "the stack", self.token)
+        tree = open_tree(stack.location, "the stack", self.attempt)
         sign = signer("")
 
         @lru_cache(maxsize=1)

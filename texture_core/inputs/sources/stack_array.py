@@ -11,7 +11,7 @@ import zarr
 
 from texture_core import locations
 from texture_core.errors import TextureError, UsageError
-from texture_core.inputs.sources.tree import Found, Tree, cause_of
+from texture_core.inputs.sources.tree import FileStat, Tree, cause_of
 
 
 class StackArray:
@@ -50,7 +50,7 @@ class StackArray:
                 ) from error
         return stamps
 
-    def _stat(self, tree: Tree, key: str) -> Found:
+    def _stat(self, tree: Tree, key: str) -> FileStat:
         try:
             return tree.stat(key)
         except FileNotFoundError:
@@ -60,22 +60,22 @@ class StackArray:
             return tree.stat(key.replace(".", "/"))
 
 
-def is_stack(location: str, token: str) -> bool:
-    node = _open(location, token)
+def is_stack(location: str, attempt: str) -> bool:
+    node = _open(location, attempt)
     return isinstance(node, zarr.Array) and node.ndim == 3
 
 
 @lru_cache(maxsize=4)
-def open_stack(location: str, token: str) -> StackArray:
-    """Each process opens it once for each ``token``, which stands for an attempt."""
-    array = _open(location, token)
+def open_stack(location: str, attempt: str) -> StackArray:
+    """Each process opens it once for each ``attempt``, which stands for an attempt."""
+    array = _open(location, attempt)
     if not isinstance(array, zarr.Array) or array.ndim != 3 or array.dtype.kind not in "biuf":
         raise UsageError(f"{location} must be a Zarr array of real numbers with shape (N, H, W)")
     return StackArray(location, array)
 
 
 @lru_cache(maxsize=1)
-def _open(location: str, token: str) -> zarr.Array[Any] | zarr.Group:
+def _open(location: str, attempt: str) -> zarr.Array[Any] | zarr.Group:
     try:
         return zarr.open(store=locations.zarr_store(location), mode="r")
     except (ValueError, KeyError, TypeError, FileNotFoundError) as error:

@@ -11,7 +11,7 @@ from texture_core.errors import TextureError
 
 ZARR_MARKERS = (".zarray", ".zgroup", "zarr.json")
 
-Found = tuple[int, str, int, str]
+FileStat = tuple[int, str, int, str]
 """Size, stamp, and for a Zarr folder or a series its number of files and its layout.
 
 The stamp changes when the file does. While the layout stays the same, fewer files mean a loss.
@@ -39,7 +39,7 @@ class Tree(ABC):
         """In order, from ``start``. A subfolder's ends in a slash. A missing folder has none."""
 
     @abstractmethod
-    def stat(self, path: str) -> Found: ...
+    def stat(self, path: str) -> FileStat: ...
 
     @abstractmethod
     def holds_files(self, folder: str) -> bool:

@@ -9,15 +9,15 @@ from contextlib import suppress
 from texture_core import locations
 from texture_core.inputs.sources.bucket import BucketTree, stat_on_s3
 from texture_core.inputs.sources.disk import DiskTree, stat_on_disk
-from texture_core.inputs.sources.tree import Found, Tree
+from texture_core.inputs.sources.tree import FileStat, Tree
 
 
-def open_tree(root: str, setting: str, token: str) -> Tree:
-    """``setting`` names the root in messages, and ``token`` stands for the attempt."""
-    return BucketTree(root, setting) if locations.is_s3(root) else DiskTree(root, setting, token)
+def open_tree(root: str, setting: str, attempt: str) -> Tree:
+    """``setting`` names the root in messages, and ``attempt`` stands for the attempt."""
+    return BucketTree(root, setting) if locations.is_s3(root) else DiskTree(root, setting, attempt)
 
 
-def stat_file(location: str) -> Found:
+def stat_file(location: str) -> FileStat:
     """What a tree would say of this file, without listing its folder."""
     return stat_on_s3(location) if locations.is_s3(location) else stat_on_disk(location)
 

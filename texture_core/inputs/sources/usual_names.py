@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import takewhile
+from os.path import commonprefix
 from typing import NamedTuple
 
 from texture_core.inputs.sources.name_pattern import NamePattern
@@ -217,8 +217,8 @@ def _gap(texts: Sequence[str], name: str, taken: str) -> str:
     """An experiment's name is a part even where it never varies, so that the next one fits."""
     if len(set(texts)) == 1 and not (name != "part" and re.search(r"\w[-_ ]", texts[0])):
         return _literal(texts[0])
-    lead = re.match(f"[{re.escape(SEPARATORS)}]*", _shared_start(texts))
-    shared_end = _shared_start([text[::-1] for text in texts])[::-1]
+    lead = re.match(f"[{re.escape(SEPARATORS)}]*", commonprefix(texts))  # noqa: RUF071
+    shared_end = commonprefix([text[::-1] for text in texts])[::-1]  # noqa: RUF071
     tail = re.search(r"[-_. ]+(?:[A-Za-z]+|(?i:ch|chan|channel)[-_ ])?$", shared_end)
     before, after = lead[0] if lead else "", tail[0] if tail else ""
     if name == "part" and all(t[len(before) : len(t) - len(after)].isdigit() for t in texts):
@@ -226,11 +226,6 @@ def _gap(texts: Sequence[str], name: str, taken: str) -> str:
     while f"{{{name}}}" in taken:
         name = f"next_{name}"
     return f"{_literal(before)}{{{name}}}{_literal(after)}"
-
-
-def _shared_start(texts: Sequence[str]) -> str:
-    pairs = zip(min(texts), max(texts), strict=False)
-    return "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _plate_folders(paths: list[str]) -> str:

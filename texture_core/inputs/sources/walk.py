@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from xxhash import xxh3_64
 
-from texture_core.inputs.sources.tree import ZARR_MARKERS, BadEntry, Found, Tree, cause_of, split
+from texture_core.errors import UsageError
+from texture_core.inputs.sources.tree import ZARR_MARKERS, BadEntry, FileStat, Tree, cause_of, split
 from texture_core.locations import STORE_MARKER
 
 
@@ -23,7 +25,7 @@ class Walk:
     is_included: Callable[[str], bool] | None = None
     is_excluded: Callable[[str], bool] | None = None
 
-    files: dict[str, Found] = field(default_factory=dict)
+    files: dict[str, FileStat] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     mounts: set[str] = field(default_factory=set)
     rest: str | None = None
@@ -53,9 +55,9 @@ class Walk:
         return (not self.is_included or self.is_included(name)) and not self._leaves_out(name)
 
     def _names(self, folder: str) -> Iterator[str]:
-        return self.tree.names(folder, part_in(folder, self.start))
+        return self.tree.names(folder, entry_towards(folder, self.start))
 
-    def _stat(self) -> Callable[[str], Found]:
+    def _stat(self) -> Callable[[str], FileStat]:
         return self.tree.stat
 
     def _takes_all(self) -> bool:
@@ -71,7 +73,7 @@ class Walk:
 
     def _enter_late_folders(self, folder: str, stop: str) -> None:
         """The file ``a`` comes before ``a.png``, but its folder ``a/`` comes after it."""
-        last = part_in(folder, stop)
+        last = entry_towards(folder, stop)
         for length, character in enumerate(last):
             if character < "/" and self.tree.has(folder, f"{last[:length]}/"):
                 self._enter(f"{folder}{last[:length]}/")
@@ -113,7 +115,7 @@ class Walk:
             self.unreadable[path] = cause_of(error)
 
 
-def part_in(folder: str, bound: str) -> str:
+def entry_towards(folder: str, bound: str) -> str:
     """The name in ``folder`` that a bound lies at or under, or "" if it lies elsewhere."""
     if not bound.startswith(folder):
         return ""
@@ -125,7 +127,7 @@ def is_passed_over(tree: Tree, folder: str) -> bool:
     return tree.is_loop(folder) or tree.has(folder, STORE_MARKER)
 
 
-def fold_zarr(tree: Tree, folder: str) -> Found:
+def fold_zarr(tree: Tree, folder: str) -> FileStat:
     """A Zarr folder as one file, whose stamp covers everything in it."""
     total, count, stamps, markers = 0, 0, xxh3_64(), []
     for path in _paths_under(tree, folder):
@@ -145,3 +147,18 @@ def _paths_under(tree: Tree, folder: str) -> Iterator[str]:
             yield folder + name
         elif not is_passed_over(tree, folder + name):
             yield from _paths_under(tree, folder + name)
+
+
+@lru_cache(maxsize=8)
+def path_filter(patterns: tuple[str, ...]) -> Callable[[str], bool] | None:
+    """Patterns as in .gitignore, but blind to case, so that ``*.png`` takes ``A.PNG``."""
+    if not patterns:
+        return None
+    from pathspec import GitIgnoreSpec
+
+    lines = [pattern.lower().replace("\\", "/").removeprefix("./") for pattern in patterns]
+    try:
+        spec = GitIgnoreSpec.from_lines(lines)
+    except ValueError as error:
+        raise UsageError(f"images.include or images.exclude: {error}") from None
+    return lambda path: spec.match_file(path.lower())

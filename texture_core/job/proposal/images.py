@@ -13,7 +13,7 @@ from texture_core.errors import ImageError, TextureError, UsageError
 from texture_core.inputs.images.formats import open_series
 from texture_core.inputs.images.objects import label_image
 from texture_core.inputs.labels.header import is_object_header
-from texture_core.inputs.labels.keys import gist
+from texture_core.inputs.labels.keys import header_key
 from texture_core.inputs.options import MAX_PIXELS
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.channel_choice import ChannelChoice, find_channels
@@ -31,7 +31,7 @@ _SLIDES = (".svs", ".ndpi", ".scn", ".bif", ".qptiff")
 
 
 def propose_images(plain: Trial, given: Table, labels: str, columns: Cells) -> Trial:
-    trial = _with_pattern(with_volumes(plain, given, columns), given, [*map(gist, columns)])
+    trial = _with_pattern(with_volumes(plain, given, columns), given, [*map(header_key, columns)])
     trial = _with_channels(trial, given.get("channel"))
     trial = _with_masks(trial, given, any(map(is_object_header, columns)))
     is_slide = is_annotations(labels) or _has_slides(trial)

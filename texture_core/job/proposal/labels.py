@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.items import Outline
-from texture_core.inputs.labels.keys import gist
+from texture_core.inputs.labels.items import SourceInfo
+from texture_core.inputs.labels.keys import header_key
 from texture_core.inputs.labels.opening import open_labels
-from texture_core.inputs.labels.text import plain
 from texture_core.inputs.wells import COLUMN, ROW, WELL
 from texture_core.job.proposal.trial import Table, Trial
+from texture_core.texts import plain
 from texture_core.wording import classes_with_counts
 
 Cells = Mapping[str, list[str]]
@@ -83,7 +83,10 @@ def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table
     labels = dict(given)
     if "match" not in given and any(format == "dicom" for format, _ in trial.headers):
         pairs = (
-            (key, name) for key, fit in _DICOM_KEYS.items() for name in cells if gist(name) in fit
+            (key, name)
+            for key, fit in _DICOM_KEYS.items()
+            for name in cells
+            if header_key(name) in fit
         )
         if pair := next(pairs, None):
             labels["match"] = dict([pair])
@@ -106,8 +109,8 @@ def _unjoined(trial: Trial, labels: Table, cells: Cells) -> Cells:
         *settings.match.values(),
         settings.path_column or "",
     )
-    keys = {*map(gist, names), WELL, ROW, COLUMN}
-    return {name: values for name, values in cells.items() if gist(name) not in keys}
+    keys = {*map(header_key, names), WELL, ROW, COLUMN}
+    return {name: values for name, values in cells.items() if header_key(name) not in keys}
 
 
 def _likely_label(cells: Cells) -> str | None:
@@ -144,18 +147,18 @@ def _tried(trial: Trial, labels: Table) -> list[str]:
     return [f"The labels come from {labels['file']}{joined}.", found]
 
 
-def _outline(trial: Trial, labels: Table) -> Outline:
+def _outline(trial: Trial, labels: Table) -> SourceInfo:
     options, source = trial.options(labels), trial.preview.source
     if source:
-        return Outline.of(source, options)
+        return SourceInfo.of(source, options)
     where = trial.images["source"]
-    return Outline(where, options.pattern, options.tags, options.objects, bool(options.tile))
+    return SourceInfo(where, options.pattern, options.tags, options.objects, bool(options.tile))
 
 
 def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
     """The fields of one well are alike whatever its label, so they must stay together."""
     parts = {*_outline(trial, labels).parts}
-    has_groups = "group_column" in labels or "group" in map(gist, cells)
+    has_groups = "group_column" in labels or "group" in map(header_key, cells)
     by_well = "well" in parts and parts & _WITHIN_A_WELL and not has_groups
     return labels | {"group_column": "well"} if by_well else labels
 

@@ -15,10 +15,10 @@ import pandas as pd
 import pyarrow as pa
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import LabelFile, naming
 from texture_core.inputs.labels.folders import folder_labels
 from texture_core.inputs.labels.header import Headers
-from texture_core.inputs.labels.items import Outline
+from texture_core.inputs.labels.items import SourceInfo
+from texture_core.inputs.labels.label_file import LabelFile, blaming_labels
 from texture_core.inputs.labels.reading import read_table
 from texture_core.inputs.options import LabelColumns
 from texture_core.inputs.sources.source import File, Source
@@ -98,7 +98,7 @@ class Preview:
         counts = folder_labels(self.files).table["label"].value_counts()
         return {str(name): int(count) for name, count in counts.items()}
 
-    def table_classes(self, labels: LabelFile, outline: Outline) -> dict[str, int]:
+    def table_classes(self, labels: LabelFile, outline: SourceInfo) -> dict[str, int]:
         """The rows with each label, or the empty one. A table that cannot work is a UsageError.
 
         Unless every file is known, nothing can be said against a row, and all are counted.
@@ -111,7 +111,7 @@ class Preview:
         else:
             classes = labels.classes()
         if not classes:
-            with naming(labels.location):
+            with blaming_labels(labels.location):
                 raise UsageError("no row names an image")
         return classes
 
@@ -131,7 +131,7 @@ class _Onlooker(Headers):
 
 def first_cells(location: str) -> dict[str, list[str]]:
     """A table's first cells by header, before anything is known of what its columns are for."""
-    onlooker = _Onlooker(LabelColumns(), Outline())
+    onlooker = _Onlooker(LabelColumns(), SourceInfo())
     with suppress(UsageError, OSError), open_binary(location) as file:
         read_table(file.read(), onlooker)
     tops = onlooker.tops

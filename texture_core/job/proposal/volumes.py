@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from texture_core import locations
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import open_series
-from texture_core.inputs.labels.keys import gist
+from texture_core.inputs.labels.keys import header_key
 from texture_core.inputs.options import MAX_PIXELS
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.series import paths_of
@@ -63,4 +63,4 @@ def _has_rows_of_slices(trial: Trial, cells: Cells) -> bool:
     names = {name for path in later for name in naming.stems_of(split(path)[1])}
     ends = [cell.replace("\\", "/").rpartition("/")[2] for own in cells.values() for cell in own]
     is_named = any(end in names and not end.isdecimal() for end in ends)
-    return is_named or any(gist(header) in _ABOUT_SLICES for header in cells)
+    return is_named or any(header_key(header) in _ABOUT_SLICES for header in cells)

@@ -7,9 +7,8 @@ from functools import partial
 import pyarrow as pa
 
 from texture_core.cluster.on_demand import Cluster
-from texture_core.inputs.labels.items import Outline, seem_images
+from texture_core.inputs.labels.items import SourceInfo, seem_images
 from texture_core.inputs.labels.selector import Selector, select_all
-from texture_core.inputs.labels.text import blanks
 from texture_core.inputs.sources.source import File, Source
 from texture_core.job.schema import LabelSettings
 from texture_core.pipeline.request import Request
@@ -18,6 +17,7 @@ from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot
 from texture_core.store.tables import rows
 from texture_core.store.tables.files import FileRow, State
+from texture_core.texts import blanks
 
 
 def named_files(
@@ -32,7 +32,7 @@ def named_files(
     """Return the listed files, or only the ``unread`` ones, that the selector takes."""
     workers, table = cluster.for_tables(len(draft.partitions)), request.label_file
     shared = workers.share("label-paths", selector)
-    outline = _outline(request) if table and table.metadata else Outline()
+    outline = _outline(request) if table and table.metadata else SourceInfo()
     select = partial(_named_files, files, request.source, outline, unread)
     tasks = (workers.submit("select", partial(select, p), shared) for p in draft.partitions)
     return pa.concat_arrays(
@@ -43,7 +43,7 @@ def named_files(
 def _named_files(
     files: Files,
     source: Source,
-    outline: Outline,
+    outline: SourceInfo,
     unread: bool,
     partition: Partition,
     selector: Selector,
@@ -55,8 +55,8 @@ def _named_files(
     return names.filter(selector(outline.unread(names)))
 
 
-def _outline(request: Request) -> Outline:
-    return Outline.of(request.source, request.method.options)
+def _outline(request: Request) -> SourceInfo:
+    return SourceInfo.of(request.source, request.method.options)
 
 
 def check_labels(
@@ -72,7 +72,9 @@ def check_labels(
         return
     if draft.labels and draft.labels.key == labels_key(settings, table, request.method.columns):
         return
-    first = _named_files(files, request.source, Outline(), False, draft.partitions[0], select_all)
+    first = _named_files(
+        files, request.source, SourceInfo(), False, draft.partitions[0], select_all
+    )
     examples = outline.unread(first.filter(seem_images(first)) or first)
     if table:
         named = outline.unread(named_files(files, draft, request, table.selector, cluster))

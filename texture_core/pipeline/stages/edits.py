@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import naming
 from texture_core.inputs.labels.edits import RANDOM, Edits, refuse_twin
+from texture_core.inputs.labels.label_file import blaming_labels
 from texture_core.inputs.labels.targets import NO, YES, Kind
-from texture_core.inputs.labels.text import encode
 from texture_core.store.tables import rows
 from texture_core.store.tables.results import target_field
-from texture_core.texts import one_array, positions
+from texture_core.texts import encode, one_array, positions
 from texture_core.wording import about
 
 
@@ -26,7 +25,7 @@ def lay_over(
     notes = []
     for target, kind in targets.items():
         if kind is not Kind.NUMBER:
-            with naming(edits.location):
+            with blaming_labels(edits.location):
                 table, said = _one_target(table, target, kind, edits, target or sole)
             notes += [about(target, f"Labels from {edits.name}: {said}.")] * bool(said)
     known = {target or sole for target, kind in targets.items() if kind is not Kind.NUMBER}

@@ -16,13 +16,12 @@ import pyarrow.compute as pc
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
-from texture_core.inputs.labels.assigning import LabelFile
 from texture_core.inputs.labels.folders import folder_cells
 from texture_core.inputs.labels.items import Items
+from texture_core.inputs.labels.label_file import LabelFile
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Selector, select_all
 from texture_core.inputs.labels.targets import NO, Cells, Kind
-from texture_core.inputs.labels.text import is_filled, plain
 from texture_core.job.schema import Job, LabelSettings
 from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.request import Request
@@ -42,7 +41,7 @@ from texture_core.store.tables.results import (
     of_target,
     target_field,
 )
-from texture_core.texts import Texts, one_array
+from texture_core.texts import Texts, is_filled, one_array, plain
 
 _SHOWN = 5
 

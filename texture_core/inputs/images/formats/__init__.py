@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from importlib import import_module
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import OpenFile, Series, watched
+from texture_core.inputs.images.frames import InputFile, Series
+from texture_core.inputs.images.guards import watched
 from texture_core.inputs.side_files import is_side_file
 from texture_core.locations import is_s3, open_binary
 
@@ -91,7 +92,7 @@ def open_series(
     file.seek(0)
     for format, signature in _READABLE.items():
         if signature.match(inner or head if format == "nifti" else head):
-            source = OpenFile(location, watched(file), max_pixels, tags, opened)
+            source = InputFile(location, watched(file), max_pixels, tags, opened)
             return format, import_module(f"{__name__}.{format}").read(source)
     _refuse_if_a_picture(name.lower(), head)
     return "", []

@@ -7,23 +7,15 @@ from io import BytesIO
 
 import numpy as np
 
-from texture_core.inputs.images.frames import (
-    Frame,
-    OpenFile,
-    Series,
-    cut_short,
-    damaged,
-    decoding,
-    interleaved,
-    read_array,
-)
+from texture_core.inputs.images.frames import Frame, InputFile, Series, interleaved
+from texture_core.inputs.images.guards import cut_short, damaged, decoding, read_array
 
 _HEADER = struct.Struct("<10xIIiixxHI12xI")
 _OS2_HEADER = struct.Struct("<18xHH")
 _BYTE = np.dtype(np.uint8)
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     head = source.file.read(_HEADER.size)
     if len(head) < _HEADER.size:
         raise cut_short("BMP")
@@ -49,7 +41,7 @@ def read(source: OpenFile) -> list[Series]:
     return [Series(shape, decode)]
 
 
-def _through_pillow(source: OpenFile, shape: tuple[int, int]) -> Frame:
+def _through_pillow(source: InputFile, shape: tuple[int, int]) -> Frame:
     from PIL.BmpImagePlugin import BmpImageFile
 
     source.file.seek(0)

@@ -1,7 +1,7 @@
 """The one EXIF value that changes pixels."""
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import decoding, quietly
+from texture_core.inputs.images.guards import decoding, quietly
 
 
 def orientation(block: bytes) -> int:

@@ -11,16 +11,8 @@ import imagecodecs
 from texture_core.errors import ImageError
 from texture_core.inputs.images.colour import from_inverted_inks
 from texture_core.inputs.images.formats import exif
-from texture_core.inputs.images.frames import (
-    Array,
-    Frame,
-    OpenFile,
-    Series,
-    cut_short,
-    damaged,
-    decoding,
-    interleaved,
-)
+from texture_core.inputs.images.frames import Array, Frame, InputFile, Series, interleaved
+from texture_core.inputs.images.guards import cut_short, damaged, decoding
 
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _JPEG_LS = 0xF7
@@ -49,7 +41,7 @@ class StreamInfo:
         return self.marker & 3 == 3
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     """Only the first picture: those after it in an MPO file are previews or second views."""
     content = source.file.read(source.size())
     stream = stream_info(content, "JPEG")

@@ -13,24 +13,15 @@ from nibabel.nifti2 import Nifti2Header
 
 from texture_core.inputs.images.colour import rescaled
 from texture_core.inputs.images.formats import voxels
-from texture_core.inputs.images.frames import (
-    Array,
-    Frame,
-    OpenFile,
-    Series,
-    cut_short,
-    damaged,
-    decoding,
-    interleaved,
-    quietly,
-)
+from texture_core.inputs.images.frames import Array, Frame, InputFile, Series, interleaved
+from texture_core.inputs.images.guards import cut_short, damaged, decoding, quietly
 from texture_core.inputs.images.stacks import Vectors
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the code of the unit, in a metre and in a micrometre
 _CIFTI = range(3000, 3100)
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     packing: voxels.Packing = "gzip" if source.file.read(2) == b"\x1f\x8b" else "raw"
     with decoding("NIfTI", quote=False), quietly():
         header = _header(source, packing)
@@ -47,7 +38,7 @@ def read(source: OpenFile) -> list[Series]:
         body = voxels.Body(source.file, packing, 0, offset or int(header.single_vox_offset))
     else:
         name = re.sub(r"(?i)hdr(?=(\.gz)?$)", _data_suffix, os.path.basename(source.location))
-        body = voxels.Body(voxels.beside(source, name), packing, 0, offset)
+        body = voxels.Body(voxels.open_data_file(source, name), packing, 0, offset)
 
     width, height, depth, times, *channels = [*sizes, 1, 1, 1]
     axes, shape = "CTZYX", [prod(channels), times, depth, height, width]
@@ -61,11 +52,11 @@ def read(source: OpenFile) -> list[Series]:
         is_plain = (slope, intercept) == (1, 0)
         return interleaved(stored if is_plain else rescaled(slope, intercept, stored))
 
-    take = voxels.taking(body, axes, tuple(shape), dtype, "NIfTI")
+    take = voxels.array_reader(body, axes, tuple(shape), dtype, "NIfTI")
     return [voxels.scan(axes, tuple(shape), take, steps, origin, to_frame)]
 
 
-def _header(source: OpenFile, packing: voxels.Packing) -> Any:
+def _header(source: InputFile, packing: voxels.Packing) -> Any:
     """Unchecked, since nibabel would log its complaints, and without the extensions."""
     stream = voxels.inflated(source.file, packing)
     start = stream.read(4)

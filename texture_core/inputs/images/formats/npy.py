@@ -15,21 +15,13 @@ from texture_core.inputs.images.formats.axes import (
     series_along,
 )
 from texture_core.inputs.images.formats.regions import Blocks
-from texture_core.inputs.images.frames import (
-    Array,
-    OpenFile,
-    Series,
-    check_dtype,
-    cut_short,
-    damaged,
-    decoding,
-    read_array,
-)
+from texture_core.inputs.images.frames import Array, InputFile, Series
+from texture_core.inputs.images.guards import check_dtype, cut_short, damaged, decoding, read_array
 
 _LONGEST_HEADER = 1 << 16
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     file = source.file
     start = file.read(12)
     is_first_version = start[6:7] == b"\1"

@@ -18,17 +18,8 @@ import numpy as np
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import voxels
 from texture_core.inputs.images.formats.axes import Shape, Take
-from texture_core.inputs.images.frames import (
-    Array,
-    Frame,
-    OpenFile,
-    Series,
-    cut_short,
-    damaged,
-    decoding,
-    interleaved,
-    quietly,
-)
+from texture_core.inputs.images.frames import Array, Frame, InputFile, Series, interleaved
+from texture_core.inputs.images.guards import cut_short, damaged, decoding, quietly
 from texture_core.inputs.images.stacks import Vectors, millimetres
 
 Header = Mapping[str, Any]
@@ -48,7 +39,7 @@ _SPATIAL_KINDS = ("domain", "space", "???", "none")
 _LETTERS = {"rgb-color": "S", "rgba-color": "S", "3-color": "S", "time": "T", "list": "T"}
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     header, end = _header(source)
     is_segmentation = "Segment0_ID" in header
     with decoding("NRRD", quote=False), quietly():
@@ -56,7 +47,7 @@ def read(source: OpenFile) -> list[Series]:
         axes = _axes(header, is_segmentation)
         steps, origin = _geometry(header, axes)
         tables = _segment_numbers(header, shape, axes) if is_segmentation else []
-    take = _taking(source, header, end, axes, shape)
+    take = _array_reader(source, header, end, axes, shape)
     series = voxels.scan(axes, shape, take, steps, origin, interleaved)
     if not is_segmentation:
         return [series]
@@ -68,7 +59,7 @@ def read(source: OpenFile) -> list[Series]:
     return [replace(series, read=read_layer, content="layers")]
 
 
-def _header(source: OpenFile) -> tuple[Header, int]:
+def _header(source: InputFile) -> tuple[Header, int]:
     """Its fields, and its length. A blank line ends it, unless the voxels have their own file."""
     head = b""
     while not (blank := re.search(rb"\n\r?\n", head)) and (more := source.file.read(1 << 16)):
@@ -141,11 +132,11 @@ def _segment_numbers(header: Header, shape: Shape, axes: str) -> list[Array]:
     return list(tables)
 
 
-def _taking(source: OpenFile, header: Header, end: int, axes: str, shape: Shape) -> Take:
+def _array_reader(source: InputFile, header: Header, end: int, axes: str, shape: Shape) -> Take:
     """pynrrd would hold a volume three times over, so it decodes only text."""
     file, encoding = source.file, str(header.get("encoding")).lower()
     if name := header.get("data file", header.get("datafile")):
-        file, end = voxels.beside(source, name), 0
+        file, end = voxels.open_data_file(source, name), 0
     if header.get("line skip", header.get("lineskip")) or encoding == "hex":
         raise ImageError("its voxels are stored in a way that cannot be read; save it with gzip")
     length = file.seek(0, os.SEEK_END) - end
@@ -160,7 +151,7 @@ def _taking(source: OpenFile, header: Header, end: int, axes: str, shape: Shape)
     if skip == -1 and encoding == "raw":  # the voxels are the end of the file
         skip = max(length - prod(shape) * dtype.itemsize, 0)
     body = voxels.Body(file, _PACKINGS[encoding], end, skip)
-    return voxels.taking(body, axes, shape, dtype, "NRRD")
+    return voxels.array_reader(body, axes, shape, dtype, "NRRD")
 
 
 def _parsed(header: Header, text: bytes, shape: Shape) -> Array:

@@ -11,22 +11,14 @@ import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import exif
-from texture_core.inputs.images.frames import (
-    Frame,
-    OpenFile,
-    Series,
-    check_size,
-    cut_short,
-    damaged,
-    decoding,
-    interleaved,
-)
+from texture_core.inputs.images.frames import Frame, InputFile, Series, interleaved
+from texture_core.inputs.images.guards import check_size, cut_short, damaged, decoding
 
 _HEADER = struct.Struct(">12x4sIIxB")
 _PALETTE = 3
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     head = source.file.read(_HEADER.size)
     if len(head) < _HEADER.size:
         raise cut_short("PNG")

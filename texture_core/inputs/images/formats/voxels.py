@@ -16,11 +16,8 @@ import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.axes import Shape, Take, gather, series_along
-from texture_core.inputs.images.frames import (
-    Array,
-    Frame,
-    OpenFile,
-    Series,
+from texture_core.inputs.images.frames import Array, Frame, InputFile, Series
+from texture_core.inputs.images.guards import (
     check_dtype,
     cut_short,
     damaged,
@@ -69,7 +66,7 @@ class _Rest:
         return True
 
 
-def beside(source: OpenFile, name: str) -> BinaryIO:
+def open_data_file(source: InputFile, name: str) -> BinaryIO:
     """The file of a header's voxels. A header must not make us read outside its own folder."""
     parts = re.split(r"[/\\]", name)
     if not parts[0] or ".." in parts or re.search(r"[:\0]", name):
@@ -84,7 +81,7 @@ def beside(source: OpenFile, name: str) -> BinaryIO:
     return watched(source.opened.enter_context(file))
 
 
-def taking(body: Body, axes: str, shape: Shape, dtype: np.dtype[Any], format: str) -> Take:
+def array_reader(body: Body, axes: str, shape: Shape, dtype: np.dtype[Any], format: str) -> Take:
     """A function that reads parts of an array in C order. It refuses a file that is too short."""
     check_dtype(dtype)
     total, stored = prod(shape), body.file.seek(0, os.SEEK_END) - body.start
@@ -120,7 +117,7 @@ def scan(
     take: Take,
     steps: Vectors,
     origin: Vectors | None,
-    to_frame: Callable[[Array], Frame] = Frame,
+    to_frame: Callable[[Array], Frame],
 ) -> Series:
     """The frames of a NIfTI or NRRD file. ``steps`` and ``origin`` are as in a ``Stack``."""
     if prod(size for size, axis in zip(shape, axes, strict=True) if axis == "T") > _MOST_VOLUMES:

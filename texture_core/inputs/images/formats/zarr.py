@@ -28,17 +28,8 @@ from texture_core.inputs.images.formats.axes import (
 )
 from texture_core.inputs.images.formats.regions import Blocks
 from texture_core.inputs.images.formats.slides import without_extras
-from texture_core.inputs.images.frames import (
-    Array,
-    Frame,
-    Series,
-    check_block,
-    check_dtype,
-    damaged,
-    decoding,
-    measured,
-    quietly,
-)
+from texture_core.inputs.images.frames import Array, Frame, Series, with_voxel_size
+from texture_core.inputs.images.guards import check_block, check_dtype, damaged, decoding, quietly
 from texture_core.inputs.images.stacks import millimetres
 from texture_core.locations import join, open_binary, zarr_store
 
@@ -63,7 +54,7 @@ class _Image:
     levels: Sequence[Callable[[], _Image]] = ()
     sides: Sequence[float | None] = (None, None, None)
     unit: float | None = None
-    """As ``measured`` takes them."""
+    """As ``with_voxel_size`` takes them."""
 
 
 def read(location: str, max_pixels: int) -> list[Series] | None:
@@ -128,16 +119,14 @@ def _ome(node: zarr.Array[Any] | zarr.Group) -> dict[str, Any]:
     return dict(attributes.get("ome", attributes))
 
 
-def open_zarr(
-    location: str, on_absent: Callable[[str], None] | None = None
-) -> zarr.Array[Any] | zarr.Group | None:
+def open_zarr(location: str) -> zarr.Array[Any] | zarr.Group | None:
     """The node at ``location``, if there is one. An array is as ``checking_chunks`` gives it."""
     with decoding("Zarr"):
         try:
             node = zarr.open(zarr_store(location), mode="r", use_consolidated=False)
         except NodeNotFoundError:
             return None
-        return checking_chunks(node, on_absent) if isinstance(node, zarr.Array) else node
+        return checking_chunks(node) if isinstance(node, zarr.Array) else node
 
 
 def checking_chunks(
@@ -309,4 +298,4 @@ def _series(image: _Image, max_pixels: int, blocks: Blocks) -> Series:
         return [_series(one, max_pixels, blocks) for one in reduced]
 
     series = series_along(axes, array.shape, slabs, image.channels, pieces=pieces)
-    return measured(replace(series, levels=levels), image.sides, image.unit)
+    return with_voxel_size(replace(series, levels=levels), image.sides, image.unit)

@@ -20,10 +20,9 @@ from texture_core.inputs.images.frames import (
     Mask,
     Series,
     both,
-    check_dtype,
-    check_size,
-    oblongness,
+    pixel_aspect,
 )
+from texture_core.inputs.images.guards import check_dtype, check_size
 from texture_core.inputs.images.stacks import Stack
 from texture_core.inputs.images.volumes.lattice import Fit, Lattice, sides
 
@@ -199,7 +198,7 @@ def in_slices(series: Series, max_pixels: int) -> Series:
         values, colour, invalid = decoder(number)(channel)
         stored = values[0, z] if colour is None else np.moveaxis(colour[:, z], 0, 2)
         valid = None if invalid is None else ~invalid[z]
-        return Frame(stored.copy(), valid=valid, aspect=oblongness(*lattice.spacing[1:]))
+        return Frame(stored.copy(), valid=valid, aspect=pixel_aspect(*lattice.spacing[1:]))
 
     return replace(
         series,

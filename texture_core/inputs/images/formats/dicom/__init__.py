@@ -9,33 +9,34 @@ from texture_core.inputs.images.formats.dicom.codecs import frame_reader
 from texture_core.inputs.images.formats.dicom.geometry import pixel_shape, placement
 from texture_core.inputs.images.formats.dicom.header import DicomHeader, Tags, read_header
 from texture_core.inputs.images.formats.dicom.layout import Layout
-from texture_core.inputs.images.formats.dicom.shutters import opening
-from texture_core.inputs.images.formats.dicom.values import Meaning
-from texture_core.inputs.images.frames import Frame, OpenFile, Series, both, check_size, quietly
+from texture_core.inputs.images.formats.dicom.shutters import uncovered
+from texture_core.inputs.images.formats.dicom.values import ValueRules
+from texture_core.inputs.images.frames import Frame, InputFile, Series, both
+from texture_core.inputs.images.guards import check_size, quietly
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.images.stacks import Stack
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     with quietly():
         header = read_header(source)
     return [series_of(header, source)] if header else []
 
 
-def series_of(header: DicomHeader, source: OpenFile) -> Series:
+def series_of(header: DicomHeader, source: InputFile) -> Series:
     with quietly():
         tags, layout = header.tags, Layout.of(header)
         check_size(*layout.shape, source.max_pixels)
         read_words = frame_reader(header, layout)
-        meaning = Meaning(header, layout)
+        rules = ValueRules(header, layout)
 
         def read_frame(number: int, channel: int) -> Frame:
             words = read_words(number)
             with quietly():
-                frame = meaning.frame(number, *words)
+                frame = rules.frame(number, *words)
                 aspect, spacing = pixel_shape(header, number)
                 shutters = header.group("FrameDisplayShutterSequence", number)
-                valid = both(frame.valid, opening(shutters, layout.shape, aspect))
+                valid = both(frame.valid, uncovered(shutters, layout.shape, aspect))
             return replace(frame, valid=valid, aspect=aspect, spacing=spacing)
 
         @cache

@@ -15,7 +15,8 @@ from texture_core.inputs.images.colour import from_ycbcr
 from texture_core.inputs.images.formats import jpeg
 from texture_core.inputs.images.formats.dicom.header import DicomHeader, guarded
 from texture_core.inputs.images.formats.dicom.layout import Layout
-from texture_core.inputs.images.frames import Array, cut_short, damaged, read_array
+from texture_core.inputs.images.frames import Array
+from texture_core.inputs.images.guards import cut_short, damaged, read_array
 
 Words = tuple[Array, int]
 """(H, W) or RGB (H, W, 3) values, and how many of their low bits count."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from texture_core.inputs.images.formats.dicom.header import DicomHeader
-from texture_core.inputs.images.frames import oblongness
+from texture_core.inputs.images.frames import pixel_aspect
 from texture_core.inputs.images.placement import Placement
 
 _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
@@ -15,7 +15,7 @@ def pixel_shape(header: DicomHeader, frame: int) -> tuple[float, tuple[float, fl
         for keyword in _SPACINGS:
             sides = tags.numbers(keyword)
             if len(sides) == 2 and min(sides) > 0:
-                return oblongness(*sides), None if keyword == "PixelAspectRatio" else sides
+                return pixel_aspect(*sides), None if keyword == "PixelAspectRatio" else sides
     return 1.0, None
 
 

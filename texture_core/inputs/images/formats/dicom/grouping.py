@@ -70,7 +70,7 @@ def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Grou
             passed_over.update(stack)
         elif len(stack) > 1:
             dimensions = [surveys[name].dimensions for name in stack]
-            for numbers in apart([places[name] for name in stack], dimensions):
+            for numbers in split_volumes([places[name] for name in stack], dimensions):
                 yield Group("series", [stack[k] for k in numbers])
         elif stack:
             yield Group("file", stack)
@@ -91,7 +91,9 @@ def by_orientation(places: Mapping[Key, Placement]) -> list[list[Key]]:
     return sorted((stack for _, stack in stacks), key=len, reverse=True)
 
 
-def apart(places: Sequence[Placement], dimensions: Sequence[Sequence[Hashable]]) -> list[list[int]]:
+def split_volumes(
+    places: Sequence[Placement], dimensions: Sequence[Sequence[Hashable]]
+) -> list[list[int]]:
     """The numbers of the slices of each echo or time point, where they go over the same places.
 
     A dimension counts only if one of its values covers all those places, and each covers most.

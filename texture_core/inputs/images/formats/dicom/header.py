@@ -16,21 +16,15 @@ from pydicom.filereader import read_dataset
 from pydicom.tag import BaseTag, Tag
 
 from texture_core.errors import ImageError
-from texture_core.inputs.images.frames import Content, OpenFile, cut_short, damaged, decoding
+from texture_core.inputs.images.frames import Content, InputFile
+from texture_core.inputs.images.guards import cut_short, damaged, decoding
 
 FLOAT_PIXELS, DOUBLE_PIXELS, INTEGER_PIXELS = 0x7FE00008, 0x7FE00009, 0x7FE00010
 _WANTED = {
     Tag(keyword)
     for keyword in (
-        *(
-            "SOPClassUID",
-            "PatientID",
-            "StudyInstanceUID",
-            "Rows",
-            "Columns",
-            "NumberOfFrames",
-            "SamplesPerPixel",
-        ),
+        *("SOPClassUID", "PatientID", "StudyInstanceUID"),
+        *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel"),
         *("PhotometricInterpretation", "PlanarConfiguration", "PresentationLUTShape"),
         *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation"),
         *("Modality", "IssuerOfPatientID", "IssuerOfPatientIDQualifiersSequence"),
@@ -166,7 +160,7 @@ class DicomHeader:
         )
 
 
-def read_header(source: OpenFile) -> DicomHeader | None:
+def read_header(source: InputFile) -> DicomHeader | None:
     """None for an object that has no pixels by nature, such as a report or a plan."""
     file, size = source.file, source.size()
     head = file.read(132)

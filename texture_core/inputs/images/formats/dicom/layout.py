@@ -9,7 +9,7 @@ import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.dicom.header import DOUBLE_PIXELS, FLOAT_PIXELS, DicomHeader
-from texture_core.inputs.images.frames import damaged
+from texture_core.inputs.images.guards import damaged
 
 _FLOAT_BITS = {FLOAT_PIXELS: 32, DOUBLE_PIXELS: 64}
 

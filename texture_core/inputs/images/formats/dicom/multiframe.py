@@ -8,7 +8,7 @@ import numpy as np
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.dicom.geometry import pixel_shape, slice_distance
-from texture_core.inputs.images.formats.dicom.grouping import apart, by_orientation
+from texture_core.inputs.images.formats.dicom.grouping import by_orientation, split_volumes
 from texture_core.inputs.images.formats.dicom.header import DicomHeader
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.images.stacks import Stack, stacked
@@ -45,7 +45,7 @@ def stacks_of(header: DicomHeader, places: Sequence[Placement]) -> list[Stack]:
     stacks = []
     for frames in [one for one in groups if len(one) > 1] or groups:  # less a lone localizer
         dimensions = [_dimensions(header, frame) for frame in frames]
-        volumes = apart([places[frame] for frame in frames], dimensions)
+        volumes = split_volumes([places[frame] for frame in frames], dimensions)
         for volume in sorted(volumes, key=lambda own: min(dimensions[k] for k in own)):
             stacks.append(stacked(places, [frames[k] for k in volume], thickness or 1.0))
     return stacks

@@ -11,7 +11,7 @@ _SIDES = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
 _FARTHEST = 1 << 16
 
 
-def opening(tags: Tags, shape: tuple[int, int], aspect: float) -> Mask | None:
+def uncovered(tags: Tags, shape: tuple[int, int], aspect: float) -> Mask | None:
     """What all the shutters leave open; None where that is everything.
 
     A shutter that is incomplete or covers everything is a writer's placeholder, and is ignored.

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import numpy as np
 
-from texture_core.errors import ImageError
+from texture_core.errors import ImageError, prefixed
 from texture_core.inputs.images.formats import dicom
 from texture_core.inputs.images.formats.dicom.geometry import slice_distance
 from texture_core.inputs.images.formats.dicom.survey import REQUESTS_AT_ONCE, Survey, survey
-from texture_core.inputs.images.frames import Frame, OpenFile, Series, check_size, quietly
+from texture_core.inputs.images.frames import Frame, InputFile, Series
+from texture_core.inputs.images.guards import check_size, quietly
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.images.stacks import stacked
 from texture_core.locations import open_binary
@@ -47,7 +48,7 @@ def open_slices(
     contents = _ReadAhead(locations, stack.frames, opened)
 
     def slice_at(number: int, content: bytes, tags: tuple[str, ...] = ()) -> Series:
-        source = OpenFile(locations[number], io.BytesIO(content), max_pixels, tags)
+        source = InputFile(locations[number], io.BytesIO(content), max_pixels, tags)
         if (header := surveys[number].header) and not tags:
             return dicom.series_of(replace(header, file=source.file, size=len(content)), source)
         found = dicom.read(source)
@@ -56,11 +57,11 @@ def open_slices(
         return found[0]
 
     def read(number: int, channel: int) -> Frame:
-        with _blaming(names[number]):
+        with prefixed(f"slice {names[number]}", ImageError):
             return slice_at(number, contents.of(number)).read(0, channel)
 
     first = stack.frames[0]
-    with _blaming(names[first]):
+    with prefixed(f"slice {names[first]}", ImageError):
         lowest = slice_at(first, _content(locations[first]), tags)
     return replace(
         lowest, read=read, count=len(places), placements=lambda: places, stacks=lambda: [stack]
@@ -103,15 +104,7 @@ def _content(location: str) -> bytes:
 def _place(name: str, found: Survey) -> Placement:
     if found.fault:
         raise found.fault
-    with _blaming(name):
+    with prefixed(f"slice {name}", ImageError):
         if found.place is None:
             raise ImageError(found.cause or _CHANGED)
         return found.place
-
-
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        raise ImageError(f"slice {name}: {error}") from None

@@ -18,7 +18,8 @@ from texture_core.errors import ImageError
 from texture_core.inputs.images.formats import is_dicom
 from texture_core.inputs.images.formats.dicom.geometry import placement
 from texture_core.inputs.images.formats.dicom.header import DicomHeader, read_header
-from texture_core.inputs.images.frames import OpenFile, quietly, watched
+from texture_core.inputs.images.frames import InputFile
+from texture_core.inputs.images.guards import quietly, watched
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.options import MAX_PIXELS
 from texture_core.locations import is_s3, open_binary
@@ -94,10 +95,10 @@ def _survey(for_pixels: bool, location: str) -> Survey:
 def _header(location: str, head: bytes, file: BinaryIO) -> DicomHeader | None:
     """Nearly every header lies within ``head``, and is parsed faster there than in the file."""
     with suppress(ImageError):
-        if header := read_header(OpenFile(location, io.BytesIO(head), MAX_PIXELS, _TAGS)):
+        if header := read_header(InputFile(location, io.BytesIO(head), MAX_PIXELS, _TAGS)):
             return header
     file.seek(0)
-    return read_header(OpenFile(location, watched(file), MAX_PIXELS, _TAGS))
+    return read_header(InputFile(location, watched(file), MAX_PIXELS, _TAGS))
 
 
 def _of_other(name: str, head: bytes) -> Survey:

@@ -13,13 +13,14 @@ from pydicom.pixels.processing import apply_color_lut
 from texture_core.inputs.images.colour import inverted, look_up, rescaled
 from texture_core.inputs.images.formats.dicom.header import DicomHeader, Tags, guarded
 from texture_core.inputs.images.formats.dicom.layout import Layout
-from texture_core.inputs.images.frames import Array, Frame, Mask, damaged
+from texture_core.inputs.images.frames import Array, Frame, Mask
+from texture_core.inputs.images.guards import damaged
 
 _Transform = Callable[[Array], Array]
 _DCT = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 
-class Meaning:
+class ValueRules:
     """Windows (VOI) are left out: they are a viewer's choice, and they clip."""
 
     def __init__(self, header: DicomHeader, layout: Layout) -> None:

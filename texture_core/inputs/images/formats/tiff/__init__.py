@@ -11,14 +11,15 @@ from tifffile import TIFF, TiffFile, TiffPage
 from texture_core.inputs.images.formats.slides import without_extras
 from texture_core.inputs.images.formats.tiff.chain import Link, follow_chain
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import OpenFile, Series, cut_short, decoding, measured
+from texture_core.inputs.images.frames import InputFile, Series, with_voxel_size
+from texture_core.inputs.images.guards import cut_short, decoding
 from texture_core.inputs.images.stacks import millimetres
 
 _UNDESCRIBED = ("generic", "uniform")
 _DIALECTS = TIFF.FILE_FLAGS - {"uniform", "multipage", "geotiff", "gdal", "metaseries"}
 
 
-def read(source: OpenFile) -> list[Series]:
+def read(source: InputFile) -> list[Series]:
     with decoding("TIFF"):
         # tifffile would follow these dialects into other files, which are items of their own.
         tiff = TiffFile(source.file, name="image", is_ome=False, is_mmstack=False, is_ndtiff=False)
@@ -41,11 +42,11 @@ def read(source: OpenFile) -> list[Series]:
     if is_cut:
         raise cut_short("TIFF")
     found = without_extras([(one.name, pages.series(one, names)) for one in full])
-    return [measured(one, sides, unit) for one in found or _plain_series(pages, links)]
+    return [with_voxel_size(one, sides, unit) for one in found or _plain_series(pages, links)]
 
 
 def _voxel_size(tiff: TiffFile) -> tuple[list[float | None], float | None]:
-    """As ``measured`` takes it. Other files' resolution is one for printing."""
+    """As ``with_voxel_size`` takes it. Other files' resolution is one for printing."""
     if tiff.is_lsm:
         return [(tiff.lsm_metadata or {}).get(f"VoxelSize{axis}") for axis in "ZYX"], 1e3
     imagej = tiff.imagej_metadata if tiff.is_imagej else None

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 from tifffile import TIFF, TiffFile
 
-from texture_core.inputs.images.frames import cut_short, damaged
+from texture_core.inputs.images.guards import cut_short, damaged
 
 _LAYOUT_TAGS = {
     TIFF.TAGS[name]

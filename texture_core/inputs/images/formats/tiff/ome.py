@@ -12,20 +12,13 @@ from tifffile import TiffFile
 
 from texture_core.errors import ImageError
 from texture_core.inputs.images.formats.tiff.pages import Pages
-from texture_core.inputs.images.frames import (
-    OpenFile,
-    Series,
-    cut_short,
-    damaged,
-    decoding,
-    measured,
-    watched,
-)
+from texture_core.inputs.images.frames import InputFile, Series, with_voxel_size
+from texture_core.inputs.images.guards import cut_short, damaged, decoding, watched
 from texture_core.inputs.images.stacks import Stack, millimetres
 from texture_core.locations import open_binary
 
 
-def read(source: OpenFile, pages: Pages, description: str) -> list[tuple[str, Series]] | None:
+def read(source: InputFile, pages: Pages, description: str) -> list[tuple[str, Series]] | None:
     """Each image's name and planes; None when the metadata maps no plane to any page."""
     with decoding("OME-TIFF"):
         root = fromstring(description)
@@ -118,7 +111,7 @@ def _series(pixels: Element, blocks: list[Element], pages: Pages) -> Series | No
     series = replace(
         series, holds=lambda frame, channel: channel // per_page in frames[frame], stacks=stacks
     )
-    return measured(series, [_physical_size(pixels, axis) for axis in "ZYX"], unit=1)
+    return with_voxel_size(series, [_physical_size(pixels, axis) for axis in "ZYX"], unit=1)
 
 
 def _physical_size(pixels: Element, axis: str) -> float | None:

@@ -16,12 +16,8 @@ from texture_core.inputs.images.colour import from_inverted_inks, from_ycbcr, in
 from texture_core.inputs.images.formats.axes import Index, Pieces, Shape, gather, series_along
 from texture_core.inputs.images.formats.regions import Blocks
 from texture_core.inputs.images.formats.tiff.segments import read_part, segment_shape
-from texture_core.inputs.images.frames import (
-    Array,
-    Box,
-    Frame,
-    OpenFile,
-    Series,
+from texture_core.inputs.images.frames import Array, Box, Frame, InputFile, Series
+from texture_core.inputs.images.guards import (
     check_block,
     check_dtype,
     cut_short,
@@ -49,7 +45,7 @@ AnyPage = TiffPage | TiffFrame
 class Pages:
     """One file's pages. Only the last one decoded stays in memory."""
 
-    def __init__(self, source: OpenFile, tiff: TiffFile, offsets: Sequence[int]) -> None:
+    def __init__(self, source: InputFile, tiff: TiffFile, offsets: Sequence[int]) -> None:
         self._source, self._tiff, self._offsets = source, tiff, offsets
         self.count = len(offsets)
         # Microscopy programs save the table that they display with, an inverting one included.

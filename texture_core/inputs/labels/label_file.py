@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
-from texture_core.errors import UsageError
+from texture_core.errors import UsageError, prefixed
 from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.result import Labels
 from texture_core.inputs.labels.selector import Selector
 from texture_core.inputs.options import LabelColumns
-
-
-@contextmanager
-def naming(location: str) -> Iterator[None]:
-    """Say which file a refusal is about."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"labels in {location}: {error}") from None
 
 
 class LabelFile(ABC):
@@ -57,3 +47,8 @@ class LabelFile(ABC):
     @abstractmethod
     def classes(self, files: Items | None = None) -> dict[str, int]:
         """How many rows give each label, or the empty one: all rows, or those about ``files``."""
+
+
+def blaming_labels(location: str) -> AbstractContextManager[None]:
+    """Name the label file in any ``UsageError`` that is raised within."""
+    return prefixed(f"labels in {location}", UsageError)
