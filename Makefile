@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 
-.PHONY: install demo test test-slow lint lock benchmark
+.PHONY: install demo test test-slow lint lock benchmark accuracy peers
 
 install: .venv/installed
 
@@ -30,39 +30,46 @@ lock:
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra slurm --group dev pyproject.toml -o requirements.lock
 
-# DATA holds labelled sets, as docs/benchmarks.md describes. It takes a few hours.
+# DATA holds the labelled sets that docs/benchmarks.md describes. Every script prints Markdown.
+#   make benchmark DATA=FOLDER          speed and memory, which need a quiet machine
+#   make accuracy DATA=FOLDER           the rest, two scripts at a time
+#   make benchmarks/scale DATA=FOLDER   one script
+# Generated inputs have a tenth of their full size, unless you add SCALE=1. On a processor with
+# AVX-512, AVX2=1 holds our kernels and the libraries to what an ordinary one has.
+SPEED := kernels networks whole_job interfaces decoding cells_speed radiomics_speed predicting \
+	release parts volumes labelling_page scale archive
+ACCURACY := hybrid cells many_labels papers labelling poses accuracy quality copies unfamiliar \
+	evaluation explaining strays guides drift pyradiomics_agreement
+GENERATED := decoding parts volumes labelling_page scale archive many_labels drift
 PEERS := .venv-bench/bin/python
-benchmark: install
-	test -d "$(DATA)/radiographs"
-	test -x $(PEERS) || $(UV) venv --quiet --python $(BIN)/python .venv-bench
-	$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r requirements.lock -e . --group benchmarks
-	$(PEERS) benchmarks/accuracy.py "$(DATA)"
-	$(PEERS) benchmarks/quality.py "$(DATA)"
-	$(PEERS) benchmarks/copies.py "$(DATA)"
-	$(PEERS) benchmarks/cells.py "$(DATA)"
-	$(PEERS) benchmarks/pyradiomics_agreement.py "$(DATA)/volumes"
-	$(PEERS) benchmarks/radiomics_speed.py "$(DATA)"
-	$(PEERS) benchmarks/many_labels.py "$$(mktemp -d)"
-	$(PEERS) benchmarks/unfamiliar.py "$(DATA)/radiographs"
-	$(PEERS) benchmarks/poses.py "$(DATA)"
-	$(PEERS) benchmarks/evaluation.py "$(DATA)"
-	$(PEERS) benchmarks/drift.py
-	$(PEERS) benchmarks/predicting.py "$(DATA)"
-	$(PEERS) benchmarks/papers.py "$(DATA)"
-	$(PEERS) benchmarks/networks.py "$(DATA)/radiographs/images"
-	$(PEERS) benchmarks/hybrid.py "$(DATA)"
-	$(PEERS) benchmarks/labelling.py "$(DATA)"
-	$(PEERS) benchmarks/kernels.py "$(DATA)/radiographs/images"
-	$(PEERS) benchmarks/whole_job.py "$(DATA)/radiographs"
-	$(PEERS) benchmarks/interfaces.py "$(DATA)/radiographs"
-	$(PEERS) benchmarks/decoding.py
-	$(PEERS) benchmarks/archive.py
-	$(PEERS) benchmarks/scale.py
-	$(BIN)/python benchmarks/labelling_page.py 100000
-	$(BIN)/python benchmarks/labelling_page.py 1000000
-	$(PEERS) benchmarks/parts.py
-	$(PEERS) benchmarks/volumes.py
-	$(PEERS) benchmarks/maps.py
-	$(PEERS) benchmarks/listing.py
-	$(PEERS) benchmarks/guides.py "$(DATA)" "$$(mktemp -d)/guides"
-	$(PEERS) benchmarks/strays.py "$(DATA)/fibroblasts"
+
+ifdef AVX2
+export OPENBLAS_CORETYPE := Haswell
+export NUMBA_CPU_NAME := haswell
+export NUMBA_CPU_FEATURES := +avx,+avx2,+fma,+bmi2
+export NPY_DISABLE_CPU_FEATURES := X86_V4 AVX512_ICL AVX512_SPR
+export OPENCV_CPU_DISABLE := AVX512-SKX
+endif
+
+benchmark: peers
+	@$(MAKE) --silent --keep-going --jobs 1 --old-file peers $(SPEED:%=benchmarks/%)
+
+accuracy: peers
+	@$(MAKE) --silent --keep-going --jobs 2 --output-sync --old-file peers $(ACCURACY:%=benchmarks/%)
+
+peers: install
+	@test -d "$(DATA)/radiographs" || { echo "DATA must name the folder of labelled sets"; exit 2; }
+	@test -x $(PEERS) || $(UV) venv --quiet --python $(BIN)/python .venv-bench
+	@$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r requirements.lock -e . --group benchmarks
+	@$(PEERS) -c "from texture_core.kernels import cache; cache.fill()"
+	@mkdir -p .benchmark_cache
+
+ARGUMENTS = "$(DATA)"
+$(GENERATED:%=benchmarks/%): ARGUMENTS =
+benchmarks/kernels benchmarks/networks: ARGUMENTS = "$(DATA)/radiographs/images"
+benchmarks/whole_job benchmarks/interfaces: ARGUMENTS = "$(DATA)/radiographs"
+benchmarks/hybrid: ARGUMENTS = "$(DATA)" --cache .benchmark_cache
+
+$(SPEED:%=benchmarks/%) $(ACCURACY:%=benchmarks/%): peers
+	@printf '\n## %s.py\n' $@
+	@$(PEERS) $@.py $(ARGUMENTS)

@@ -5,17 +5,15 @@ DATA holds the sets, each with ``images/`` and a ``labels.csv`` (path, label, gr
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
-from commands import print_table
-from quality import load
+from commands import print_table, run_parts
+from quality import PAPERS_SETS, load
+from timing import limit_threads
 
 from texture_core.features import RECIPES
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.learning.training import fit
-
-SETS = ["fibroblasts", "materials", "mitosis", "radiographs"]
 
 
 def accuracies(folder: Path, recipe: str) -> str:
@@ -27,12 +25,14 @@ def accuracies(folder: Path, recipe: str) -> str:
     return " / ".join(f"{100 * result.balanced_accuracy:.1f}" for result in results)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+def main(data: Path) -> None:
+    limit_threads()
     rows = (
-        [f"`{recipe}`", *(accuracies(data / name, recipe) for name in SETS)]
+        [f"`{recipe}`", *(accuracies(data / name, recipe) for name in PAPERS_SETS)]
         for recipe in ("glcm-gcm", "shape-texture")
     )
-    print_table(["15 labels a class / 5 folds", *(f"`{name}`" for name in SETS)], rows)
+    print_table(["15 labels a class / 5 folds", *(f"`{name}`" for name in PAPERS_SETS)], rows)
+
+
+if __name__ == "__main__":
+    run_parts(main)

@@ -1,17 +1,13 @@
-"""Nights on an archive: against release 0.1.0, on S3, with one huge file, and under `kill -9`.
+"""Nights on an archive: on S3, with one huge file, and under `kill -9`.
 
-python benchmarks/archive.py [nightly requests gathering sharing training kills]
+python benchmarks/archive.py [requests gathering sharing training kills]
 """
 
 from __future__ import annotations
 
-import io
 import os
 import resource
-import statistics
-import subprocess
 import sys
-import tarfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -21,11 +17,18 @@ from pathlib import Path
 import numpy as np
 import psutil
 import tifffile
-from commands import command, gigabytes, labels_from, print_table, run_parts, write_job
+from commands import (
+    ROOT,
+    command,
+    gigabytes,
+    labels_from,
+    print_table,
+    run_parts,
+    scaled,
+    write_job,
+)
 from crops import CHEAP, LABELLED, crops, file_name, write_files, write_labels, write_stack
 
-ROOT = Path(__file__).parents[1]
-RELEASE = "d45be89"
 sys.path.insert(0, str(ROOT))
 
 
@@ -39,36 +42,6 @@ def _with_peak(function, *arguments):
     return function(*arguments), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def nightly(folder: Path, count: int = 100_000, rounds: int = 7) -> None:
-    archived = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE, "texture_core"])
-    with tarfile.open(fileobj=io.BytesIO(archived)) as release:
-        release.extractall(folder / "release", filter="data")
-    write_files(folder / "many", range(count))
-    write_files(folder / "few", range(120), side=64)
-    table = write_labels(folder / "labels.csv", range(120), file_name)
-
-    def median_seconds(source: str, *lines: str, fresh: bool) -> list[float]:
-        seconds: dict[Path, list[float]] = {folder / "release": [], ROOT: []}
-        for turn in range(rounds + 1):  # the first compiles the kernels, or fills the store
-            for code, own in seconds.items():
-                name = f"{source}-{code.name}-{len(lines)}-{turn * fresh}.toml"
-                job = write_job(folder / name, folder / source, labels_from(table), *lines)
-                own.append(command("run", job, "--workers", 2, code=code).seconds)
-        return [statistics.median(own[1:]) for own in seconds.values()]
-
-    cases = {
-        "A first run on 120 files, `default`": median_seconds("few", fresh=True),
-        "A first run on 120 files, `lbp`": median_seconds("few", CHEAP, fresh=True),
-        "No change to 120 files": median_seconds("few", fresh=False),
-        f"No change to {count:,} files": median_seconds("many", CHEAP, fresh=False),
-    }
-    rows = (
-        [name, f"{old:.2f} s", f"{new:.2f} s", f"{new / old:.2f}"]
-        for name, (old, new) in cases.items()
-    )
-    print_table([f"Median of {rounds}", "0.1.0", "Now", "Ratio"], rows)
-
-
 def requests(folder: Path) -> None:
     """The source and the store are both on MinIO, behind a proxy that counts."""
     from tests.support.proxy import proxying
@@ -80,7 +53,7 @@ def requests(folder: Path) -> None:
         minio(folder / "minio") as server,
         proxying(server.environment["AWS_ENDPOINT_URL"]) as proxy,
     ):
-        for count in (10_000, 40_000):
+        for count in (scaled(10_000, 1000), scaled(40_000, 2000)):
             os.environ.update(server.environment)
             source, job = server.new_prefix(), folder / f"{count}.toml"
 
@@ -110,7 +83,7 @@ def requests(folder: Path) -> None:
     print_table(["Files; pages listed + other requests", "No change", "100 new", "400 new"], rows)
 
 
-def gathering(folder: Path, count: int = 200_000) -> None:
+def gathering(folder: Path, count: int = scaled(200_000, 2000)) -> None:
     from texture_core import open_store
     from texture_core.store.places import Vectors
     from texture_core.store.tables.rows import joined, read_table
@@ -132,7 +105,7 @@ def gathering(folder: Path, count: int = 200_000) -> None:
     print_table([f"A random 0.1% of {count:,} rows", "Of the features' bytes, read"], rows)
 
 
-def sharing(folder: Path, planes: int = 20_000) -> None:
+def sharing(folder: Path, planes: int = scaled(20_000, 1000)) -> None:
     from tests.support.project import assert_same
     from texture_core import open_store
 
@@ -158,15 +131,15 @@ def sharing(folder: Path, planes: int = 20_000) -> None:
     print("\nAll gave the same items, features, predictions and search distances.")
 
 
-def training(folder: Path) -> None:
+def training(count: int = scaled(100_000, 1000)) -> None:
     rows = []
     for classifier in ("svm", "kernel-ridge"):
-        seconds, peak = in_new_process(_training_seconds, classifier)
+        seconds, peak = in_new_process(_training_seconds, classifier, count)
         rows.append([f"`{classifier}`", f"{seconds:.0f} s", gigabytes(peak)])
-    print_table(["100,000 labelled rows of 2,830 features, 5 folds", "Time", "Memory"], rows)
+    print_table([f"{count:,} labelled rows of 2,830 features, 5 folds", "Time", "Memory"], rows)
 
 
-def _training_seconds(classifier: str, count: int = 100_000) -> float:
+def _training_seconds(classifier: str, count: int) -> float:
     from texture_core.learning.examples import Block, Examples
     from texture_core.learning.settings import EvaluationSettings, ModelSettings
     from texture_core.learning.training import fit
@@ -184,7 +157,7 @@ def _training_seconds(classifier: str, count: int = 100_000) -> float:
     return time.perf_counter() - start
 
 
-def kills(folder: Path, count: int = 500) -> None:
+def kills(folder: Path, count: int = scaled(500, 5)) -> None:
     """The disk and MinIO take a core each."""
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         places = {"Disk": False, "MinIO": True}
@@ -208,4 +181,4 @@ def _kills(folder: Path, count: int, on_s3: bool) -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    run_parts(nightly, requests, gathering, sharing, training, kills)
+    run_parts(requests, gathering, sharing, training, kills)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import argparse
+import inspect
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,12 +20,19 @@ import psutil
 from timing import setting
 
 PROGRAM = str(Path(sys.executable).with_name("texture-core"))
+ROOT = Path(__file__).parents[1]
+CACHE = ROOT / ".benchmark_cache"
+"""For the peers' features, which are slow to compute and never change."""
+SCALE = float(os.environ.get("SCALE") or 0.1)
+"""The share of their full size that generated inputs get. The docs report SCALE=1."""
 
 
 @dataclass
 class Measured:
     seconds: float
     output: str
+    cpu: float
+    """Of all its processes."""
     driver_cpu: float
     """Of the process that holds the driver, the scheduler and, locally, Dask's worker threads."""
     driver_bytes: int
@@ -39,7 +49,7 @@ def command(*arguments: object, code: Path | None = None) -> Measured:
     """``code`` is a folder with another release of the package."""
     environment = {**os.environ, "PYTHONPATH": str(code)} if code else None
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
+        start, used = time.perf_counter(), _children_cpu()
         process = psutil.Popen(
             [PROGRAM, *map(str, arguments)], stdout=out, stderr=log, env=environment
         )
@@ -53,13 +63,22 @@ def command(*arguments: object, code: Path | None = None) -> Measured:
                     peaks[member.pid] = peak_memory(member.pid)
                     cpu[member.pid] = sum(member.cpu_times()[:2])
             time.sleep(0.01 if time.perf_counter() - start < 3 else 0.1)
-        seconds = time.perf_counter() - start
+        seconds, used = time.perf_counter() - start, _children_cpu() - used
         out.seek(0), log.seek(0)
         if process.returncode:
-            raise subprocess.SubprocessError(log.read())
+            raise subprocess.SubprocessError(f"{arguments}: {log.read()}{out.read()}")
         own = cpu.pop(process.pid, 0), peaks.pop(process.pid, 0)
         largest = max(peaks.values(), default=0)
-        return Measured(seconds, out.read(), *own, largest, sorted(cpu.values(), reverse=True))
+        busiest = sorted(cpu.values(), reverse=True)
+        return Measured(seconds, out.read(), used, *own, largest, busiest)
+
+
+def _children_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def scaled(full: int, least: int = 1) -> int:
+    return max(round(full * SCALE), least)
 
 
 def peak_memory(pid: int) -> int:
@@ -84,13 +103,23 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def run_parts(*parts: Callable[[Path], None]) -> None:
-    """Those named on the command line, or all, each in a scratch folder."""
-    print(setting(["texture-core", "dask", "zarr", "pandas", "pyarrow"]))
+def run_parts(*parts: Callable[..., None], packages: Sequence[str] = ()) -> None:
+    """Run the parts that the command line names, or else all, and say on what they ran.
+
+    A part's parameter ``data`` gets the folder of labelled sets, and ``folder`` a scratch folder.
+    """
     by_name = {part.__name__: part for part in parts}
-    for name in sys.argv[1:] or by_name:
+    wanted = {name: inspect.signature(part).parameters for name, part in by_name.items()}
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    if any("data" in parameters for parameters in wanted.values()):
+        parser.add_argument("data", type=lambda path: Path(path).resolve())
+    parser.add_argument("parts", nargs="*", default=list(by_name), help=", ".join(by_name))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            by_name[name](Path(scratch))
+            offered = vars(arguments) | {"folder": Path(scratch)}
+            by_name[name](**{key: offered[key] for key in wanted[name] if key in offered})
+    print(f"\n{setting(['texture-core', *packages])}")
 
 
 def gigabytes(size: float) -> str:

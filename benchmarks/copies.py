@@ -6,12 +6,11 @@ split could part it from its original.
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
 import cv2
 import numpy as np
-from commands import print_table
+from commands import print_table, run_parts
 from quality import RECIPE, load, planes_of
 from timing import limit_threads
 
@@ -66,11 +65,12 @@ def column(folder: Path) -> list[str]:
     return [*cells, f"{count - len(np.unique(links[:count]))}"]
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+def main(data: Path) -> None:
     limit_threads()
     columns = [column(data / name) for name in SETS]
     names = [*COPIES, "Links among the set's own images"]
     print_table(["Copy", *(f"`{name}`" for name in SETS)], zip(names, *columns, strict=True))
+
+
+if __name__ == "__main__":
+    run_parts(main)

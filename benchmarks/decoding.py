@@ -7,12 +7,7 @@ the bare decoder plus 0.5 ms.
 
 from __future__ import annotations
 
-import os
-
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-
-import tempfile
-import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -25,15 +20,17 @@ import numpy as np
 import pydicom
 import tifffile
 import zarr
+from commands import print_table, run_parts
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
 from skimage import data
+from timing import best_seconds, limit_threads
 
 from texture_core.inputs.images.reading import read_images
 
 SIDES = (512, 2048)
-ROUNDS = 9
+ROUNDS = 5
 Decoder = Callable[[Path], Any]
 
 
@@ -41,7 +38,7 @@ Decoder = Callable[[Path], Any]
 class Form:
     name: str
     write: Callable[[Path], object]
-    decoders: dict[str, Decoder]
+    decoders: list[Decoder]
     suffix: str = ""
 
 
@@ -50,19 +47,19 @@ def from_bytes(decode: Callable[[bytes], Any]) -> Decoder:
 
 
 def picture(name: str, content: bytes, decode: Callable[[bytes], Any]) -> Form:
-    decoders: dict[str, Decoder] = {
-        "imagecodecs": from_bytes(decode),
-        "OpenCV": lambda path: cv2.imread(str(path), cv2.IMREAD_UNCHANGED),
-        "Pillow": lambda path: np.asarray(Image.open(path)),
-    }
+    decoders = [
+        from_bytes(decode),
+        lambda path: cv2.imread(str(path), cv2.IMREAD_UNCHANGED),
+        lambda path: np.asarray(Image.open(path)),
+    ]
     return Form(name, lambda path: path.write_bytes(content), decoders)
 
 
 def tiff(name: str, pixels: Any, **options: Any) -> Form:
-    decoders: dict[str, Decoder] = {
-        "tifffile": partial(tifffile.imread, maxworkers=1),
-        "imagecodecs": from_bytes(imagecodecs.tiff_decode),
-    }
+    decoders = [
+        partial(tifffile.imread, maxworkers=1),
+        from_bytes(imagecodecs.tiff_decode),
+    ]
     return Form(name, lambda path: tifffile.imwrite(path, pixels, **options), decoders)
 
 
@@ -82,7 +79,7 @@ def dicom(name: str, pixels: Any, syntax: uid.UID, encode: Any = None, decode: A
         dataset = pydicom.dcmread(path)
         return decode(get_frame(dataset.PixelData, 0)) if decode else dataset.pixel_array
 
-    return Form(name, write, {"pydicom, imagecodecs" if decode else "pydicom": bare})
+    return Form(name, write, [bare])
 
 
 def forms(side: int) -> Iterator[Form]:
@@ -116,40 +113,31 @@ def forms(side: int) -> Iterator[Form]:
     yield dicom("DICOM JPEG-LS", words, uid.JPEGLSLossless, *jpeg_ls)
     wavelets = partial(imagecodecs.jpeg2k_encode, codecformat="J2K", reversible=True)
     yield dicom("DICOM JPEG 2000", words, uid.JPEG2000Lossless, wavelets, imagecodecs.jpeg2k_decode)
-    yield Form(".npy", lambda path: np.save(path, words), {"NumPy": np.load}, ".npy")
+    yield Form(".npy", lambda path: np.save(path, words), [np.load], ".npy")
     yield Form(
         "Zarr",
         lambda path: zarr.create_array(path, data=words, chunks=(512, 512)),
-        {"zarr": lambda path: zarr.open_array(path, mode="r")[...]},
+        [lambda path: zarr.open_array(path, mode="r")[...]],
     )
 
 
-def best_times(decoders: dict[str, Decoder], path: Path) -> dict[str, float]:
-    """Milliseconds. The decoders take turns, so that a busy machine slows them alike."""
-    best = dict.fromkeys(decoders, float("inf"))
-    for _ in range(ROUNDS):
-        for name, decode in decoders.items():
-            start = time.process_time()
-            decode(path)
-            best[name] = min(best[name], 1000 * (time.process_time() - start))
-    return best
+def timed(form: Form, path: Path) -> str:
+    form.write(path)
+    bare = (partial(decode, path) for decode in form.decoders)
+    seconds = best_seconds(lambda: list(read_images(path)), *bare, rounds=ROUNDS)
+    ours, best = 1000 * seconds[0], 1000 * min(seconds[1:])
+    return f"{ours:.2f} / {best:.2f}{' (over)' * (ours > 1.3 * best + 0.5)}"
 
 
-def main() -> None:
-    cv2.setNumThreads(1)
-    print("| Form | Side | Fastest bare decoder | Its ms | `read_images` ms | Within allowance |")
-    print("|---|--:|---|--:|--:|---|")
+def main(folder: Path) -> None:
+    limit_threads()
+    cells = defaultdict(list)
     for side in SIDES:
-        for form in forms(side):
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, f"image{form.suffix}")
-                form.write(path)
-                times = best_times({"": lambda path: list(read_images(path))} | form.decoders, path)
-            ours = times.pop("")
-            name, bare = min(times.items(), key=lambda entry: entry[1])
-            verdict = "yes" if ours <= 1.3 * bare + 0.5 else "no"
-            print(f"| {form.name} | {side} | {name} | {bare:.2f} | {ours:.2f} | {verdict} |")
+        for number, form in enumerate(forms(side)):
+            cells[form.name].append(timed(form, folder / f"{side}-{number}{form.suffix}"))
+    header = ["ms for `read_images` / the fastest bare decoder", *(f"{side} px" for side in SIDES)]
+    print_table(header, ([name, *own] for name, own in cells.items()))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(main, packages=["imagecodecs", "tifffile", "pydicom"])

@@ -5,14 +5,13 @@ DATA holds ``bone_age``, with ``images/`` and a ``labels.csv`` whose labels are 
 
 from __future__ import annotations
 
-import argparse
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from commands import command, labels_from, print_table, write_job
+from commands import command, labels_from, print_table, run_parts, write_job
+from quality import method_of
 from timing import limit_threads
 
 from texture_core.learning.evaluation.permutations import of_features
@@ -52,16 +51,15 @@ def p_values(design: str, effect: float, count: int) -> np.ndarray:
 
 def rejections() -> Iterator[list[str]]:
     for design in DESIGNS:
-        found = [p_values(design, 0, EXPERIMENTS), *(p_values(design, e, 50) for e in (1, 2, 4))]
+        found = [p_values(design, 0, EXPERIMENTS), *(p_values(design, e, 50) for e in (1, 2))]
         shares = [f"{(p < 0.05).mean():.1%}" for p in found]
         yield [design, *shares, f"{min(p.min() for p in found):.3f}"]
 
 
-def bone_age(folder: Path) -> Iterator[tuple[str, str]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        lines = [labels_from(folder / "labels.csv"), "continuous = true"]
-        job = write_job(Path(scratch, "job.toml"), folder / "images", *lines)
-        result = command("run", job, "--json").json["evaluation"]
+def bone_age(ages: Path, folder: Path) -> Iterator[tuple[str, str]]:
+    lines = [labels_from(ages / "labels.csv"), "continuous = true"]
+    job = write_job(folder / "job.toml", ages / "images", *lines)
+    result = command("run", job, "--json").json["evaluation"]
     low, high = result["mae_interval"]
     yield "Mean error in months, 5 folds", f"{result['mae']:.1f} ({low:.1f} to {high:.1f})"
     yield "That of always guessing the median", f"{result['baseline_mae']:.1f}"
@@ -71,21 +69,23 @@ def bone_age(folder: Path) -> Iterator[tuple[str, str]]:
 
 def seconds_for_999(count: int) -> float:
     """With as many blocks and columns as ``default``, and ten classes."""
-    blocks = tuple(Block("block", width) for width in (3720, 840, 1632, 153, 703, 288))
-    features = np.random.default_rng(0).standard_normal((count, 7336), np.float32)
+    blocks = method_of("default").blocks()
+    shape = count, sum(block.width for block in blocks)
+    features = np.random.default_rng(0).standard_normal(shape, np.float32)
     rows, start = np.arange(count), time.process_time()
     examples = Examples(features, blocks, (rows % 10).astype(str), rows, rows.astype(str), rows < 0)
     of_features(examples, rows, 999, 0)
     return time.process_time() - start
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+def main(data: Path, folder: Path) -> None:
     limit_threads()
-    header = ["Share with p < 0.05", "No effect", "Effect 1", "Effect 2", "Effect 4", "Least p"]
+    header = ["Share with p < 0.05", "No effect", "Effect 1", "Effect 2", "Least p"]
     print_table(header, rejections())
     timed = ([f"{count:,}", f"{seconds_for_999(count):.1f} s"] for count in (300, 3000))
     print_table(["Images", "999 permutations"], timed)
-    print_table(["`bone_age`", "`default`"], bone_age(data / "bone_age"))
+    print_table(["`bone_age`", "`default`"], bone_age(data / "bone_age", folder))
+
+
+if __name__ == "__main__":
+    run_parts(main)

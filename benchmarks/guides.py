@@ -1,6 +1,6 @@
 """The four guides on real images, each from `init` to a report.
 
-python benchmarks/guides.py DATA OUT [plate objects slide pacs]
+python benchmarks/guides.py DATA
 
 The plate is then trained on its controls alone, to see whether probabilities rise with the dose.
 The slide's outlines are two arbitrary boxes, and the PACS export is made from radiographs.
@@ -9,13 +9,12 @@ The slide's outlines are two arbitrary boxes, and the PACS export is made from r
 from __future__ import annotations
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pydicom
-from commands import command, print_table
+from commands import command, print_table, run_parts
 from PIL import Image
 
 
@@ -75,14 +74,12 @@ def doses(data: Path, job: Path) -> None:
     print_table(["Drug", "Wells", "Spearman of dose step and probability"], rows)
 
 
-def main(data: str, out: str, *names: str) -> None:
-    guides, rows = {guide.__name__: guide for guide in (plate, objects, slide, pacs)}, []
-    Path(out).mkdir(parents=True)
-    for name in names or guides:
-        images, labels = guides[name](Path(data), Path(out))
-        job = Path(out, f"{name}.toml")
+def main(data: Path, folder: Path) -> None:
+    rows = []
+    for guide in (plate, objects, slide, pacs):
+        name, (images, labels) = guide.__name__, guide(data, folder)
+        job = folder / f"{name}.toml"
         init = command("init", job, "--images", images, "--labels", labels)
-        print(init.output, flush=True)
         run = command("run", job, "--json")
         report = command("report", job, job.with_suffix(".html"))
         accuracy = (run.json["evaluation"] or {}).get("balanced_accuracy")
@@ -91,9 +88,8 @@ def main(data: str, out: str, *names: str) -> None:
         rows.append([name, run.json["items"], run.json["labelled"], shown, *seconds])
     header = ["Guide", "Items", "Labelled", "Balanced accuracy", "`init`, s", "`run`", "`report`"]
     print_table(header, rows)
-    if "plate" in (names or guides):
-        doses(Path(data), Path(out, "plate.toml"))
+    doses(data, folder / "plate.toml")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(main)

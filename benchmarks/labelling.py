@@ -1,22 +1,20 @@
-"""A simulated user of the labelling page: ``labelling.py DATA [SET...]``.
+"""A simulated user of the labelling page: ``python benchmarks/labelling.py DATA``.
 
 DATA holds ``radiographs`` and ``plankton``, each with ``images/`` and a ``labels.csv``. The user
-labels every image that is offered, the random ones too. ``--work`` keeps the stores for next time.
+labels every image that is offered, the random ones too.
 """
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
-import tempfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from commands import print_table
+from commands import print_table, run_parts
 from quality import read_labels
 from timing import limit_threads
 
@@ -102,25 +100,17 @@ def finding(whole: Path, truth: pd.Series) -> list[str]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", default=["radiographs", "plankton"])
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--work", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        work, lines = options.work or Path(scratch), []
-        limit_threads()
-        for name in options.sets:
-            table = read_labels(options.data / name).set_index("path")
-            whole = job_in(work / name, options.data / name / "images")
-            found = accuracies(whole, table, options.seeds), finding(whole, table["label"])
-            lines.append([name, *found[0], *found[1]])
+def main(data: Path, folder: Path, seeds: int = 10) -> None:
+    limit_threads()
+    lines = []
+    for name in ("radiographs", "plankton"):
+        table = read_labels(data / name).set_index("path")
+        whole = job_in(folder / name, data / name / "images")
+        lines.append([name, *accuracies(whole, table, seeds), *finding(whole, table["label"])])
     offers = "10 offers a class against 15 random labels"
     header = [f"{offers}: on a quarter set aside", "on the rest of the collection"]
     print_table(["Set", *header, "Looks to find 1%, against chance: median", "mean"], lines)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(main)

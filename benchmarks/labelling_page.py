@@ -1,9 +1,7 @@
-"""The labelling page in Chromium, on a store of N small images: its waits and its memory.
+"""The labelling page's waits and memory, in Chromium: ``python benchmarks/labelling_page.py``.
 
-python benchmarks/labelling_page.py [N [FOLDER]]
-
-The store's search vectors are as wide as any, so its memory is that of a real one.
-A FOLDER keeps the store for another time. Every wait ends when the pictures have been loaded.
+The images are small, but their search vectors are as wide as any, so the memory is that of a real
+store. Every wait ends when the pictures have been loaded.
 """
 
 from __future__ import annotations
@@ -11,21 +9,28 @@ from __future__ import annotations
 import shutil
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import quantiles
-from commands import command, gigabytes, peak_memory, print_table, write_job
+from commands import (
+    ROOT,
+    command,
+    gigabytes,
+    peak_memory,
+    print_table,
+    run_parts,
+    scaled,
+    write_job,
+)
 from crops import LABELS, write_stack
-from timing import setting
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(ROOT))
 from tests.support.browser import chromium, labelling, settle
 
-BATCHES = 15
+BATCHES = scaled(15, 5)
 VIEWS = ("Predicted", "Least sure", "Unfamiliar", "Doubtful", "Map")
 
 
@@ -62,18 +67,17 @@ def measure(job: Path) -> dict[str, str]:
     return {name: f"{wait:.2f} s" for name, wait in waits.items()} | {"The server's peak": memory}
 
 
-def main(count: str = "100000", kept: str = "") -> None:
-    print(setting(["texture-core", "tornado", "playwright"]))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(kept or scratch).absolute()
-        if not (job := folder / f"{count}.toml").exists():
-            stack = write_stack(folder / f"{count}-stack.zarr", int(count), quantiles.SIDE)
-            shutil.copy(quantiles.__file__, folder)
-            write_job(job, stack, '[[features]]\nkind = "quantiles:Quantiles"')
-        job.with_suffix(".labelling.csv").unlink(missing_ok=True)
-        command("run", job, "--workers", 2)
-        print_table([f"{int(count):,} images", ""], measure(job).items())
+def main(folder: Path) -> None:
+    shutil.copy(quantiles.__file__, folder)
+    columns = {}
+    for count in (scaled(100_000, 1000), scaled(1_000_000, 2000)):
+        stack = write_stack(folder / f"{count}-stack.zarr", count, quantiles.SIDE)
+        family = '[[features]]\nkind = "quantiles:Quantiles"'
+        command("run", job := write_job(folder / f"{count}.toml", stack, family), "--workers", 2)
+        columns[f"{count:,} images"] = measure(job)
+    small, large = columns.values()
+    print_table(["", *columns], ([name, small[name], large[name]] for name in small))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(main, packages=["tornado", "playwright"])

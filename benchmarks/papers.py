@@ -5,11 +5,10 @@ python benchmarks/papers.py DATA     # a folder of sets, each with images/ and l
 
 from __future__ import annotations
 
-import argparse
-import tempfile
 from pathlib import Path
 
-from commands import command, labels_from, print_table, write_job
+from commands import command, labels_from, print_table, run_parts, write_job
+from quality import PAPERS_SETS
 
 from texture_core.features import COMPARED, RECIPES
 from texture_core.reports.job_lines import feature_lines
@@ -53,28 +52,22 @@ def three(accuracies: dict[str, float]) -> str:
     return " / ".join(percent(accuracies[name]) for name in PAPERS_CLASSIFIERS)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    folders = sorted(
-        path.parent for path in parser.parse_args().data.resolve().glob("*/labels.csv")
-    )
-    names = [f"`{folder.name}`" for folder in folders]
-    with tempfile.TemporaryDirectory() as scratch:
-        sets = [Experiments(folder, Path(scratch)) for folder in folders]
-        old = {
-            (system, protocol): [s.accuracy(features, "mahalanobis", protocol) for s in sets]
-            for protocol in ("resubstitution", "per-class")
-            for system, features in SYSTEMS_1982.items()
-        }
-        comparisons = [s.comparison() for s in sets]
-        xray = {
-            " + ".join(system): [
-                {c: s.accuracy([COMPARED[name] for name in system], c) for c in PAPERS_CLASSIFIERS}
-                for s in sets
-            ]
-            for system in XRAY_SYSTEMS[1:]
-        }
+def main(data: Path, folder: Path) -> None:
+    names = [f"`{name}`" for name in PAPERS_SETS]
+    sets = [Experiments(data / name, folder) for name in PAPERS_SETS]
+    old = {
+        (system, protocol): [s.accuracy(features, "mahalanobis", protocol) for s in sets]
+        for protocol in ("resubstitution", "per-class")
+        for system, features in SYSTEMS_1982.items()
+    }
+    comparisons = [s.comparison() for s in sets]
+    xray = {
+        " + ".join(system): [
+            {c: s.accuracy([COMPARED[name] for name in system], c) for c in PAPERS_CLASSIFIERS}
+            for s in sets
+        ]
+        for system in XRAY_SYSTEMS[1:]
+    }
 
     rows = (
         [f"{system}, {protocol}", *map(percent, rates)] for (system, protocol), rates in old.items()
@@ -125,4 +118,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(main)

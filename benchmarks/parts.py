@@ -2,23 +2,31 @@
 
 python benchmarks/parts.py [slide objects]
 
-The slide has 220,000 tiles of 128 pixels, and the objects lie in 250 images. Each is also run at
-about a tenth of its size. SHRINK=10 divides all sizes by ten.
+At full size the slide has 220,000 tiles of 128 pixels, and the objects lie in 250 images. Each is
+also run at about a tenth of that. The slide has no pyramid, which is the slowest case for `map`.
 """
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import tifffile
-from commands import Measured, command, gigabytes, labels_from, print_table, run_parts, write_job
-from crops import CHEAP, LABELS, PICTURES
+from commands import (
+    SCALE,
+    Measured,
+    command,
+    gigabytes,
+    labels_from,
+    print_table,
+    run_parts,
+    scaled,
+    write_job,
+)
+from crops import CHEAP, LABELS, PICTURES, write_labels
 from skimage import data
 
-SHRINK = int(os.environ.get("SHRINK", 1))
 FAMILIES = "".join(f'[[features]]\nkind = "{kind}"\n' for kind in ("intensity", "region", "glcm"))
 SCANNED = 240
 """The side of the slide's own tiles, which as in an SVS file is not that of the job's."""
@@ -73,19 +81,28 @@ HEADER = ["`run`", "Workers' CPU for each", "Driver", "Each worker", "`run` with
 
 
 def slide(folder: Path) -> None:
-    rows = []
-    for side in (round(full / SHRINK**0.5) for full in (20_000, 60_000)):
+    rows, table = [], folder / "labels.csv"
+    for side in (round(full * SCALE**0.5) for full in (20_000, 60_000)):
         source = write_slide(folder / f"{side}.tif", side)
-        job = write_job(folder / f"{side}.toml", source, "tile = 128", CHEAP)
+        tiles = [f"{source.name}@x{128 * x}y{128 * y}" for x, y in np.ndindex(4, 6)]
+        write_labels(table, range(len(tiles)), tiles.__getitem__)
+        job = write_job(folder / f"{side}.toml", source, "tile = 128", labels_from(table), CHEAP)
         rows.append([f"{side:,} x {side:,}", *timed(job)])
     print_table(["Slide", "Tiles of tissue", *HEADER], rows)
+    drawn = {
+        "`map` to GeoJSON": command("map", job, source.name, folder / "map.geojson"),
+        "`map` to PNG": command("map", job, source.name, folder / "map.png"),
+        "`report`": command("report", job, folder / "report.html"),
+    }
+    rows = [[name, seconds(done), gigabytes(done.driver_bytes)] for name, done in drawn.items()]
+    print_table(["On the larger slide", "Time", "Memory"], rows)
 
 
 def objects(folder: Path) -> None:
     rows, table = [], folder / "labels.csv"
     labelled = (f"{k}.png,{n},{LABELS[k % 3]}\n" for k in range(3) for n in range(1, 4000, 13))
     table.write_text("path,object,label\n" + "".join(labelled))
-    for images in (max(25 // SHRINK, 3), max(250 // SHRINK, 6)):
+    for images in (scaled(25, 3), scaled(250, 6)):
         write_cells(own := folder / str(images), images)
         settings = 'masks = "masks"', "objects = true", labels_from(table), FAMILIES
         rows.append([f"{images:,}", *timed(write_job(own / "job.toml", own / "images", *settings))])

@@ -1,22 +1,14 @@
-"""Turned, inverted and marked radiographs, and the time against 0.1.0: ``poses.py DATA [OLD]``.
-
-DATA holds ``radiographs`` and ``mitosis``, each with ``images/`` and a ``labels.csv``. OLD is a
-folder with the package of release 0.1.0. Both releases run on one thread, compiled for AVX2.
-"""
+"""`default` on turned, inverted and marked radiographs: ``python benchmarks/poses.py DATA``."""
 
 from __future__ import annotations
 
-import argparse
-import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from commands import print_table
+from commands import print_table, run_parts
 from hybrid import REPEATS, training_rows
 from quality import RECIPE, load, planes_of, train
 from sklearn.metrics import balanced_accuracy_score
@@ -25,23 +17,6 @@ from timing import limit_threads
 from texture_core.features import extract
 from texture_core.learning.examples import Examples
 from texture_core.learning.poses import NAMES
-
-AVX2 = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"),
-    "OPENBLAS_CORETYPE": "Haswell",
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-    "OPENCV_CPU_DISABLE": "AVX512-SKX",
-}
-TIMED = """
-import cv2, sys, time, timeit
-from texture_core.features import RECIPES, extract
-families = [feature.family for feature in RECIPES["default"].features]
-images = [cv2.imread(path, cv2.IMREAD_GRAYSCALE) for path in sys.argv[1:]]
-run = lambda: [extract(families, image) for image in images]
-print(1000 * min(timeit.repeat(run, timer=time.process_time, number=1, repeat=4)) / len(images))
-"""
 
 
 def marked(image: np.ndarray) -> np.ndarray:
@@ -101,28 +76,11 @@ def recognition(folder: Path) -> Iterator[tuple[str, float]]:
         yield f"upright against {name}, as classes", accuracy(task, mixed)[0]
 
 
-def milliseconds(folder: Path, code: Path) -> float:
-    files = sorted(path for path in (folder / "images").rglob("*") if path.is_file())[::35]
-    environment = {**os.environ, **AVX2, "PYTHONPATH": str(code)}
-    arguments = [sys.executable, "-P", "-c", TIMED, *files]
-    return float(subprocess.check_output(arguments, env=environment))
-
-
-def times(data: Path, old: Path) -> Iterator[list[str]]:
-    for name in ("radiographs", "mitosis"):
-        releases = old, Path(__file__).parents[1]
-        turns = [[milliseconds(data / name, code) for code in releases] for _ in range(3)]
-        before, now = np.min(turns, axis=0)
-        yield [f"`{name}`", f"{before:.1f}", f"{now:.1f}", f"{before / now:.1f}"]
+def main(data: Path) -> None:
+    limit_threads()
+    figures = ([name, f"{value:.1f}"] for name, value in recognition(data / "radiographs"))
+    print_table(["Trained on radiographs as they are", "Balanced accuracy"], figures)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("old", type=Path, nargs="?")
-    data, old = vars(parser.parse_args()).values()
-    limit_threads()
-    if old:
-        print_table(["ms an image", "0.1.0", "Now", "Times as fast"], times(data, old))
-    figures = ([name, f"{value:.1f}"] for name, value in recognition(data / "radiographs"))
-    print_table(["Trained on radiographs as they are", "Balanced accuracy"], figures)
+    run_parts(main)

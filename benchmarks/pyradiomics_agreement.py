@@ -1,6 +1,6 @@
-"""`radiomics` beside PyRadiomics: ``python benchmarks/pyradiomics_agreement.py DATA/volumes``.
+"""`radiomics` beside PyRadiomics: ``python benchmarks/pyradiomics_agreement.py DATA``.
 
-The folder holds pairs of files, such as ``brain1_image.nrrd`` and ``brain1_label.nrrd``. Each pair
+DATA/volumes holds pairs, such as ``brain1_image.nrrd`` and ``brain1_label.nrrd``. Each pair
 of columns in docs/pyradiomics.md is compared, under the settings that the page gives as equal.
 """
 
@@ -107,4 +107,4 @@ def main(folder: Path) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(Path(sys.argv[1])) else 1)
+    sys.exit(0 if main(Path(sys.argv[1], "volumes")) else 1)

@@ -6,13 +6,13 @@ with the columns path, label and group. No group is on both sides of any split o
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from commands import print_table, run_parts
 from sklearn.metrics import roc_auc_score
 from timing import limit_threads
 
@@ -27,6 +27,7 @@ from texture_core.learning.training import Fitted, fit
 from texture_core.store.manifest import StoredRecipe
 
 RECIPE = RECIPES["default"]
+PAPERS_SETS = ["fibroblasts", "materials", "mitosis", "radiographs"]
 REPEATS = 5
 PROTOCOLS = {"k-fold": "5 folds", "per-class": "15 labels a class"}
 
@@ -39,13 +40,16 @@ def planes_of(folder: Path) -> Iterator[Plane]:
     return (next(read_images(folder / "images" / path)) for path in read_labels(folder)["path"])
 
 
+def method_of(recipe: str) -> Method:
+    return Method(StoredRecipe(), RECIPES[recipe].features, ReadOptions(), ModelSettings())
+
+
 def load(folder: Path, recipe: str = "default") -> Examples:
-    table, features = read_labels(folder), RECIPES[recipe].features
-    families = [feature.family for feature in features]
+    table, method = read_labels(folder), method_of(recipe)
+    families = [feature.family for feature in RECIPES[recipe].features]
     rows = np.array(
         [np.concatenate(extract(families, p.pixels, p.mask, p.colour)) for p in planes_of(folder)]
     )
-    method = Method(StoredRecipe(), features, ReadOptions(), ModelSettings())
     labels, groups = (table[column].to_numpy(str) for column in ("label", "group"))
     known = labels, link(groups), groups, np.zeros(len(rows), bool)
     return Examples(rows, method.blocks(), *known, moves=method.moves())
@@ -110,11 +114,10 @@ def measures(folder: Path) -> Iterator[tuple[str, str]]:
         yield f"The nearest other patient has the same body part: {title}", f"{share:.1%}"
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds radiographs/ and materials/")
-    data = parser.parse_args().folder
+def main(data: Path) -> None:
     limit_threads()
-    print("| Measure | `default` |\n|---|--:|")
-    for measure, value in measures(data):
-        print(f"| {measure} | {value} |", flush=True)
+    print_table(["Measure", "`default`"], measures(data))
+
+
+if __name__ == "__main__":
+    run_parts(main)

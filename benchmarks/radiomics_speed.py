@@ -11,7 +11,6 @@ import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -20,7 +19,9 @@ from pathlib import Path
 import cells
 import nibabel
 import numpy as np
-from timing import best_seconds, limit_threads, setting
+from cells_speed import mosaic
+from commands import print_table, run_parts
+from timing import best_seconds, limit_threads
 
 from texture_core.features import Radiomics, bounding_box
 from texture_core.features.radiomics.texture import MATRICES
@@ -112,11 +113,12 @@ def compare(title: str, programs: dict[str, Call | None], count: int = 1) -> Non
     calls = {name: call for name, call in programs.items() if call}
     for call in calls.values():
         call()
-    seconds = best_seconds(*calls.values(), rounds=7)
-    print(f"{title}\n\n| Program | ms | Times ours |\n|---|--:|--:|")
-    for name, taken in zip(calls, seconds, strict=True):
-        print(f"| {name} | {1000 * taken / count:.3g} | {taken / seconds[0]:.1f} |")
-    print()
+    seconds = best_seconds(*calls.values(), rounds=5)
+    rows = (
+        [name, f"{1000 * taken / count:.3g}", f"{taken / seconds[0]:.1f}"]
+        for name, taken in zip(calls, seconds, strict=True)
+    )
+    print_table([title, "ms", "Times ours"], rows)
 
 
 def matrices(data: Path) -> None:
@@ -129,7 +131,7 @@ def matrices(data: Path) -> None:
             "pictologics: six, 95 values": pictologics(image, mask, np.ptp(image[mask]) / BINS),
             "PyRadiomics: five, 75 values": pyradiomics(image, mask, bare=image is cut[0]),
         }
-        compare(f"The matrices of {mask.sum():,} voxels in {BINS} bins, from {start}:", calls)
+        compare(f"The matrices of {mask.sum():,} voxels in {BINS} bins, from {start}", calls)
 
 
 def family(data: Path) -> None:
@@ -142,7 +144,7 @@ def family(data: Path) -> None:
         "`radiomics`, resampled linearly to 2 mm": ours(spacing=2),
         "`radiomics`, by a cubic spline": ours(spacing=2, interpolation="cubic"),
     }
-    compare("The whole family on the CT lesion:", calls)
+    compare("The whole family on the CT lesion", calls)
 
 
 def levels(data: Path) -> None:
@@ -152,29 +154,23 @@ def levels(data: Path) -> None:
             "`radiomics`": radiomics(image, mask, bin_width=width, features=MATRICES),
             "pictologics": pictologics(image, mask, width),
         }
-        compare(f"The matrices in {np.ptp(image[mask]) // width + 1:,} levels:", calls)
+        compare(f"The matrices in {np.ptp(image[mask]) // width + 1:,} levels", calls)
 
 
 def nuclei(data: Path) -> None:
     """From pixels and a label image to a table. The target is 2 times ours."""
-    pixels, labels = cells.mosaic(data / "tissue")
+    pixels, labels = mosaic(data / "tissue")
     plane = Plane(pixels, None, None, "array", pixels.shape)
     calls = {
         "`radiomics`: 200 values": partial(cells.ours, plane, labels, [Radiomics(bins=BINS)]),
         "Nyxus: the same groups": nyxus(pixels, labels),
     }
-    compare(f"Each of {labels.max():,} nuclei, with cutting it out:", calls, labels.max())
+    compare(f"Each of {labels.max():,} nuclei, with cutting it out", calls, labels.max())
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (matrices, family, nuclei, levels)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    arguments = parser.parse_args()
     limit_threads()
-    for name in arguments.parts:
-        parts[name](arguments.data)
-    print(setting(["numpy", "numba", *(name for name in PEERS.values() if name not in ABSENT)]))
+    present = (name for name in PEERS.values() if name not in ABSENT)
+    run_parts(matrices, family, nuclei, levels, packages=["numpy", "numba", *present])
     if ABSENT:
         print(f"Not installed, and so not timed: {', '.join(ABSENT)}.")

@@ -8,10 +8,19 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from commands import Measured, command, gigabytes, labels_from, print_table, run_parts, write_job
+from commands import (
+    Measured,
+    command,
+    gigabytes,
+    labels_from,
+    print_table,
+    run_parts,
+    scaled,
+    write_job,
+)
 from crops import CHEAP, LABELLED, file_name, write_files, write_labels, write_stack
 
-MILLION = 1_000_000
+COUNT = scaled(1_000_000, least=5000)
 
 
 def cells(done: Measured) -> list[str]:
@@ -38,12 +47,12 @@ def commands_on(job: Path) -> dict[str, Measured]:
 def stack(folder: Path) -> None:
     table = write_labels(folder / "labels.csv", range(LABELLED))
     runs, others = {}, {}
-    for count in (MILLION // 5, MILLION, 2 * MILLION, 10 * MILLION):
+    for count in (COUNT // 5, COUNT, 2 * COUNT, 10 * COUNT):
         source = write_stack(folder / "own/stack.zarr", count)
         job = write_job(folder / "own/job.toml", source, labels_from(table), CHEAP)
         runs[count] = command("run", job, "--workers", 2, "--json")
         assert runs[count].json["predicted"] == count
-        if count in (MILLION, 10 * MILLION):
+        if count in (COUNT, 10 * COUNT):
             others[count] = {"A first `run`": runs[count]} | commands_on(job)
         shutil.rmtree(folder / "own")
     rows = ([f"{count:,}", *cells(run)] for count, run in runs.items())
@@ -51,15 +60,16 @@ def stack(folder: Path) -> None:
     rows = (
         [name, f"{small.seconds:.1f} s", *cells(large), f"{large.seconds / small.seconds:.1f}x"]
         for (name, small), large in zip(
-            others[MILLION].items(), others[10 * MILLION].values(), strict=True
+            others[COUNT].items(), others[10 * COUNT].values(), strict=True
         )
     )
-    print_table(["", "1,000,000", "10,000,000", "Driver", "Each worker", "Ratio of times"], rows)
+    sizes = (f"On {count:,}" for count in others)
+    print_table(["Command", *sizes, "Driver", "Each worker", "Ratio of times"], rows)
 
 
 def files(folder: Path) -> None:
     source = folder / "images"
-    write_files(source, range(MILLION))
+    write_files(source, range(COUNT))
     table = write_labels(folder / "labels.csv", range(LABELLED), file_name)
     job = write_job(folder / "job.toml", source, labels_from(table), CHEAP)
     runs = {}
@@ -72,10 +82,11 @@ def files(folder: Path) -> None:
         paths = (*folder.glob("job.zarr/tables/*"), *folder.glob("job.zarr/snapshots/*"))
         return {path: path.stat().st_size for path in paths}
 
-    assert run("A first run")["predicted"] == MILLION
+    assert run("A first run")["predicted"] == COUNT
     assert not run("No change")["published"]
     before = table_sizes()
-    write_files(source, range(MILLION, MILLION + 1000), name=lambda k: f"0500-more/{k}.png")
+    middle = Path(file_name(COUNT // 2)).parent
+    write_files(source, range(COUNT, COUNT + 1000), name=lambda k: f"{middle}-more/{k}.png")
     assert run("A new folder of 1,000 in the middle")["extracted"] == 1000
     written = sum(size for path, size in table_sizes().items() if path not in before)
 
@@ -84,7 +95,7 @@ def files(folder: Path) -> None:
     (folder / "moved").rename(source / "parent")
     moved = run("Every file moved under a new parent")
     print_table(
-        ["1,000,000 PNG files", "`run`", "Driver", "Each worker"],
+        [f"{COUNT:,} PNG files", "`run`", "Driver", "Each worker"],
         ([name, *cells(done)] for name, done in runs.items()),
     )
     print(f"\nThe new folder wrote {written / sum(before.values()):.2%} of the tables' bytes.")
@@ -92,4 +103,4 @@ def files(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(stack, files)
+    run_parts(stack, files, packages=["dask", "zarr", "pyarrow"])

@@ -1,19 +1,17 @@
 """How many predictions survive stray pixels, through `run`.
 
-python benchmarks/strays.py FOLDER_OF_16_BIT_TIFF_FIELDS_WITH_LABELS
+python benchmarks/strays.py DATA
 """
 
 from __future__ import annotations
 
 import shutil
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import tifffile
-from commands import command, labels_from, print_table, write_job
+from commands import command, labels_from, print_table, run_parts, write_job
 
 from texture_core import open_store
 from texture_core.features import RECIPES
@@ -22,6 +20,7 @@ VALUES, COUNTS = (16_383, 65_535, 0), (1, 5, 20)
 
 
 def main(data: Path, folder: Path) -> None:
+    data /= "fibroblasts"
     paths = pd.read_csv(data / "labels.csv")["path"]
     source = shutil.copytree(data / "images", folder / "images", copy_function=shutil.copyfile)
     random = np.random.default_rng(0)
@@ -56,5 +55,4 @@ def main(data: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]).resolve(), Path(scratch))
+    run_parts(main)
