@@ -67,7 +67,7 @@ peers: install
 ARGUMENTS = "$(DATA)"
 $(GENERATED:%=benchmarks/%): ARGUMENTS =
 benchmarks/kernels benchmarks/networks: ARGUMENTS = "$(DATA)/radiographs/images"
-benchmarks/whole_job benchmarks/interfaces: ARGUMENTS = "$(DATA)/radiographs"
+benchmarks/whole_job: ARGUMENTS = "$(DATA)/radiographs"
 benchmarks/hybrid: ARGUMENTS = "$(DATA)" --cache .benchmark_cache
 
 $(SPEED:%=benchmarks/%) $(ACCURACY:%=benchmarks/%): peers

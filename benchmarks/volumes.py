@@ -5,6 +5,7 @@ python benchmarks/volumes.py [large rescaled]
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import nibabel
@@ -17,24 +18,18 @@ VOLUMES, MASKS = "volumes = true", 'masks = "masks"'
 ADDED = '[[features]]\nkind = "radiomics"\nbins = 32\n[[features]]\nkind = "lbp"'
 
 
-def write_nifti(path: Path, voxels: np.ndarray) -> None:
+def write_nifti(path: Path, voxels: np.ndarray) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     affine = np.diag([-SPACING[2], -SPACING[1], SPACING[0], 1])
     nibabel.save(nibabel.Nifti1Image(voxels.T, affine), path)
-
-
-def write_mask(path: Path, *lesions: tuple[slice, ...]) -> Path:
-    labels = np.zeros(SHAPE, np.uint8)
-    for number, where in enumerate(lesions, 1):
-        labels[where] = number
-    write_nifti(path, labels)
     return path
 
 
-def write_series(folder: Path, seed: int, slope: float = 1, is_padded: bool = True) -> None:
-    """A noisy body in air, which hardly compresses, stored as uint16 with an intercept."""
+def write_slices(
+    folder: Path, slices: Iterable[np.ndarray], slope: float = 1, is_padded: bool = False
+) -> None:
+    """A CT series, stored as uint16 with an intercept."""
     folder.mkdir(parents=True)
-    random, radius = np.random.default_rng(seed), np.hypot(*np.ogrid[-256:256, -256:256])
     scan = pydicom.Dataset()
     scan.SOPClassUID, scan.Modality = pydicom.uid.CTImageStorage, "CT"
     scan.SeriesInstanceUID = pydicom.uid.generate_uid()
@@ -42,19 +37,26 @@ def write_series(folder: Path, seed: int, slope: float = 1, is_padded: bool = Tr
     scan.RescaleSlope, scan.RescaleIntercept = slope, -2000
     if is_padded:
         scan.add_new("PixelPaddingValue", "US", 0)
-    for z in range(SHAPE[0]):
-        noise = random.integers(976, 1200, SHAPE[1:], dtype=np.uint16)
+    for z, stored in enumerate(slices):
         scan.ImagePositionPatient = [0, 0, z * SPACING[0]]
-        stored = (noise + np.uint16(1000) * (radius < 200)) * (radius < 256)
         scan.set_pixel_data(stored, "MONOCHROME2", 16)
         scan.save_as(folder / f"{z}.dcm", enforce_file_format=True)
 
 
+def body(seed: int) -> Iterator[np.ndarray]:
+    """The slices of a noisy body in air, which hardly compresses."""
+    random, radius = np.random.default_rng(seed), np.hypot(*np.ogrid[-256:256, -256:256])
+    for _ in range(SHAPE[0]):
+        noise = random.integers(976, 1200, SHAPE[1:], dtype=np.uint16)
+        yield (noise + np.uint16(1000) * (radius < 200)) * (radius < 256)
+
+
 def write_case(folder: Path, name: str, seed: int, **kind: float) -> None:
-    write_series(folder / "scans" / name, seed, **kind)
+    write_slices(folder / "scans" / name, body(seed), **kind)
     upper, lower = (slice(SHAPE[0] * z // 100, SHAPE[0] * (z + 6) // 100) for z in (40, 47))
-    lesions = np.s_[upper, 200:260, 200:260], np.s_[lower, 250:310, 250:310]
-    write_mask(folder / "masks" / f"{name}.nii.gz", *lesions)
+    lesions = np.zeros(SHAPE, np.uint8)
+    lesions[upper, 200:260, 200:260], lesions[lower, 250:310, 250:310] = 1, 2
+    write_nifti(folder / "masks" / f"{name}.nii.gz", lesions)
 
 
 def job(folder: Path, name: str, *lines: str, recipe: str = "radiomics") -> Path:
@@ -69,7 +71,7 @@ def row(title: str, *arguments: object) -> list[str]:
 
 def large(folder: Path) -> None:
     for seed, name in enumerate("ab"):
-        write_case(folder, name, seed)
+        write_case(folder, name, seed, is_padded=True)
     whole = job(folder, "whole", recipe="default")
     rows = [
         row("`run --dry-run`, `default`", "run", whole, "--dry-run"),
@@ -99,7 +101,7 @@ def large(folder: Path) -> None:
 
 def rescaled(folder: Path) -> None:
     """A slope of 0.5 makes the voxels float32, as those of PET are."""
-    write_case(folder, "a", 0, slope=0.5, is_padded=False)
+    write_case(folder, "a", 0, slope=0.5)
     rows = [
         row("`run`, `default`", "run", job(folder, "whole", recipe="default")),
         row("`run`, `radiomics`, a mask", "run", job(folder, "masked", MASKS)),
