@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -23,10 +24,12 @@ from texture_core.store.segments import COLOUR, MASKS, PLANES, Integers, Segment
 INDEX = "index"
 SEGMENT_BYTES = 16 << 20
 _BATCH_BYTES = 32 << 20
+_WRITES_AT_ONCE = 4
 
 Places = dict[str, tuple[int, int]]
 """One image's segment and first row, by column."""
 _Kind = tuple[str, np.dtype[Any]]
+_Entry = tuple[Places, NDArray[Any]]
 
 
 def feature_column(key: str) -> str:
@@ -85,37 +88,56 @@ def named_segments(table: pa.Table) -> dict[str, Integers]:
 
 
 class SegmentWriter:
-    """Buffers values, and notes each one's place when its segment is stored."""
+    """Buffers values, and stores them in segments while the caller goes on working.
 
-    def __init__(self, files: Files, before_writing: Callable[[], None] = lambda: None) -> None:
-        self._files, self._before_writing = files, before_writing
-        self._pending: dict[_Kind, list[tuple[Places, NDArray[Any]]]] = defaultdict(list)
+    Syncing a file or sending it to S3 is mostly waiting, so threads do it. A value's place is sure
+    to be noted only after ``flush``.
+    """
+
+    def __init__(self, files: Files, before_waiting: Callable[[], None] = lambda: None) -> None:
+        self._files, self._before_waiting = files, before_waiting
+        self._pending: dict[_Kind, list[_Entry]] = defaultdict(list)
         self._bytes: Counter[_Kind] = Counter()
+        self._threads = ThreadPoolExecutor(_WRITES_AT_ONCE)
+        self._writes: list[Future[None]] = []
 
     def add(self, places: Places, column: str, values: NDArray[Any]) -> None:
-        kind = column, values.dtype
+        kind, is_large = (column, values.dtype), values.nbytes >= SEGMENT_BYTES
         flat = values.reshape(-1) if column in PLANES else values.reshape(1, -1)
-        if values.nbytes >= SEGMENT_BYTES and kind in self._pending:
-            self._write(kind)  # joining a volume to them would copy it
+        if is_large and kind in self._pending:
+            self._start(kind)  # joining a volume to them would copy it
         self._pending[kind].append((places, flat))
         self._bytes[kind] += values.nbytes
         if self._bytes[kind] >= SEGMENT_BYTES:
-            self._write(kind)
+            self._wait()  # or a slow disk would let segments pile up in memory
+            self._start(kind)
+        if is_large:
+            self._wait()  # the next volume needs this one's memory
 
     def flush(self) -> None:
         for kind in list(self._pending):
-            self._write(kind)
+            self._start(kind)
+        self._wait()
 
-    def _write(self, kind: _Kind) -> None:
-        self._before_writing()
-        column, entries = kind[0], self._pending.pop(kind)
+    def _start(self, kind: _Kind) -> None:
         del self._bytes[kind]
+        self._writes.append(self._threads.submit(self._write, kind[0], self._pending.pop(kind)))
+
+    def _wait(self) -> None:
+        self._before_waiting()
+        writes, self._writes = self._writes, []
+        wait(writes)  # none may still be running when another's error is raised
+        for write in writes:
+            write.result()
+
+    def _write(self, column: str, entries: list[_Entry]) -> None:
         parts = [values for _, values in entries]
         whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
         segment, at = write_segment(self._files, column, whole), 0
         for places, values in entries:
             places[column] = segment, at
             at += len(values)
+        entries.clear()  # the thread holds its arguments until after it has answered
 
 
 def plane_shapes(items: pa.Table, column: str) -> Integers:

@@ -100,7 +100,7 @@ class Measurer:
         )
         self._families = {c: f.family for c, f in zip(extraction.features, features, strict=True)}
         self._planes = [column for column in extraction.columns if column in PLANES]
-        self._writer = SegmentWriter(extraction.files, before_writing=self._watch.pause)
+        self._writer = SegmentWriter(extraction.files, before_waiting=self._watch.pause)
         self._results: list[FileResult] = []
         self._rows: list[tuple[ItemRow, Places]] = []
         self._found: list[pa.Table] = []
@@ -347,7 +347,7 @@ class Measurer:
         lacking = {column: f for column, f in self._families.items() if column not in places}
         for family in lacking.values():
             if isinstance(family, Network) and not family.is_loaded:
-                self._watch.pause()  # what that takes is no image's fault
+                self._watch.pause()  # loading must not count towards this image's time limit
                 family.load()
                 self._watch.begin(row.id)
         try:
