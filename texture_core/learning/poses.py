@@ -98,7 +98,9 @@ def learn_poses(
     scale /= (length := np.linalg.norm(sample) / len(sample) ** 0.5 or 1)
     sample /= length
 
-    kernels = np.stack([sample @ _moved(sample, move).T for move in moves])
+    kernels = np.empty((len(moves), len(sample), len(sample)), np.float32)
+    for pose, back in enumerate(_BACK):  # the kernel of the opposite move is the transpose
+        kernels[pose] = kernels[back].T if back < pose else sample @ _moved(sample, moves[pose]).T
     duals, held_out = _ridge(kernels + 1, targets)  # the constant gives a bias
     classes = np.arange(len(targets.counts))
     sharing = np.eye(min(len(classes), TEMPLATES), dtype=np.float32)[classes % TEMPLATES]
