@@ -1,17 +1,20 @@
-"""`hybrid` against its two halves: ``python benchmarks/hybrid.py DATA [--cache FOLDER]``.
+"""`default`, DINOv2-small and `hybrid`: ``python benchmarks/hybrid.py DATA [--cache FOLDER]``.
 
 DATA holds sets, each with ``images/`` and a ``labels.csv`` (path, label, group). The figures are
 balanced accuracies with 15 labels a class, over 10 splits that keep groups apart. The network's
-features are slow to extract, so ``--cache`` keeps them; with all of them there it needs no PyTorch.
+features are slow to extract, so they are kept in a cache.
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+import multiprocessing
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import quantised
 from commands import print_table
 from quality import planes_of, read_labels
 from sklearn.metrics import balanced_accuracy_score
@@ -31,14 +34,23 @@ HYBRID = RECIPES["hybrid"]
 PER_CLASS, REPEATS = 15, 10
 
 
-def network_rows(folder: Path, cache: Path | None) -> np.ndarray:
-    family, kept = HYBRID.features[-1].family, cache and cache / f"{folder.name}.npz"
-    if kept and kept.exists() and np.load(kept)["key"] == family.key:
-        return np.load(kept)["features"]
-    rows = TextureFeatures(family).transform(planes_of(folder))
-    if kept:
-        np.savez(kept, features=rows, key=family.key)
-    return rows
+def kept(file: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    if not file.exists():
+        np.save(file, compute())
+    return np.load(file)
+
+
+def network_rows(folder: Path, cache: Path) -> tuple[np.ndarray, np.ndarray]:
+    """From our own `network` family, and from the network's 8-bit form."""
+    family = HYBRID.features[-1].family
+    paths = [folder / "images" / path for path in read_labels(folder)["path"]]
+    exact = kept(
+        cache / f"{folder.name}-{family.key}.npy",
+        lambda: TextureFeatures(family).transform(planes_of(folder)),
+    )
+    return exact, kept(
+        cache / f"{folder.name}-8-bit.npy", lambda: np.array([*map(quantised.embed_file, paths)])
+    )
 
 
 def training_rows(labels: np.ndarray, groups: np.ndarray, seed: int) -> Iterator[int]:
@@ -64,24 +76,26 @@ def accuracy(folder: Path, features: tuple, rows: np.ndarray) -> float:
     return 100 * float(np.mean(scores))
 
 
-def line(folder: Path, cache: Path | None) -> list[str]:
+def line(cache: Path, folder: Path) -> list[str]:
     ours = TextureFeatures("default").transform(planes_of(folder))
-    theirs = network_rows(folder, cache)
+    theirs, rounded = network_rows(folder, cache)
     figures = [
         accuracy(folder, HYBRID.features[:-1], ours),
         accuracy(folder, HYBRID.features[-1:], theirs),
+        accuracy(folder, HYBRID.features[-1:], rounded),
         accuracy(folder, HYBRID.features, np.hstack([ours, theirs])),
     ]
-    lead = figures[2] - max(figures[:2])
-    return [f"`{folder.name}`", *(f"{figure:.1f}" for figure in figures), f"{lead:+.1f}"]
+    return [f"`{folder.name}`", *(f"{figure:.1f}" for figure in figures)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--cache", type=Path)
+    parser.add_argument("--cache", type=Path, default=quantised.FILE.parent)
     parser.add_argument("--sets", nargs="+", default=SETS)
     given = parser.parse_args()
-    limit_threads()
-    header = ["Set", "`default`", "`network`", "`hybrid`", "Lead over the better"]
-    print_table(header, (line(given.data / name, given.cache) for name in given.sets))
+    quantised.export()
+    given.cache.mkdir(parents=True, exist_ok=True)
+    with multiprocessing.get_context("spawn").Pool(2, limit_threads) as pool:
+        lines = pool.imap(partial(line, given.cache), [given.data / name for name in given.sets])
+        print_table(["Set", "`default`", "`network`", "The network in 8 bits", "`hybrid`"], lines)
