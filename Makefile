@@ -36,7 +36,7 @@ lock:
 #   make benchmarks/scale DATA=FOLDER   one script
 # Generated inputs have a tenth of their full size, unless you add SCALE=1. On a processor with
 # AVX-512, AVX2=1 holds our kernels and the libraries to what an ordinary one has.
-SPEED := kernels networks whole_job interfaces decoding cells_speed radiomics_speed predicting \
+SPEED := families networks whole_job interfaces decoding cells_speed radiomics_speed predicting \
 	release parts volumes labelling_page scale archive
 ACCURACY := hybrid cells many_labels papers labelling poses accuracy quality copies unfamiliar \
 	evaluation explaining strays guides drift pyradiomics_agreement
@@ -66,9 +66,8 @@ peers: install
 
 ARGUMENTS = "$(DATA)"
 $(GENERATED:%=benchmarks/%): ARGUMENTS =
-benchmarks/kernels benchmarks/networks: ARGUMENTS = "$(DATA)/radiographs/images"
+benchmarks/families benchmarks/networks: ARGUMENTS = "$(DATA)/radiographs/images"
 benchmarks/whole_job: ARGUMENTS = "$(DATA)/radiographs"
-benchmarks/hybrid: ARGUMENTS = "$(DATA)" --cache .benchmark_cache
 
 $(SPEED:%=benchmarks/%) $(ACCURACY:%=benchmarks/%): peers
 	@printf '\n## %s.py\n' $@

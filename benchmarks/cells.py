@@ -6,11 +6,6 @@ columns image, object, label and group. The peers' features are slow, so they ar
 
 from __future__ import annotations
 
-import sys
-
-# This folder goes last, or its kernels.py would hide a package that transformers imports.
-sys.path.append(sys.path.pop(0))
-
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations, starmap

@@ -1,4 +1,4 @@
-"""`default`, DINOv2-small and `hybrid`: ``python benchmarks/hybrid.py DATA [--cache FOLDER]``.
+"""`default`, DINOv2-small and `hybrid`: ``python benchmarks/hybrid.py DATA``.
 
 DATA holds sets, each with ``images/`` and a ``labels.csv`` (path, label, group). The figures are
 balanced accuracies with 15 labels a class, over 10 splits that keep groups apart. The network's
@@ -10,12 +10,11 @@ from __future__ import annotations
 import argparse
 import multiprocessing
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import quantised
-from commands import print_table
+from commands import CACHE, print_table
 from quality import planes_of, read_labels
 from sklearn.metrics import balanced_accuracy_score
 from timing import limit_threads
@@ -40,16 +39,16 @@ def kept(file: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
     return np.load(file)
 
 
-def network_rows(folder: Path, cache: Path) -> tuple[np.ndarray, np.ndarray]:
+def network_rows(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """From our own `network` family, and from the network's 8-bit form."""
     family = HYBRID.features[-1].family
     paths = [folder / "images" / path for path in read_labels(folder)["path"]]
     exact = kept(
-        cache / f"{folder.name}-{family.key}.npy",
+        CACHE / f"{folder.name}-{family.key}.npy",
         lambda: TextureFeatures(family).transform(planes_of(folder)),
     )
     return exact, kept(
-        cache / f"{folder.name}-8-bit.npy", lambda: np.array([*map(quantised.embed_file, paths)])
+        CACHE / f"{folder.name}-8-bit.npy", lambda: np.array([*map(quantised.embed_file, paths)])
     )
 
 
@@ -76,9 +75,9 @@ def accuracy(folder: Path, features: tuple, rows: np.ndarray) -> float:
     return 100 * float(np.mean(scores))
 
 
-def line(cache: Path, folder: Path) -> list[str]:
+def line(folder: Path) -> list[str]:
     ours = TextureFeatures("default").transform(planes_of(folder))
-    theirs, rounded = network_rows(folder, cache)
+    theirs, rounded = network_rows(folder)
     figures = [
         accuracy(folder, HYBRID.features[:-1], ours),
         accuracy(folder, HYBRID.features[-1:], theirs),
@@ -91,11 +90,9 @@ def line(cache: Path, folder: Path) -> list[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--cache", type=Path, default=quantised.FILE.parent)
     parser.add_argument("--sets", nargs="+", default=SETS)
     given = parser.parse_args()
     quantised.export()
-    given.cache.mkdir(parents=True, exist_ok=True)
     with multiprocessing.get_context("spawn").Pool(2, limit_threads) as pool:
-        lines = pool.imap(partial(line, given.cache), [given.data / name for name in given.sets])
+        lines = pool.imap(line, [given.data / name for name in given.sets])
         print_table(["Set", "`default`", "`network`", "The network in 8 bits", "`hybrid`"], lines)

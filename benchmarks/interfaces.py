@@ -9,14 +9,10 @@ the cost of a job with one small image is taken off it. kernels.py times the pap
 
 from __future__ import annotations
 
-import sys
-
-# This folder goes last, or its kernels.py would hide a package that transformers imports.
-sys.path.append(sys.path.pop(0))
-
 import json
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace

@@ -12,11 +12,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnxruntime
+from commands import CACHE
 
 NETWORK = "facebook/dinov2-small"
 SIDE = 224
 MEAN, DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
-FILE = Path(__file__).parent.parent / ".benchmark_cache" / "dinov2-small-8-bit.onnx"
+FILE = CACHE / "dinov2-small-8-bit.onnx"
 
 
 def export() -> None:

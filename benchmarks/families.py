@@ -1,6 +1,6 @@
 """Each family against the fastest library for the same work, on one thread, as Markdown.
 
-    .venv-bench/bin/python benchmarks/kernels.py FOLDER_OF_IMAGES
+    .venv-bench/bin/python benchmarks/families.py FOLDER_OF_IMAGES
 
 Both sides start from the same array in memory, and scale or quantise it themselves.
 """
