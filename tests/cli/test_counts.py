@@ -33,8 +33,8 @@ def test_run_and_status_count_labels_classes_companions_and_unfamiliar_images(tm
     assert predictions["review"].equals(predictions["unfamiliar"])
     for text in (said, cli("status", project.job).out):
         assert "Classes: across (6), down (6), noise (6)." in text
-        assert "Passed over 3 files, among them 1 mask and 2 thumbnails." in text
-        assert f"{marked} unfamiliar image" in text and f"{marked} marked for review" in text
+        assert "not images to measure: 3 (1 mask, 2 thumbnails)." in text
+        assert f"in training: {marked}. Marked for review: {marked}." in text
 
     sizes = {"across": 6, "down": 6, "noise": 6}
     names = ("items", "labelled", "classes", "unfamiliar", "held_back", "masks", "thumbnails")

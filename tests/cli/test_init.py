@@ -37,6 +37,19 @@ def test_folders_are_named_with_their_images_alone(tmp_path):
     assert any(line.startswith("folders = true") for line in settings(tmp_path))
 
 
+def test_a_folder_with_only_a_viewer_has_no_images(tmp_path):
+    touch(tmp_path, ["Viewer.exe", "AUTORUN.INF"])
+    assert "There are no images" in init(tmp_path)
+
+
+def test_a_misspelt_label_is_questioned(tmp_path):
+    labels = ["fracture"] * 5 + ["fractrue"] + ["grade II"] * 5 + ["grade III"]
+    touch(tmp_path, [f"{k}.png" for k in range(len(labels))])
+    rows = "".join(f"{k}.png,{label}\n" for k, label in enumerate(labels))
+    said = init(tmp_path, *table(tmp_path, f"path,label\n{rows}"))
+    assert "'fractrue' a misspelling of 'fracture'?" in said and said.count("misspelling") == 1
+
+
 def test_splits_without_classes_are_not_proposed(tmp_path):
     touch(tmp_path, ["train/1.png", "test/2.png"])
     assert "are splits or folds" in init(tmp_path)
@@ -46,7 +59,7 @@ def test_splits_without_classes_are_not_proposed(tmp_path):
 def test_a_table_is_counted_by_the_rows_that_name_an_image(tmp_path):
     touch(tmp_path, ["1.png", "2.png", "3.png", "z.tif"])
     said = init(tmp_path, *table(tmp_path, "path,label\n1,a\n2,b\n3,\nz#0,b\n9,c\n8,c\n"))
-    assert "Classes: b (2), a (1). Rows with a blank label: 1. Rows that match no image: 2." in said
+    assert "class: b (2), a (1). Rows with a blank label: 1. Rows that match no image: 2." in said
 
 
 @pytest.mark.parametrize(
@@ -68,7 +81,9 @@ def test_a_table_that_cannot_work_is_refused(tmp_path, text, message):
 def test_the_setting_that_a_refusal_names_can_be_given(tmp_path):
     touch(tmp_path, [f"{k}.png" for k in range(20)])
     ages = table(tmp_path, "path,label\n" + "".join(f"{k}.png,{20 + k}\n" for k in range(20)))
-    assert "labels.continuous = true" in init(tmp_path, *ages, status=2)
+    said = init(tmp_path, *ages, status=2)
+    assert "labels.continuous = true" in said and "--set labels.continuous=VALUE" in said
+    assert "--match" not in said
     assert "Rows with labels: 20." in init(tmp_path, *ages, "--set", "labels.continuous=true")
     assert "continuous = true" in settings(tmp_path)
 
@@ -85,7 +100,7 @@ def test_an_array_is_checked_against_its_stack(tmp_path):
     np.save(tmp_path / "short.npy", [0, 1])
     assert "needs 5 labels" in init(tmp_path, "--labels", tmp_path / "short.npy", status=2)
     np.save(tmp_path / "right.npy", [0, 1, 1, 1, 0])
-    assert "Classes: 1 (3), 0 (2)." in init(tmp_path, "--labels", tmp_path / "right.npy")
+    assert "each class: 1 (3), 0 (2)." in init(tmp_path, "--labels", tmp_path / "right.npy")
 
 
 def test_a_huge_source_is_sampled_across_its_folders(tmp_path, monkeypatch):
@@ -102,7 +117,7 @@ def test_rows_about_files_that_were_not_listed_are_not_refused(tmp_path, monkeyp
     for name, value in {"SECONDS": 0, "_PAGE": 4, "_SAMPLE": 4}.items():
         monkeypatch.setattr(preview, name, value)
     touch(tmp_path, [f"{k:02}.png" for k in range(40)])
-    assert "Classes: a (1)." in init(tmp_path, *table(tmp_path, "path,label\n39.png,a\n"))
+    assert "each class: a (1)." in init(tmp_path, *table(tmp_path, "path,label\n39.png,a\n"))
 
 
 def test_a_run_takes_its_classes_from_under_the_folds(tmp_path, in_process):

@@ -118,3 +118,12 @@ def test_a_pacs_export(tmp_path):
         {"tags": ["Modality"]},
         {"AccessionNumber": "Ref"},
     )
+
+
+def test_dates_and_sexes_are_not_taken_for_the_label(tmp_path):
+    images, table = layouts.pacs(tmp_path)
+    _, *rows = (line.split(",") for line in table.read_text().splitlines())
+    lines = (f"{row[0]},{k % 3 + 1}/1/2026,{'MF'[k % 2]},{row[-1]}" for k, row in enumerate(rows))
+    layouts.write_table(table, "Accession Number,Seen,Sex,Opinion", *lines)
+    job, said = init(images, "--labels", table)
+    assert job["labels"]["label_column"] == "Opinion" and "another (Seen, Sex)" in said

@@ -19,13 +19,16 @@ from texture_core.cli import (
     watching,
 )
 from texture_core.cli.terminal import tell
+from texture_core.cli.usage import Command
 from texture_core.errors import TextureError, UsageError
 from texture_core.version import __version__
 
 app = typer.Typer(
-    help="Classify and index images by texture and shape. Start with `demo` or `init`.",
-    epilog="Exit status: 0 done; 1 failed; 2 bad usage or job file; 3 done, with unreadable files; "
-    "4 done, with the new model held back.",
+    help="Classify and index images by texture and shape.\n\n"
+    "Try `demo` first. For your own images, `init` writes a job file, `run` does the job, and "
+    "`report` shows the results. Add -h to any command for an example.",
+    epilog="The exit status is 0 on success, 1 on failure, 2 for a mistake in the command, job or "
+    "labels, 3 if some files could not be read, and 4 if the new model was held back.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -37,24 +40,24 @@ for command in (
     starting.init,
     running.run,
     labelling.label,
-    running.submit,
-    watching.status,
-    watching.cancel,
+    exploring.report,
     exploring.export,
     predicting.predict,
     predicting.explain,
-    exploring.report,
-    exploring.map,
-    running.compare,
-    exploring.inspect,
-    exploring.suggest_distance,
     exploring.search,
+    exploring.map,
     exploring.audit,
+    watching.status,
+    running.compare,
+    running.submit,
+    watching.cancel,
     maintaining.verify,
     maintaining.gc,
     starting.features,
+    exploring.inspect,
+    exploring.suggest_distance,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:

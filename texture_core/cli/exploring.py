@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from texture_core.cli.outdated import tell_if_outdated
 from texture_core.cli.terminal import (
     AsJson,
     JobFile,
@@ -41,39 +42,53 @@ Table = Literal[
     "model",
 ]
 DicomThumbnails = Annotated[
-    bool, typer.Option("--dicom-thumbnails", help="Show DICOM images, which can carry names.")
+    bool,
+    typer.Option(
+        "--dicom-thumbnails", help="Show DICOM images, although they may show patients' names."
+    ),
 ]
-DICOM_WITHHELD = "DICOM pixels can show names, so they are left out. --dicom-thumbnails draws them."
+DICOM_WITHHELD = (
+    "DICOM images are not shown, since a patient's name can be burned into them. "
+    "Add --dicom-thumbnails to show them."
+)
 Mask = Annotated[Path | None, typer.Option(metavar="FILE", help="A mask for the image.")]
 _BAR_WIDTH = 50
 
 
 def export(
     job: JobOrStore,
-    what: Annotated[Table, typer.Argument(metavar="WHAT", help=f"{', '.join(get_args(Table))}.")],
+    what: Annotated[Table, typer.Argument(metavar="WHAT", help="The table to write, or model.")],
     out: Annotated[
         Path,
         typer.Argument(
-            metavar="OUT", help=".csv or .parquet; for features, also .zarr; for model, .npz."
+            metavar="OUT",
+            help="A .csv or .parquet file. Features can also go to .zarr; a model goes to .npz.",
         ),
     ],
     by: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="For groups: metadata such as well, or file, folder, group or label. Repeatable.",
+            help="What makes a group: file, folder, group, label, or metadata such as well. "
+            "Can be repeated.",
         ),
     ] = None,
     include_rows: Annotated[
         bool,
         typer.Option(
-            "--include-training-rows", help="For a model that holds training images' features."
+            "--include-training-rows",
+            help="Export a model even if it holds the features of its training images.",
         ),
     ] = False,
 ) -> None:
-    """Write a table, or the model, to a file."""
+    """Write a table of results, or the model, to a file.
+
+    The tables predictions, probabilities and features have a row for each image, and groups has
+    one for each well, study or other group. The table errors lists the unreadable files.
+    """
     if by and what != "groups":
         raise UsageError("--by is only for `export JOB groups`")
+    tell_if_outdated(job)
     if what == "model":
         _export_model(job, out, include_rows)
         return
@@ -109,15 +124,18 @@ def _export_model(job: str, out: Path, include_rows: bool) -> None:
 
 def report(
     job: JobOrStore,
-    out: Annotated[Path, typer.Argument(metavar="OUT.html")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.html", help="The page to write.")],
     target: Target = None,
     dicom_thumbnails: DicomThumbnails = False,
 ) -> None:
-    """Write one HTML page: accuracy, results by group, mistakes, maps and the audit."""
+    """Write a page with the accuracy, results and mistakes."""
     from texture_core.reports.pages import write_report
 
-    write_report(_open(job, target), out, dicom_thumbnails=dicom_thumbnails)
+    archive = _open(job, target)
+    write_report(archive, out, dicom_thumbnails=dicom_thumbnails)
     say(f"Wrote {out}")
+    if not dicom_thumbnails:
+        _tell_if_dicom(archive)
 
 
 def map(
@@ -127,7 +145,7 @@ def map(
     target: Target = None,
     dicom_thumbnails: DicomThumbnails = False,
 ) -> None:
-    """Show the classes of an image's tiles or objects."""
+    """Draw the classes of an image's tiles or objects."""
     from texture_core.reports.maps import write_map
 
     archive = _open(job, target)
@@ -142,12 +160,14 @@ def inspect(
         typer.Argument(metavar="[OUT]", help=".png, .pdf or .svg. By default, a PNG here."),
     ] = None,
     mask: Mask = None,
-    channel: Annotated[str | None, typer.Option(help="An index from 0, or a name.")] = None,
+    channel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The channel's name, or its index from 0.")
+    ] = None,
     volumes: Annotated[
         bool, typer.Option("--volumes", help="Read a volume, and draw one slice of it.")
     ] = False,
 ) -> None:
-    """Draw every stage of both papers' methods for one image."""
+    """Draw the stages of the two papers' methods."""
     from texture_core.inputs.side_files import STAGES_SUFFIX
     from texture_core.inputs.sources.given import read_plane
     from texture_core.inputs.sources.tree import ZARR_MARKERS
@@ -163,11 +183,13 @@ def inspect(
 
 def suggest_distance(
     job: JobFile,
-    max_distance: Annotated[int, typer.Option(min=1, max=4096, help="The largest to try.")] = 32,
-    sample: Annotated[int, typer.Option(min=1, help="How many images to use.")] = 50,
+    max_distance: Annotated[
+        int, typer.Option(metavar="N", min=1, max=4096, help="The largest to try.")
+    ] = 32,
+    sample: Annotated[int, typer.Option(metavar="N", min=1, help="How many images to use.")] = 50,
     as_json: AsJson = False,
 ) -> None:
-    """Show the chi-square curve, and the glcm distance that it picks."""
+    """Suggest a distance for the glcm features."""
     from texture_core.features import Feature
     from texture_core.job.loading import load_job
     from texture_core.pipeline import distance
@@ -197,19 +219,28 @@ def suggest_distance(
 
 def search(
     job: JobOrStore,
-    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An id in the store, or a file.")],
-    count: Annotated[int, typer.Option("--count", "-k", min=1, help="How many to find.")] = 10,
-    label: Annotated[str | None, typer.Option(help="Find only images of this class.")] = None,
+    image: Annotated[
+        str, typer.Argument(metavar="IMAGE", help="A file, or the id of one of the job's images.")
+    ],
+    count: Annotated[
+        int, typer.Option("--count", "-k", metavar="N", min=1, help="How many to find.")
+    ] = 10,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Find only images of this class.")
+    ] = None,
     other_groups: Annotated[
-        bool, typer.Option("--other-groups", help="Leave out the id's own patient or group.")
+        bool,
+        typer.Option("--other-groups", help="Leave out the images of the same patient or group."),
     ] = False,
     target: Target = None,
     mask: Mask = None,
-    html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a contact sheet.")] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Also write a page that shows the images.")
+    ] = None,
     dicom_thumbnails: DicomThumbnails = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find the stored images that are most like one."""
+    """Find the images that are most like a given one."""
     archive = _open(job, target)
     hits = archive.search(image, count, label=label, other_groups=other_groups, mask=mask)
     if archive.snapshot.masks and mask is None and not archive.has(image):
@@ -220,16 +251,21 @@ def search(
         write_contact_sheet(
             archive, image, hits, html, dicom_thumbnails=dicom_thumbnails, mask=mask
         )
+        tell(f"Wrote {html}")
+        if not dicom_thumbnails:
+            _tell_if_dicom(archive)
     say_json(_records(hits)) if as_json else _say_frame(hits)
 
 
 def audit(
     job: JobOrStore,
-    top: Annotated[int, typer.Option(min=1, help="How many rows to show. --json gives all.")] = 30,
+    top: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many rows to show. --json gives all.")
+    ] = 30,
     target: Target = None,
     as_json: AsJson = False,
 ) -> None:
-    """List suspect labels, the worst first, and sets of duplicates."""
+    """List doubtful labels and duplicate images."""
     archive = _open(job, target)
     suspects, duplicates = archive.suspects(), archive.duplicates()
     if as_json:
@@ -249,7 +285,15 @@ def _open(job: str, target: str | None) -> Archive:
 
     archive = open_store(job, target)
     tell_target(archive.target, archive.targets)
+    tell_if_outdated(job)
     return archive
+
+
+def _tell_if_dicom(archive: Archive) -> None:
+    """The first few thousand images stand for the rest."""
+    first = next(archive.batches("items"), None)
+    if first and "dicom" in first["format"].to_pylist():
+        tell(DICOM_WITHHELD)
 
 
 def _records(table: pd.DataFrame) -> Any:

@@ -13,17 +13,18 @@ def label(
     job: JobFile,
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="By default, the job's usual one."),
+        typer.Option(min=0, max=65535, metavar="N", help="The port to serve the page on."),
     ] = None,
     no_browser: Annotated[
         bool, typer.Option("--no-browser", help="Only print the address.")
     ] = False,
     target: Target = None,
 ) -> None:
-    """Label images, and review predictions and doubtful labels, in the browser."""
+    """Add and correct labels in your browser."""
     from texture_core.labelling.server.serving import Server
 
     server = Server(job, target, port)
+    tell("The labelling page is at this address:")
     say(server.address)
     if server.session.is_ready:
         labeller = server.session.labeller

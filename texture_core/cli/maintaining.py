@@ -21,7 +21,7 @@ def verify(
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check every stored byte against its digest."""
+    """Check that the store is not damaged."""
     from texture_core.pipeline import upkeep
 
     found = upkeep.verify(*upkeep.open_for_upkeep(job, workers, scheduler), repair=repair)
@@ -57,7 +57,7 @@ def gc(
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compact the store, and delete old snapshots and the data that only they use."""
+    """Free disk space by deleting outdated results."""
     from texture_core.pipeline import upkeep
 
     files, cluster = upkeep.open_for_upkeep(job, workers, scheduler)

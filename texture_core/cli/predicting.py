@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from texture_core.cli.exploring import DICOM_WITHHELD, DicomThumbnails, Mask
+from texture_core.cli.outdated import tell_if_outdated
 from texture_core.cli.terminal import (
     UNREADABLE_FILES,
     AsJson,
@@ -34,21 +35,38 @@ Trust = Annotated[
 ]
 Channel = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="A channel's name in these files, if different; repeatable."),
+    typer.Option(
+        metavar="NAME", help="A channel's name in these files, if it differs. Can be repeated."
+    ),
 ]
-Pattern = Annotated[str | None, typer.Option(help='Overrides images.pattern; "" means none.')]
+Pattern = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="How these files are named, if it differs; '' for none."),
+]
 MaskValue = Annotated[
-    list[str] | None, typer.Option(metavar="VALUE", help="Overrides images.mask_value. Repeatable.")
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="A value of the mask to measure. Can be repeated."),
 ]
 Objects = Annotated[
     bool | None,
-    typer.Option(help="Whether each label of a mask is an item. By default as trained."),
+    typer.Option(help="Whether each object of a mask gets a row. By default, as in training."),
 ]
 Tile = Annotated[
-    int | None, typer.Option(min=0, help="The side of tiles, or 0 for none. By default as trained.")
+    int | None,
+    typer.Option(
+        metavar="SIDE", min=0, help="The side of a tile, or 0 for none. By default, as in training."
+    ),
 ]
-Level = Annotated[int | None, typer.Option(min=0, help="The level of a pyramid to read.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use; by default, one a core.")]
+Level = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, help="The level of a slide to read; 0 is the sharpest."),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", min=1, help="How many threads to use. By default, one for each core."
+    ),
+]
 
 
 def predict(
@@ -72,7 +90,7 @@ def predict(
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Predict files or folders, with no store and no cluster."""
+    """Classify new images with a trained model."""
     from texture_core.predicting.loaded import Row
     from texture_core.reports.predictions import check_output, records, write_predictions
 
@@ -102,11 +120,18 @@ def predict(
 
 def explain(
     model: ModelName,
-    image: Annotated[str, typer.Argument(metavar="IMAGE", help="An id in the store, or a file.")],
+    image: Annotated[
+        str, typer.Argument(metavar="IMAGE", help="A file, or the id of one of the job's images.")
+    ],
     out: Annotated[Path, typer.Argument(metavar="OUT.png", help=".png, .pdf or .svg.")],
     label: Annotated[
         str | None,
-        typer.Option("--label", "--class", help="The class. By default, the predicted one."),
+        typer.Option(
+            "--label",
+            "--class",
+            metavar="CLASS",
+            help="The class to explain. By default, the predicted one.",
+        ),
     ] = None,
     target: Target = None,
     mask: Mask = None,
@@ -121,7 +146,7 @@ def explain(
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Draw where in an image the evidence for its class lies."""
+    """Draw which parts of an image speak for its class."""
     from texture_core.reports.explanation import check_output, finding, write_explanation
 
     loaded = _load(model, trust)
@@ -150,9 +175,11 @@ def _load(model: str, trust: bool) -> LoadedModel:
     from texture_core.predicting.loaded import load_model
 
     loaded = load_model(model, trust=trust)
+    if model.endswith(".toml"):
+        tell_if_outdated(model)
     has_kernels = any(family.kind in FAMILIES for family in loaded.families)
     if has_kernels and not kernels_are_cached():
-        tell("Compiling the kernels. This happens once on each machine.")
+        tell("Compiling code for this processor. This takes about a minute, and happens once.")
         warm_up(loaded.families)
     return loaded
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from texture_core.cli.terminal import counted, in_bytes, in_time, say, say_table
+from texture_core.job.spelling import spelling_questions
 from texture_core.learning.evaluation.results import (
     AnyEvaluation,
     Comparison,
@@ -36,15 +37,15 @@ def say_summary(summary: Summary) -> None:
     say_passed_over(vars(summary))
     if summary.classes:
         say_classes(summary.classes)
-    say_flags(vars(summary))
+    say_flags(vars(summary), summary.kind)
     if summary.evaluation:
-        say_evaluation(summary.evaluation)
+        say_evaluation(summary.evaluation, summary.kind)
     for name, target in summary.targets.items():
         say(f"\nTarget {name}")
         if target.classes:
             say_classes(target.classes)
         if target.evaluation:
-            say_evaluation(target.evaluation)
+            say_evaluation(target.evaluation, summary.kind)
     for note in (*summary.notes, *summary.drift):
         say(note)
     if summary.failed:
@@ -66,27 +67,29 @@ def say_passed_over(counts: Mapping[str, int]) -> None:
             if counts[f"{kind}s"]
         ]
         if others := counts["other_channels"]:
-            kinds.append(f"{others:,} of a channel that is not measured (see images.channel)")
-        among = f", among them {' and '.join(kinds)}" if kinds else ""
-        say(f"Passed over {counted(total, 'file')}{among}.")
+            kinds.append(f"{others:,} of a channel that is not in images.channel")
+        among = f" ({', '.join(kinds)})" if kinds else ""
+        say(f"Files passed over, since they are not images to measure: {total:,}{among}.")
     if blank := counts["blank"]:
-        say(f"Passed over {blank:,} tiles or planes that are blank, or outside their mask.")
+        say(f"Tiles or planes passed over, since they are blank or outside their mask: {blank:,}.")
 
 
 def say_classes(sizes: Mapping[str, int]) -> None:
     say(f"Classes: {classes_with_counts(sizes)}.")
+    for question in spelling_questions(sizes):
+        say(question)
 
 
-def say_flags(counts: Mapping[str, int]) -> None:
+def say_flags(counts: Mapping[str, int], noun: str) -> None:
     if counts["review"] or counts["unfamiliar"]:
         say(
-            f"{counted(counts['unfamiliar'], 'unfamiliar image')}, unlike any in training; "
-            f"{counts['review']:,} marked for review, which `texture-core label JOB` shows."
+            f"Unfamiliar {noun}s, which are unlike any in training: {counts['unfamiliar']:,}. "
+            f"Marked for review: {counts['review']:,}. `texture-core label JOB` shows them."
         )
 
 
-def say_evaluation(evaluation: AnyEvaluation) -> None:
-    headline, fair = evaluation.headline(), evaluation.fair
+def say_evaluation(evaluation: AnyEvaluation, noun: str) -> None:
+    headline, fair = evaluation.headline(noun), evaluation.fair
     say(f"{headline[0].upper()}{headline[1:]}.")
     if isinstance(fair, RegressionEvaluation):
         figures = {"R2": fair.r2, "rank correlation": fair.rank_correlation}
@@ -98,11 +101,11 @@ def say_evaluation(evaluation: AnyEvaluation) -> None:
         )
     elif binary := fair.binary:
         say(
-            f"Held out, for {binary.positive}: sensitivity {binary.sensitivity:.1%}, "
+            f"For the class {binary.positive}: sensitivity {binary.sensitivity:.1%}, "
             f"specificity {binary.specificity:.1%}, AUC {binary.auc:.3f}."
         )
-    if fair.by_group:
-        say(f"By group: {fair.by_group.figure()} on {fair.by_group.images:,} groups.")
+    if groups := fair.by_group:
+        say(f"With each of {groups.images:,} groups judged as a whole: {groups.figure()}.")
     if line := fair.test_line():
         say(f"Permutation test: {line}.")
 

@@ -15,6 +15,7 @@ from texture_core.cli.terminal import (
     AsJson,
     JobFile,
     Target,
+    command_line,
     counted,
     say,
     say_json,
@@ -30,10 +31,11 @@ if TYPE_CHECKING:
 
 
 Until = Annotated[
-    Literal["ingest", "extract", "train", "predict"], typer.Option(help="The last stage to run.")
+    Literal["ingest", "extract", "train", "predict"],
+    typer.Option(metavar="STAGE", help="Stop after this stage: ingest, extract, train or predict."),
 ]
 Workers = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Local processes, or Slurm jobs.")
+    int | None, typer.Option(min=1, metavar="N", help="How many processes or Slurm jobs to use.")
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or its scheduler file.")
@@ -41,21 +43,29 @@ Scheduler = Annotated[
 Overrides = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="Override the job, as in model.classifier=svm."
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting for this run, as in model.classifier=svm.",
     ),
 ]
-RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try known bad files again.")]
+RetryFailed = Annotated[
+    bool, typer.Option("--retry-failed", help="Try the unreadable files again.")
+]
 AllowRemoval = Annotated[
-    bool, typer.Option("--allow-removal", help="Accept that many images, or a mount, are gone.")
+    bool, typer.Option("--allow-removal", help="Go on although many images have vanished.")
 ]
 Upgrade = Annotated[
-    bool, typer.Option("--upgrade", help="Move the store to this release's recipe and families.")
+    bool,
+    typer.Option("--upgrade", help="Measure again whatever this release measures differently."),
 ]
 AcceptModel = Annotated[
-    bool, typer.Option("--accept-model", help="Take a new model that would be held back.")
+    bool,
+    typer.Option(
+        "--accept-model", help="Use the new model even if it is much worse than the old one."
+    ),
 ]
 AllowUnreadable = Annotated[
-    bool, typer.Option("--allow-unreadable", help="Exit with 0, not 3, after unreadable files.")
+    bool, typer.Option("--allow-unreadable", help="Exit with 0 even if some files cannot be read.")
 ]
 
 
@@ -110,7 +120,11 @@ def run(
     accept_model: AcceptModel = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bring the store up to date: ingest, extract, train and predict."""
+    """Measure the images, train a model and predict.
+
+    The results are kept in a folder called the store. Run the job again whenever the images, the
+    labels or the settings change: only what is out of date is done again.
+    """
     from texture_core.cli.results import say_forecast, say_summary
     from texture_core.pipeline.summary import RunOptions, Stage
 
@@ -124,6 +138,12 @@ def run(
         return
     summary = run_showing_progress(loaded, options)
     say_json(summary.model_dump(mode="json")) if as_json else say_summary(summary)
+    if summary.published and summary.snapshot == 1 and until == "predict" and not as_json:
+        table = "predictions" if summary.predicted else "features"
+        tell(
+            f"\nTo see the results:\n  {command_line('report', job, job.with_suffix('.html').name)}"
+            f"\n  {command_line('export', job, table, f'{job.stem}-{table}.csv')}"
+        )
     _exit_after(summary, allow_unreadable)
 
 
@@ -139,7 +159,7 @@ def submit(
     accept_model: AcceptModel = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start a run with its driver on the cluster, and print the run's id."""
+    """Start a run that goes on after you log out."""
     from texture_core.pipeline import submission
     from texture_core.pipeline.summary import RunOptions, Stage
 
@@ -153,7 +173,9 @@ def compare(
     job: JobFile,
     family: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help="Compare only these families or recipes. Repeatable."),
+        typer.Option(
+            metavar="KIND", help="Compare only these families or recipes. Can be repeated."
+        ),
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -162,7 +184,7 @@ def compare(
     target: Target = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try the papers' families with every classifier, then the best combinations."""
+    """Find out which features and classifier work best."""
     from texture_core.cli.results import say_comparison
     from texture_core.pipeline import compare
     from texture_core.reports.job_lines import against_the_job, winner_lines

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -12,25 +11,17 @@ from typing import Annotated
 import typer
 
 from texture_core.cli.running import Workers, run_showing_progress
-from texture_core.cli.terminal import AsJson, JobFile, say, say_json, say_table
-
-
-def _command() -> str:
-    """Return the words that start this installation, which need not be on the PATH."""
-    import shutil
-
-    if shutil.which("texture-core"):
-        return "texture-core"
-    is_module = sys.argv[0].endswith("__main__.py")
-    return shlex.join([sys.executable, "-m", "texture_core"] if is_module else sys.argv[:1])
+from texture_core.cli.terminal import AsJson, command_line, say, say_json, say_table
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("texture-core-demo"),
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder to make.")] = Path(
+        "texture-core-demo"
+    ),
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the whole job on bundled pictures, offline."""
+    """Try a whole job on bundled pictures."""
     from texture_core.archive.archive import open_store
     from texture_core.cli.results import say_summary
     from texture_core.job.loading import load_job
@@ -54,29 +45,41 @@ def demo(
         "  predictions.csv  a class and a confidence for every tile\n"
         "  job.toml         the job, yours to edit and run again\n"
         "\nFor your own images, with a subfolder for each class or a table of labels:\n"
-        f"  {_command()} init my-job.toml --images PATH/TO/IMAGES\n"
-        f"  {_command()} run my-job.toml"
+        f"  {command_line()} init my-job.toml --images PATH/TO/IMAGES\n"
+        f"  {command_line()} run my-job.toml"
     )
 
 
 def init(
-    job: JobFile,
+    job: Annotated[Path, typer.Argument(metavar="JOB", help="The job file to write.")],
     images: Annotated[
-        str, typer.Option(metavar="DIR", help="A folder, s3:// prefix or Zarr stack.")
+        str,
+        typer.Option(metavar="DIR", help="The folder of images, an s3:// prefix or a Zarr stack."),
     ],
     labels: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A CSV, Excel or Parquet table, or QuPath's GeoJSON."),
+        typer.Option(
+            metavar="FILE",
+            help="The labels, as a CSV, Excel or Parquet table, or as QuPath's GeoJSON.",
+        ),
     ] = None,
     recipe: Annotated[
-        str | None, typer.Option(help="One that `features` lists, such as default or cells.")
+        str | None,
+        typer.Option(metavar="NAME", help="What to measure, such as default, cells or radiomics."),
     ] = None,
     pattern: Annotated[
-        str | None, typer.Option(help="Such as '{well}_s{site}_w{channel}.tif', or '' for none.")
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="How the files are named, as in '{well}_s{site}_w{channel}.tif'; '' for none.",
+        ),
     ] = None,
-    channel: Annotated[list[str] | None, typer.Option(help="A channel to measure.")] = None,
+    channel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A channel to measure.")
+    ] = None,
     masks: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Masks or label images, or '' for none.")
+        str | None,
+        typer.Option(metavar="DIR", help="The folder of masks or label images; '' for none."),
     ] = None,
     volumes: Annotated[
         bool | None, typer.Option(help="Whether a DICOM series or a z-stack is one 3-D image.")
@@ -85,28 +88,49 @@ def init(
         bool | None, typer.Option(help="Whether each object of a mask gets a row.")
     ] = None,
     tile: Annotated[
-        int | None, typer.Option(metavar="SIDE", help="Give each tile a row; 0 for none.")
+        int | None,
+        typer.Option(
+            metavar="SIDE", help="Cut the images into tiles of this many pixels a side; 0 for none."
+        ),
     ] = None,
-    level: Annotated[int | None, typer.Option(help="The level of a pyramid to read.")] = None,
-    tag: Annotated[list[str] | None, typer.Option(help="A DICOM element to keep.")] = None,
-    label_column: Annotated[list[str] | None, typer.Option(help="A column to learn.")] = None,
+    level: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The level of a slide to read; 0 is the sharpest."),
+    ] = None,
+    tag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A DICOM element to show in the results."),
+    ] = None,
+    label_column: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The column that holds the labels.")
+    ] = None,
     group_column: Annotated[
-        str | None, typer.Option(help="The column or metadata of patients, wells or dishes.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="The column that names each image's patient, specimen or dish."
+        ),
     ] = None,
     match: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME[=COLUMN]", help="Metadata to join the table's rows on."),
+        typer.Option(
+            metavar="NAME[=COLUMN]",
+            help="Match rows to images by a DICOM element or a part of their names, as in "
+            "AccessionNumber=Ref.",
+        ),
     ] = None,
     overrides: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="KEY=VALUE", help="Any key of [labels], as in labels.continuous=true."
+            "--set",
+            metavar="KEY=VALUE",
+            help="Any setting of [labels], as in labels.continuous=true.",
         ),
     ] = None,
 ) -> None:
-    """Write a commented job file, with settings that suit the images and their labels.
+    """Write a job file that suits your images and labels.
 
-    --channel, --tag, --label-column, --match and --set can be repeated.
+    Only --images is required. The other options overrule what init would work out for itself.
+    You can repeat --channel, --tag, --label-column, --match and --set.
     """
     from texture_core.job.template import write_job
 
@@ -117,14 +141,16 @@ def init(
     columns = {"label_column": targets, "group_column": group_column, "match": pairs}
     lines = write_job(job, reading | cutting, {"file": labels} | columns, recipe, overrides or ())
     say("\n".join([f"Wrote {job}.", *lines]))
-    say(f"Next: {_command()} run {shlex.quote(str(job))}")
+    say(f"Next: {command_line('run', job)}")
 
 
 def features(
-    kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="Describe this one.")] = None,
+    kind: Annotated[
+        str | None, typer.Argument(metavar="[KIND]", help="A family to describe.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the feature families and recipes, or describe one family."""
+    """List the families of features, and the recipes."""
     from texture_core.features import FAMILIES, RECIPES
     from texture_core.features.catalogue import describe
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,11 +16,13 @@ from typing import Annotated, Any
 
 import typer
 
-JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="A job file.")]
-JobOrStore = Annotated[str, typer.Argument(metavar="JOB", help="A job file, or its store.")]
+JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
+JobOrStore = Annotated[
+    str, typer.Argument(metavar="JOB", help="The job file, or the store with its results.")
+]
 Target = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Which of several targets. By default, the first."),
+    typer.Option(metavar="NAME", help="In a job that learns several columns, the one to use."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -61,6 +64,17 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def command_line(*arguments: object) -> str:
+    """Return a command for the user to type. This installation need not be on the PATH."""
+    import shutil
+
+    program = ["texture-core"]
+    if not shutil.which("texture-core"):
+        is_module = sys.argv[0].endswith("__main__.py")
+        program = [sys.executable, "-m", "texture_core"] if is_module else sys.argv[:1]
+    return shlex.join([*program, *map(str, arguments)])
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from texture_core.cli.outdated import tell_if_outdated
 from texture_core.cli.terminal import AsJson, JobOrStore, counted, in_time, say, say_json, say_table
 from texture_core.wording import about_each
 
@@ -23,7 +24,7 @@ def cancel(
         str | None, typer.Argument(metavar="[RUN]", help="By default, the only active run.")
     ] = None,
 ) -> None:
-    """Stop a run, from any machine that sees the store. Its finished work is kept."""
+    """Stop a run, and keep its finished work."""
     from texture_core.job.loading import store_location
     from texture_core.pipeline import submission
     from texture_core.store.snapshots import open_existing
@@ -38,7 +39,7 @@ def status(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the counts, the model, and running or past runs."""
+    """Show the state of the job, its model and its runs."""
     from texture_core.archive.overview import overview
     from texture_core.job.loading import store_location
     from texture_core.pipeline.submission import named_run, recent_runs
@@ -67,6 +68,7 @@ def status(
         say_json({**where, **counts, **state, **details, "runs": records})
         return
     _say_snapshot(files.location, shown)
+    tell_if_outdated(job)
     if runs:
         say()
         say_table(["Run", "Command", "State", "Took", ""], map(_run_cells, runs))
@@ -100,9 +102,9 @@ def _say_snapshot(location: str, shown: Overview) -> None:
     say_passed_over(counts)
     kinds = ", ".join(feature.table["kind"] for feature in recipe.features)
     say(f"Features: {kinds}" + (f" (recipe {recipe.name})" if recipe.name else ""))
-    say_flags(counts)
+    say_flags(counts, snapshot.noun)
     for target, model in snapshot.models.items():
-        _say_model(target, model)
+        _say_model(target, model, snapshot.noun)
     for note in about_each({target: model.notes for target, model in snapshot.models.items()}):
         say(note)
     for target in snapshot.models:
@@ -113,7 +115,7 @@ def _say_snapshot(location: str, shown: Overview) -> None:
         say("The predictions or the search index may be behind. Finish with `texture-core run`.")
 
 
-def _say_model(target: str, model: StoredModel) -> None:
+def _say_model(target: str, model: StoredModel, noun: str) -> None:
     from texture_core.cli.results import say_classes, say_evaluation
     from texture_core.learning.evaluation.results import read_evaluation
 
@@ -121,12 +123,12 @@ def _say_model(target: str, model: StoredModel) -> None:
     say(
         f"Model {model.key}{f' of {target}' if target else ''}: {model.settings['classifier']}, "
         f"{'numbers' if model.continuous else f'{len(model.classes)} classes'}, "
-        f"trained on {counted(model.training_images, 'image')}{origin}"
+        f"trained on {counted(model.training_images, noun)}{origin}"
     )
     if model.class_sizes:
         say_classes(model.class_sizes)
     if evaluation := read_evaluation(model.evaluation):
-        say_evaluation(evaluation)
+        say_evaluation(evaluation, noun)
     if model.held_back:
         say(model.held_back.message)
 

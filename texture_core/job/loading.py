@@ -7,6 +7,8 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +81,16 @@ def store_location(job_or_store: str | os.PathLike[str]) -> str:
     return job.store
 
 
+def did_you_mean(missing: Path) -> str:
+    """Return a question, with a space before it, about a name that is nearly the missing one."""
+    with suppress(OSError):
+        names = os.listdir(missing.parent)
+        alike = [name for name in names if name == f"{missing.name}.toml"]
+        if alike := alike or get_close_matches(missing.name, names, n=1, cutoff=0.8):
+            return f" Did you mean {missing.with_name(alike[0])}?"
+    return ""
+
+
 def _read_toml(path: Path) -> dict[str, Any]:
     if path.is_dir():
         raise UsageError(f"{path} is a folder, and this command needs a job file")
@@ -86,9 +98,13 @@ def _read_toml(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
     except OSError as error:
+        remedy = did_you_mean(path) or " `texture-core init` writes one."
+        raise UsageError(f"cannot read the job file {path}: {error.strerror}.{remedy}") from None
+    if path.suffix != ".toml" and (b"\0" in content or path.suffix.lower() in (".csv", ".tsv")):
         raise UsageError(
-            f"cannot read the job file {path}: {error.strerror}. `texture-core init` writes one."
-        ) from None
+            f"{path} is not a job file. This command needs the file that `texture-core init` "
+            "wrote, such as job.toml."
+        )
     if len(content) > _MAX_BYTES:
         raise UsageError(f"{path} is over 1 MB, too large for a job file")
     try:
@@ -99,10 +115,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
-        shown = (
-            line[:200].encode("ascii", "namereplace").decode()
-        )  # names a curly quote or odd space
+        shown = line[:200].encode("ascii", "namereplace").decode()  # names a curly quote
         hint = f"\n{QUOTING}" if re.search(r'=\s*".*\\', line) else ""
+        if re.match(r"[^=]*=[\s\[]*(?!true|false)[A-Za-z]", line):
+            hint = '\nText needs straight quotes, as in source = "scans" or classes = ["a", "b"].'
         raise UsageError(f"{path} is not valid TOML: {error}:\n  {shown}{hint}") from None
 
 

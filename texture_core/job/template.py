@@ -11,13 +11,14 @@ from typing import Any
 from texture_core import locations
 from texture_core.errors import UsageError
 from texture_core.features import RECIPES
-from texture_core.job.loading import apply_override
+from texture_core.job.loading import apply_override, did_you_mean
 from texture_core.job.proposal import Table, propose
 from texture_core.settings import unknown
 
 _TEMPLATE = """\
-# Relative paths start at this file. `texture-core run` does whatever is out of date.
-store = {store}
+# A line that starts with # is switched off; delete the # to use it. Paths start at this file.
+# After any change, `texture-core run` brings the results up to date.
+store = {store}  # the folder for the results
 recipe = {recipe}  # "default", "cells", "radiomics", "hybrid", "shape-texture" or "glcm-gcm"
 
 [images]
@@ -82,13 +83,14 @@ def write_job(
             raise UsageError(f"init --set takes only keys of [labels], not {override!r}")
         apply_override({"labels": labels}, override)
     if job.exists():
-        raise UsageError(f"{job} exists already; edit it, or choose another name")
+        raise UsageError(f"{job} exists already. Edit it, or delete it and run init again.")
     if recipe and recipe not in RECIPES:
         raise UsageError(unknown("recipe", recipe, RECIPES))
     images, labels = ({k: v for k, v in one.items() if v is not None} for one in (images, labels))
     for place in filter(None, map((images | labels).get, _PLACES)):
         if not locations.is_s3(place) and not os.path.exists(place):
-            raise UsageError(f"{place} does not exist")
+            where = "" if os.path.isabs(place) else f" in {os.getcwd()}"
+            raise UsageError(f"{place} does not exist{where}.{did_you_mean(Path(place))}")
 
     proposal = propose(images, labels)
     store = job.with_suffix(".zarr")

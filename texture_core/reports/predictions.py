@@ -24,10 +24,10 @@ def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> b
     reason = next(filter(None, (model.fitted(name).keeps_rows for name in model.models)), None)
     if reason and not include_rows:
         raise UsageError(
-            f"the features of training images can be read from this model, since {reason}. An "
-            "image can be recognised by them, even after it is erased from the store. To export it "
-            "all the same, give --include-training-rows. A `linear` model that this release "
-            "trained on enough labels holds none."
+            f"this model would give away the features of its training images, since {reason}. "
+            "Someone who has one of those images could tell that it was used. A `linear` model "
+            "with enough labels in every class gives none away. To export this one all the same, "
+            "add --include-training-rows."
         )
     with atomically(target, shared=bool(model.snapshot and model.snapshot.shared)) as staged:
         write_model_file(model, staged)

@@ -6,12 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from texture_core.errors import UsageError
+from texture_core.inputs.options import LabelColumns
 from texture_core.job.proposal.images import propose_images
 from texture_core.job.proposal.labels import from_folders, from_table, labels_near
 from texture_core.job.proposal.preview import first_cells
 from texture_core.job.proposal.trial import Table, Trial
 
 __all__ = ["Proposal", "Table", "propose"]
+
+_OPTIONS = {f"labels.{key}": f"--set labels.{key}=VALUE" for key in LabelColumns.model_fields} | {
+    "labels.label_column": "--label-column COLUMN",
+    "labels.group_column": "--group-column COLUMN",
+    "labels.match": "--match NAME=COLUMN",
+    "images.pattern": "--pattern TEXT",
+}
 
 
 @dataclass(frozen=True)
@@ -50,9 +58,12 @@ def propose(images: Table, labels: Table) -> Proposal:
                 chosen, lines = from_table(apart, chosen, cells)
                 return Proposal(apart.images, chosen, apart.describe(chosen) + lines)
         if "file" in labels:
-            raise UsageError(
-                f"{error}. No job file was written; to give init a key of [labels], add "
-                "--set labels.KEY=VALUE. It also takes --pattern and --match"
-            ) from None
+            raise UsageError(f"{error}.\nNo job file was written.{_options_for(error)}") from None
         lines = [f"Before you run it, edit [labels] or correct the {error}."]
     return Proposal(trial.images, chosen, trial.describe(chosen) + lines)
+
+
+def _options_for(error: UsageError) -> str:
+    """Say how `init` takes the settings that an error names, since there is no file to edit yet."""
+    options = [option for setting, option in _OPTIONS.items() if setting in str(error)]
+    return f" With init, the option for that is {' or '.join(options)}." if options else ""

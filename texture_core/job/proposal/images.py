@@ -98,8 +98,9 @@ def _with_masks(trial: Trial, given: Table, labels_objects: bool) -> Trial:
         masked = found
     if is_volume and not objects and "masks" in masked.images:
         return masked.but(
-            f"Only what the masks in {masked.images['masks']} mark is measured. For a row for "
-            "each lesion, set images.objects; for one label, images.mask_value."
+            f"Only what the masks in {masked.images['masks']} mark is measured. If a mask has "
+            "several lesions, set images.objects to get a row for each, or images.mask_value to "
+            "choose one."
         )
     if objects is None:
         objects = not given.get("tile") and _has_label_images(masked)

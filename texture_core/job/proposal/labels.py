@@ -12,6 +12,7 @@ from texture_core.inputs.labels.keys import header_key
 from texture_core.inputs.labels.opening import open_labels
 from texture_core.inputs.wells import COLUMN, ROW, WELL
 from texture_core.job.proposal.trial import Table, Trial
+from texture_core.job.spelling import spelling_questions
 from texture_core.texts import plain
 from texture_core.wording import classes_with_counts
 
@@ -34,8 +35,11 @@ _DICOM_KEYS = {
 """From the narrowest, each with the gists of its usual headers."""
 _LABELS = (
     r"labels?|(class|category|label)(name|label)?|target",
-    r"diagnosis|findings?|phenotype|treatment|condition|genotype|compound|drug",
+    r"diagnosis|findings?|phenotype|treatment|condition|genotype|compound|drug"
+    r"|outcome|response|result|grade|body\W?part",
 )
+_BOOKKEEPING = r".*(date|time|comment|note|remark).*|age|sex|gender|dob|reader|initials"
+"""Headers of columns whose values repeat, but that are seldom what is to be learned."""
 _WITHIN_A_WELL = {"site", "field", "time", "z"}
 
 
@@ -70,8 +74,8 @@ def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[st
         if labels.get("label_column") != given.get("label_column"):
             column = labels["label_column"]
             others = ", ".join(name for name in _unjoined(trial, labels, cells) if name != column)
-            remedy = f" For another ({others}), edit labels.label_column." if others else ""
-            lines.append(f"The column {column} is taken for the label.{remedy}")
+            remedy = f" To learn another ({others}), change label_column in the job file."
+            lines.insert(1, f"The column {column!r} is taken for the label.{remedy * bool(others)}")
         return _grouped(trial, labels, cells), lines
     assert refusal
     raise refusal
@@ -119,7 +123,13 @@ def _likely_label(cells: Cells) -> str | None:
     if usual[0]:
         return None
     repeating = [name for name, own in cells.items() if 2 <= len(set(own)) <= len(own) / 2]
+    repeating.sort(key=lambda name: _is_bookkeeping(name, cells[name]))
     return next(iter(usual[1] or repeating or [*cells] * (len(cells) == 1)), None)
+
+
+def _is_bookkeeping(header: str, cells: list[str]) -> bool:
+    are_dates = all(re.match(r"\d+[-/.]\d+[-/.]\d+", cell) for cell in cells)
+    return are_dates or bool(re.fullmatch(_BOOKKEEPING, plain(header)))
 
 
 def _tried(trial: Trial, labels: Table) -> list[str]:
@@ -130,7 +140,9 @@ def _tried(trial: Trial, labels: Table) -> list[str]:
     classes = trial.preview.table_classes(file, outline)
     unmatched = sum(file.classes().values()) - sum(classes.values())
     blank = classes.pop("", 0)
-    found = f"Classes: {classes_with_counts(classes)}."
+    rows = "Outlines" if is_annotations(settings.file) else "Rows"
+    found = f"{rows} for each class: {classes_with_counts(classes)}."
+    questions = [] if settings.continuous or settings.separator else spelling_questions(classes)
     if not classes:
         found = "It gives no label yet. `texture-core label` lets you give them in the browser."
     elif settings.continuous or settings.separator or len(settings.label_column) > 1:
@@ -144,7 +156,7 @@ def _tried(trial: Trial, labels: Table) -> list[str]:
     if not (trial.preview.is_whole and file.goes_by_names):
         found += " `run` will match the rows to the images."
     joined = f", joined on {' and '.join(settings.match)}" if settings.match else ""
-    return [f"The labels come from {labels['file']}{joined}.", found]
+    return [f"The labels come from {labels['file']}{joined}.", found, *questions]
 
 
 def _outline(trial: Trial, labels: Table) -> SourceInfo:
@@ -174,8 +186,8 @@ def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
         trial.job(given)
         return _grouped(trial, given, {}), []
     nothing = (
-        "No labels were found, so the job stores features only. To classify, edit [labels], or "
-        "label some images with `texture-core label JOB`."
+        "No labels were found, so the job will only measure the images. To classify them too, "
+        "name a table under [labels], or label some with `texture-core label JOB`."
     )
     try:
         classes = trial.preview.folder_classes()

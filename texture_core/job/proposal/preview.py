@@ -31,7 +31,7 @@ SECONDS = 4.0
 _PAGE, _SAMPLE = 5000, 200  # files
 _NOT_AN_IMAGE = re.compile(
     r"\.(txt|md|rst|log|csv|tsv|xlsx?|ods|parquet|(geo)?json|xml|ya?ml|toml|ini|html?|pdf|docx?"
-    r"|py|ipynb|zip|tar|db)$|(^|/)(dicomdir|readme|licen[cs]e|\.[^/]*)$",
+    r"|py|ipynb|zip|tar|db|exe|dll|inf|bat|jar)$|(^|/)(dicomdir|readme|licen[cs]e|\.[^/]*)$",
     re.IGNORECASE,
 )
 

@@ -74,6 +74,8 @@ class Trial:
         lines = [
             f"Volumes: {count}." if options.volumes else f"Images, going by their names: {count}."
         ]
+        if not listed and self.preview.is_whole:
+            lines = [f"There are no images in {self.images['source']}. Is it the right folder?"]
         if options.pattern:
             lines.append(f"Their names are read as {options.pattern}")
         if channels := self.images.get("channel"):

@@ -69,8 +69,9 @@ def plan(
     notes = [*draft.notes, *picked]
     if len(unscored):
         notes.append(
-            f"The accuracy leaves out {name_classes(unscored)}: no {'such ' * bool(picked)}image "
-            "could be tested apart from the training images' files, patients and groups."
+            f"The accuracy leaves out {name_classes(unscored)}, with no {'such ' * bool(picked)}"
+            "image to test. To be tested, a class needs images from two or more files, patients "
+            "or groups."
         )
     return EvaluationPlan(draft.protocol, draft.description, draft.splits, notes)
 

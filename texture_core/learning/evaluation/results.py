@@ -102,9 +102,9 @@ class Evaluated(Significance):
         """The main figure, named, with its interval."""
         raise NotImplementedError
 
-    def headline(self) -> str:
-        line = f"{self.figure()} on {self.images:,} images, by {self.description}"
-        return f"{line}; held out: {self.held_out.headline()}" if self.held_out else line
+    def headline(self, noun: str = "image") -> str:
+        line = f"{self.figure()} on {self.images:,} {noun}s, by {self.description}"
+        return f"{line}; held out: {self.held_out.headline(noun)}" if self.held_out else line
 
 
 class RegressionEvaluation(Evaluated):

@@ -112,17 +112,16 @@ class TrainingSet:
                 "is trained all the same, and `map` shows what it predicts."
             )
         if result and (loose := result.ungrouped):
-            who = "No groups were given, so the images were"
+            who = "The images have no groups, so they were"
             if loose < len(self.table):
-                who = (
-                    f"{loose:,} of the {len(self.table):,} labelled images have no group, and were"
-                )
-            unused = (
-                f" Unused columns, which labels.group_column can name: {', '.join(unused_columns)}."
-            )
+                who = f"{loose:,} of {len(self.table):,} labels have no group, so their images were"
+            elif len(self.table) > len(images.unique()):
+                who = "The parts of each image were kept together, but different images were"
+            unused = f" The table's other columns are {', '.join(unused_columns)}."
             yield (
                 f"{who} assumed independent. If several come from one patient, specimen or dish, "
-                "the result is too good: say so in a `group` column of the labels."
+                "the accuracy is too high. To correct it, give the labels a `group` column, or "
+                "name another column or a part of the file names in labels.group_column."
                 + unused
                 * bool(unused_columns)
             )
