@@ -34,7 +34,7 @@ class StoredFeature(Record):
 
 class StoredRecipe(Record):
     name: str | None = None
-    """None when the job listed its own features."""
+    """The recipe's name, or None when the job listed its own features."""
     features: list[StoredFeature] = []
     model: dict[str, Any] = {}
 
@@ -61,7 +61,7 @@ class HeldBack(Record):
     """A new model that was not good enough to replace the standing one."""
 
     key: str
-    """Covers both models, so that the same pair is not trained and compared again."""
+    """A key of both models, so that the same pair is not trained and compared again."""
     reason: str
     event: ModelEvent | None = None
     """The new model's line in the history."""
@@ -89,7 +89,7 @@ class StoredModel(Record):
     recipe: StoredRecipe
     reading: dict[str, Any]
     job_key: str = ""
-    """The job's settings when it was last checked. While they last, a worse model is held back."""
+    """A key of the job's settings. A worse model is held back only while they are unchanged."""
     examples: str | None = None
     """A table of the labelled images that it was trained or tested on, with held-out results."""
     copied_from: str | None = None
@@ -102,11 +102,11 @@ class StoredModel(Record):
     """The ``[[features]]`` tables that won the comparison."""
     notes: list[str] = []
     held_back: HeldBack | None = None
-    """The newer model that this one stands in place of."""
+    """The newer model that was refused in favour of this one, if there is one."""
 
     @property
     def continuous(self) -> bool:
-        """It predicts numbers."""
+        """Whether the model predicts numbers and not classes."""
         return not self.classes
 
 
@@ -117,13 +117,13 @@ class StoredIndex(Record):
     sample: str
     """A blob with the digests of the images that it was fitted on."""
     checked: str = ""
-    """A key of the store's contents when the sample was last found to serve."""
+    """A key of the store's contents when the sample was last found to represent them."""
 
 
 class StoredLabels(Record):
     path: str
     key: str
-    """What chose the table's rows. While it lasts, only changed partitions are searched again."""
+    """A key of what chose the rows. Until it changes, only changed partitions are read again."""
     labelled: int
     edits: str = ""
     """The digest of the labelling page's file, if there was one."""
@@ -136,12 +136,12 @@ class Results(Record):
     made_by: str
     """The snapshot's ``models_key``, or the projection's path."""
     complete: bool = True
-    """False once the items have changed. Rows for unchanged images still hold."""
+    """False once the items have changed. The rows of unchanged images are still valid."""
     counts: dict[str, int] = {}
     totals: dict[str, list[float]] = {}
-    """By target: the images of each class, or the sum of the numbers; last, the unfamiliar ones."""
+    """For each target, the sums of its ``outcome_columns``, from which drift is judged."""
     urgency: dict[str, float] = {}
-    """By target: that of the first image on its review list."""
+    """For each target, the urgency of the first image on its review list."""
 
 
 def is_current(results: Results | None, maker: str) -> bool:
@@ -149,22 +149,22 @@ def is_current(results: Results | None, maker: str) -> bool:
 
 
 class Partition(Record):
-    """The tables of a range of files, and enough about them to leave them unread."""
+    """The tables of a range of files, with a summary that spares most runs from reading them."""
 
     first: str
     last: str
     """The names of its first and last file."""
     ids: tuple[str, str]
-    """Of its first and last item."""
+    """The ids of its first and last item."""
     files: str
     items: str
     fingerprint: int | None
-    """Of the files' signatures; None while something is to be read, or tried again."""
+    """The sum of the files' signatures, or None while any file is still to be read."""
     counts: dict[str, int]
     columns: list[str]
-    """Those that no usable item lacks."""
+    """The columns that every usable item has."""
     partial_columns: list[str]
-    """Those that only some have."""
+    """The columns that only some of its items have."""
     expected: int
     """The number of items that its listing led to expect."""
     digests: str
@@ -178,14 +178,14 @@ class Partition(Record):
     metadata: list[str] = []
     """The names that its items' metadata has."""
     in_labels: bool = False
-    """Its items are as the table of labels has them."""
+    """Whether the table of labels is up to date with its items."""
     compact: bool = False
     predictions: Results | None = None
     index: Results | None = None
 
     @property
     def stop(self) -> str:
-        """The least name after its last file's."""
+        """The first name that sorts after its last file's."""
         return self.last + "\0"
 
     @property
@@ -200,7 +200,7 @@ class Mix(Record):
     classes: dict[str, float]
     """Each class's share."""
     mean: float | None
-    """Of a continuous target."""
+    """The mean prediction, where the target is a number."""
     unfamiliar: float
 
 
@@ -210,7 +210,7 @@ class Arrivals(Record):
     new: Mix
     usual: Mix
     drift: str | None
-    """A sentence, if they differ by more than chance explains."""
+    """A sentence for the user, if the two mixes differ by more than chance explains."""
 
 
 class StoredChanges(Record):
@@ -219,14 +219,14 @@ class StoredChanges(Record):
     run: str
     when: datetime
     finished: bool
-    """Otherwise the next run takes these changes over, and adds the predictions."""
+    """If the run stopped early, the next takes these changes over and adds the predictions."""
     counts: dict[str, int]
     tables: list[str]
     removed: list[str]
     """Tables of the removed images. They are not among the snapshot's blobs, so `gc` erases them
     after its grace period, as it does those images' pixels."""
     arrivals: dict[str, Arrivals] = {}
-    """By target."""
+    """How the new images were predicted, for each target."""
 
 
 class Marked(Record):
@@ -257,7 +257,7 @@ class Snapshot(Record):
     tags: list[str] = []
     """The DICOM elements that are kept as metadata."""
     found_channels: list[str] = []
-    """The pattern's channels, as the source first had them, where the job does not list them."""
+    """The channels that the first run found by the pattern, if the job does not list them."""
     stack: bool = False
     mounts: list[str] = []
     """The folders under the source that were mount points, and held files."""
@@ -273,16 +273,16 @@ class Snapshot(Record):
     """A blob with the names of the feature columns."""
     labels: StoredLabels | None = None
     models: dict[str, StoredModel] = {}
-    """By target. Where there is only one target, its name is blank."""
+    """The model of each target. Where there is only one target, its name is blank."""
     index: StoredIndex | None = None
     review_below: float | None = None
     changes: StoredChanges | None = None
     history: dict[str, list[ModelEvent]] = {}
-    """By target, the oldest first."""
+    """The models that each target has had, the oldest first."""
     marked: dict[str, list[Marked]] = {}
-    """By target."""
+    """The head of each target's review list."""
     partitions: list[Partition] = []
-    """In order of their files' names."""
+    """The partitions, in order of their files' names."""
     contents: dict[str, list[str]] = {}
     """Blobs that list the images' digests, each with the ``digests`` keys that it covers."""
     items: str | None = None
@@ -295,7 +295,7 @@ class Snapshot(Record):
 
     @property
     def models_key(self) -> str:
-        """What its predictions must be made by; blank without a model."""
+        """The key that up-to-date predictions carry. It is blank where there is no model."""
         keys = {target: model.key for target, model in self.models.items()}
         return keys.get("", "") if keys.keys() <= {""} else key_of(keys)
 
@@ -315,7 +315,7 @@ class Snapshot(Record):
 
     @property
     def is_finished(self) -> bool:
-        """Every image has its prediction and its place in the search index."""
+        """Whether every image has its prediction and its place in the search index."""
         made_by, index = self.models_key, self.index
         return all(
             index

@@ -37,7 +37,7 @@ class Overlay(Files):
         self.written.pop(path, None)
 
     def walk(self, folder: str = "") -> Iterator[Entry]:
-        """Only what is really stored."""
+        """List only what is really stored, without the files in memory."""
         return self._beneath.walk(folder)
 
     def free_bytes(self) -> float:

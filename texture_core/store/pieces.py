@@ -16,7 +16,7 @@ TABLES, MODELS = "tables", "models"
 
 
 def digest_of(*contents: bytes) -> int:
-    """A positive int64, so that tables can hold it and zero can mean "none"."""
+    """Hash bytes to a positive int64, so that tables can hold it and zero can mean "none"."""
     return digest_of_parts(contents)
 
 
@@ -28,7 +28,7 @@ def digest_of_parts(contents: Iterable[bytes]) -> int:
 
 
 def checksum(value: Any) -> str:
-    """Of anything that JSON can hold."""
+    """Hash anything that JSON can hold."""
     return xxhash.xxh3_64_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
@@ -38,7 +38,7 @@ def key_of(*parts: Any) -> str:
 
 
 def read_piece(files: Files, path: str, piece: str) -> bytes:
-    """One of a piece's files, not yet checked."""
+    """Read one of a piece's files, without checking it."""
     try:
         return files.read(path)
     except FileNotFoundError:
@@ -51,7 +51,7 @@ def check_piece(files: Files, piece: str, digest: int, *contents: bytes) -> None
 
 
 def write_blob(files: Files, folder: str, content: bytes, suffix: str) -> str:
-    """Equal contents never share a name, or `gc` could delete a piece that was just reused."""
+    """Write a piece under a new name. If names were reused, `gc` could delete one in use."""
     path = f"{folder}/{digest_of(content)}-{secrets.token_hex(6)}{suffix}"
     files.write(path, content)
     return path

@@ -54,7 +54,7 @@ def places_in(table: pa.Table, column: str) -> Integers:
 
 
 def with_places(table: pa.Table, column: str, places: Integers) -> pa.Table:
-    """A column that no row has is left out, so that equal tables have equal fields."""
+    """Set a column's places. If no row has any it is left out, so that equal tables match."""
     fields = place_fields([column])
     table = table.drop_columns([field for field in fields if field in table.column_names])
     if places.any():
@@ -194,13 +194,13 @@ class Vectors:
         return Vectors(self.columns, self.places[index])
 
     def batches(self, size: int) -> Iterator[NDArray[np.intp]]:
-        """Positions, grouped so that few batches have to open the same segment."""
+        """Yield the images' positions in batches, so that few batches open the same segment."""
         _, first, segment = np.unique(self.places[:, 0, 0], return_index=True, return_inverse=True)
         order = np.argsort(first[segment], kind="stable")
         return (order[start : start + size] for start in range(0, len(order), size))
 
     def read(self, files: Files) -> NDArray[Any]:
-        """One row an image, with the columns side by side. Needs at least one image."""
+        """Return a row for each image, with its columns side by side. There must be an image."""
         parts = [self._read_column(files, k) for k in range(len(self.columns))]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 

@@ -105,7 +105,7 @@ def is_cancelled(files: Files, run: str) -> bool:
 
 
 def start_times(files: Files) -> dict[str, float]:
-    """By the store's clock; the newest run first."""
+    """Return when each run began by the store's clock, the newest first."""
     return {
         match[1]: entry.modified
         for entry in sorted(files.walk("runs"), reverse=True)
@@ -133,7 +133,7 @@ def _is_alive(run: Run) -> bool:
 
 
 def _host() -> str:
-    """Containers can share a host name without sharing process ids."""
+    """Name this machine and its process namespace, since containers can share a host name."""
     with suppress(OSError):
         return f"{socket.gethostname()}/{os.stat('/proc/self/ns/pid').st_ino}"
     return socket.gethostname()

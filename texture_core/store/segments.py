@@ -87,7 +87,7 @@ class Form:
 
 
 def segment_paths(column: str, segment: int) -> tuple[str, str]:
-    """The shard and the metadata."""
+    """Return the paths of a segment's shard and of its metadata."""
     shard = "c.0" if column in PLANES else "c.0.0"
     return f"{column}/{segment}/{shard}", f"{column}/{segment}/zarr.json"
 
@@ -182,7 +182,7 @@ class Segment:
             yield from self._chunks_of(self.checked_shard(), wanted[done:])
 
     def _fetch_some(self, wanted: Integers) -> Sequence[bytes]:
-        """Nothing if a check fails: the digest then names the damage."""
+        """Fetch these chunks, or return none if a check fails, so that the whole is checked."""
         # A damaged offset could lead to another sound chunk, so the entry before must agree.
         firsts = np.maximum(wanted - 1, 0).tolist()
         entries = [(_ENTRY_BYTES * k, _ENTRY_BYTES * (k + 2)) for k in firsts]

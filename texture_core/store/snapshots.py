@@ -1,4 +1,4 @@
-"""Numbered manifests. Creating the next number, only if absent, is what publishes a snapshot."""
+"""Load and publish snapshots. A writer publishes by being first to create the next manifest."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class LostRace(TextureError):
 
 
 def is_store(files: Files) -> bool:
-    """Raises for a format newer than this release knows."""
+    """Whether there is a store here. Raises if its format is newer than this release knows."""
     if not files.exists(STORE_MARKER):
         return False
     try:
@@ -78,7 +78,7 @@ def create_store(files: Files) -> None:
 
 
 def keep_reserve(files: Files, partitions: int) -> None:
-    """The reserve must make room for a manifest, which grows with the partitions."""
+    """Keep the reserve large enough for a manifest, which grows with the partitions."""
     size = _RESERVE_BYTES * (1 + partitions // _PARTITIONS_A_RESERVE)
     if files.free_bytes() < math.inf and not (
         files.exists(RESERVE) and files.read_ranges(RESERVE, [(size - 1, size)])[0]
@@ -98,7 +98,7 @@ def manifest_path(number: int) -> str:
 
 
 def manifests(files: Files) -> dict[int, Entry]:
-    """In order of number."""
+    """Return each manifest's entry, in order of number."""
     return {
         int(match[1]): entry
         for entry in sorted(files.walk("snapshots"))
@@ -107,7 +107,7 @@ def manifests(files: Files) -> dict[int, Entry]:
 
 
 def load(files: Files, number: int) -> Snapshot | None:
-    """None for a snapshot that has expired."""
+    """Return the snapshot with this number, or None if it has expired."""
     path = manifest_path(number)
     try:
         content = files.read(path)
@@ -170,7 +170,7 @@ def open_latest(location: str) -> tuple[Files, Snapshot]:
 
 
 def open_existing(location: str) -> Files:
-    """New files get the permissions that the store's last job asked for."""
+    """Open a store, in which new files get the permissions that its last job asked for."""
     files = Files.at(location)
     if not is_store(files):
         raise TextureError(f"there is no store at {location}. `texture-core run` creates it.")
@@ -196,7 +196,7 @@ def publish(files: Files, draft: Snapshot, run: str) -> Snapshot:
 
 
 def expire(files: Files, number: int) -> None:
-    """The number stays taken, or a stale run could publish under it."""
+    """Empty a manifest. It is not deleted, or a stale run could publish under its number."""
     files.write(manifest_path(number), _EXPIRED)
 
 

@@ -35,7 +35,7 @@ Numbers = NDArray[np.integer[Any]]
 
 
 def update_contents(files: Files, draft: Snapshot, map: Map, *, tidy: bool = False) -> Snapshot:
-    """Cover every partition. ``tidy`` also drops what blobs list of partitions that are gone."""
+    """List the digests of every partition. ``tidy`` also drops those of vanished partitions."""
     live = {p.digests: p for p in draft.partitions if p.counts.get("items")}
     use = {path: len(live.keys() & keys) for path, keys in draft.contents.items()}
     kept = [
@@ -89,7 +89,7 @@ class Contents:
         return after > self._entries.searchsorted(lowest)
 
     def places(self, item: ItemRow) -> Places:
-        """What is stored for any image with this one's digest, and serves this one too."""
+        """Find what is stored for other images with this digest, and is valid for this one."""
         found: Places = {}
         if self.blobs:
             for table in self._tables_with(int(item.digest[:16], 16)):

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 class State(StrEnum):
     UNREAD = "unread"
-    """New or changed. It keeps the items of its earlier reading until the next one."""
+    """The file is new or changed. It keeps its old items until it is read."""
     READ = "read"
     PASSED_OVER = "passed over"
     DAMAGED = "damaged"
-    """It has no items, and is tried again when it or the run's limits change."""
+    """The file has no items, and is tried again when it or the run's limits change."""
     UNREACHABLE = "unreachable"
-    """A fault that may pass. It keeps its items, and is tried on every run."""
+    """Reading failed for a reason that may pass. The file keeps its items, and is tried again."""
 
 
 class FileRow(NamedTuple):
@@ -35,11 +35,11 @@ class FileRow(NamedTuple):
     state: str = State.UNREAD
     cause: str = ""
     was_image: bool = False
-    """It once gave images, so content in no known format now means damage."""
+    """Whether it once held images. If so, content in no known format now means damage."""
     deaths: int = 0
-    """The processes that it has killed. Doing so again says nothing new about the machine."""
+    """How many processes it has killed. Only its first counts towards stopping a run."""
 
 
 def fingerprint(signatures: Iterable[int]) -> int:
-    """Equal for a listing and a table if they have the same files with the same signatures."""
+    """Sum the signatures, so that a listing can be compared with a table that is not read."""
     return sum(signatures) % 2**63

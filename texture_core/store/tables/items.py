@@ -19,26 +19,26 @@ class ItemRow(NamedTuple):
     id: str
     file: str
     position: int
-    """Among its file's items."""
+    """Its position among its file's items."""
     usable: bool = False
     stale: bool = False
-    """It has yet to be read, or read again. Meanwhile it keeps what is stored for it."""
+    """Whether it has yet to be read, or read again. Meanwhile it keeps what is stored for it."""
     cause: str = ""
     """Why it is not usable, or why it is still stale."""
     digest: str = ""
-    """Of the pixels and the mask. With ``colour`` and ``grid``, it decides the features."""
+    """A hash of the pixels and the mask. With ``colour`` and ``grid``, it decides the features."""
     colour: str = ""
     """The digest of its red, green and blue, if it has them."""
     grid: str = ""
     """Its spacing, if that is known, as ``Grid.to_text`` gives it."""
     picture: int = 0
-    """Equal for one picture under any mask or lossless rescale."""
+    """A hash that is equal for one picture under any mask or lossless rescale."""
     format: str = ""
     channels: int = 0
     depth: int = 0
     """A volume's number of slices."""
     shown_slice: int = 0
-    """The one that its thumbnail shows."""
+    """The slice that a volume's thumbnail shows."""
     height: int = 0
     width: int = 0
     source_height: int = 0
@@ -50,7 +50,7 @@ class ItemRow(NamedTuple):
     study: str = ""
     tag_label: str = ""
     metadata: str = ""
-    """As ``metadata.packed`` gives it."""
+    """Its metadata, in the form that ``metadata.packed`` gives."""
     image: str = ""
     """Which image it belongs to, in a file of independent ones, such as a plate."""
     object: int = 0
@@ -80,13 +80,13 @@ VARIANTS = ("colour", "grid")
 
 
 def shared_places(places: Places, theirs: Sequence[str], ours: Sequence[str]) -> Places:
-    """Those of an image's places that serve another with its digest, given both ``VARIANTS``."""
+    """Keep the places that two images of one digest can share, given the ``VARIANTS`` of each."""
     differing = tuple(name for name, a, b in zip(VARIANTS, theirs, ours, strict=True) if a != b)
     return {column: at for column, at in places.items() if not column.endswith(differing)}
 
 
 def images_of(table: pa.Table, stack: bool) -> pa.ChunkedArray:
-    """Equal for the planes, objects and tiles of one image. A stack or a plate holds many."""
+    """Give each item a key that the planes, objects and tiles of one image share."""
     if stack:
         return pc.replace_substring_regex(table["id"], "@.*", "")
     separator = pa.scalar("\n", table["file"].type)
@@ -98,17 +98,17 @@ def usable(items: pa.Table) -> pa.Table:
 
 
 def areas(items: pa.Table) -> NDArray[np.int64]:
-    """The pixels of each as it is stored, before any reduction."""
+    """Count each item's pixels as its file has them, before any reduction."""
     return np.asarray(items["source_height"].to_numpy() * items["source_width"].to_numpy())
 
 
 def passed_over(items: pa.Table) -> Flags:
-    """Blank tiles, and planes whose mask is empty. Their rows keep them from being read again."""
+    """Flag blank tiles and planes with an empty mask. They have rows so as to be read once."""
     return ~(flags(items["usable"]) | flags(items["stale"]) | filled(items, "cause"))
 
 
 def holds(items: pa.Table, columns: Iterable[str]) -> Flags:
-    """The usable items that lack none of these columns."""
+    """Flag the usable items that have all of these columns."""
     held = flags(items["usable"])
     for column in columns:
         stored = places_in(items, column)[:, 0] != 0
@@ -121,7 +121,7 @@ def holds(items: pa.Table, columns: Iterable[str]) -> Flags:
 
 
 def in_id_order(items: pa.Table, stack: bool) -> pa.Table:
-    """A stack's ids are in the order of their numbers."""
+    """Sort items by id. A stack's ids are sorted as numbers."""
     keys = {"id": items["id"]}
     if stack:
         keys = {"number": images_of(items, stack).cast(pa.int64()), **keys}

@@ -19,7 +19,7 @@ def packed(metadata: Mapping[str, str]) -> str:
 
 
 def names_in(table: pa.Table) -> list[str]:
-    """In order of first appearance."""
+    """List the names of the items' metadata, in order of first appearance."""
     return list({name: None for one in _parsed(table["metadata"].unique()) for name in one})
 
 

@@ -33,7 +33,7 @@ from texture_core.store.tables.results import result_keys
 from texture_core.texts import positions
 
 SIZE = int(os.environ.get("TEXTURE_CORE_PARTITION_SIZE", 8192))
-"""Items in a partition. One that has grown by half is split; a file never is."""
+"""The usual number of items in a partition. One that has grown by half is split between files."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Rows:
         return pa.concat_tables(listed)
 
     def write(self, store: Files, stack: bool, earlier: Partition | None) -> list[Partition]:
-        """As no partition, one or several. They inherit what still holds of ``earlier``."""
+        """Write as many partitions as the rows need. Each keeps what is valid of ``earlier``."""
         return [part._write_one(store, stack, earlier) for part in self._parts()]
 
     def _parts(self) -> Iterator[Rows]:

@@ -1,4 +1,4 @@
-"""What a batch gave. A task writes its receipt last, so that a later run can adopt its work."""
+"""A receipt lists a batch's results. It is written last, so a later run can adopt the work."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Receipt:
 
     @classmethod
     def read(cls, files: Files, path: str) -> Receipt:
-        """One of format 1 has no files and no terms, so it is never adopted."""
+        """Read a receipt. One of format 1 has no files and no terms, so it is never adopted."""
         items = read_table(files, path)
         header = items.schema.metadata or {}
         results = list(map(FileResult._make, json.loads(header.get(b"files", "[]"))))
@@ -48,7 +48,7 @@ class Receipt:
 
 
 def paths(files: Files) -> list[str]:
-    """The oldest first."""
+    """List the store's receipts, the oldest first."""
     entries = sorted(files.walk(FOLDER), key=lambda entry: entry.modified)
     return [entry.path for entry in entries if entry.path.endswith(_SUFFIX)]
 

@@ -50,7 +50,7 @@ class LabelRow(NamedTuple):
     listed: str = ""
     """The label that the job's table, folders or metadata give, before the labelling page's."""
     picked: str = ""
-    """How it was chosen, if only the page labels it and not at random. It is then never scored."""
+    """How the labelling page chose it, if not at random. Such an image is never scored."""
     confirmed: str = ""
 
 
@@ -92,11 +92,11 @@ class PredictionRow(NamedTuple):
     review: bool = False
     pose: str = ""
     probabilities: Numbers = ()
-    """Of the model's classes, in their order."""
+    """The probability of each of the model's classes, in their order."""
 
 
 def chosen_target(name: str | None, targets: Sequence[str]) -> str:
-    """The target that a user names, or else the first. The only one goes by any name."""
+    """Return the target that a user names, or else the first. A sole target takes any name."""
     if not any(targets):
         return ""
     if name is not None and name not in targets:
@@ -105,7 +105,7 @@ def chosen_target(name: str | None, targets: Sequence[str]) -> str:
 
 
 def target_field(field: str, target: str) -> str:
-    """Tables of labels and of predictions have such a field for each of several targets."""
+    """Name one target's field in a table of labels or of predictions."""
     return f"{field}:{target}" if target else field
 
 
@@ -122,7 +122,7 @@ def of_every_target(table: pa.Table, field: str) -> list[pa.ChunkedArray]:
 
 
 def pixel_keys(items: pa.Table) -> pa.Table:
-    """As ``result_keys`` would be if no item had a grid."""
+    """Return the items' ``result_keys`` as they would be without any spacing."""
     return pa.table({"id": items["id"], "content": contents_of(items).view(np.int64)})
 
 
@@ -134,7 +134,7 @@ def result_keys(items: pa.Table) -> pa.Table:
 
 
 def unchanged(items: pa.Table, before: pa.Table) -> Flags:
-    """Which items are as these keys had them. Learning an image's spacing is no change to it."""
+    """Flag the items that match the earlier keys. Gaining a spacing is not a change."""
     keys = result_keys(items), pixel_keys(items)
     return np.maximum(*(results_for(own, before) for own in keys)) >= 0
 
@@ -147,7 +147,7 @@ def results_for(keys: pa.Table, results: pa.Table) -> NDArray[np.int64]:
 
 
 def prediction_counts(predictions: pa.Table) -> dict[str, int]:
-    """An image counts as marked if any target marks it."""
+    """Count the predicted images, and those that any target marks as unfamiliar or to review."""
     marked = {
         field: int(np.any([*map(flags, of_every_target(predictions, field))], axis=0).sum())
         for field in ("unfamiliar", "review")
@@ -161,7 +161,7 @@ def as_numbers(texts: pa.ChunkedArray) -> NDArray[np.float64]:
 
 
 def outcome_columns(predictions: pa.Table, classes: Sequence[str]) -> NDArray[np.float64]:
-    """Whether each image is of each class, or else its number; last, whether it is unfamiliar."""
+    """Return a 0-or-1 column for each class (or the predicted number), and one for unfamiliar."""
     if classes:
         values = positions(predictions["prediction"], classes)[:, None] == np.arange(len(classes))
     else:
@@ -187,6 +187,6 @@ def urgency(predictions: pa.Table) -> NDArray[np.float64]:
 
 
 def groups(table: pa.Table) -> pa.ChunkedArray:
-    """Where the labels give no group, the patient stands in, or else the study."""
+    """Return each row's group. Where the labels give none, it is the patient or the study."""
     texts = (table[field] for field in ("group", "patient"))
     return pc.coalesce(*(pc.if_else(pc.equal(t, ""), None, t) for t in texts), table["study"])

@@ -46,7 +46,7 @@ def to_rows(kind: type[Row], table: pa.Table) -> list[Row]:
 
 
 def as_kind(kind: type[Row], table: pa.Table, **fields: Any) -> pa.Table:
-    """The fields of ``kind``: those given, else the table's own, else their defaults."""
+    """Make a table of ``kind``. A field comes from ``fields``, the table, or its default."""
     own = {name: table[name] for name in table.column_names}
     chosen = kind._field_defaults | own | fields
     columns = [_column(chosen[field.name], field.type, len(table)) for field in schema_of(kind)]
@@ -54,7 +54,7 @@ def as_kind(kind: type[Row], table: pa.Table, **fields: Any) -> pa.Table:
 
 
 def changed(table: pa.Table, where: Flags | None = None, **fields: Any) -> pa.Table:
-    """With new values for these fields, in every row or only ``where``. A new field is text."""
+    """Set these fields in every row, or only ``where``. A field that is new holds text."""
     for name, values in fields.items():
         if name not in table.column_names:
             table = table.append_column(name, _column("", pa.large_string(), len(table)))
@@ -96,13 +96,13 @@ def among(texts: pa.ChunkedArray, others: Iterable[str] | pa.ChunkedArray) -> Fl
 
 
 def within(texts: pa.ChunkedArray, start: str, stop: str | None) -> Flags:
-    """Those from ``start`` up to, but without, ``stop``."""
+    """Flag the texts from ``start`` up to, but not including, ``stop``."""
     inside = flags(pc.greater_equal(texts, start))
     return inside if stop is None else inside & flags(pc.less(texts, stop))
 
 
 def joined(tables: Sequence[pa.Table]) -> pa.Table:
-    """One after the other. A place that only some of them have is zero in the rest."""
+    """Put tables one after the other. A column that only some have is zero in the rest."""
     table = pa.concat_tables(tables, promote_options="default")
     gaps = {name: table[name].fill_null(0) for name in table.column_names if table[name].null_count}
     return changed(table, **gaps)
@@ -137,7 +137,7 @@ def encode(table: pa.Table) -> bytes:
 
 
 def write_table(files: Files, table: pa.Table, earlier: str | None = None) -> str:
-    """The path of a new piece, or ``earlier`` if that holds the same table."""
+    """Write a table and return its path, or return ``earlier`` if that holds the same table."""
     content = encode(table)
     if earlier and blob_digest(earlier) == digest_of(content):
         return earlier
@@ -149,4 +149,4 @@ def read_table(files: Files, path: str) -> pa.Table:
 
 
 recent_table = lru_cache(maxsize=4)(read_table)
-"""For the tasks that follow each other on one partition. A piece never changes."""
+"""A cached ``read_table`` for successive tasks on one partition. Tables never change."""
