@@ -11,6 +11,7 @@ from texture_core.errors import DamagedStoreError
 from texture_core.store import segments
 from texture_core.store.backend import Files
 from texture_core.store.overlay import Overlay
+from texture_core.store.places import SegmentWriter
 from texture_core.store.segments import PIXELS, Segment, segment_paths, write_segment
 
 DTYPES = ["bool", "u1", "i1", "u2", ">u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", ">f4", "f8"]
@@ -88,3 +89,31 @@ def test_a_changed_byte_is_caught_or_harmless_in_a_partial_read(tmp_path, row):
             with suppress(DamagedStoreError):
                 assert read(files, ROWS, name, [row]) == values[row]
         files.write(path, sound)
+
+
+def test_segments_written_meanwhile_keep_each_images_place(tmp_path, monkeypatch):
+    monkeypatch.setattr("texture_core.store.places.SEGMENT_BYTES", 400)
+    chance, writer = np.random.default_rng(0), SegmentWriter(Files.at(str(tmp_path)))
+    images = [({}, noise(chance, "u1", size)) for size in chance.integers(1, 500, 40)]
+    for places, pixels in images:
+        writer.add(places, PIXELS, pixels)
+        writer.add(places, ROWS, np.full(9, len(pixels), np.float32))
+    writer.flush()
+
+    def stored(places, column):
+        segment, at = places[column]
+        return zarr.open_array(tmp_path / column / str(segment), mode="r")[at:]
+
+    for places, pixels in images:
+        assert stored(places, PIXELS)[: len(pixels)].tolist() == pixels.tolist()
+        assert stored(places, ROWS)[0, 0] == len(pixels)
+
+
+def test_a_write_that_fails_meanwhile_is_raised(tmp_path, monkeypatch):
+    monkeypatch.setattr("texture_core.store.places.SEGMENT_BYTES", 100)
+    (tmp_path / PIXELS).touch()  # no folder can be made here
+    writer = SegmentWriter(Files.at(str(tmp_path)))
+    for _ in range(2):
+        writer.add({}, PIXELS, np.zeros(60, np.uint8))
+    with pytest.raises(FileExistsError):
+        writer.flush()
