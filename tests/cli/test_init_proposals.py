@@ -120,6 +120,16 @@ def test_a_pacs_export(tmp_path):
     )
 
 
+def test_the_folders_of_studies_are_not_classes(tmp_path):
+    job, said = init(layouts.pacs(tmp_path)[0])
+    assert "labels" not in job and "seem to be cases" in said
+
+
+def test_a_list_may_have_lost_its_quotes_to_the_shell(tmp_path):
+    job, _ = init(layouts.plate(tmp_path)[0], "--set", "labels.classes=[across, down]")
+    assert job["labels"]["classes"] == ["across", "down"]
+
+
 def test_dates_and_sexes_are_not_taken_for_the_label(tmp_path):
     images, table = layouts.pacs(tmp_path)
     _, *rows = (line.split(",") for line in table.read_text().splitlines())

@@ -59,7 +59,9 @@ def test_tutorial(tmp_path, monkeypatch):
 def test_pacs(tmp_path):
     _, table = layouts.pacs(tmp_path)
     pd.read_csv(table).to_excel("studies.xlsx", index=False)
+    shutil.copy("export/ST000/IM0001", "new-scan.dcm")
     follow("guides/pacs.md")
+    assert Path("similar.html").read_text().count("<img") == 11
     assert len(pd.read_csv("results.csv")) == 12 and "SOPInstanceUID" in pd.read_csv("images.csv")
     assert_both_jobs_learn("pacs.toml", 6)
 
@@ -68,6 +70,7 @@ def test_plate(tmp_path):
     layouts.plate(tmp_path)
     follow("guides/plate.md", {"DMSO": "across", "positive": "down"})
     assert list(pd.read_csv("wells.csv")["down_probability"].round()) == [1, 0] * 6
+    assert pd.read_csv("features.csv")["id"].equals(pd.read_csv("items.csv")["id"])
     assert_both_jobs_learn("plate.toml", 12)
 
 
@@ -91,6 +94,7 @@ def test_slide(tmp_path):
 def test_radiomics(tmp_path):
     layouts.lesions(tmp_path)
     follow("guides/radiomics.md")
+    assert Path("masks.html").read_text().count("<img") == 12
     assert len(pd.read_csv("features.csv")["radiomics_morph_volume"]) == 12
     assert_learnt("lesions.toml", {"across": 6, "down": 6})
     assert cli("run", "lesions.toml", "--json").json["evaluation"]["p_value"] < 0.05

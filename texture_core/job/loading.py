@@ -129,7 +129,9 @@ def apply_override(table: dict[str, Any], override: str) -> None:
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        value = text  # the shell has taken the quotes off
+        value = text  # The shell has taken the quotes off, from the names in a list too.
+        if listed := re.fullmatch(r"\[([^\[\]\"']+)\]", text):
+            value = [name.strip() for name in listed[1].split(",")]
     *sections, key = dotted.split(".")
     if sections[:1] == ["features"] and "features" not in table:
         raise UsageError(f"--set {dotted}: the job uses a recipe, and has no [[features]] to set")

@@ -84,7 +84,10 @@ def read_model_file(location: str, *, trust: bool = False) -> PortableModel:
             raise
         except Exception:  # zipfile, zlib, NumPy and pydantic each have their own
             if not _is_marked(file):
-                raise _foreign(location) from None
+                raise TextureError(
+                    f"{location} is not a texture-core model. "
+                    "`texture-core export JOB model OUT.npz` writes one."
+                ) from None
             raise TextureError(
                 f"{location} is damaged or cut short. Copy or export it again."
             ) from None
@@ -103,13 +106,6 @@ def read_model_file(location: str, *, trust: bool = False) -> PortableModel:
 def _is_marked(file: BinaryIO) -> bool:
     file.seek(0)
     return _FORMAT.encode() in file.read(_HEAD_BYTES)
-
-
-def _foreign(location: str) -> TextureError:
-    return TextureError(
-        f"{location} is not a texture-core model. `texture-core export JOB model OUT.npz` "
-        "writes one."
-    )
 
 
 def _read_arrays(location: str, file: BinaryIO) -> Arrays:

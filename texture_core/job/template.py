@@ -80,7 +80,10 @@ def write_job(
     """
     for override in overrides:
         if not override.startswith("labels."):
-            raise UsageError(f"init --set takes only keys of [labels], not {override!r}")
+            raise UsageError(
+                f"init --set takes only settings such as labels.continuous=true, not {override!r}. "
+                "Make any other change in the job file that init writes."
+            )
         apply_override({"labels": labels}, override)
     if job.exists():
         raise UsageError(f"{job} exists already. Edit it, or delete it and run init again.")

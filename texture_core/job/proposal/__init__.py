@@ -58,7 +58,7 @@ def propose(images: Table, labels: Table) -> Proposal:
                 chosen, lines = from_table(apart, chosen, cells)
                 return Proposal(apart.images, chosen, apart.describe(chosen) + lines)
         if "file" in labels:
-            raise UsageError(f"{error}.\nNo job file was written.{_options_for(error)}") from None
+            raise UsageError(f"{error}\nNo job file was written.{_options_for(error)}") from None
         lines = [f"Before you run it, edit [labels] or correct the {error}."]
     return Proposal(trial.images, chosen, trial.describe(chosen) + lines)
 

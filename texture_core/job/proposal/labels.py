@@ -35,8 +35,8 @@ _DICOM_KEYS = {
 """From the narrowest, each with the gists of its usual headers."""
 _LABELS = (
     r"labels?|(class|category|label)(name|label)?|target",
-    r"diagnosis|findings?|phenotype|treatment|condition|genotype|compound|drug"
-    r"|outcome|response|result|grade|body\W?part",
+    r"diagnosis|findings?|phenotype|treatment|condition|genotype|compound|drug",
+    r"outcome|response|result|grade|bodypart(examined)?",
 )
 _BOOKKEEPING = r".*(date|time|comment|note|remark).*|age|sex|gender|dob|reader|initials"
 """Headers of columns whose values repeat, but that are seldom what is to be learned."""
@@ -85,7 +85,7 @@ def _settings_to_try(trial: Trial, given: Table, cells: Cells) -> Iterator[Table
     """The user's settings; then with a DICOM element to join on; then with a column to learn."""
     yield given
     labels = dict(given)
-    if "match" not in given and any(format == "dicom" for format, _ in trial.headers):
+    if "match" not in given and trial.has_dicom:
         pairs = (
             (key, name)
             for key, fit in _DICOM_KEYS.items()
@@ -124,7 +124,7 @@ def _likely_label(cells: Cells) -> str | None:
         return None
     repeating = [name for name, own in cells.items() if 2 <= len(set(own)) <= len(own) / 2]
     repeating.sort(key=lambda name: _is_bookkeeping(name, cells[name]))
-    return next(iter(usual[1] or repeating or [*cells] * (len(cells) == 1)), None)
+    return next(iter(usual[1] or usual[2] or repeating or [*cells] * (len(cells) == 1)), None)
 
 
 def _is_bookkeeping(header: str, cells: list[str]) -> bool:
@@ -176,7 +176,7 @@ def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
 
 
 def _are_cases(folders: dict[str, int]) -> bool:
-    """A case's folder has one volume, or is numbered and has a few. A class's has more."""
+    """A case's folder has one scan, or is numbered and has a few. A class's has more."""
     each = sum(folders.values()) / max(len(folders), 1)
     return each < 2 or (each <= len(folders) and all(re.search(r"\d", name) for name in folders))
 
@@ -194,13 +194,13 @@ def from_folders(trial: Trial, given: Table) -> tuple[Table, list[str]]:
     except UsageError as error:
         return {}, [nothing, f"The subfolders give none: {error}."]
     if len(classes) > _MOST_CLASS_FOLDERS:
-        return {}, [nothing, f"Its {len(classes):,} subfolders seem too many to be classes."]
-    if "volumes" in trial.images and _are_cases(classes):
-        return {}, [nothing]
+        return {}, [nothing, f"The {len(classes):,} subfolders seem too many to be classes."]
+    if classes and ("volumes" in trial.images or trial.has_dicom) and _are_cases(classes):
+        return {}, [nothing, "The subfolders seem to be cases, so they are not taken for classes."]
     if len(classes) < 2 or re.search(r"\{(plate|time|z)\}/", trial.images.get("pattern", "")):
         return {}, [nothing]
     seen = "" if trial.preview.is_whole else f" among {len(trial.preview.files):,} of the files"
     return _grouped(trial, given | {"folders": True}, {}), [
-        f"Its {len(classes)} subfolders are taken for classes; if they are not, edit [labels].",
+        f"The {len(classes)} subfolders are taken for classes; if they are not, edit [labels].",
         f"Classes{seen}: {classes_with_counts(classes)}.",
     ]

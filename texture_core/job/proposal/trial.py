@@ -65,6 +65,10 @@ class Trial:
         """The format and the first picture of a few files. They can no longer be decoded."""
         return [found for file in self.preview.spread(_OPENED) if (found := self._header(file))]
 
+    @property
+    def has_dicom(self) -> bool:
+        return any(format == "dicom" for format, _ in self.headers)
+
     def describe(self, labels: Table) -> list[str]:
         source, listed, options = self.preview.source, self.preview.listed, self.options(labels)
         if not source or source.is_stack:

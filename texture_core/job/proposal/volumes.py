@@ -27,7 +27,7 @@ def with_volumes(plain: Trial, given: Table, cells: Cells) -> Trial:
     if "volumes" in given or not source or source.is_stack or given.get("tile"):
         return plain.but(volumes=given.get("volumes"))
     has_files = 2 * sum(naming.is_volume(file.name) for file in listed) > len(listed)
-    if not (has_files or any(format == "dicom" for format, _ in plain.headers)):
+    if not (has_files or plain.has_dicom):
         return plain
     trial = plain.but(
         "Each volume is one image. For a row for each slice, run init with --no-volumes.",
