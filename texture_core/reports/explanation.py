@@ -19,7 +19,7 @@ from texture_core.predicting.loaded import LoadedModel
 from texture_core.reports.colours import FAINT, INK, Rgb
 from texture_core.reports.output import (
     atomically,
-    keep_from_runs,
+    refuse_input_folder,
     require_ours,
     require_suffix,
 )
@@ -46,7 +46,7 @@ def check_output(model: PortableModel, target: Path) -> None:
     if require_suffix(target, ".png", ".pdf", ".svg") == ".png":
         require_ours(target, _MARK, "explain")
         if model.snapshot:
-            keep_from_runs(model.snapshot, target)
+            refuse_input_folder(model.snapshot, target)
 
 
 def write_explanation(

@@ -16,7 +16,12 @@ from PIL.PngImagePlugin import PngInfo
 
 from texture_core.archive.archive import Archive
 from texture_core.archive.cut_image import CutImage
-from texture_core.reports.output import atomically, keep_from_runs, require_ours, require_suffix
+from texture_core.reports.output import (
+    atomically,
+    refuse_input_folder,
+    require_ours,
+    require_suffix,
+)
 from texture_core.reports.overlay import draw_overlay, part_colours
 from texture_core.store.tables import rows
 from texture_core.wording import about
@@ -56,7 +61,7 @@ def write_map(
     target = Path(out)
     is_png = require_suffix(target, ".png", ".geojson") == ".png"
     require_ours(target, _MARK, "map")
-    keep_from_runs(store.snapshot, target)
+    refuse_input_folder(store.snapshot, target)
     found = CutImage.find(store, image)
     with atomically(target, shared=store.snapshot.shared) as staged:
         if is_png:

@@ -39,7 +39,7 @@ def refuse_label_file(snapshot: Snapshot | None, target: Path) -> None:
         raise UsageError(f"{target} holds the job's labels; choose another name")
 
 
-def keep_from_runs(snapshot: Snapshot, target: Path) -> None:
+def refuse_input_folder(snapshot: Snapshot, target: Path) -> None:
     """Refuse a place where a run would take a picture for an image, or outlines for labels."""
     is_picture = target.suffix.lower() == ".png"
     # A job that names one file has its folder as the source, and lists none of its neighbours.
