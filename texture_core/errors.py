@@ -16,7 +16,7 @@ class TextureError(Exception):
 
 
 class UsageError(TextureError, ValueError):
-    """A wrong job file, argument or label table: running again cannot help."""
+    """The job file, an argument or a label table is wrong, so running again cannot help."""
 
 
 class ImageError(TextureError, ValueError):
@@ -38,7 +38,7 @@ class DamagedStoreError(TextureError):
 
 
 class WorkerMismatch(TextureError):
-    """A worker differs from the driver. Raised on it, the message follows "worker ADDRESS"."""
+    """A worker differs from the driver. The message is written to follow "worker ADDRESS"."""
 
 
 class DiskFullError(TextureError):

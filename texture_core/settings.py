@@ -48,5 +48,5 @@ def explain(error: ValidationError) -> str:
 
 
 def as_list(value: object) -> object:
-    """Where a list of names is wanted, one name will do."""
+    """Let a single name stand for a list of one."""
     return [value] if isinstance(value, str) else value

@@ -23,5 +23,5 @@ def map_here(
 
 
 def batched(values: Sequence[Argument], size: int) -> list[Sequence[Argument]]:
-    """So that a task has enough to do."""
+    """Cut the values into batches of ``size``, so that each task has enough to do."""
     return [values[start : start + size] for start in range(0, len(values), size)]

@@ -1,4 +1,4 @@
-"""Look up many texts at once. Arrow keeps the strings out of Python."""
+"""Operations on whole columns of text. Arrow keeps a million strings fast and small."""
 
 from __future__ import annotations
 
@@ -45,12 +45,12 @@ def positions(keys: Any, among: Any) -> NDArray[np.int64]:
 
 
 def release_memory() -> None:
-    """Arrow's allocator would keep each freed column, and a few of them double the peak."""
+    """Give freed memory back. Arrow would keep it, and a few freed columns double the peak."""
     pa.default_memory_pool().release_unused()
 
 
 def tidy(texts: Texts) -> Texts:
-    """Trimmed, never null, and composed: macOS writes accents apart from their letters."""
+    """Trim the texts, make nulls blank, and compose accents, which macOS writes separately."""
     texts = one_array(texts.fill_null("") if texts.null_count else texts)
     release_memory()
     texts = compute.utf8_trim_whitespace(texts)
@@ -59,6 +59,7 @@ def tidy(texts: Texts) -> Texts:
 
 
 def composed(texts: Texts) -> Texts:
+    """The texts in Unicode's normal form C."""
     accented = compute.invert(compute.string_is_ascii(texts))
     if not accented.true_count:
         return texts
@@ -70,7 +71,7 @@ def composed(texts: Texts) -> Texts:
 
 
 def plain(name: str) -> str:
-    """A header or a name, whatever its case, spaces and punctuation."""
+    """A header or a name without its case, spaces and punctuation, for comparing it."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
@@ -88,6 +89,7 @@ def joined(columns: list[Texts], between: str) -> Texts:
 
 
 def counted(codes: Positions, distinct: Texts) -> dict[str, int]:
+    """How often each text occurs, given the result of ``encode``."""
     counts = np.bincount(codes, minlength=len(distinct)).tolist()
     return {name: count for name, count in zip(distinct.to_pylist(), counts, strict=True) if count}
 
@@ -97,7 +99,7 @@ def flags(booleans: Any) -> Flags:
 
 
 def encode(texts: Texts) -> tuple[Positions, Texts]:
-    """Each text's position among the distinct ones, and those."""
+    """Return each text's position among the distinct texts, and the distinct texts."""
     encoded = texts.dictionary_encode()
     codes: Any = np.from_dlpack(encoded.indices)
     return codes, encoded.dictionary

@@ -20,7 +20,7 @@ def classes_with_counts(counts: Mapping[str, int]) -> str:
 
 
 def about(target: str, text: str) -> str:
-    """With the target's name in front, unless it is the only one."""
+    """Put the target's name before the text. A job's only target has no name, and adds nothing."""
     return f"{target}: {text}" if target else text
 
 

@@ -1,4 +1,4 @@
-"""An item is what gets one row."""
+"""An item is what gets one row of features: an image, a plane, an object, a tile or a volume."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from texture_core.errors import ImageError
 
 MOST_PARTS = 400_000
-"""The objects or tiles of one file, whose rows a worker holds all at once."""
+"""The most objects or tiles that one file may have, since a worker holds all their rows at once."""
 ID_PARTS = r"(?s)^(?P<file>.*?)(?P<plane>#\d+)?(?P<part>@(?:\d+|x\d+y\d+))?$"
 """Splits a text that a user wrote as an id. A file's own name may end in the same way."""
 _LOOKS_LIKE_A_PLANE = re.compile(r"#\d+$")
@@ -43,7 +43,7 @@ class Item(NamedTuple):
         return name if self.object is None else f"{name}@{self.object}"
 
     def at(self, part: Part) -> Item:
-        """This plane's object or tile."""
+        """The item for one of this plane's objects or tiles."""
         if part.object:
             return Item(self.origin, self.plane, part.object)
         return self._replace(corner=(int(part.x), int(part.y))) if part.right else self
@@ -60,7 +60,7 @@ class Part(NamedTuple):
     top: int = 0
     right: int = 0
     bottom: int = 0
-    """What its pixels cover, which for an object includes its surroundings."""
+    """The box of its pixels. An object's box includes its surroundings."""
     z: float = 0
     front: int = 0
     back: int = 0
@@ -71,14 +71,14 @@ WHOLE = Part()
 
 
 def check_part_count(count: int, parts: str) -> None:
-    """``parts`` is "objects" or "tiles"."""
+    """Refuse a file with too many ``parts``, which is "objects" or "tiles"."""
     if count > MOST_PARTS:
         remedy = "split it" if parts == "objects" else "raise images.tile or images.level"
         raise ImageError(f"it has more than the {MOST_PARTS:,} {parts} that one file may; {remedy}")
 
 
 class BlankPart(ImageError):
-    """A tile that shows nothing, or lies outside the mask. A job passes over it."""
+    """A tile shows nothing, or lies outside the mask. A job skips it."""
 
 
 class MissingPart(ImageError):
@@ -86,4 +86,4 @@ class MissingPart(ImageError):
 
 
 class OwnFault(ImageError):
-    """The fault of one tile, or of one field of a plate, which leaves the file's others usable."""
+    """One tile, or one field of a plate, is damaged. The rest of the file can still be used."""

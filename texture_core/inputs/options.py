@@ -62,7 +62,7 @@ class ReadOptions(Settings):
 
     @classmethod
     def checked(cls, **options: Any) -> Self:
-        """From a Python call's arguments, whose faults are usage errors."""
+        """Validate the arguments of a Python call, and raise ``UsageError`` if they are wrong."""
         try:
             return cls(**options)
         except ValidationError as error:
@@ -74,7 +74,7 @@ class ReadOptions(Settings):
 
     @property
     def parts(self) -> str:
-        """What planes are cut into: "objects", "tiles" or nothing."""
+        """What planes are cut into: "objects", "tiles", or "" if they stay whole."""
         return "objects" if self.objects else "tiles" if self.tile else ""
 
     @property
@@ -95,13 +95,13 @@ class ReadOptions(Settings):
 
 
 def _as_texts(labels: object) -> object:
-    """Numbered classes need no quotes."""
+    """Turn numbers into text, so that numbered classes need no quotes in a job file."""
     listed = labels if isinstance(labels, list | tuple) else [labels]
     return [str(label) if type(label) is int else label for label in listed]
 
 
 def _as_pairs(match: object) -> object:
-    """A name alone is both the metadata's and its column's."""
+    """Expand a bare name, which stands for both the metadata and the table's column."""
     names = as_list(match)
     return {str(name): name for name in names} if isinstance(names, list | tuple) else names
 
@@ -123,11 +123,11 @@ class LabelColumns(Settings):
     match: Annotated[dict[str, str], BeforeValidator(_as_pairs)] = Field(default_factory=dict)
     """The metadata to join rows on, each with the header of its column."""
     continuous: StrictBool | Names | None = None
-    """The targets that are numbers, or whether the only one is."""
+    """The targets that are numbers. With a single target, true or false will do."""
     classes: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
     """The only labels to train on. Images with another are left unlabelled."""
     separator: str | None = None
-    """What stands between findings. `""` makes a label such as `a|b` a class of its own."""
+    """The text between the findings in a cell. With `""`, a label such as `a|b` is one class."""
     encoding: str | None = None
     """A CSV's code page, such as `cp1250`, where it is neither Unicode nor Windows-1252."""
 

@@ -27,9 +27,9 @@ _NAMES = frozenset(
     }
 )
 STAGES_SUFFIX = ".texture-core.png"
-"""Of the picture that `inspect` leaves, which is often beside the images."""
+"""The suffix of the picture that `inspect` writes, often beside the images."""
 EDITS_SUFFIX = ".labelling.csv"
-"""Of the labelling page's file beside the job. Its lock and its drafts have this in their names."""
+"""The suffix of the labelling page's file. The names of its lock and its drafts contain it too."""
 _PREFIXES = ("._", "~$", ".~lock.", ".nfs", ".trash")
 
 

@@ -19,7 +19,7 @@ _LINE = re.compile(r"(?:(?:ROW|COL|COLUMN)[\W_]*|[RC](?=\d))?(?:(\d+)(?:\.0+)?|(
 
 
 def well_place(*values: str) -> tuple[int, int] | None:
-    """The row and the column, from 1, of a well's name or of its row's and column's.
+    """A well's row and column, from 1, given its name or the names of its row and its column.
 
     >>> {well_place(name) for name in ("B03", "b3", "B/3", "r02c03", "002003", "Well B - 03")}
     {(2, 3)}

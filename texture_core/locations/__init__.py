@@ -1,6 +1,8 @@
-"""A location is a local path or an ``s3://bucket/key`` address, held as text.
+"""Files on a disk or on S3. A location is a local path or an ``s3://bucket/key`` address, as text.
 
-A fault of S3 is raised as an ``OSError`` with an error number, as a fault of a disk is.
+The functions here take either kind. ``s3`` makes the requests through the client in ``s3_client``,
+and ``s3_file`` and ``s3_zarr`` present objects as a file and as a Zarr store. A failure of S3 is
+raised as an ``OSError`` with an error number, so callers treat it as they do a failure of a disk.
 """
 
 from __future__ import annotations

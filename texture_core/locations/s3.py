@@ -72,12 +72,12 @@ def as_file(content: bytes | IO[bytes]) -> IO[bytes]:
 
 
 def create(location: str, content: bytes) -> bool:
-    """Write only if absent, and say whether this call did."""
+    """Write the object only if it does not exist, and return whether this call wrote it."""
     writer = secrets.token_hex(16)
     try:
         _request("put_object", location, Body=content, IfNoneMatch="*", Metadata={"writer": writer})
     except OSError:
-        # Servers refuse a loser in various ways, and a winner's reply can be lost.
+        # Servers refuse the second writer in various ways, and the first one's reply can be lost.
         with suppress(FileNotFoundError):
             return writer in _request("head_object", location)["Metadata"].values()
         raise

@@ -70,7 +70,7 @@ def _client(process: int, settings: tuple[tuple[str, str], ...]) -> Any:
 
 @dataclass
 class _Backoff:
-    """How long to wait for a busy server. boto3 alone gives up within seconds."""
+    """Decides how long to wait for a busy server. By itself, boto3 gives up within seconds."""
 
     attempts: int
     _gave_up: float = float("-inf")

@@ -46,7 +46,7 @@ class _Reader(io.RawIOBase):
         return len(content)
 
     def close(self) -> None:
-        """Raise a fault again: a decoder may have taken it for damage, or for the file's end."""
+        """Raise any read error again, since a decoder may have taken it for damage or the end."""
         super().close()
         fault, self._fault = self._fault, None
         if fault:

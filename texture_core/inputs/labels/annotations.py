@@ -30,7 +30,10 @@ _NOT_THE_SLIDE = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class _Slides:
-    """Also the selector: it takes the items that have a class, and one of each slide."""
+    """The drawings, each with the name of its slide.
+
+    It is also the selector, which takes every item that has a class, and one item of each slide.
+    """
 
     names: Texts
     drawings: list[Drawing]
@@ -69,7 +72,7 @@ class Annotations(LabelFile):
         contents: Mapping[str, bytes],
         info: SourceInfo,
     ) -> None:
-        """``contents`` has each GeoJSON file by its name."""
+        """``contents`` holds the bytes of each GeoJSON file, by its name."""
         super().__init__(location, digest, columns)
         if not (info.objects or info.tiles):
             raise UsageError(
@@ -143,7 +146,8 @@ class Annotations(LabelFile):
 
 
 def _slide_name(file: str) -> str:
-    """
+    """The name of the slide that a GeoJSON file is named after.
+
     >>> {_slide_name(f) for f in ("a.svs.geojson", "a.svs - 20x.json", "a.svs_annotations.json")}
     {'a.svs'}
     """

@@ -68,7 +68,7 @@ def from_npy(content: bytes) -> Texts:
 
 
 def from_zarr(location: str) -> Texts | None:
-    """None when there is no Zarr array at ``location``."""
+    """Read the labels in a Zarr array, or return None if there is none at ``location``."""
     import zarr
 
     from texture_core.inputs.images.formats.zarr import open_zarr

@@ -19,7 +19,7 @@ from texture_core.inputs.labels.label_file import blaming_labels
 from texture_core.texts import plain
 
 RANDOM = "random"
-"""How the images were chosen that an accuracy may be scored on."""
+"""Marks an image that the page chose at random. Only such images give a fair accuracy."""
 
 _COLUMNS = ("id", "label", "chosen", "confirmed", "renamed_from", "target")
 _WORDS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -33,7 +33,7 @@ _NO = ("", "no", "n", "false", "0")
 
 
 class Key(NamedTuple):
-    """What a row is about: an image, a class that replaces another, or else a class."""
+    """What a row is about: an image (``id``), a renaming (``renamed_from``) or else a class."""
 
     target: str
     id: str = ""
@@ -43,7 +43,7 @@ class Key(NamedTuple):
 
 class Edit(NamedTuple):
     label: str
-    """A blank one takes away the label that the job gives the image."""
+    """A blank label takes away the one that the job gives the image."""
     chosen: str = ""
     """``RANDOM``, or the view in which the image was found."""
     confirmed: bool = False
@@ -63,25 +63,25 @@ class Edits:
 
     @cached_property
     def digest(self) -> str:
-        """Of what the rows say about labels, in any order."""
+        """A hash of what the rows say about labels, which does not depend on their order."""
         said = sorted((*key, *edit[:3]) for key, edit in self.rows.items() if not key.name)
         return xxhash.xxh3_64_hexdigest(repr(said).encode())
 
     @property
     def targets(self) -> list[str]:
-        """Those with a row about an image."""
+        """The targets that have at least one row about an image."""
         return sorted({key.target for key in self.rows if key.id})
 
     def images(self, target: str) -> dict[str, Edit]:
         return {key.id: edit for key, edit in self.rows.items() if key.id and key.target == target}
 
     def renamed(self, target: str) -> dict[str, str]:
-        """The new name for each of the job's other labels that has one."""
+        """The new name of each of the job's labels that has been renamed."""
         own = (row for row in self.rows.items() if row[0].target == target)
         return {key.renamed_from: edit.label for key, edit in own if key.renamed_from}
 
     def classes(self, target: str) -> list[str]:
-        """Those that have a row of their own, in the order of the page's number keys."""
+        """The classes that have a row of their own, in the order of the page's number keys."""
         return [key.name for key in self.rows if key.name and key.target == target]
 
     def to_bytes(self) -> bytes:
@@ -97,9 +97,9 @@ class Edits:
 
     @classmethod
     def from_bytes(cls, content: bytes, location: str, sole: str = "") -> Edits:
-        """It reads what a spreadsheet makes of the file too, in any order of rows and columns.
+        """Parse the file, even after a spreadsheet has saved it with rows or columns reordered.
 
-        Rows that name no target are about ``sole``.
+        Rows that name no target belong to the target ``sole``.
         """
         with blaming_labels(location):
             lines = _lines(content)
@@ -128,7 +128,7 @@ class Edits:
 
 
 def content_of(path: str | None) -> bytes | None:
-    """None for a job that has no such file."""
+    """The file's bytes, or None if the job has no such file."""
     try:
         return Path(path).read_bytes() if path else None
     except FileNotFoundError:
@@ -143,18 +143,19 @@ def read_edits(path: str | None, sole: str) -> Edits | None:
 
 
 def class_name(text: str) -> str:
-    """Trimmed and composed, as the labels of a table are."""
+    """Trim a name and compose its accents, as is done for the labels of a table."""
     return normalize("NFC", text.strip())
 
 
 def refuse_twin(name: str, classes: Iterable[str]) -> None:
+    """Refuse a class name that differs from an existing one only in case."""
     for other in classes:
         if other != name and other.casefold() == name.casefold():
             raise UsageError(f"the classes {other!r} and {name!r} would differ only in case")
 
 
 def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from changing the cell.
+    """Add an apostrophe where a spreadsheet would otherwise change the cell.
 
     >>> [_as_text(cell) for cell in ("a/001.png", "7", "007", "=A1", "MARCH1")]
     ['a/001.png', '7', "'007", "'=A1", "'MARCH1"]
@@ -163,6 +164,7 @@ def _as_text(cell: str) -> str:
 
 
 def _bare(cell: str) -> str:
+    """Undo ``_as_text``."""
     return cell[1:] if cell.startswith("'") else cell.strip()
 
 

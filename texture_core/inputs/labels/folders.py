@@ -34,16 +34,17 @@ class _Folder:
 
 
 def folder_labels(files: pd.Series) -> Labels:
-    """The classes and splits that these files' folders give, whatever a job may set."""
+    """The classes and splits that these files' folders give, ignoring any settings of a job."""
     items = Items.of_files(files)
     return Labels.of(folder_cells(items.files), items, LabelColumns(continuous=False))
 
 
 def folder_cells(files: Texts) -> dict[str, Cells]:
-    """The class is the first folder that tells images apart, and is neither a split nor a fold.
+    """Take each file's label, and its split if there is one, from the folders that it is in.
 
-    Splits above the classes, or just below them, give the split. Folds give nothing: as groups,
-    a few copied images would link them all, and leave nothing to test on.
+    The class is the first folder that tells images apart and is neither a split nor a fold. The
+    split may be a folder above the classes or just below them. Folds are ignored: if they were
+    groups, a few copied images would link them all and leave nothing to test on.
     """
     codes, distinct = encode(_folders_of(files))
     folders = [_Folder(path.split("/") if path else []) for path in distinct.to_pylist()]
@@ -69,9 +70,10 @@ def folder_cells(files: Texts) -> dict[str, Cells]:
 
 
 def _folders_of(files: Texts) -> Texts:
-    """A folder's only DICOM series goes by that folder's name, as `test/benign` does.
+    """The folder of each file, or the file's own path if it is a DICOM series named for a class.
 
-    That name is its class if other images lie in a folder that is called the same.
+    A folder's only series is listed under the folder's name, such as `test/benign`. That name
+    counts as its class if other images lie in a folder of the same name.
     """
     above = compute.replace_substring_regex(files, r"/?[^/]*$", "")
     names = {name for path in above.unique().to_pylist() for name in path.split("/")}
@@ -93,8 +95,8 @@ def _is_wrapped(folders: list[_Folder]) -> bool:
 def _pass_splits(folders: list[_Folder], above: str = "") -> list[str]:
     """Go down through the splits and folds at the top of ``folders``, and return their names.
 
-    ``above`` is the role of the folder that they are in. Whatever lies beside a split is left
-    with no name, and so without a label.
+    ``above`` is the role of the folder that they are in. A folder beside the splits that is not one
+    itself loses its name, so its images get no label.
     """
     by_name = defaultdict(list)
     for folder in folders:
@@ -121,7 +123,7 @@ def _pass_splits(folders: list[_Folder], above: str = "") -> list[str]:
 
 
 def _roles(by_name: dict[str, list[_Folder]], above: str) -> dict[str, str]:
-    """The roles of neighbouring folders, or nothing where they are classes that look like splits.
+    """The role of each of these sibling folders, or nothing if they only look like splits.
 
     `train` among cars and boats is a class, and so are `train_station` and `test_tube`.
     """

@@ -17,23 +17,25 @@ from texture_core.inputs.labels.reading import parsing
 from texture_core.texts import one_array, tidy
 
 COVER = 0.75
-"""The share of a tile that one class must have to itself."""
+"""One class alone must cover this share of a tile to become its label."""
 _NESTED = 0.9
 """An outline with this share of its area inside a larger one is nested in it."""
 _CLASS_KEYS = ("classification", "pathClass", "class", "label")
 _DETECTIONS = ("cell", "detection", "tile", "pathcellobject", "pathdetectionobject")
-"""What a program found or predicted, as against what a person outlined."""
+"""QuPath's types for the shapes that a program found, as opposed to those that a person drew."""
 
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
+    """The classified outlines on one slide."""
+
     shapes: NDArray[Any]
     classes: NDArray[Any]
-    """Blank for an area that is to be ignored."""
+    """The class of each shape. It is blank for an area that is to be ignored."""
 
     @classmethod
     def read(cls, name: str, content: bytes, for_objects: bool) -> Drawing:
-        """Unclassified outlines say nothing, and nor do lines and points."""
+        """Parse a GeoJSON file, leaving out unclassified outlines, lines and points."""
         shapes, classes, is_cell = [], [], []
         with prefixed(name, UsageError), parsing("GeoJSON"):
             text = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
@@ -59,7 +61,10 @@ class Drawing:
         )
 
     def classes_of(self, boxes: NDArray[np.float64]) -> NDArray[Any]:
-        """A nested outline overrides the one around it. Where others overlap, neither counts."""
+        """The class of each tile's box, or of each object's centre, or a blank.
+
+        A nested outline overrides the one around it. Where others overlap, neither counts.
+        """
         labels = np.full(len(boxes), "", object)
         if not (len(boxes) and len(self.shapes)):
             return labels
@@ -117,7 +122,7 @@ class Drawing:
 
 
 def _features(node: Any) -> Iterator[dict[str, Any]]:
-    """QuPath writes a collection, a plain list or one feature, and can nest them."""
+    """Yield every feature. QuPath writes a collection, a list or one feature, and can nest them."""
     if isinstance(node, list):
         for child in node:
             yield from _features(child)
@@ -131,7 +136,11 @@ def _features(node: Any) -> Iterator[dict[str, Any]]:
 
 
 def _class_of(properties: dict[str, Any]) -> str | None:
-    """QuPath leaves out the classes that end in a star. Of those, `Ignore*` hides what is below."""
+    """A feature's class, None if it has none, or a blank if it hides what lies below it.
+
+    QuPath ignores the classes that end in a star. `Region*` only marks a field of view, while the
+    others, such as `Ignore*`, exclude their area.
+    """
     found = next(filter(None, map(properties.get, _CLASS_KEYS)), None)
     if isinstance(found, dict):
         found = found.get("name") or found.get("names")
@@ -142,5 +151,5 @@ def _class_of(properties: dict[str, Any]) -> str | None:
 
 
 def _area(shape: Any) -> Any:
-    """Hand-drawn outlines often cross themselves."""
+    """Repair an outline that crosses itself, as those drawn by hand often do."""
     return shape if shape.is_valid else shapely.make_valid(shape, method="structure")

@@ -9,9 +9,10 @@ from texture_core.inputs.wells import ROW_NAMES, WELL
 
 
 def grid_rows(rows: Sequence[Sequence[str]], only: str) -> list[list[str]]:
-    """A header and a row for each well, or nothing where there is no grid.
+    """Turn grids into a table with a header and a row for each well. No grid gives no rows.
 
-    Each grid is a column, named by its corner or by the title above it. One alone is ``only``.
+    Each grid becomes a column, named by its corner cell or by the title above it. A single grid is
+    named ``only``.
 
     >>> grid_rows([["", "1", "2"], ["A", "x", "y"]], "label")
     [['well', 'label'], ['A1', 'x'], ['A2', 'y']]

@@ -13,7 +13,7 @@ from texture_core.inputs.options import LabelColumns
 from texture_core.settings import unknown
 from texture_core.texts import plain
 
-# For each part, ranks of usual headers. The best rank that occurs wins.
+# The usual headers for each part, from the likeliest. The first pattern that fits a column wins.
 _USUAL = {
     "path": (
         r"paths?",
@@ -35,13 +35,13 @@ _USUAL = {
     "object": (r"object", r"(object|cell|nucleus|instance)(id|number|no|nr|index|label)"),
 }
 _SURELY_PATHS = re.compile("|".join(_USUAL["path"][:3]))
-"""Beside shared metadata, a column such as `id` or `name` may well mean something else."""
+"""Headers that can only mean paths. Beside metadata, `id` or `name` may mean something else."""
 
 
 @dataclass(frozen=True)
 class HeaderRow:
     row: int
-    """From 0."""
+    """The header's row, counted from 0."""
     names: list[str]
     positions: dict[str, int]
     """The column of each part that the table has: `path`, `label`, `group` and so on.
@@ -63,7 +63,7 @@ class Headers:
     info: SourceInfo
 
     def find(self, rows: Sequence[Sequence[str]]) -> HeaderRow | None:
-        """The first row that has the labels, and a way to name the images."""
+        """The first row that has a column of labels and a way to name the images, if any has."""
         for number, cells in enumerate(rows):
             names = [cell.strip() for cell in cells]
             found = self._candidates(names)
@@ -72,7 +72,7 @@ class Headers:
         return None
 
     def explain(self, rows: Sequence[Sequence[str]]) -> UsageError:
-        """Says what the likeliest of ``rows`` lacks."""
+        """The error for a table with no header. It says what the likeliest of ``rows`` lacks."""
 
         def likelihood(names: list[str]) -> tuple[int, int]:
             return sum(map(bool, self._candidates(names).values())), sum(map(bool, names))
@@ -123,11 +123,13 @@ class Headers:
         return found
 
     def _is_metadata(self, part: str) -> bool:
+        """Whether the label or group column that the job names is metadata of the images."""
         name, known = plain(self._chosen(part) or ""), self.info.metadata
         is_in_plate = name in ("well", "field") and self.info.may_be_plate
         return part.startswith(("label", "group")) and (name in map(plain, known) or is_in_plate)
 
     def _settle(self, names: list[str], found: dict[str, list[int]]) -> dict[str, int]:
+        """Give each part its one column. Refuse rivals, and a named column that is missing."""
         for part, positions in found.items():
             if len(positions) > 1:
                 rivals = " and ".join(f"{names[k]!r} (column {k + 1})" for k in positions)
@@ -155,6 +157,7 @@ class Headers:
         return UsageError(message)
 
     def _chosen(self, part: str) -> str | None:
+        """The header that the job names for this part, if it names one."""
         kind, _, name = part.partition(":")
         if kind == "key":
             return self.columns.match.get(name, name)

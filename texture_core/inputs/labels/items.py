@@ -1,4 +1,4 @@
-"""What labels can tell items by, before and after the images are read."""
+"""The names and metadata by which labels find their items, before and after these are read."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ _ANY_SUFFIX = r"(?i)\.[a-z][a-z0-9]*$"
 class Items:
     ids: Texts
     files: Texts
-    """What users know as each one's file. In a stack, that is its number."""
+    """The name of each item's file. In a stack, it is the image's number."""
     metadata: Mapping[str, Texts] = field(default_factory=dict)
     boxes: NDArray[np.float64] | None = None
     """A tile's left, top, right and bottom. An object's box is its centre."""
 
     @classmethod
     def of_files(cls, names: Any) -> Items:
-        """The names may be a list, a Series or an Arrow array."""
+        """One item for each file. The names may be a list, a Series or an Arrow array."""
         names = one_array(names)
         return cls(names, names)
 
@@ -54,11 +54,11 @@ class Items:
 
     @cached_property
     def by_file(self) -> tuple[Positions, Texts]:
-        """Each item's position among the distinct files, and those files."""
+        """Each item's position among the distinct files, and the distinct files."""
         return encode(self.files)
 
     def values(self, name: str, setting: str) -> Texts:
-        """The metadata that a setting names, however it spells it."""
+        """The metadata called ``name``, in any spelling. ``setting`` is blamed if it is missing."""
         for known in sorted(self.metadata, key=lambda known: known != name):
             if plain(known) == plain(name):
                 return self.metadata[known]
@@ -71,7 +71,7 @@ class Items:
 
 @dataclass(frozen=True)
 class SourceInfo:
-    """What a job tells about its items before any image is read."""
+    """What a job's settings tell about its items before any image is read."""
 
     source: str = ""
     pattern: str | None = None
@@ -88,7 +88,7 @@ class SourceInfo:
 
     @cached_property
     def first_files(self) -> tuple[list[str], bool]:
-        """A few names, and whether they are all. Only some kinds of labels need the listing."""
+        """The first few file names, and whether they are all. They are listed only if needed."""
         if self.lister is None:
             return [], False
         listing = self.lister.glance(_FIRST)
@@ -96,7 +96,7 @@ class SourceInfo:
 
     @property
     def parts(self) -> tuple[str, ...]:
-        """The metadata that a file's name tells."""
+        """The names of the metadata that comes from the files' names."""
         return parse_pattern(self.pattern).parts if self.pattern else ()
 
     @property
@@ -105,12 +105,12 @@ class SourceInfo:
 
     @cached_property
     def may_be_plate(self) -> bool:
-        """An OME-Zarr plate gives wells and fields without being asked."""
+        """Whether the source may hold an OME-Zarr plate, which always gives wells and fields."""
         names = [self.source] if ".zarr" in self.source.lower() else self.first_files[0]
         return any(".zarr" in name.lower() for name in names)
 
     def unread(self, names: Any) -> Items:
-        """Files as items. The metadata that only their content can tell is blank."""
+        """One item for each file. Metadata that only a file's content can tell is left blank."""
         names = one_array(names)
         metadata = dict.fromkeys(self.tags, blanks(len(names)))
         if ".zarr" in self.source.lower() or compute.match_substring(names, ".zarr").true_count:
@@ -121,7 +121,7 @@ class SourceInfo:
         return Items(names, names, metadata)
 
     def images_of(self, paths: Texts) -> Texts:
-        """Where a path is one channel's file, the name that all the channels have together."""
+        """Replace the path of one channel's file by the name of its whole image."""
         if not (self.pattern and parse_pattern(self.pattern).joins):
             return paths
         # A row may leave out the folders that the pattern begins with, and the suffix.
@@ -153,7 +153,7 @@ def named_as_images(files: Texts) -> Flags:
 
 
 def may_be_images(files: Texts, are_read: bool) -> Flags:
-    """Once they are read, only images are left. Before that, their names must tell."""
+    """Which files may be images: all, if they ``are_read``, or else those whose names say so."""
     return np.ones(len(files), bool) if are_read else seem_images(files)
 
 

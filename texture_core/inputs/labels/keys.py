@@ -45,7 +45,7 @@ _RESPELT = (
 
 
 def header_key(name: str) -> str:
-    """What the usual ways to head a column have in common.
+    """Reduce a header to what its usual spellings have in common.
 
     >>> {header_key(name) for name in ("AccessionNumber", "Accession No.", "acc #")}
     {'accession'}
@@ -66,7 +66,10 @@ def columns_named(name: str, headers: Mapping[int, str]) -> list[int]:
 def shared_columns(
     headers: Mapping[int, str], info: SourceInfo, match: Mapping[str, str]
 ) -> dict[str, list[int]]:
-    """The columns to join on, by name. A well stands for a row and a column, on either side."""
+    """The positions of the columns to join on, by the name of the metadata that they hold.
+
+    A well can stand for a row and a column, both in the table and in the images' metadata.
+    """
     theirs = {name: columns_named(name, headers) for name in (WELL, ROW, COLUMN)}
     metadata = list(info.metadata)
     ours = {*map(header_key, metadata)}
@@ -115,7 +118,11 @@ class Keys:
         self.loose = loosened(self._exact)
 
     def link(self, items: Items) -> Link:
-        """A value that is spelt as a row spells it is no other row's near miss."""
+        """Link each row to the items that have its values.
+
+        Exact values are tried first, and then ``loosened`` ones. A value that one row spells
+        exactly is never given to another row that only comes close.
+        """
         of_item, distinct = encode(item_keys(self.columns, items))
         found = np.where(is_filled(self._exact), positions(self._exact, distinct), -1)
         near = Link.of_equal(self.loose, loosened(distinct)).for_rows(found < 0)
@@ -137,7 +144,7 @@ class Keys:
         return compute.replace_substring(item_keys(self.columns, items), _JOINER, " ")
 
     def example(self, items: Items) -> str:
-        """How some item has what the rows are joined on."""
+        """Describe one item's values in these columns, for a message."""
         wanted = {*map(header_key, self.columns)}
         wanted |= {WELL, ROW, COLUMN} if wanted & {WELL, ROW, COLUMN} else set()
         shown = {
@@ -163,7 +170,7 @@ def item_keys(names: Sequence[str], items: Items) -> Texts:
 
 
 def key_texts(names: Sequence[str], columns: Mapping[str, Texts]) -> Texts:
-    """One text for each row or item, which is blank if any of its values is."""
+    """Join the named columns into one text a row. It is blank if any of the row's values is."""
     fields = _fields(names, columns)
     if any(field is None for field in fields):
         return blanks(len(next(iter(columns.values()))))
@@ -172,7 +179,7 @@ def key_texts(names: Sequence[str], columns: Mapping[str, Texts]) -> Texts:
 
 
 def _fields(names: Sequence[str], columns: Mapping[str, Texts]) -> list[Texts | None]:
-    """The values to compare, or None for a missing column. A well gives a row and a column."""
+    """The values to compare for each name, or None if it has no column. A well gives two."""
     headers, texts = dict(enumerate(columns)), list(columns.values())
 
     def column(name: str) -> Texts | None:
@@ -201,7 +208,7 @@ def _each(texts: Texts, change: Callable[[str], str]) -> Texts:
 
 
 def _well(text: str) -> tuple[str, str]:
-    """A bare number stays as it is, since 2003 may be 002003 without its zeros."""
+    """A well's row and column. A bare number is kept as it is: 2003 may have been 002003."""
     place = None if text.isdecimal() else well_place(text)
     return (str(place[0]), str(place[1])) if place else (text, text)
 
@@ -211,7 +218,7 @@ def _line(text: str) -> str:
 
 
 def loosened(keys: Texts) -> Texts:
-    """Without what a spreadsheet or a typist changes: case, leading zeros, the form of a date."""
+    """Remove what a spreadsheet or a typist may change: case, leading zeros, a date's form."""
     lists = compute.split_pattern(compute.utf8_lower(keys), _JOINER)
     values = lists.values
     for written, meant in _RESPELT:
@@ -221,7 +228,7 @@ def loosened(keys: Texts) -> Texts:
 
 
 def _unrounded(cells: Texts) -> Texts:
-    """A number that a spreadsheet wrote with an exponent will do only if no digit was lost."""
+    """Write out the numbers that a spreadsheet gave an exponent. Refuse any that lost digits."""
     is_short = flags(compute.match_substring_regex(cells, _ROUNDED))
     written = cells.filter(is_short).to_pylist()
     numbers = [Decimal(cell.replace(",", ".")) for cell in written]

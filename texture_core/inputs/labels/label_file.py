@@ -13,10 +13,11 @@ from texture_core.inputs.options import LabelColumns
 
 
 class LabelFile(ABC):
-    """A table, an array or annotations that have been read, and not yet matched to images.
+    """A table, an array or annotations that have been read, but not yet matched to images.
 
-    ``examples`` are a few of the source's items, for messages. ``stack_length`` is the number of
-    images where the source is a stack. Whatever is ambiguous or contradictory is a UsageError.
+    In the methods, ``examples`` are a few of the source's items to show in messages, and
+    ``stack_length`` is the number of images if the source is a Zarr stack. Anything ambiguous or
+    contradictory raises ``UsageError``.
     """
 
     goes_by_names = True
@@ -25,16 +26,16 @@ class LabelFile(ABC):
     def __init__(self, location: str, digest: str, columns: LabelColumns) -> None:
         self.location, self._columns = location, columns
         self.digest = digest
-        """Changes with the content, and with the settings that it was read under."""
+        """A hash of the content, and of the settings that it was read with."""
         self.from_metadata: tuple[str, ...] = ()
-        """The label columns that it leaves to the metadata."""
+        """The job's label columns that the file lacks, and that come from the metadata instead."""
         self.metadata: tuple[str, ...] = ()
-        """The names that its selector needs."""
+        """The names of the metadata that its selector needs."""
 
     @property
     @abstractmethod
     def selector(self) -> Selector:
-        """It is picklable. The items that it leaves out have no bearing on `match`."""
+        """A picklable filter for the workers. The items that it drops cannot affect `match`."""
 
     @abstractmethod
     def match(self, items: Items, *, examples: Items, stack_length: int | None) -> Labels:
@@ -42,11 +43,11 @@ class LabelFile(ABC):
 
     @abstractmethod
     def check(self, files: Items, *, examples: Items, stack_length: int | None) -> None:
-        """Refuse now what `match` will refuse, given the selected files, which are not yet read."""
+        """Raise the errors that `match` would, as far as the names of the unread ``files`` tell."""
 
     @abstractmethod
     def classes(self, files: Items | None = None) -> dict[str, int]:
-        """How many rows give each label, or the empty one: all rows, or those about ``files``."""
+        """Count the rows with each label, blank included: all rows, or those about ``files``."""
 
 
 def blaming_labels(location: str) -> AbstractContextManager[None]:

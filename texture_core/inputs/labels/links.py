@@ -1,4 +1,8 @@
-"""Join rows to items. A row is about a unit: a file, a folder, a well, a study or an object."""
+"""Join the rows of a table to items, many to many.
+
+Each row is about one unit: a file, a folder, a well, a study or an object. A row and an item are
+linked if they have the same unit.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +16,14 @@ from texture_core.texts import Flags, Positions, Texts, encode, is_filled, posit
 
 
 class Link(NamedTuple):
-    """The unit that each row is about, and the one that each item is in; -1 for none."""
+    """The number of each row's unit, and of each item's. -1 means none."""
 
     of_row: Positions
     of_item: Positions
 
     @classmethod
     def of_equal(cls, rows: Texts, items: Texts) -> Link:
-        """A blank text links nothing."""
+        """Link the rows and items whose texts are equal and not blank."""
         codes, distinct = encode(items)
         return cls(np.where(is_filled(rows), positions(rows, distinct), -1), codes)
 
@@ -39,7 +43,7 @@ class Link(NamedTuple):
         return np.bincount(self.of_item[self.of_item >= 0], minlength=self.size)[self.of_row]
 
     def within(self, other: Link) -> Link:
-        """Links the rows and items that both links do."""
+        """Link only the rows and items that both links do."""
         rows, items = (
             np.where((ours < 0) | (theirs < 0), -1, ours.astype(np.int64) * other.size + theirs)
             for ours, theirs in zip(self, other, strict=True)
@@ -57,7 +61,7 @@ def linked_rows(links: Sequence[Link]) -> Flags:
 
 
 def narrowed(links: list[Link], rows: Texts, items: Texts) -> list[Link]:
-    """The rows that have a text keep only the items that have the same."""
+    """Restrict each row that has a text, such as a plane's number, to the items with that text."""
     if not (given := is_filled(rows)).any():
         return links
     finer = Link.of_equal(rows, items)
@@ -65,7 +69,10 @@ def narrowed(links: list[Link], rows: Texts, items: Texts) -> list[Link]:
 
 
 def assign(links: Sequence[Link], filled: Flags, codes: Positions) -> tuple[Positions, Positions]:
-    """The row that gives each item its value (or -1), and the pairs of rows that disagree."""
+    """Return the row that gives each item its value, or -1, and the pairs of rows that disagree.
+
+    ``filled`` marks the rows that have a value, and ``codes`` numbers their values.
+    """
     row_of_item = np.full(len(links[0].of_item), -1, np.int32)
     clashes = [np.empty((0, 2), np.intp)]
 

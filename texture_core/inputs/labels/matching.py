@@ -23,7 +23,7 @@ _ABSOLUTE = r"^(/|[A-Za-z]:/|~/|[a-z0-9]+:/)"
 
 
 def as_paths(texts: Texts) -> Texts:
-    """With forward slashes, and without the parts that change nothing."""
+    """Use forward slashes, and remove doubled slashes, `./` and a final slash."""
     if compute.match_substring(texts, "\\").true_count:
         texts = compute.replace_substring(texts, "\\", "/")
     if compute.match_substring_regex(texts, _UNTIDY).true_count:
@@ -45,7 +45,7 @@ def without_suffix(paths: Texts) -> Texts:
 
 
 def as_cases(paths: Texts) -> Texts:
-    """A table has case1 for case1_0000.nii.gz, and for case1_image.nrrd."""
+    """Reduce case1_0000.nii.gz or case1_image.nrrd to case1, as tables name them."""
     return compute.replace_substring_regex(paths, _VOLUME_SUFFIX, "")
 
 
@@ -79,6 +79,7 @@ def locate(
 
 
 def _folds(keys: Texts, files: Texts) -> Iterator[tuple[Callable[[Texts], Texts], bool]]:
+    """Yield the ways to normalise names, from the strictest, each with whether it is loose."""
     yield composed, False
     if not all(compute.utf8_lower(texts).equals(texts) for texts in (keys, files)):
         yield without_case, True
@@ -98,11 +99,13 @@ class _Prefixes:
     source: str
     """The name of the source's own folder."""
     name_source: bool = False
+    """Whether some row that fits has the source's own folder in its path."""
     others_fit: bool = False
+    """Whether an earlier step has matched any row."""
 
 
 class _Spellings:
-    """The files' paths under one folding, with and without their suffixes."""
+    """The files' paths, normalised in one way, with and without their suffixes."""
 
     def __init__(
         self,
@@ -126,7 +129,7 @@ class _Spellings:
                 yield self._cases
 
     def by_tail(self, keys: Texts) -> Positions:
-        """Keys that are a file's path, or its last parts, such as the bare name."""
+        """Match the keys that are a file's path or its last parts, such as the bare name."""
         found = np.full(len(keys), -1, np.int32)
         depths = _depths(keys)
         deepest = _depths(self._files).max(initial=0)
@@ -139,7 +142,7 @@ class _Spellings:
         return found
 
     def by_head(self, keys: Texts) -> Positions:
-        """Keys with folders in front: absolute, or relative to somewhere above the source."""
+        """Match the keys that have more folders in front, such as absolute paths."""
         found = np.full(len(keys), -1, np.int32)
         in_source = np.zeros(len(keys), bool)
         prefixes = self._prefixes
@@ -160,6 +163,7 @@ class _Spellings:
         return found
 
     def _unique(self, keys: Texts, names: Texts) -> Positions:
+        """Find each key among ``names``, preferring images. Refuse a key that fits several."""
         key_of_name = positions(names, keys)
         named = np.flatnonzero(key_of_name >= 0)
         if not len(named):

@@ -22,7 +22,9 @@ _OLDEST = 120  # years
 
 
 def as_numbers(cells: Sequence[str]) -> list[str]:
-    """Each cell as Python writes its number, or blank. The column settles what a comma means.
+    """Rewrite each cell as a plain number, or as a blank if it says that the value is missing.
+
+    The whole column decides whether a comma marks decimals or thousands.
 
     >>> as_numbers(["1,5", "2,250", "3,0", "NA", "018M"])
     ['1.5', '2.25', '3', '', '1.5']

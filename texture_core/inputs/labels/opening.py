@@ -65,7 +65,7 @@ def _annotations(location: str) -> dict[str, bytes]:
 
 
 def _content(location: str) -> bytes | None:
-    """None where there may be a Zarr array instead of a file."""
+    """The file's bytes, or None if the location may be a folder or a Zarr array."""
     try:
         with open_binary(location) as file:
             return file.read()

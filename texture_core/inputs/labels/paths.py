@@ -30,7 +30,7 @@ class Paths:
         self.written, self._source = written, info.source
         self._volumes = info.volumes
         self.whole = as_paths(written)
-        """A file's own name may end as an id does."""
+        """The paths with any `#3` or `@7` still on them, since a file's own name may end so."""
         names, self.planes, self.parts = split_ids(self.whole)
         self.names = info.images_of(names)
         if self.names is not names:
@@ -41,7 +41,11 @@ class Paths:
         return bool(2 * named_as_images(self.names).sum() > is_filled(self.names).sum())
 
     def link(self, items: Items, are_read: bool) -> tuple[list[Link], Flags]:
-        """The links to files and then to folders, and the rows whose endings narrow them."""
+        """Link the rows to files or to folders, whichever more of them name.
+
+        The first link is to files, and the others are to each level of folders. The flags mark the
+        rows that name only a plane, an object or a tile of their file.
+        """
         file_of_item, files = items.by_file
         seems = may_be_images(files, are_read)
         everything = np.ones(len(self.whole), bool)
@@ -78,6 +82,7 @@ class Paths:
         return [Link(found, file_of_item), *links], is_narrow
 
     def _in_files(self, wanted: Flags, files: Texts, seems: Flags) -> tuple[Positions, Flags]:
+        """Each wanted row's file or -1, and whether it fits only without its `#3` or `@7`."""
         keys = self.whole if wanted.all() else compute.if_else(wanted, self.whole, "")
         found = locate(keys, files, self._source, seems)
         is_narrow = wanted & (found < 0) & (is_filled(self.planes) | is_filled(self.parts))
@@ -107,7 +112,10 @@ class Paths:
 
 
 def folders_above(files: Texts) -> Iterator[tuple[Positions, Texts]]:
-    """Each file's folder, then that one's, and so on. Above the source, the name is blank."""
+    """Yield each level of folders, going up, as each file's position among them and their names.
+
+    At the source and above it, the name is blank.
+    """
     of_file: Positions = np.arange(len(files))
     while compute.match_substring(files, "/").true_count:
         codes, files = encode(compute.replace_substring_regex(files, r"/?[^/]*$", ""))

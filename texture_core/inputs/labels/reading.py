@@ -38,10 +38,10 @@ Merges = list[tuple[tuple[int, int], tuple[int, int]]]
 class Table:
     header: HeaderRow
     columns: dict[str, Texts]
-    """By part, with one value for each row under the header."""
+    """The cells below the header, by the part that each column plays."""
 
     def row_number(self, position: int) -> int:
-        """As a spreadsheet shows it."""
+        """The number that a spreadsheet shows for this row."""
         return self.header.row + position + 2
 
 
@@ -58,6 +58,7 @@ def read_table(content: bytes, headers: Headers) -> Table:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises into a ``UsageError`` about the file."""
     try:
         yield
     except (UsageError, MemoryError, ImportError):
@@ -127,7 +128,7 @@ def _merged_down(rows: list[list[Any]], merges: Merges) -> list[list[Any]]:
 
 
 def _merged_across(rows: list[list[Any]], merges: Merges) -> list[list[str]]:
-    """In a grid, one cell may be merged over a block of wells."""
+    """Fill every cell of each merged block, since a grid may merge a block of wells."""
     texts = [[_cell_text(cell) for cell in row] for row in rows[:_GRIDS_WITHIN]]
     for (top, left), (bottom, right) in merges:
         for row in texts[top : bottom + 1]:
@@ -153,14 +154,17 @@ def _grid(rows: list[list[str]], headers: Headers) -> Table | None:
 
 
 def _cell_text(cell: object) -> str:
-    """As the spreadsheet shows it: every number is a float there, yet 1 is not 1.0."""
+    """Write a cell as the spreadsheet shows it. It stores 1 as a float, but does not show 1.0."""
     if isinstance(cell, bool):
         return str(cell).upper()
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def as_utf8(content: bytes) -> bytes:
-    """A table has too little text to tell code pages apart, so only the likeliest is accepted."""
+    """Convert text in Unicode or Windows-1252 to UTF-8, and refuse any other.
+
+    A table has too little text to tell further code pages apart.
+    """
     if b"\0" in content:
         from charset_normalizer import from_bytes
 
@@ -187,7 +191,7 @@ def _is_utf8(content: bytes) -> bool:
 
 
 def _delimited(content: bytes, headers: Headers) -> Table:
-    """The separator is the one under which a header appears; titles mislead sniffers."""
+    """Parse a CSV with the separator that gives a header. Title rows would mislead a sniffer."""
     top = content[: 1 << 17].decode("utf-8-sig", "ignore")
     seen: list[list[str]] = []
     for separator in _SEPARATORS:

@@ -24,7 +24,7 @@ class Labels:
     Several targets have a column each in place of ``label``, named ``label:TARGET``.
     """
     targets: dict[str, Kind]
-    """The only target's name is blank."""
+    """The kind of each target, by name. A job's only target has a blank name."""
     unmatched: list[str] = field(default_factory=list)
     """The rows that name no item."""
     unused_columns: list[str] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Labels:
 
     @classmethod
     def of(cls, given: Mapping[str, Cells], items: Items, settings: LabelColumns) -> Labels:
-        """``given`` has a table's parts. Columns that the job names beyond those are metadata."""
+        """Build from the ``given`` columns. Others that the job names come from the metadata."""
 
         def cells(part: str, name: str, key: str) -> Cells:
             return given.get(part) or Cells.of(items.values(name, key), items.files, name)

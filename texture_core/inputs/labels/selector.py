@@ -28,7 +28,7 @@ from texture_core.inputs.labels.paths import folders_above
 from texture_core.texts import Flags, Positions, Texts, encode, is_filled
 
 Selector = Callable[[Items], Flags]
-"""Whether each item matters to the labels."""
+"""Says for each item whether the labels may be about it."""
 Hashes = NDArray[np.uint64]
 
 _AT_ONCE = 2048  # paths, so that their running sums stay in the processor's cache
@@ -48,10 +48,10 @@ def first_of_each(file_of_item: Positions) -> Flags:
 
 @dataclass(frozen=True, eq=False)
 class NumberSelector:
-    """Picks a stack's images by their numbers. It takes nothing that is not one of those."""
+    """Picks a stack's images by their numbers. It never picks a name that is not a number."""
 
     bits: NDArray[np.uint8]
-    """One for each image, and at least one more that is not set."""
+    """One bit for each image, and at least one more that is not set."""
 
     @classmethod
     def of(cls, chosen: Flags) -> NumberSelector:
@@ -105,18 +105,18 @@ class PathSelector:
 
 @dataclass(frozen=True)
 class Names:
-    """What a table's rows call their files, folders or metadata."""
+    """Selects by what a table's rows call their files, folders or metadata."""
 
     whole: PathSelector
-    """The names in the rows that are about all of what they name, or about a plane of it."""
+    """The names in the rows that are about a whole image or a plane."""
     narrow: PathSelector
-    """The names in the other rows, each with its object or tile."""
+    """The names in the rows that are about one object or tile, each hashed with that part."""
     narrowed: PathSelector
-    """Those names alone. One item of each such file shows the driver that the file is there."""
+    """The same names without the parts. One item of each is taken, to show that it exists."""
 
     @classmethod
     def of(cls, names: Texts, parts: Texts, as_written: Texts, is_blank: Flags) -> Names:
-        """The objects and tiles of ``is_blank`` rows are left out, since there may be millions."""
+        """Rows that are ``is_blank`` select no object or tile, since there may be millions."""
         has_part = is_filled(parts)
         whole, sought = names.filter(is_filled(names) & ~has_part), has_part & ~is_blank
         if as_written is not names:
@@ -163,6 +163,7 @@ def _with_and_without_suffix(paths: Texts) -> Iterator[Texts]:
 
 
 def _salted(paths: Texts, parts: Texts | None) -> tuple[Hashes, Hashes, NDArray[np.intp]]:
+    """As ``_hashes``, but with each path's object or tile mixed in."""
     whole, tail, owner = _hashes(paths)
     if parts is None:
         return whole, tail, owner

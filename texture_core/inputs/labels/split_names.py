@@ -31,7 +31,7 @@ _PIECE = re.compile(r"(part|batch|set|shard|chunk)[\W_]*\d+$")
 class SplitName(NamedTuple):
     role: str
     rest: tuple[str, ...]
-    """The other words, less numbers and filler: `seg` in `seg_train`, `tube` in `test_tube`."""
+    """Its other words, without numbers and filler: `seg` in `seg_train`, `tube` in `test_tube`."""
     is_everyday: bool
     """Whether it is one bare word, which could as well be a class: `train`, `test`, `valid`."""
 
@@ -80,6 +80,9 @@ def role_of_cell(name: str) -> str:
 
 
 def as_splits(roles: Collection[str]) -> Texts:
-    """Validation images are the test set where there is no other, else part of the training."""
+    """Map each role to train or test.
+
+    Validation images are the test set if there is no other. Otherwise they are trained on.
+    """
     held_out = TEST if TEST in roles else VALIDATION
     return one_array([role and (TEST if role == held_out else TRAIN) for role in roles])

@@ -34,15 +34,17 @@ _THOUSANDS = r"^(\d{1,3})[,'\pZ](\d{3})$"
 
 
 class _Join(NamedTuple):
+    """How the rows were joined to the items."""
+
     by: Paths | Keys
     links: list[Link]
     planes: Texts
     parts: Texts
-    """With ``planes``, what each row is narrowed to, as an id would end."""
+    """Each row's plane (`#3`) and its object or tile (`@7`), where it names one."""
 
 
 class LabelTable(LabelFile):
-    """Its rows name their images by a path or by metadata, and may narrow that to an object."""
+    """A table whose rows name images by path or by metadata, and perhaps an object in each."""
 
     def __init__(
         self, location: str, digest: str, columns: LabelColumns, table: Table, info: SourceInfo
@@ -82,7 +84,7 @@ class LabelTable(LabelFile):
             )
 
     def _as_parts(self, objects: Texts) -> Texts:
-        """The objects' numbers as ids end in them, such as `@7`."""
+        """Write the objects' numbers as they end an id, such as `@7`."""
         if not is_filled(objects).any():
             return objects
         objects = compute.replace_substring_regex(objects, _THOUSANDS, r"\1\2")
@@ -114,7 +116,7 @@ class LabelTable(LabelFile):
             planes, parts = items.endings
             links = narrowed(narrowed(join.links, join.planes, planes), join.parts, parts)
             self._refuse_vague_parts(join, links, items)
-            # The object or tile of a row that says nothing is not selected. Its file will do.
+            # A blank row's object or tile was not selected, so it matches if its file does.
             is_unsought = self._is_blank & is_filled(join.parts)
             matched = np.where(is_unsought, linked_rows(join.links), linked_rows(links))
             labels = Labels.of(self._assign(join, links, matched), items, self._columns)
@@ -134,7 +136,7 @@ class LabelTable(LabelFile):
             return
         with blaming_labels(self.location):
             join, matched = self._join_unread(files, examples)
-            # A row about a plane or an object may yet name nothing, but must agree with its twin.
+            # Planes and objects are not known yet, but two rows about the same one must agree.
             endings, _ = encode(joined([join.planes, join.parts], ""))
             is_whole = ~is_filled(join.planes) & ~is_filled(join.parts)
             links = [link.for_rows(is_whole) for link in join.links]
@@ -154,7 +156,7 @@ class LabelTable(LabelFile):
         return counted(codes[rows], distinct)
 
     def _join_unread(self, files: Items, examples: Items) -> tuple[_Join, Flags]:
-        """The join to what seem to be images, and the rows that may be about one."""
+        """Join to the files that seem to be images, and flag the rows that may be about one."""
         if self._keys and not self.goes_by_names:
             nothing = Link(np.full(self._length, -1), np.full(len(files), -1))
             join = _Join(self._keys, [nothing], blanks(self._length), self._parts)
@@ -199,9 +201,9 @@ class LabelTable(LabelFile):
         raise UsageError(f"no row names an image: the table has {first!r}, and images {theirs}")
 
     def _units(self, join: _Join, links: list[Link], items: Items, labels: Labels) -> Texts | None:
-        """What each item's row calls it, where rows label several images, such as a well's sites.
+        """Each item's well, study or folder, if single rows label several images. Otherwise None.
 
-        Those images are not independent, unless the table merely has a row for each class.
+        Such images are not independent, unless the table merely has one row for each class.
         """
         if isinstance(join.by, Paths) and len(join.links) == 1:  # Each row is about one file.
             return None
@@ -218,7 +220,7 @@ class LabelTable(LabelFile):
         return _either(units, join.by.of_items(items)) if isinstance(join.by, Keys) else units
 
     def _refuse_vague_parts(self, join: _Join, links: list[Link], items: Items) -> None:
-        """Each image numbers its own objects, so one number in two images is two things."""
+        """Refuse an object's number that fits two images, since each image numbers its own."""
         for link in links if (has_part := is_filled(join.parts) & ~self._is_blank).any() else ():
             if (vague := has_part & (link.items_per_row() > 1)).any():
                 row = int(vague.argmax())
@@ -279,7 +281,7 @@ class LabelTable(LabelFile):
         return self._table.header.names[self._table.header.positions[part]]
 
     def _is_heading(self, by: Paths | Keys) -> Flags:
-        """The header is repeated where tables were put one after the other."""
+        """Flag the rows that repeat the header, as happens where tables were concatenated."""
         parts = [f"key:{name}" for name in by.columns] if isinstance(by, Keys) else ["path"]
         return np.array(compute.equal(by.written, " ".join(map(self._heading, parts))), bool)
 
@@ -289,7 +291,7 @@ class LabelTable(LabelFile):
 
     @cached_property
     def _has_label(self) -> Flags:
-        """Where the labels are metadata, every row counts as having one."""
+        """Flag the rows with a label. If the labels come from metadata, every row counts."""
         return self._fills(self._label_parts) if self._label_parts else np.ones(self._length, bool)
 
     @cached_property
@@ -303,7 +305,7 @@ class LabelTable(LabelFile):
         return np.asarray(np.any([is_filled(texts)[codes] for codes, texts in cells], axis=0))
 
     def _unmatched(self, join: _Join, left: Flags) -> list[str]:
-        """Empty rows and repeated headers are not worth a mention."""
+        """Name the rows that are ``left``, apart from empty ones and repeated headers."""
         left = left & (is_filled(join.by.written) | self._has_label) & ~self._is_heading(join.by)
         rows = np.flatnonzero(left)
         kind = " and ".join(join.by.columns)
@@ -321,6 +323,6 @@ def _either(first: Texts, second: Texts) -> Texts:
 
 
 def _agree(by_path: Link, by_keys: Link) -> bool:
-    """Whether a column such as `id` names files, most of which have their row's metadata."""
+    """Whether a column such as `id` holds paths: most rows' files must have that row's metadata."""
     agreeing = (by_path.within(by_keys).of_row >= 0).sum()
     return bool(2 * agreeing > (by_keys.of_row >= 0).sum())

@@ -37,10 +37,10 @@ class Cells:
     codes: Positions
     distinct: Texts
     counts: NDArray[np.intp]
-    """How many rows or files give each text. A file's many tiles do not make its label common."""
+    """How many rows or files give each text. A file counts once, however many tiles it has."""
     heading: str = ""
     is_typed: bool = False
-    """People wrote it, so it may spell one class in two ways, or list several."""
+    """Whether people typed it, so that it may spell one class in two ways, or list several."""
 
     @classmethod
     def of(cls, texts: Texts, files: Texts, heading: str = "") -> Cells:
@@ -50,7 +50,7 @@ class Cells:
 
     @property
     def in_use(self) -> list[str]:
-        """The distinct texts, blank where no row about an image has them."""
+        """The distinct texts, with a blank for any that no row about an image has."""
         return list(compute.if_else(self.counts > 0, self.distinct, "").to_pylist())
 
 
@@ -62,7 +62,7 @@ class Target(NamedTuple):
 
 
 def read_targets(columns: Mapping[str, Cells], settings: LabelColumns) -> dict[str, Target]:
-    """The targets of these label columns. One column of classes or numbers has a blank name."""
+    """The targets of these label columns. A single column of classes or numbers has no name."""
     targets: dict[str, Target] = {}
     known: set[str] = set()
     for column, cells in columns.items():
@@ -93,7 +93,7 @@ def _is_continuous(column: str, settings: LabelColumns) -> bool:
 
 
 def _lists_findings(cells: Cells, separator: str) -> bool:
-    """Which of several columns the separator is meant for."""
+    """Whether the separator is meant for this column, which is one of several."""
     marks = rf"(?i)\Q{separator}\E|^no[ _-]?findings?$"
     return bool(compute.match_substring_regex(cells.distinct, marks).true_count)
 
@@ -113,7 +113,10 @@ def _classes(column: str, cells: Cells, settings: LabelColumns) -> list[str]:
 
 
 def _refuse_measurements(column: str, cells: Cells, settings: LabelColumns) -> None:
-    """A job that lists some numbers is believed about the rest, unless it plainly forgot one."""
+    """Refuse classes that look like measurements.
+
+    If the job already lists some targets as numbers, only an obvious omission is refused.
+    """
     labels = cells.in_use
     listed = settings.continuous if isinstance(settings.continuous, tuple) else ()
     if not look_continuous(labels, cells.counts.tolist(), cells.heading, beyond_doubt=bool(listed)):
@@ -130,7 +133,7 @@ def _refuse_measurements(column: str, cells: Cells, settings: LabelColumns) -> N
 
 
 def _findings(cells: Cells, settings: LabelColumns) -> Iterator[tuple[str, list[str]]]:
-    """Each finding, with yes or no for each cell. A blank cell says nothing about any."""
+    """Yield each finding, with yes or no for each distinct cell. A blank cell stays blank."""
     texts = cells.in_use
     lists = [{values.bare(part) for part in text.split(settings.separator)} for text in texts]
     names = sorted(set().union(*lists))

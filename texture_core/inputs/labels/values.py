@@ -1,4 +1,4 @@
-"""What labels and groups may be, wherever they come from."""
+"""Refuse labels and groups that are probably mistakes, wherever they come from."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def _listed(label: str, alone: dict[str, str]) -> list[str]:
 
 
 def bare(part: str) -> str:
-    """A part of a cell without the marks of a list, as in `['a', 'b']`. It keeps `Mass (large)`."""
+    """Strip list marks, as in `['a', 'b']`, from a part of a cell. `Mass (large)` is kept."""
     return part.strip(_LIST_MARKS.replace("()", "") + "\t\r\n")
 
 

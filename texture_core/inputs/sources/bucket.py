@@ -38,7 +38,7 @@ class _Page(NamedTuple):
 
 
 class BucketTree(Tree):
-    """Recent pages are kept, so a question about a nearby key needs no request."""
+    """A tree on S3. It keeps recent pages, so that looking up a nearby key needs no request."""
 
     def __init__(self, root: str, setting: str) -> None:
         super().__init__(root, setting)
@@ -93,7 +93,7 @@ class BucketTree(Tree):
 
 
 def _just_before(key: str) -> str:
-    """S3 lists what comes after a key, and not the key itself."""
+    """A key that sorts just before this one, since S3 lists only what comes after a key."""
     if not key or key[-1] <= " ":
         return key[:-1]
     return key[:-1] + chr(ord(key[-1]) - 1) + chr(sys.maxunicode)

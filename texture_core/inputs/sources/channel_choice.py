@@ -33,7 +33,7 @@ class ChannelChoice:
         return not self._wanted or _key(channel) in self._wanted
 
     def place(self, path: str) -> tuple[str, str] | None:
-        """As ``NamePattern.place``, but a.xml is no channel where the suffix is left open."""
+        """As ``NamePattern.place``, but a pattern with no suffix takes only image files."""
         is_image = self.pattern.has_suffix or naming.may_be_image(path.rpartition("/")[2])
         return self.pattern.place(path) if is_image else None
 
@@ -63,7 +63,10 @@ class ChannelChoice:
         return {self._wanted.get(_key(at[1]), at[1]): path for at, path in places if at}
 
     def mask_names(self, image: str, members: Members) -> list[list[str]]:
-        """What its mask may be named after: a measured file, another, or what they share."""
+        """The names that the image's mask may be named after, in groups from best to worst.
+
+        They are the measured files, the other channels' files, and what all their names share.
+        """
         measured = [path.rstrip("/") for channel, path in members if self.takes(channel)]
         others = [path.rstrip("/") for channel, path in members if not self.takes(channel)]
         shared = (self.pattern.without_channel(measured[0]), image)
@@ -97,7 +100,10 @@ def find_channels(source: Source, pattern: NamePattern) -> tuple[list[str], list
 
 
 def by_name(wanted: Sequence[int | str], channels: Sequence[str]) -> tuple[str, ...]:
-    """Numbers may be places from 0 or what the files are called, where just one reading is left.
+    """Replace the numbers among the ``wanted`` channels by names.
+
+    A number may be a position from 0, or the name that the files have. It is refused if both
+    readings fit and disagree, or if neither fits.
 
     >>> by_name([1, 2], ["1", "2"]), by_name([0], ["1", "2"]), by_name([1], ["DAPI", "GFP"])
     (('1', '2'), ('1',), ('GFP',))

@@ -14,14 +14,14 @@ _OWN_MASKS = re.compile(r"(.+)[-_ ]masks/", re.IGNORECASE)
 
 
 class Companions:
-    """A file is a companion only where its image is there, even if that is excluded."""
+    """A mask or a thumbnail counts as one only if its image exists, even if that is excluded."""
 
     def __init__(self, tree: Tree, *, volumes: bool = False) -> None:
         self._tree, self._volumes = tree, volumes
         self._counterparts = lru_cache(maxsize=64)(self._find_counterparts)
 
     def among(self, paths: list[str], *, by_mark: bool = False) -> dict[str, str]:
-        """Says "mask" or "thumbnail" for each of these files that is one.
+        """Map each of these files that is a companion to "mask" or "thumbnail".
 
         With ``by_mark``, a name such as a_mask.png is enough, wherever its image may be.
         """
@@ -118,7 +118,10 @@ class Companions:
     def _find_counterparts(
         self, folder: str, old: tuple[str, ...], new: tuple[str, ...]
     ) -> list[str]:
-        """This path, where a folder on it has a sibling with a ``new`` word for an ``old`` one."""
+        """The folders whose path has a ``new`` word in place of an ``old`` one in this folder's.
+
+        For example, train/masks/cats/ is a counterpart of train/images/cats/.
+        """
         if not folder:
             return []
         above, name = split(folder)

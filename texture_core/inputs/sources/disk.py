@@ -40,14 +40,14 @@ class _Place(NamedTuple):
     """The targets of the links that led here."""
     device: int
     mount_point: str
-    """Tells a bind mount from its parent, which can be on the same device."""
+    """This tells a bind mount from its parent, which can be on the same device."""
     is_mount: bool = False
     is_loop: bool = False
 
 
 class DiskTree(Tree):
     def __init__(self, root: str, setting: str, attempt: str) -> None:
-        """Trees with the same ``attempt`` share what this process knows of large folders."""
+        """Trees of the same ``attempt`` share this process's listings of large folders."""
         super().__init__(root, setting)
         self._prefix = os.path.join(root, "")
         self._attempt = attempt
@@ -144,7 +144,7 @@ class DiskTree(Tree):
 
 
 def _scan(location: str) -> SortedNames:
-    """An entry that cannot be followed is named as a folder, since it may have been one."""
+    """List a folder. An entry that cannot be followed is listed as a folder, as it may be one."""
     names: list[str] = []
     faults: dict[str, str] = {}
     with os.scandir(location) as entries:

@@ -46,18 +46,18 @@ class FolderSource(Source):
     dicom_tag: str | None
     salt: str
     attempt: str
-    """Stands for one attempt, so that no later one is given the names that this one saw."""
     include: tuple[str, ...]
     exclude: tuple[str, ...]
     masks_inside: str
     """The masks' folder, where it lies under the root."""
     only: str
-    """The one entry of ``root`` that is the source, if any. A Zarr folder's ends in a slash.
+    """The one entry of ``root`` that is the whole source, or a blank.
 
-    Under a pattern it has the pattern's folders, and for one channel's file is its image's name.
+    A Zarr folder's ends in a slash. It includes any folders that the pattern names, and the file of
+    one channel is replaced by the name of its image.
     """
     only_mask: str
-    """Likewise the one entry of ``masks`` that serves every image."""
+    """The one entry of ``masks`` that serves every image, or a blank."""
 
     def list(
         self, start: str, stop: str | None, limit: int, recall: Recall = no_earlier_listing
@@ -172,6 +172,7 @@ class FolderSource(Source):
         return ChannelChoice(pattern, self.options.channel) if pattern and pattern.joins else None
 
     def _asides(self, companions: Companions, paths: builtins.list[str]) -> dict[str, str]:
+        """The masks and thumbnails among these paths, except those that ``include`` asks for."""
         if not naming.may_be_companion("/".join(paths)):
             return {}
         pattern = self.options.name_pattern
@@ -192,6 +193,7 @@ class FolderSource(Source):
         limit: int,
         recall: Recall,
     ) -> Walk:
+        """Walk the range, with the kind of walk that the options call for."""
         name, choice = self.only.rstrip("/"), self._choice
         filters = path_filter(self.include), self._excluder()
         if choice and (not name or choice.pattern.fits(name)):
@@ -222,6 +224,7 @@ class FolderSource(Source):
         return walk
 
     def _pairer(self, walk: Walk, companions: Companions) -> Callable[..., Pairing] | None:
+        """A function that finds an image's mask, or None if the source has no masks."""
         masks = self.masks
         if masks is None:
             return None
@@ -248,7 +251,7 @@ class FolderSource(Source):
         return pair
 
     def _find(self, folder: str, entry: str, setting: str) -> FileStat:
-        """One file or Zarr folder, whose own folder need not be listable."""
+        """Stat one file or Zarr folder, without listing the folder that holds it."""
         location = locations.join(folder, entry.rstrip("/"))
         if entry.endswith("/"):
             return fold_zarr(open_tree(location, setting, self.attempt), "")

@@ -1,4 +1,4 @@
-"""What a name that a user gives stands for: one plane, or the slices of a DICOM series."""
+"""Read a file or a folder that a user names outside a job, such as the image to search with."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _LOOKED_AT = 5000  # files
 def open_given(
     location: str, masks: str | None, options: ReadOptions, *, stacks: bool = True
 ) -> Source:
-    """A file or folder that a user gives outside a job, to be read with a job's ``options``.
+    """Open a file or a folder as a source, to be read with a job's ``options``.
 
     Names need to fit the pattern only where it joins the files of several channels.
     """
@@ -48,7 +48,7 @@ def open_given(
 
 
 def file_of(name: str) -> str:
-    """The name without what picks a plane, an object or a tile, unless a file is called that."""
+    """Remove the `#3` or `@7` that picks a plane or a part, unless a file has that very name."""
     return _selected(name)[0]
 
 
@@ -69,10 +69,11 @@ def as_series(location: str, options: ReadOptions) -> str | list[str]:
 
 
 def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options: Any) -> Plane:
-    """``name`` is a file, with ``#3`` for a plane, ``@7`` for an object or ``@x0y256`` for a tile.
+    """Read the one plane, object, tile or volume that ``name`` stands for.
 
-    With ``volumes`` it may be the folder of a DICOM series, or any one of its slices.
-    The options are those of ``[images]``. A file of only one object or tile needs no ``@``.
+    ``name`` is a file, followed by ``#3`` for a plane, ``@7`` for an object or ``@x0y256`` for a
+    tile. A file with only one object or tile needs no ``@``. With ``volumes``, it may be the folder
+    of a DICOM series, or any one of its slices. The options are those of ``[images]``.
     """
     file, index, selector = _selected(name)
     settings, masks = ReadOptions.checked(**options), os.fspath(mask) if mask else None
@@ -99,6 +100,7 @@ def read_plane(name: str, mask: str | os.PathLike[str] | None = None, **options:
 
 
 def _selected(name: str) -> tuple[str, str, str]:
+    """Split a name into its file, its plane's number and its part. The last two may be blank."""
     match = None if os.path.exists(name) else re.fullmatch(ID_PARTS, name)
     if not (match and match["file"]):
         return name, "", ""

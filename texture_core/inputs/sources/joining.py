@@ -15,22 +15,24 @@ from texture_core.inputs.sources.walk import Walk, entry_towards, fold_zarr, is_
 _LONG = 64
 _LONG_RUNS = LargeFolders(least=_LONG)
 _JOINER = "\1"
-"""Comes before every character of a name, so that entries sort by their first field."""
+"""It sorts before every character of a name, so that entries sort by their first field."""
 
 
 class Member(NamedTuple):
     image: str
     channel: str
     path: str
-    """A Zarr folder's ends in a slash."""
+    """The path of the channel's file. That of a Zarr folder ends in a slash."""
 
 
 @dataclass(kw_only=True)
 class JoiningWalk(Walk):
-    """An image's name does not sort where its files do, but it begins as they all begin.
+    """Lists each image once, under a name that has a star in place of the channel.
 
-    So a folder's names are taken in runs that have one beginning. That is a few names where the
-    channel comes last. Where it comes first it is the whole folder, which is then remembered.
+    That name does not sort where the image's files do, but all of them begin alike. So a folder's
+    names are taken in runs with the same beginning, and each run is grouped and sorted. A run is a
+    few names if the channel comes last in the pattern. If it comes first, the run is the whole
+    folder, and is cached.
     """
 
     choice: ChannelChoice
@@ -89,7 +91,7 @@ class JoiningWalk(Walk):
             yield last
 
     def _entries(self, folder: str, first: str) -> Iterator[str]:
-        """In order, each name with a channel and its file, or with two blanks."""
+        """Yield "name, channel, path" in sorted order. The last two are blank for other entries."""
         begins = self.choice.pattern.common_start(first)
         names = self.tree.names(folder, first if begins is None else begins)
         name = next(names, None)
@@ -121,7 +123,7 @@ class JoiningWalk(Walk):
         return entries + [path[cut:] + 2 * _JOINER for path in run if path not in taken]
 
     def _beneath(self, paths: list[str], depth: int) -> list[str]:
-        """The walk itself reports a folder that cannot be read, when it comes to it."""
+        """The entries ``depth`` folders down. The walk itself reports any unreadable folder."""
         if not depth:
             return paths
         found: list[str] = []
@@ -149,7 +151,7 @@ class JoiningWalk(Walk):
         return [m for m in members if m.path.rstrip("/") not in asides] if asides else members
 
     def _may_be_zarr(self, folder: str) -> bool:
-        """What cannot be looked into, such as a link to nothing, makes its image unreachable."""
+        """An unreadable entry, such as a broken link, counts, so that its image is reported."""
         try:
             return self.tree.is_zarr(folder)
         except OSError:

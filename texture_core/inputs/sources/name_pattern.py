@@ -20,7 +20,7 @@ COLUMNS = frozenset(
 )
 """The exports' own columns."""
 RENAMED = "name_"
-"""Goes before a part that is called as one of those, so that {id} gives the metadata name_id."""
+"""The prefix for a part that has the name of such a column: {id} gives the metadata name_id."""
 
 _TOKEN = re.compile(r"\{((?!_\d)[^\W\d]\w*)(?::([1-9]\d?))?\}|(\*)|(\{\{|\}\}|[^{}])|.")
 _FOLDERS = "(?:.*/)?"
@@ -34,9 +34,9 @@ _READINGS = (
     (_CHARACTER, _IN_A_WORD),
     (_CHARACTER, _CHARACTER),
 )
-"""What those parts and the channel may hold, in the order in which it is tried.
+"""The characters that the short parts and the channel may hold, from the strictest reading.
 
-Otherwise {plate}_{well}_w{channel} would find the well 2_A01 in week_2_A01_w1.
+Without this order, {plate}_{well}_w{channel} would find the well 2_A01 in week_2_A01_w1.
 """
 _LETTERS_MEET_DIGITS = r"(?:(?<=\D)(?=\d)|(?<=\d)(?=\D))"
 
@@ -51,6 +51,7 @@ class _Token(NamedTuple):
 
     @property
     def is_open(self) -> bool:
+        """Whether it can match text of any length."""
         return not (self.text or self.width)
 
     @property
@@ -93,7 +94,7 @@ class NamePattern:
         self._image = _matcher([star if k % 2 else run for k, run in enumerate(runs)], suffix)
 
         self.depth = self.folders - sum(token.text == "/" for token in runs[0])
-        """How many folders down from where its files' paths begin to differ an image lies."""
+        """How many folders the files lie below the first difference in the channels' paths."""
         head = reversed([*takewhile(lambda token: token.text != "/", reversed(runs[0]))])
         self._head = re.compile("".join(_plain(t, _CHARACTER) for t in head), re.IGNORECASE)
 
@@ -109,7 +110,7 @@ class NamePattern:
         return self._image(name) is not None
 
     def metadata(self, name: str) -> dict[str, str]:
-        """Of an image as it is listed. Empty if the name does not fit."""
+        """The parts in an image's listed name. The result is empty if the name does not fit."""
         match = self._image(name)
         return {part: match[part] for part in self.parts} if match else {}
 
@@ -125,7 +126,7 @@ class NamePattern:
         return f"{path[: match.start(CHANNEL)]}*{path[match.end(CHANNEL) :]}"
 
     def common_start(self, name: str) -> str | None:
-        """How the names of the other channels begin, if this file or folder may be of one.
+        """The start that this file or folder shares with its other channels, if it may have any.
 
         Every name that begins so gives the same answer, so sorted names fall into runs.
         """
@@ -137,7 +138,8 @@ parse_pattern = lru_cache(maxsize=16)(NamePattern)
 
 
 def natural_order(channels: Iterable[str]) -> list[str]:
-    """
+    """Sort names without regard to case, and the numbers in them by value.
+
     >>> natural_order(["10", "GFP", "2", "dapi"])
     ['2', '10', 'dapi', 'GFP']
     """
@@ -145,7 +147,7 @@ def natural_order(channels: Iterable[str]) -> list[str]:
 
 
 def channel_key(channel: str) -> str:
-    """Equal for two ways of writing one channel, such as 1 and 01, or DAPI and dapi."""
+    """A key that is equal for two ways of writing a channel, such as 1 and 01, or DAPI and dapi."""
     return channel.casefold().lstrip("0")
 
 

@@ -7,7 +7,7 @@ import re
 SEPARATORS = "_-. "
 
 HEADER_SUFFIXES = (".nhdr", ".hdr")
-"""Of the files whose voxels lie in another."""
+"""The suffixes of the headers whose voxels are in a separate file."""
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", *HEADER_SUFFIXES)
 MASK_SUFFIXES = (
     *(".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".npy", ".dcm", ".zarr"),
@@ -32,7 +32,7 @@ IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 THUMBNAIL_FOLDERS = ("thumbnails", "thumbs")
 
 _HINTS = ("mask", "seg", "label", "gt", "thumb", "annotations", "ground_truth")
-"""One of these is in the path of every mask and thumbnail, which spares most files the rest."""
+"""The path of every mask and thumbnail has one of these, so most files need no further check."""
 _WORDS = {"truth", "thumb", "thumbnail", *MASK_FOLDERS, *THUMBNAIL_FOLDERS}
 
 _MASK_WORD = r"(?:cp_)?masks?|seg|(?:simple )?segmentations?|labels?|gt"
@@ -60,7 +60,8 @@ _THUMBNAIL_BEFORE = re.compile(r"thumb(?:nail)?[-_](.+)()", re.IGNORECASE)
 
 
 def stem_of(name: str) -> str:
-    """
+    """A name without its suffix, which may be a double one.
+
     >>> stem_of("a.png"), stem_of("a.ome.tif"), stem_of("a.nii.gz"), stem_of("IM0001")
     ('a', 'a', 'a', 'IM0001')
     """
@@ -69,7 +70,7 @@ def stem_of(name: str) -> str:
 
 
 def stems_of(name: str) -> tuple[str, ...]:
-    """A DICOM name such as 1.2.840.17 has no suffix to take off, so the whole name goes first."""
+    """The whole name and then its stem. A DICOM name such as 1.2.840.17 has no true suffix."""
     stem = stem_of(name)
     return (name,) if stem == name else (name, stem)
 
@@ -88,7 +89,7 @@ def is_volume(name: str) -> bool:
 
 
 def may_be_dicom(name: str) -> bool:
-    """Archives give their files any suffix or none, so only that of another format rules it out."""
+    """A DICOM file may have any suffix or none, so only another format's rules it out."""
     return not name.lower().endswith(_NOT_DICOM) and "\n" not in name
 
 
@@ -97,7 +98,8 @@ def may_be_companion(path: str) -> bool:
 
 
 def names_companions(pattern: str) -> bool:
-    """
+    """Whether a pattern or a path has a word that stands for masks or thumbnails.
+
     >>> names_companions("*_mask.png"), names_companions("labelled/")
     (True, False)
     """
@@ -105,7 +107,7 @@ def names_companions(pattern: str) -> bool:
 
 
 def masked_stem(name: str) -> str | None:
-    """The stem that this name marks as a mask.
+    """The stem of the image that this name is the mask of, or None if it has no mark of a mask.
 
     >>> [masked_stem(name) for name in ("a_mask.png", "a_cp_masks.tif", "mask_a.png", "a.png")]
     ['a', 'a', 'a', None]
@@ -126,7 +128,7 @@ def masks_its_folder(folder: str, name: str) -> bool:
 
 
 def case_of(stem: str) -> str:
-    """A volume's stem, less what says which of a case's images it is.
+    """A volume's stem without the word that says which of a case's images it is.
 
     >>> case_of("p1_0000"), case_of("p1_flair"), case_of("volume-7"), case_of("p1_2019")
     ('p1', 'p1', '7', 'p1_2019')
@@ -160,7 +162,7 @@ def without_stars(path: str) -> str:
 
 
 def thumbnailed_stem(name: str) -> tuple[str, str] | None:
-    """The stem that this name marks as a thumbnail, and the unique id that follows the mark."""
+    """The stem of the image that this is a thumbnail of, and any id after the word "thumb"."""
     stem = stem_of(name)
     match = _THUMBNAIL_AFTER.fullmatch(stem) or _THUMBNAIL_BEFORE.fullmatch(stem)
     return (match[1], match[2] or "") if match else None

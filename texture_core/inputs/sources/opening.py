@@ -116,7 +116,7 @@ def _is_object(location: str) -> bool:
 
 
 def _split_off_image(location: str, kind: _Kind) -> tuple[str, str]:
-    """One image is listed as if it were alone in its folder."""
+    """Split a single image into its folder and its name. A folder gets a blank name."""
     if kind not in ("file", "zarr"):
         return location, ""
     folder, name = os.path.split(location.rstrip("/"))
@@ -124,7 +124,10 @@ def _split_off_image(location: str, kind: _Kind) -> tuple[str, str]:
 
 
 def _as_the_pattern_has_it(root: str, only: str, pattern: NamePattern) -> tuple[str, str]:
-    """One file, with the folders that the pattern names. One channel's stands for its image."""
+    """Move the folders that the pattern names from ``root`` into ``only``.
+
+    The file of one channel is replaced by the name of its image.
+    """
     for _ in range(pattern.folders):
         root, folder = os.path.split(root if locations.is_s3(root) else os.path.abspath(root))
         only = f"{folder}/{only}"

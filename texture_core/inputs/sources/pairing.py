@@ -22,7 +22,7 @@ class Pairing(NamedTuple):
     mask: str = ""
     found: FileStat = (0, "", 0, "")
     problem: str = ""
-    """Why there is no mask."""
+    """Why there is no mask, if there is none."""
 
 
 class MaskFinder:

@@ -20,9 +20,9 @@ _FEW = 32
 
 
 def drawn_on(name: str, walk: SeriesWalk, masks: str) -> list[str]:
-    """The paths under ``masks`` of the segmentations that name this series.
+    """The paths under ``masks`` of the segmentations that refer to this series.
 
-    They are kept in the series' note, so no header is read again until the series changes, or a
+    The result is kept in the series' note. No header is read again until the series changes, or a
     file that may be a segmentation does.
     """
     entry = walk.entries.get(name)

@@ -1,4 +1,7 @@
-"""A walk in which the slices of a DICOM series have one name: their folder's, or the first's."""
+"""A walk that lists the slices of a DICOM series as one file.
+
+A folder's only series is named after the folder, and any other after its first slice.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ class _Group(NamedTuple):
     """Files that belong together, as their headers say."""
 
     role: str
-    """As ``grouping.Role``."""
+    """One of ``grouping.Role``."""
     mark: str
     """A few bits of its series' UID: enough to see that another series has taken its place."""
     paths: list[str]
@@ -37,12 +40,12 @@ class Entry(NamedTuple):
     paths: list[str]
     found: FileStat
     note: str
-    """Its role and mark, and a digest of the stamps of all the folder's files.
+    """Its role, its mark, and a digest of the stamps of all the folder's files.
 
-    While that digest holds, no header is read again.
+    While that digest stays the same, no header is read again.
     """
     fault: str = ""
-    """Why it cannot be looked at now."""
+    """Why it cannot be read just now, if it cannot."""
 
     @property
     def members(self) -> str:
@@ -121,7 +124,7 @@ class SeriesWalk(Walk):
         return naming.may_be_dicom(split(path)[1]) and self.is_wanted(path)
 
     def _name_of(self, folder: str) -> str:
-        """Like one file, a source that is itself a series is named as it is in its own folder."""
+        """The name for a folder's only series. In the source's own folder, it is that folder's."""
         return folder[:-1] or os.path.basename(self.tree.root.rstrip("/"))
 
     def _sort(self, folder: str) -> dict[str, Entry]:
@@ -152,7 +155,7 @@ class SeriesWalk(Walk):
         return entries
 
     def _stamps(self, folder: str) -> tuple[dict[str, FileStat], dict[str, str]]:
-        """The folder's files that may be slices, and the causes of those that cannot be seen."""
+        """Stat the folder's files that may be slices. Also return why any of them failed."""
         found, faults = {}, {}
         for path in filter(self._may_be_slice, (folder + n for n in self.tree.names(folder))):
             try:
@@ -164,7 +167,7 @@ class SeriesWalk(Walk):
         return found, faults
 
     def _recalled(self, folder: str, found: dict[str, FileStat]) -> list[File]:
-        """What the last listing made of these files."""
+        """The entries that the last listing had for these files."""
         known, placed = [], set[str]()
         for name in (self._name_of(folder), *found):
             old = None if name in placed else self.recall(name)
@@ -203,9 +206,10 @@ def _as_noted(known: list[File], seen: str, count: int) -> list[_Group] | None:
 def _grouped(
     root: str, paths: tuple[str, ...], *version: str
 ) -> tuple[list[_Group], dict[str, str]]:
-    """The groups that the headers give, and the causes of the files that could not be read.
+    """Group the files by their headers. Also return why any of them could not be read.
 
-    They are cached, because a range may end within a folder, which the next range then needs too.
+    The result is cached, because a range may end within a folder that the next range needs too.
+    ``version`` serves only as a key of that cache.
     """
     from texture_core.inputs.images.formats.dicom.grouping import group
     from texture_core.inputs.images.formats.dicom.survey import survey

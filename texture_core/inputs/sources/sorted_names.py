@@ -13,13 +13,13 @@ _MOST_KEPT = 4_000_000
 
 
 class SortedNames:
-    """Blocks of names are joined into one string, which takes a third of a list's memory."""
+    """Sorted names, joined in blocks. They take a third of the memory of a list."""
 
     def __init__(self, names: list[str], faults: dict[str, str]) -> None:
         names.sort()
         self.count = len(names)
         self.faults = faults
-        """Causes, for the names that cannot be followed."""
+        """The cause for each name that cannot be followed."""
         self._firsts = names[::_BLOCK]
         self._blocks = [
             "\0".join(["", *names[k : k + _BLOCK], ""]) for k in range(0, len(names), _BLOCK)

@@ -18,30 +18,32 @@ if TYPE_CHECKING:
 
 
 class File(NamedTuple):
-    """What is listed, and read again when it changes: a file with its mask, the files that are
-    one image's channels or slices, a Zarr folder, or a run of images in one chunk of a stack.
+    """The unit that is listed, and that is read again when it changes.
+
+    It is a file with its mask, the files of one image's channels or slices, a Zarr folder, or a run
+    of images in one chunk of a stack.
     """
 
     name: str
-    """The path under the source. For a run, its first index, padded so that names sort."""
+    """The path under the source. A run has its first index, padded so that names sort."""
     size: int
     signature: int
     """An int64 that covers the name, and changes whenever reading could give something else."""
     items: int = 1
     """How many items to expect. Only a stack knows before it is read."""
     chunks: int = 0
-    """The stored Zarr chunks behind it, or the slices of a series."""
+    """The number of stored Zarr chunks behind it, or of slices in a series."""
     layout: int = 0
-    """An int32. While it stays the same, fewer ``chunks`` means that some were lost."""
+    """An int32 hash of its structure. If it is unchanged, fewer ``chunks`` means a loss."""
     mask: str = ""
     problem: str = ""
     """Why it cannot be used if it turns out to be an image, such as having no mask."""
     aside: str = ""
-    """Why it is passed over: it is a "mask", "thumbnail", unwanted "channel" or DICOM "aside"."""
+    """Why it is skipped, if it is: "mask", "thumbnail", "channel" (unwanted) or "aside" (DICOM)."""
     members: str = ""
     """The paths of a series' slices, or of the channels of A01_w*.tif, one a line."""
     note: str = ""
-    """What the listing learnt from DICOM headers, for the next one. It has none of their text."""
+    """What the next listing needs in order to skip the DICOM headers. It has none of their text."""
 
 
 Recall = Callable[[str], File | None]
@@ -49,7 +51,7 @@ Recall = Callable[[str], File | None]
 
 
 def no_earlier_listing(name: str) -> None:
-    """The recall of a first listing."""
+    """The ``Recall`` for a first listing, which knows no file."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,13 @@ class Listing:
     files: list[File]
     """In order of name."""
     unreadable: dict[str, str] = field(default_factory=dict)
-    """Causes, by file or folder. A folder's name ends in a slash, and may precede the range.
+    """The cause for each file or folder that could not be read. None of them is in ``files``.
 
-    None of these is in ``files``. Ask ``fault_over`` about a file that is no longer listed.
+    A folder's name ends in a slash, and may sort before the range. Use ``fault_over`` to learn
+    whether a file that is no longer listed is affected.
     """
     mounts: list[str] = field(default_factory=list)
-    """The folders over or in the range that are on another file system than their parent.
+    """The mount points in or above the range, each with a final slash.
 
     Each ends in a slash.
     """
@@ -82,11 +85,11 @@ class Listing:
 
 
 class OpenFile(Protocol):
-    """A file whose items have been found, and none of them decoded."""
+    """An open file whose items have been found, but not decoded."""
 
     @property
     def format(self) -> str:
-        """Blank where the content is in no known format."""
+        """The format's name, or a blank if the content is in no known format."""
 
     @property
     def count(self) -> int: ...
@@ -97,7 +100,7 @@ class OpenFile(Protocol):
         """The objects or tiles of that plane, as ``ImageFile.parts`` finds them."""
 
     def read(self, position: int, until: int = 0, part: Part = WHOLE) -> Plane:
-        """``until`` says that the positions before it will be read next, in order.
+        """Decode one item. ``until`` hints that the positions up to it will be read next.
 
         Bad content raises ``ImageError``, and a fault that may pass raises ``OSError``.
         """
@@ -105,13 +108,13 @@ class OpenFile(Protocol):
 
 @dataclass(frozen=True)
 class Source(ABC):
-    """Small enough to travel in every task."""
+    """A collection of images. It is small enough to be sent with every task."""
 
     root: str
     masks: str | None
 
     is_stack: ClassVar[bool] = False
-    """A stack's images are independent: one file's items neither fail together nor are linked."""
+    """In a stack, the items of one ``File`` do not fail together and do not form a group."""
 
     @abstractmethod
     def list(
@@ -124,19 +127,19 @@ class Source(ABC):
         """
 
     def glance(self, limit: int) -> Listing:
-        """The first files, with no series found among them, so that none is opened."""
+        """List the first files without opening any, and so without grouping DICOM series."""
         return self.list("", None, limit)
 
     @abstractmethod
     def open(self, file: File) -> AbstractContextManager[OpenFile]:
-        """Raises as ``OpenFile.read`` does."""
+        """Open a listed file. It raises the same errors as ``OpenFile.read``."""
 
     @abstractmethod
     def expected(self, file: File) -> tuple[Item, ...]:
         """The file's items, as far as can be told without opening it."""
 
     def metadata(self, name: str) -> dict[str, str]:
-        """What the pattern says of a listed file, unread. Empty if the name does not fit."""
+        """The parts of a listed name under the pattern. It is empty if the name does not fit."""
         return {}
 
     @abstractmethod
@@ -145,17 +148,17 @@ class Source(ABC):
 
     @abstractmethod
     def landmarks(self) -> dict[str, object]:
-        """A few files and their stamps, equal on any machine that sees the same images."""
+        """A few files with their stamps, to check that a worker sees the same images."""
 
 
 def signer(salt: str) -> Callable[[str], int]:
-    """Gives odd int64 values, so that zero can mean "try again"."""
+    """A function that hashes stamps to an odd int64. A store uses zero for "try again"."""
     seed = xxh3_64_intdigest(salt.encode())
     return lambda text: xxh3_64_intdigest(text.encode(), seed) >> 1 | 1
 
 
 @lru_cache(maxsize=16)
 def sign_layout(text: str) -> int:
-    """An int32. Stores compare it across releases, so neither it nor its text may change."""
+    """Hash a layout to an int32. Stores keep it, so neither the hash nor its text may change."""
     number = xxh3_64_intdigest(text.encode(), xxh3_64_intdigest(b"")) & 0xFFFFFFFF | 1
     return number - (number >> 31 << 32)

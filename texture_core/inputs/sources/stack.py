@@ -34,9 +34,8 @@ class StackSource(Source):
     options: ReadOptions
     salt: str
     attempt: str
-    """Stands for one attempt, during which each process opens the arrays once."""
     length: int
-    """When the attempt began, so that all workers agree while images are being appended."""
+    """The number of images when the attempt began, so that workers agree if more are added."""
 
     is_stack = True
 
@@ -94,7 +93,7 @@ class StackSource(Source):
         return tuple(open_stack(place, self.attempt) for place in (self.root, self.masks) if place)
 
     def _slab_signer(self, stack: StackArray) -> Callable[[int], tuple[int, int]]:
-        """Gives the number of a slab's chunks and their hash. Neighbouring runs share a slab."""
+        """A function that counts and hashes a slab's chunks, cached since runs share slabs."""
         tree = open_tree(stack.location, "the stack", self.attempt)
         sign = signer("")
 

@@ -37,7 +37,7 @@ class StackArray:
         return (encode((slab, row, column)) for row, column in product(*self._grid))
 
     def stamps(self, tree: Tree, slab: int) -> dict[str, str]:
-        """By key, for the chunks that exist. Zarr does not store a blank one."""
+        """The stamp of each chunk of the slab that exists, by key. Zarr stores no blank chunk."""
         stamps = {}
         for key in self.keys(slab):
             try:
@@ -67,7 +67,7 @@ def is_stack(location: str, attempt: str) -> bool:
 
 @lru_cache(maxsize=4)
 def open_stack(location: str, attempt: str) -> StackArray:
-    """Each process opens it once for each ``attempt``, which stands for an attempt."""
+    """Open and check the array, once in each process for each ``attempt``."""
     array = _open(location, attempt)
     if not isinstance(array, zarr.Array) or array.ndim != 3 or array.dtype.kind not in "biuf":
         raise UsageError(f"{location} must be a Zarr array of real numbers with shape (N, H, W)")

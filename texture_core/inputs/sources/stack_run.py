@@ -127,7 +127,7 @@ class Block(NamedTuple):
 
 
 class BlockReader:
-    """A chunk is decoded whole, so where it serves several runs its next images are kept."""
+    """Decodes neighbouring images together, and keeps what a chunk holds for the next runs."""
 
     def __init__(self, stack: StackArray) -> None:
         self._stack = stack
@@ -153,7 +153,7 @@ class BlockReader:
         return block
 
     def stamps(self, start: int, stop: int) -> dict[str, str]:
-        """Of the chunks that hold these images now."""
+        """The present stamps of the chunks that hold these images."""
         stack = self._stack
         tree = open_tree(stack.location, "the stack", "")
         try:
@@ -169,4 +169,4 @@ class BlockReader:
 
 
 block_reader = lru_cache(maxsize=2)(BlockReader)
-"""One for a stack and one for its masks, which last from one run to the next."""
+"""Keeps the readers of a stack and of its masks from one run to the next."""

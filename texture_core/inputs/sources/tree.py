@@ -12,10 +12,10 @@ from texture_core.errors import TextureError
 ZARR_MARKERS = (".zarray", ".zgroup", "zarr.json")
 
 FileStat = tuple[int, str, int, str]
-"""Size, stamp, and for a Zarr folder or a series its number of files and its layout.
+"""A file's size and stamp, and for a Zarr folder or a series its number of files and its layout.
 
-The stamp changes when the file does. While the layout stays the same, fewer files mean a loss.
-This is a plain tuple because one is made for each file on each night.
+The stamp changes when the file does. If the layout is unchanged, fewer files mean a loss. This is a
+plain tuple for speed, because every run makes one for each file.
 """
 
 
@@ -24,7 +24,7 @@ class BadEntry(OSError):
 
 
 class Tree(ABC):
-    """The files under a root, less side files. An instance serves one call, in one thread.
+    """The files under a root, without side files. An instance serves one call, in one thread.
 
     Paths are relative, with forward slashes. A folder's ends in a slash, and the root's is "".
     ``OSError`` concerns the one path, and ``TextureError`` means that nothing can be listed.
@@ -36,7 +36,7 @@ class Tree(ABC):
 
     @abstractmethod
     def names(self, folder: str, start: str = "") -> Iterator[str]:
-        """In order, from ``start``. A subfolder's ends in a slash. A missing folder has none."""
+        """A folder's names in order, from ``start``. A missing folder has none."""
 
     @abstractmethod
     def stat(self, path: str) -> FileStat: ...

@@ -13,7 +13,7 @@ from texture_core.inputs.sources.tree import FileStat, Tree
 
 
 def open_tree(root: str, setting: str, attempt: str) -> Tree:
-    """``setting`` names the root in messages, and ``attempt`` stands for the attempt."""
+    """Open the tree at ``root``. ``setting`` is what messages call it."""
     return BucketTree(root, setting) if locations.is_s3(root) else DiskTree(root, setting, attempt)
 
 
@@ -23,7 +23,7 @@ def stat_file(location: str) -> FileStat:
 
 
 def portable_stamps(root: str, paths: Iterable[str]) -> dict[str, object]:
-    """Stamps by location, which are equal on a faithful copy. Missing files are left out."""
+    """The stamp of each file that exists, in a form that is equal on a faithful copy."""
     stamps: dict[str, object] = {}
     for path in paths:
         location = locations.join(root, path)

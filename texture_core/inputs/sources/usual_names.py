@@ -19,7 +19,7 @@ _MOST_CHANNELS = 64
 
 
 def _words(*sources: str) -> list[re.Pattern[str]]:
-    """Each group is a part of the pattern, and the one called ``_`` is a wildcard."""
+    """Compile patterns for whole words. Each group is a part, and the group ``_`` is a wildcard."""
     return [re.compile(rf"(?<![A-Za-z\d])(?:{source})(?![A-Za-z\d])") for source in sources]
 
 
@@ -44,7 +44,7 @@ _CHANNELS = _words(
     r"(?i:ch|chan|channel)[-_ ]?(?P<channel>\d{1,3})",
 )
 _WAVELENGTHS = _words(r"w(?P<channel>\d(?:[A-Za-z][^_]*)?)", r"^C(?P<channel>\d)(?=-)")
-"""As MetaMorph and ImageJ write them, in TIFF files. Elsewhere w1 may be a week."""
+"""Channels as MetaMorph and ImageJ name their TIFF files. In other files, w1 may be a week."""
 _LETTERS = _words(r"[cd](?P<channel>\d)")
 """Outside a plate, these are as likely to be classes or days."""
 _ANY_WORD = _words(
@@ -78,7 +78,7 @@ class Guess(NamedTuple):
 def guess_pattern(
     paths: Sequence[str], channels_of: ChannelsOf, columns: Collection[str] = ()
 ) -> Guess | None:
-    """``paths`` are a sample of the images. ``columns`` are a label table's, in lower case."""
+    """Guess from a sample of ``paths``. ``columns`` are a label table's headers, in lower case."""
     guesses = list(_guesses(paths, channels_of, columns)) if paths else []
     return max(guesses, key=lambda guess: guess.is_sure, default=None)
 
@@ -86,7 +86,7 @@ def guess_pattern(
 def _guesses(
     paths: Sequence[str], channels_of: ChannelsOf, columns: Collection[str]
 ) -> Iterator[Guess]:
-    """From the best to the worst."""
+    """Yield the patterns that fit, from the best to the worst."""
     stems = [stem_of(split(path)[1]) for path in paths]
     is_tiff = all(
         path.lower().endswith((".tif", ".tiff")) for path in paths[:: len(paths) // 3 + 1]
@@ -152,7 +152,7 @@ def _rows_and_columns(wells: set[str]) -> tuple[set[int], set[int]]:
 
 
 def _are_rows(wells: set[str]) -> bool:
-    """P01 and P02 are patients, and so are C01 and P01, or F01 and M01."""
+    """Whether the letters look like a plate's rows. P01 and P02, or F01 and M01, are patients."""
     rows, columns = _rows_and_columns(wells)
     span = max(rows) - min(rows)
     are_neighbours = len(rows) > 1 and span < len(rows)
@@ -167,19 +167,19 @@ def _fill_a_grid(wells: set[str]) -> bool:
 
 
 def _count_up(channels: tuple[str, ...]) -> bool:
-    """Days and weeks go as 0, 3, 7. An instrument may leave out a channel or two."""
+    """Whether these number channels, with few gaps. Days and weeks go more like 0, 3, 7."""
     numbers = [int(channel[0]) for channel in channels if channel[0].isdigit()]
     return len(numbers) == len(channels) and numbers[0] <= 1 and numbers[-1] <= len(numbers) + 1
 
 
 def _are_dyes(channels: tuple[str, ...]) -> bool:
-    """One GFP among other words may be a cell line, while DAPI is hardly ever a class."""
+    """Whether these name dyes. A lone GFP may be a cell line, but DAPI is hardly ever a class."""
     dyes = [channel.lower() for channel in channels if _DYE.fullmatch(channel)]
     return "dapi" in dyes or len(dyes) > len(channels) / 2
 
 
 def _template(paths: Sequence[str], marks: list[re.Pattern[str]], folder: str) -> str:
-    """The parts that the marks find, and between them what the names share, or further parts."""
+    """Write the pattern: the parts that the marks find, with the text or parts between them."""
     cut = {path: _cut(stem_of(split(path)[1]), marks) for path in paths}
     ((parts, _),) = Counter(parts for parts, _ in cut.values()).most_common(1)
     gaps = {path: gaps for path, (own, gaps) in cut.items() if own == parts}
@@ -214,7 +214,11 @@ def _cut(stem: str, marks: list[re.Pattern[str]]) -> tuple[tuple[str, ...], list
 
 
 def _gap(texts: Sequence[str], name: str, taken: str) -> str:
-    """An experiment's name is a part even where it never varies, so that the next one fits."""
+    """The pattern for the texts between two parts: a literal if they are equal, or else a new part.
+
+    A leading name, such as an experiment's, is a part even if it never varies, so that the files of
+    the next experiment fit too.
+    """
     if len(set(texts)) == 1 and not (name != "part" and re.search(r"\w[-_ ]", texts[0])):
         return _literal(texts[0])
     lead = re.match(f"[{re.escape(SEPARATORS)}]*", commonprefix(texts))  # noqa: RUF071
@@ -229,7 +233,7 @@ def _gap(texts: Sequence[str], name: str, taken: str) -> str:
 
 
 def _plate_folders(paths: list[str]) -> str:
-    """Where folders repeat each other's wells, they are plates, or steps in time or depth."""
+    """The pattern for the folders above the wells, which are plates or steps in time or depth."""
     levels = [path.split("/")[:-1] for path in paths]
     if len({*map(len, levels)}) > 1:
         return ""

@@ -35,7 +35,7 @@ class VolumeMaskFinder(MaskFinder):
         return self._chosen(next(filter(None, found), []), names[0][0])
 
     def _otherwise(self, name: str, as_file: str, first_file: str) -> Iterator[list[str]]:
-        """The entries that fit, from the best way of fitting to the worst."""
+        """Yield the candidates of each further rule in turn, from the best rule to the worst."""
         (above, own), folder = split(as_file), split(first_file)[0]
         stem = naming.stem_of(own)
         if (case := naming.case_of(stem)) != stem:
@@ -56,9 +56,10 @@ class VolumeMaskFinder(MaskFinder):
             folder = above
 
     def _inside(self, folder: str, *, is_own: bool = False) -> list[str]:
-        """The masks in a folder that are called `mask` or the like, or after the folder.
+        """The masks in a folder that are called `mask` or the like, or are named after the folder.
 
-        Under a separate folder of masks, any name will do in a folder that ``is_own`` to the image.
+        ``is_own`` says that the folder is named after the image. Then any name will do, unless the
+        folder is the one that holds the image itself.
         """
         found = []
         for place in [*self._folders(folder), *[folder] * self._among_images]:

@@ -16,7 +16,7 @@ from texture_core.locations import STORE_MARKER
 
 @dataclass
 class Walk:
-    """Call ``visit("")``, then read the results. Nested stores and loops are left out."""
+    """Call ``visit("")``, then read the results. Stores and links that loop are left out."""
 
     tree: Tree
     start: str
@@ -67,12 +67,16 @@ class Walk:
         return self.is_excluded is not None and self.is_excluded(path)
 
     def _cut(self) -> None:
+        """End the range at the last file that was found, because the limit has been reached."""
         self.stop = self.rest = rest = max(self.files)
         del self.files[rest]
         self.unreadable = {k: why for k, why in self.unreadable.items() if k.rstrip("/") < rest}
 
     def _enter_late_folders(self, folder: str, stop: str) -> None:
-        """The file ``a`` comes before ``a.png``, but its folder ``a/`` comes after it."""
+        """Enter the folders whose names are in the range, though they sort after its end.
+
+        The name ``a`` comes before ``a.png``, but the entry ``a/`` comes after it.
+        """
         last = entry_towards(folder, stop)
         for length, character in enumerate(last):
             if character < "/" and self.tree.has(folder, f"{last[:length]}/"):
@@ -100,7 +104,7 @@ class Walk:
             self._note(name if isinstance(error, BadEntry) else folder, error)
 
     def _take_folder(self, folder: str, name: str) -> None:
-        """A plain folder is no image here."""
+        """Do nothing. In a ``SeriesWalk``, a plain folder may itself be an image."""
 
     def _take_zarr(self, name: str) -> None:
         if self.is_wanted(name):
@@ -116,7 +120,7 @@ class Walk:
 
 
 def entry_towards(folder: str, bound: str) -> str:
-    """The name in ``folder`` that a bound lies at or under, or "" if it lies elsewhere."""
+    """The entry of ``folder`` that is or holds the path ``bound``, or "" if none does."""
     if not bound.startswith(folder):
         return ""
     name, slash, _ = bound[len(folder) :].partition("/")
@@ -128,7 +132,7 @@ def is_passed_over(tree: Tree, folder: str) -> bool:
 
 
 def fold_zarr(tree: Tree, folder: str) -> FileStat:
-    """A Zarr folder as one file, whose stamp covers everything in it."""
+    """Stat a Zarr folder as one file, whose stamp covers everything in it."""
     total, count, stamps, markers = 0, 0, xxh3_64(), []
     for path in _paths_under(tree, folder):
         with suppress(FileNotFoundError):
@@ -151,7 +155,7 @@ def _paths_under(tree: Tree, folder: str) -> Iterator[str]:
 
 @lru_cache(maxsize=8)
 def path_filter(patterns: tuple[str, ...]) -> Callable[[str], bool] | None:
-    """Patterns as in .gitignore, but blind to case, so that ``*.png`` takes ``A.PNG``."""
+    """Match paths as .gitignore does, but in any case, so that ``*.png`` takes ``A.PNG``."""
     if not patterns:
         return None
     from pathspec import GitIgnoreSpec

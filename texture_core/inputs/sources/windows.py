@@ -23,7 +23,7 @@ class _BasicInfo(ctypes.Structure):
 
 
 def change_time(location: str) -> int:
-    """Unlike the mtime, a copy does not carry this over from its original."""
+    """The file's change time. Unlike the mtime, a copy does not inherit it from its original."""
     opened = _kernel.CreateFileW(
         location, _READ_ATTRIBUTES, _SHARE_ALL, None, _OPEN_EXISTING, 0, None
     )
