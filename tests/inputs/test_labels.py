@@ -274,3 +274,11 @@ def test_the_parts_of_a_combination_may_be_in_rows_about_other_images(match):
 def test_a_split_column_takes_the_names_that_folders_do(match):
     found = match("path,label,split\n001.png,a,training_set\n1.png,a,Holdout\n")
     assert values(found.table.split)[:2] == ["train", "test"]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".lsm", ".stk", ".jfif", ".qptiff", ".nhdr"])
+def test_rows_are_counted_before_reading_for_images_of_any_readable_suffix(tmp_path, suffix):
+    (tmp_path / "labels.csv").write_text("path,label\na,cat\nb,dog\nnotes,bird\n")
+    labels = open_labels(str(tmp_path / "labels.csv"), LabelColumns(), SourceInfo("/mnt/scans"))
+    files = Items.of_files([f"a{suffix}", f"b{suffix}", "notes.txt"])
+    assert labels.classes(files) == {"cat": 1, "dog": 1}

@@ -244,6 +244,8 @@ def test_a_marked_mask_is_paired_only_where_that_is_unambiguous(tmp_path):
     ("image", "thumbnail"),
     [
         ("a.tif", "a_thumb.jpg"),
+        ("a.qptiff", "a_thumb.jpg"),
+        ("a.scn", "a_thumb.jpg"),
         ("p_A01_w1.TIF", "p_A01_w1_Thumb.TIF"),
         (f"p_A01_s1_w1{GUIDS[0]}.tif", f"p_A01_s1_w1_thumb{GUIDS[1]}.tif"),
         ("a.png", "thumbnail_a.png"),

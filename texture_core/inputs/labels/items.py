@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,13 +17,12 @@ from texture_core.errors import UsageError
 from texture_core.inputs.item import ID_PARTS
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.name_pattern import parse_pattern
+from texture_core.inputs.sources.naming import READABLE_SUFFIXES
 from texture_core.inputs.sources.source import Source
 from texture_core.texts import Flags, Positions, Texts, blanks, encode, flags, one_array, plain
 
 _FIRST = 50
-_IMAGE_NAME = (
-    r"(?i)\.(png|jpe?g|tiff?|btf|bmp|dcm|dicom|ima|npy|zarr|svs|ndpi|scn|qptiff|nii(\.gz)?|nrrd)$"
-)
+_IMAGE_NAME = f"(?i)({'|'.join(map(re.escape, READABLE_SUFFIXES))})$"
 _ANY_SUFFIX = r"(?i)\.[a-z][a-z0-9]*$"
 
 

@@ -13,13 +13,19 @@ MASK_SUFFIXES = (
     *(".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".npy", ".dcm", ".zarr"),
     *VOLUME_SUFFIXES,
 )
+DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+READABLE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".npy", ".zarr"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".scn", ".qptiff"),
+    *(".nii", ".nii.gz", ".nrrd", ".nhdr", *DICOM_SUFFIXES),
+)
+"""The usual suffixes of the images that can be read. Many other files end in .hdr too."""
 _IMAGE_SUFFIXES = (
-    *MASK_SUFFIXES,
-    *(".jpe", ".jfif", ".mpo", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".dicom", ".ima"),
-    *(".gif", ".webp", ".jp2", ".pgm", ".ppm", ".czi", ".nd2"),
+    *READABLE_SUFFIXES,
+    *(".hdr", ".gif", ".webp", ".jp2", ".pgm", ".ppm", ".czi", ".nd2"),
 )
 _NOT_DICOM = (
-    *{*_IMAGE_SUFFIXES} - {".dcm", ".dicom", ".ima"},
+    *{*_IMAGE_SUFFIXES} - {*DICOM_SUFFIXES},
     *(".txt", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".html", ".md", ".pdf", ".toml", ".log"),
     *(".gz", ".zip", ".raw", ".mha", ".mhd", ".bval", ".bvec", ".exe", ".dll", "/"),
 )

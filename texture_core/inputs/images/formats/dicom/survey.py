@@ -22,6 +22,7 @@ from texture_core.inputs.images.frames import InputFile
 from texture_core.inputs.images.guards import quietly, watched
 from texture_core.inputs.images.placement import Placement
 from texture_core.inputs.options import MAX_PIXELS
+from texture_core.inputs.sources.naming import DICOM_SUFFIXES
 from texture_core.locations import is_s3, open_binary
 
 Kind = Literal["slice", "frames", "film", "screenshot", "segmentation", "aside", "damaged", "other"]
@@ -104,7 +105,7 @@ def _header(location: str, head: bytes, file: BinaryIO) -> DicomHeader | None:
 def _of_other(name: str, head: bytes) -> Survey:
     """A copy that has only just begun is blank, but so is a marker such as LOCKFILE."""
     is_begun = not head.strip(b"\0") and any(map(str.isdigit, name))
-    if is_begun or name.endswith((".dcm", ".dicom", ".ima")):
+    if is_begun or name.endswith(DICOM_SUFFIXES):
         raise ImageError("the file is empty or is not DICOM; copy or export it again")
     return Survey("other")
 
