@@ -12,7 +12,8 @@ from PIL import Image
 
 from tests.inputs.samples import GRAY, INSIDE, RGB, dicom, only, planes, stack
 from texture_core.errors import ImageError, UsageError
-from texture_core.inputs.images.reading import prepare, read_images
+from texture_core.inputs.images.normalise import prepare
+from texture_core.inputs.images.reading import read_images
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.side_files import is_side_file
 

@@ -235,7 +235,7 @@ def test_channels_may_be_zarr_images(tmp_path):
 def test_the_channel_at_fault_is_named(tmp_path):
     tifffile.imwrite(tmp_path / "A_w1.tif", np.ones((5, 6), np.uint8))
     tifffile.imwrite(tmp_path / "A_w2.tif", np.ones((5, 7), np.uint8))
-    with pytest.raises(ImageError, match="2 has 1 of 7 x 5 pixels"):
+    with pytest.raises(ImageError, match="2 has 1 plane of 7 x 5 pixels"):
         planes_of(tmp_path)
     (tmp_path / "A_w2.tif").write_bytes(b"")
     with pytest.raises(ImageError, match=r"^channel 2: "):

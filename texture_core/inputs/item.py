@@ -74,7 +74,7 @@ def check_part_count(count: int, parts: str) -> None:
     """Refuse a file with too many ``parts``, which is "objects" or "tiles"."""
     if count > MOST_PARTS:
         remedy = "split it" if parts == "objects" else "raise images.tile or images.level"
-        raise ImageError(f"it has more than the {MOST_PARTS:,} {parts} that one file may; {remedy}")
+        raise ImageError(f"it has over {MOST_PARTS:,} {parts}, the limit for one file; {remedy}")
 
 
 class BlankPart(ImageError):

@@ -14,9 +14,11 @@ COLOURS = {"red": 0, "green": 1, "blue": 2, "r": 0, "g": 1, "b": 2}
 
 @dataclass(frozen=True)
 class Pick:
+    """One chosen channel of a file, or one colour of it."""
+
     channel: int = 0
     colour: int | None = None
-    """Red, green or blue in place of luminance."""
+    """Red (0), green (1) or blue (2), to use in place of luminance."""
     needs_colour: bool = False
 
     def values(self, frame: Frame) -> Array:

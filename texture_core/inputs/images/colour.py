@@ -29,7 +29,7 @@ def is_coloured(frame: Frame) -> bool:
 
 
 def rgb(frame: Frame) -> Array | None:
-    """Upright red, green and blue as (3, H, W); None for gray, however it was saved."""
+    """The upright red, green and blue as (3, H, W), or None if the picture has only grays."""
     if frame.palette is not None and not _is_gray(frame.palette):
         samples = _painted(frame.palette, frame.stored)
     elif frame.stored.ndim == 3:
@@ -80,7 +80,11 @@ def inverted(values: Array, bits: int | None = None) -> Array:
 
 
 def rescaled(slope: float, intercept: float, stored: Array) -> Array:
-    """Exact, in the smallest type that allows it; otherwise float32 unless that loses levels."""
+    """Apply a slope and an intercept.
+
+    Whole numbers stay exact, in the smallest type that holds them. Other results are float32, or
+    float64 where float32 would lose levels.
+    """
     if stored.dtype.kind != "f" and slope.is_integer() and intercept.is_integer():
         ends = [int(end) * slope + intercept for end in (stored.min(), stored.max())]
         for dtype in (np.int16, np.int32):
@@ -138,7 +142,7 @@ def _one_sample(values: Array, colour: int | None) -> Array:
 
 
 def _is_all_gray(picture: Array) -> bool:
-    """A sparse look comes first, as it rules most pictures out."""
+    """Whether every pixel is gray. A sparse sample is tried first, as it rules out most."""
     return _is_gray(picture[::16, ::16]) and all(_is_gray(picture[k]) for k in _blocks(picture))
 
 

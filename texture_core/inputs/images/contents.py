@@ -19,7 +19,7 @@ from texture_core.inputs.options import ReadOptions
 
 
 class Planes:
-    """A file read without ``volumes``. A NIfTI or NRRD file gives its upright slices."""
+    """The planes of a file that is read without ``volumes``. NIfTI and NRRD give upright slices."""
 
     def __init__(
         self, pictures: Sequence[Series], masks: Sequence[Series] | None, options: ReadOptions
@@ -39,7 +39,7 @@ class Planes:
 
 
 class Volumes:
-    """A file read with ``volumes``."""
+    """The volumes of a file that is read with ``volumes``."""
 
     def __init__(
         self, pictures: Sequence[Series], masks: Sequence[Series] | None, options: ReadOptions
@@ -60,7 +60,7 @@ class Volumes:
 
 
 def _needs_placing(mask: Series, image: Series) -> bool:
-    """Whether the frames of the mask may lie otherwise than the planes of the image."""
+    """Whether the mask must be placed by its geometry, and cannot be paired frame by frame."""
     if image.is_scan or not mask.is_scan:
         return image.is_scan
     is_placed = any(one.is_complete for one in image.placements()[:1])
@@ -84,7 +84,7 @@ def _readable_volumes(series: Series, options: ReadOptions) -> list[Volume]:
 
 
 def _readable_frames(series: Series, options: ReadOptions) -> Sequence[int]:
-    """The frames that have the wanted channels. What needs no decoding is refused here."""
+    """The frames that have the wanted channels. Faults that show before decoding raise here."""
     if series.fault:
         return range(series.count)
     if not (options.tile and series.region):

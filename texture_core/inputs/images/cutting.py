@@ -33,7 +33,7 @@ from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Pa
 from texture_core.inputs.options import ReadOptions
 
 _PROBES = (0.5, 0.25, 0.75, 0.0, 0.999)
-"""How far across and down a slide lie the tiles that stand for all of it."""
+"""Where the tiles lie that are sampled from a slide, as shares of its height and width."""
 _SCANS = ("dicom", "nifti", "nrrd")
 
 
@@ -62,6 +62,8 @@ class _Decoded:
 
 
 class Cutter:
+    """Reads one plane and its parts, and keeps what it has decoded for the next part."""
+
     def __init__(
         self,
         level: Level,
@@ -70,7 +72,7 @@ class Cutter:
         options: ReadOptions,
         like: Plane,
     ) -> None:
-        """``like`` has all that the parts share."""
+        """``like`` is a plane without pixels, which has the fields that all the parts share."""
         self._level, self._frame, self._masks = level, frame, masks
         self._options, self._like, self._position = options, like, like.index or 0
         self._like_but = partial(Plane, **vars(like))  # twice as quick as dataclasses.replace
@@ -101,7 +103,7 @@ class Cutter:
 
     @property
     def _is_slice(self) -> bool:
-        """Whether a file of one plane is a slice of a scan all the same."""
+        """Whether the file has one plane, but that plane is a slice of a scan."""
         series = self._level.series
         return series.count == 1 and any(one.position for one in series.placements())
 
@@ -142,7 +144,7 @@ class Cutter:
 
     @cached_property
     def _sample_tile(self) -> Array | None:
-        """A tile by which the slide's copies can be known."""
+        """The first sampled tile that is not blank. Copies of the slide are recognised by it."""
         return next((tile.values for tile in self._probes() if not self._is_blank(tile)), None)
 
     @cached_property

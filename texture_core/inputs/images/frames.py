@@ -1,4 +1,4 @@
-"""What every format's reader hands back, and the guards that they share."""
+"""What a format's reader is given, and what it hands back."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 Box = tuple[slice, slice]
 """Rows and columns."""
 Content = Literal["picture", "segments", "label map", "dose", "layers"]
-"""Only a picture is measured. Layers are Slicer's segments, and the rest are DICOM objects."""
+"""What a series shows. Only a picture is measured. Layers are 3D Slicer's segments."""
 
 _NEARLY_SQUARE = 0.01  # so small a difference is not worth the blur of resampling
 
@@ -36,7 +36,7 @@ class InputFile:
     tags: tuple[str, ...] = ()
     """The DICOM elements whose values are wanted."""
     opened: ExitStack = field(default_factory=ExitStack)
-    """It closes any other file that the reader opens."""
+    """A reader adds any other file that it opens to this, so that it is closed too."""
 
     def size(self) -> int:
         position = self.file.tell()
@@ -58,13 +58,13 @@ class Frame:
     alpha: Array | None = None
     valid: Mask | None = None
     orientation: int = 1
-    """As TIFF and EXIF number it."""
+    """The orientation, as TIFF and EXIF number it."""
     aspect: float = 1.0
     """A pixel's height over its width."""
     lossy: bool = False
     """Whether the codec is one that changes values."""
     spacing: tuple[float, float] | None = None
-    """As in a ``Series``, where each frame has its own."""
+    """As ``Series.spacing``, for a format in which each frame has its own."""
 
 
 @dataclass(frozen=True)
@@ -73,39 +73,39 @@ class Series:
 
     shape: tuple[int, int]
     read: Callable[[int, int], Frame]
-    """Takes a frame's number and a channel's."""
+    """Decodes a frame, given its number and a channel's."""
     count: int = 1
     channels: tuple[str, ...] = ("",)
-    """Names, blank where the file gives none. Red, green and blue samples are one channel."""
+    """The channels' names, which may be blank. Red, green and blue together are one channel."""
     holds: Callable[[int, int], bool] | None = None
     """For a series spread over several files: whether this one has that frame and channel."""
     content: Content = "picture"
     placements: Callable[[], list[Placement]] = list
     """Where each frame lies, for DICOM."""
     stacks: Callable[[], Sequence[Stack]] = tuple
-    """The volumes that its frames form, such as one for each time point. Asked for on demand."""
+    """Finds the volumes that its frames form, such as one for each time point."""
     spacing: tuple[float, float] | None = None
     """The millimetres between rows and between columns, where the file gives a true size."""
     is_scan: bool = False
-    """Whether its frames only store a volume, whose upright slices are its planes."""
+    """Whether it is a NIfTI or NRRD volume, which is turned upright before it is sliced."""
     patient_id: str | None = field(default=None, repr=False)
     issuer: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
     metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the wanted DICOM elements, or a plate's well and field."""
     image: str = ""
-    """Which image it is, in a file of independent ones."""
+    """Its name in a file of independent images, such as a field of a plate."""
     fault: str = ""
     """Why that image cannot be read."""
     orientation: int = 1
-    """As its frames have it."""
+    """The orientation that its frames will have."""
     region: Callable[[int, int, Box], Frame] | None = None
     """As ``read``, for one box, where the format allows that without decoding the rest."""
     levels: Callable[[], Sequence[Series]] = tuple
     """The reduced copies in a pyramid, the largest first."""
 
     def all_stacks(self) -> Sequence[Stack]:
-        """Frames that say nothing of themselves are one stack, in their order."""
+        """Its stacks or, if the file describes none, one stack of all the frames in order."""
         return self.stacks() or [Stack(range(self.count))]
 
     @property
@@ -135,6 +135,7 @@ class FrameIndex:
 
 
 def both(first: Mask | None, second: Mask | None) -> Mask | None:
+    """The intersection of two masks, where None stands for every pixel."""
     if first is None or second is None:
         return second if first is None else first
     return first & second
@@ -158,7 +159,7 @@ def interleaved(samples: Array, orientation: int = 1) -> Frame:
 
 
 def with_voxel_size(series: Series, sides: Sequence[float | None], unit: float | None) -> Series:
-    """With the depth, height and width that a microscope gives its voxels, as far as it does.
+    """Give a series the depth, height and width of its voxels, as far as ``sides`` has them.
 
     ``unit`` is in millimetres. Without one, the sides only give a volume its proportions.
     """

@@ -1,4 +1,4 @@
-"""Checks that every reader makes, and the line between a damaged file and a failing disk."""
+"""The checks that readers share, and how they tell a damaged file from a failing disk."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def check_size(height: int, width: int, max_pixels: int, remedy: str = "") -> No
 
 
 def check_block(values: int, max_pixels: int) -> None:
-    """Refuse a tile, page or chunk that can only be decoded whole and is far over a plane."""
+    """Refuse a tile, page or chunk that must be decoded whole and is far over ``max_pixels``."""
     if values > max(4 * max_pixels, 1 << 26):
         raise ImageError(
             f"the file stores {values:,} values in one block, too many to decode at once; "
@@ -60,10 +60,12 @@ def cut_short(format: str) -> ImageError:
 
 @contextmanager
 def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
-    """Blame the file for what a decoder raises. Wrap library calls only, so our bugs stay bugs.
+    """Report what a decoder raises as a damaged file.
 
-    ``quote=False`` withholds the library's words, which may repeat a confidential header.
-    A fault that may pass is raised as itself, even if the decoder swallows or rewraps it.
+    Wrap only library calls, so that our own bugs keep their tracebacks. ``quote=False`` withholds
+    the library's message, which may repeat a confidential header. A failure of the disk, the
+    network or memory may be temporary, so it is raised as itself, even if the decoder swallowed or
+    wrapped it.
     """
     outer = _read_faults.get()
     faults = [] if outer is None else outer
@@ -84,7 +86,7 @@ def decoding(format: str, *, quote: bool = True) -> Iterator[None]:
 
 
 def watched(file: BinaryIO) -> BinaryIO:
-    """The same file, whose faults ``decoding`` hears of whatever a decoder does with them."""
+    """Wrap a file so that ``decoding`` learns of its read errors, even if a decoder hides them."""
     return cast(BinaryIO, _WatchedFile(file))
 
 
@@ -117,13 +119,16 @@ class _WatchedFile(io.BufferedIOBase):
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without warnings, which may quote a header. Their filters are global, hence the lock."""
+    """Silence warnings, which may quote a header. Their filters are global, hence the lock."""
     with _warnings_lock, warnings.catch_warnings(action="ignore"):
         yield
 
 
 def _passing_cause(error: BaseException | None) -> BaseException | None:
-    """Decoders raise OSError too: without a number, or by seeking to an absurd offset."""
+    """The failure of the disk, the network or memory behind this error, if there is one.
+
+    Decoders raise OSError for damage too: without a number, or by seeking to an absurd offset.
+    """
     if error is None or isinstance(error, MemoryError):
         return error
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):

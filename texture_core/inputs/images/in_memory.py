@@ -15,12 +15,13 @@ from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 def picture_series(
     values: Array, options: ReadOptions, channel_axis: int | None
 ) -> tuple[list[Series], ReadOptions]:
-    """A gray (H, W), colour (H, W, 3) or multi-channel (C, H, W) array, and how to read it.
+    """Describe a gray (H, W), colour (H, W, 3) or multi-channel (C, H, W) array.
 
     With ``options.volumes`` it is (Z, H, W), (Z, H, W, 3) or (C, Z, H, W).
 
-    Numbers in ``options.channel`` choose among its channels, as in a file. Where they cannot, and
-    where they are names, an array with just as many channels is taken to hold the chosen ones.
+    Numbers in ``options.channel`` choose among its channels, as in a file. Names cannot, and nor
+    can numbers that are too high. In that case, an array with as many channels as are wanted is
+    taken to hold just those, and the options that are returned say so.
     """
     check_dtype(values.dtype)
     wanted = options.channel
@@ -59,7 +60,8 @@ def unmasked(values: Array, series: Series) -> Array:
 
 
 def _axes_of_volume(shape: tuple[int, ...], channel_axis: int | None) -> str:
-    """
+    """The letters of a volume's axes, as ``series_along`` takes them.
+
     >>> [_axes_of_volume(shape, None) for shape in ((9, 40, 3), (9, 40, 50, 3), (2, 9, 40, 50))]
     ['ZYX', 'ZYXS', 'CZYX']
     """
@@ -75,10 +77,10 @@ def _axes_of_volume(shape: tuple[int, ...], channel_axis: int | None) -> str:
     return "ZYXS" if shape[3] == 3 else "CZYX"
 
 
-def _axes_of(values: Array, channel_axis: int | None, channels: int = 1) -> str:
-    """As ``series_along`` takes them. ``channels`` is how many are expected.
+def _axes_of(values: Array, channel_axis: int | None, channels: int) -> str:
+    """The letters of a picture's axes. ``channels`` is how many channels are expected.
 
-    >>> [_axes_of(np.ones(shape), None) for shape in ((40, 50, 2), (40, 50, 3), (3, 40, 50))]
+    >>> [_axes_of(np.ones(shape), None, 1) for shape in ((40, 50, 2), (40, 50, 3), (3, 40, 50))]
     ['YXC', 'YXS', 'CYX']
     """
     shape = values.shape

@@ -18,7 +18,7 @@ from texture_core.inputs.images.stacks import Stack
 def open_joined(
     files: Mapping[str, str], opened: ExitStack, max_pixels: int, tags: tuple[str, ...]
 ) -> tuple[str, list[Series]]:
-    """As ``open_series``, for a location by the name of each channel."""
+    """As ``open_series``, but ``files`` has a location for each channel, by its name."""
     pictures = {}
     for name, location in files.items():
         with prefixed(f"channel {name}", ImageError):
@@ -75,7 +75,7 @@ def _lie_alike(one: Stack, other: Stack) -> bool:
 
 
 def _own_channel(series: Series) -> Series:
-    """A file of an OME-TIFF set describes every channel, and holds only its own."""
+    """Keep the one channel that a file holds. In an OME-TIFF set, it describes them all."""
     if len(series.channels) == 1 and series.holds is None:
         return series
     held = [
@@ -99,5 +99,9 @@ def _own_channel(series: Series) -> Series:
 
 
 def _sizes(pictures: list[Series]) -> str:
-    sizes = [f"{s.count} of {s.shape[1]} x {s.shape[0]} pixels" for s in pictures if s.count]
+    sizes = [
+        f"{one.count} plane{'s' * (one.count > 1)} of {one.shape[1]} x {one.shape[0]} pixels"
+        for one in pictures
+        if one.count
+    ]
     return ", ".join(sizes) or "no image"

@@ -18,9 +18,9 @@ class Level:
     full: tuple[int, int]
     """The upright shape of level 0."""
     scale: tuple[float, float] = (1, 1)
-    """The rows and columns of level 0 to one of this level's."""
+    """How many rows and columns of level 0 make one of this level's."""
     deep: float = 1
-    """Likewise the slices, of which a level may have fewer too."""
+    """How many slices of level 0 make one of this level's."""
 
     @classmethod
     def of(cls, series: Series, number: int) -> Level:
@@ -64,7 +64,7 @@ class Level:
         return Part(number, round(x, 2), round(y, 2), *self._edges((rows, columns)))
 
     def lesion(self, number: int, centre: tuple[float, ...], box: tuple[slice, ...]) -> Part:
-        """Its centre is in voxels of level 0. Its front and back are in this level's slices."""
+        """A lesion's part, with its centre in voxels of level 0 and its slices in this level's."""
         z = round((centre[0] + 0.5) * self.deep - 0.5, 2)
         part = self.object(number, centre[1:], box[1:])
         return part._replace(z=z, front=box[0].start, back=box[0].stop)
@@ -77,7 +77,7 @@ class Level:
 
 
 def _scale(full: int, reduced: int) -> float:
-    """Writers halve and quarter, and round the size that results."""
+    """The factor between two lengths. It is whole if rounding explains the difference."""
     whole = max(round(full / reduced), 1)
     return whole if abs(full / whole - reduced) <= 1 else full / reduced
 
@@ -90,5 +90,5 @@ def is_scaled_copy(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 
 def nearest(side: slice, length: int, other: int) -> Array:
-    """For these pixels along an axis, the nearest where the same axis has ``other`` pixels."""
+    """Map these pixels of an axis of ``length`` to the nearest on one of ``other`` pixels."""
     return np.asarray((2 * np.arange(side.start, side.stop) + 1) * other // (2 * length))

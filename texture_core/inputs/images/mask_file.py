@@ -143,7 +143,7 @@ class MaskFile:
         return reduce(np.logical_or, regions)
 
     def _inside_part(self, frame: Frame) -> Mask:
-        """Unlike a whole mask, a part of one may well have no zero."""
+        """What is inside in a part of a mask. Unlike a whole mask, it need not have a zero."""
         value = self._options.mask_value
         samples = mask_samples(frame, value)
         if value is not None:

@@ -141,7 +141,7 @@ def _flat(strength: Array) -> Mask:
 
 
 def _has_soft_edge(strength: Array, drawn: Array) -> bool:
-    """Whether values a little short of the lowest drawn one lie against it, as no label would."""
+    """Whether values just below the lowest drawn one form a slope up to it, as a blur does."""
     level = drawn[0]
     if level < _FEWEST_SHADES and float(level).is_integer() and (level != 1 or len(drawn) > 1):
         return False

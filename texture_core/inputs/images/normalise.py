@@ -30,7 +30,7 @@ def prepare(
     if mask is not None:
         if mask.shape != (height, width):
             raise mask_mismatch(mask.shape, (height, width))
-        mask = np.ascontiguousarray(mask if mask.dtype == bool else np.nan_to_num(mask) != 0)
+        mask = np.ascontiguousarray(mask, bool)
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
         pixels = fill_invalid(pixels, finite)
         mask = both(mask, np.asarray(finite.reshape(-1, height, width).all(axis=0)))
@@ -57,7 +57,7 @@ def prepare_colour(colour: Array, shape: tuple[int, ...], aspect: float) -> Arra
 
 
 def resized(grid: Grid, old: tuple[int, ...], new: tuple[int, ...]) -> Grid:
-    """The grid of pixels that went from one shape to another. They no longer lie in any other."""
+    """The grid after resizing. It keeps only its spacing, as it no longer lies in a larger one."""
     if old[-2:] == new[-2:]:
         return grid
     *depth, height, width = grid.spacing
@@ -78,7 +78,7 @@ def reduce_slices(
 
 
 def planar(colour: Array) -> Array:
-    """OpenCV separates interleaved samples ten times faster than NumPy does."""
+    """Make (3, H, W) colours contiguous. OpenCV does that ten times faster than NumPy."""
     samples = np.moveaxis(colour, 0, 2)
     if not samples.flags.c_contiguous or colour.dtype not in (np.uint8, np.uint16):
         return np.ascontiguousarray(colour)
@@ -158,7 +158,7 @@ def _reduce_mask(mask: Mask | None, size: tuple[int, int]) -> Mask | None:
 
 
 def _without_strays(plane: Array, mask: Mask | None) -> Image:
-    """Once blended into its neighbours, a stray pixel could not be told from a real spot."""
+    """Remove stray pixels before resampling, after which they would look like real spots."""
     return Image.checked(plane, mask if mask is not None and mask.any() else None).without_strays()
 
 

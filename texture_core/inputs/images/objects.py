@@ -23,7 +23,7 @@ class Object(NamedTuple):
     centre: tuple[float, ...]
     """Its pixels' mean along each axis."""
     box: tuple[slice, ...]
-    """It and its surroundings."""
+    """The box of the object and its surroundings."""
     labels: Array
     label: int
 
@@ -58,7 +58,10 @@ def label_image(values: Array, mask_value: MaskValue | None, lossy: bool = False
 
 
 def numbers_of(values: Array) -> Array | None:
-    """None for fractions, which are probabilities. Negative values mark borders, not objects."""
+    """Each pixel's label as a whole number, or None if the values are probabilities.
+
+    Negative values mark borders and not objects, so they become zero.
+    """
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0, neginf=0)
         if (values % 1).any():
@@ -75,6 +78,7 @@ def numbers_of(values: Array) -> Array | None:
 
 
 def number_of(value: int | str, dtype: np.dtype[np.generic]) -> int:
+    """The label that a ``mask_value`` has among the results of ``numbers_of``."""
     if isinstance(value, int):
         return value
     samples = bytes.fromhex(value[1:])
@@ -82,7 +86,10 @@ def number_of(value: int | str, dtype: np.dtype[np.generic]) -> int:
 
 
 def connected(region: Array, value: int = 1) -> Array:
-    """Pixels that touch at a corner are connected. A label that is alone keeps its number."""
+    """Number the connected parts of a region. Pixels that touch at a corner are connected.
+
+    If there is only one part, it keeps the mask's own ``value``, unless that is white.
+    """
     from scipy.ndimage import label
 
     dtype = np.uint16 if region.ndim == 3 and region.size > _LARGE_VOLUME else np.int32
@@ -90,7 +97,7 @@ def connected(region: Array, value: int = 1) -> Array:
         parts, count = label(region, np.ones((3,) * region.ndim), dtype)
     except RuntimeError:
         raise ImageError(
-            "it has more than the 65,535 parts that so large a volume may; remove its specks"
+            "it has over 65,535 separate parts, the limit for so large a volume; remove its specks"
         ) from None
     if count == 1 and value > 1 and value not in _WHITE:
         return np.asarray((region != 0) * np.min_scalar_type(value).type(value))
@@ -98,7 +105,7 @@ def connected(region: Array, value: int = 1) -> Array:
 
 
 def find_objects(layers: Iterable[Array]) -> dict[int, Object]:
-    """By number. Objects that overlap come in label images of their own."""
+    """The objects by their numbers. Objects that overlap must be in separate ``layers``."""
     found = (one for labels in layers for one in _objects(labels))
     return dict(sorted(found, key=lambda one: one[0]))
 
@@ -123,7 +130,7 @@ def _objects(labels: Array) -> Iterator[tuple[int, Object]]:
 
 
 def _areas_and_centres(labels: Array, count: int) -> tuple[Array, Array]:
-    """From the runs of equal labels along the rows, which are far fewer than the pixels."""
+    """Sum over the runs of equal labels along the rows, which are far fewer than the pixels."""
     *leading, width = labels.shape
     sums, labels = np.zeros((labels.ndim + 1, count + 1)), labels.reshape(-1, width)
     step = max(1, _BLOCK_PIXELS // width)

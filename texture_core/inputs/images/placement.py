@@ -22,11 +22,11 @@ class Placement:
     space: str = ""
     """The frame of reference, within which positions can be compared."""
     position: tuple[float, ...] | None = None
-    """Of the first pixel, in millimetres."""
+    """The position of the first pixel, in millimetres."""
     axes: tuple[float, ...] | None = None
     """The direction along a row, then the direction down a column."""
     spacing: tuple[float, ...] | None = None
-    """Between rows, then between columns."""
+    """The millimetres between rows, and then between columns."""
     segment: int = 1
 
     @property
@@ -106,7 +106,7 @@ def _by_position(marks: Sequence[Placement], frames: Sequence[Placement]) -> lis
 def on_grid(
     region: NDArray[Any], mark: Placement, frame: Placement, shape: tuple[int, int]
 ) -> NDArray[Any]:
-    """A segmentation's ``region`` on the pixels of ``frame``, as it may be cropped or mirrored."""
+    """Resample a segmentation's ``region``, which may be cropped or mirrored, onto ``frame``."""
     ours, theirs = _steps(frame), _steps(mark)
     if ours is None or theirs is None or not (frame.position and mark.position):
         return region

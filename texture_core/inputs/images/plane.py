@@ -19,12 +19,12 @@ class Plane:
     pixels: Array
     """(H, W), or (C, H, W) when ``channel`` is a list. Bright is high."""
     mask: Mask | None
-    """The user's mask, less NaN, infinities and padding; None when every pixel is valid."""
+    """The user's mask without NaN, infinities and padding, or None if every pixel is valid."""
     index: int | None
-    """k for plane k of a file with several."""
+    """The plane's number from 0, if its file has several."""
     format: str
     source_shape: tuple[int, int]
-    """As stored: before pixels are made square, and before ``max_side``."""
+    """The shape as it is stored, before pixels are made square and before ``max_side``."""
     patient: str | None = field(default=None, repr=False)
     """A DICOM PatientID and its issuer, in the clear: hash it before it is kept or shown."""
     label: str | None = None
@@ -34,7 +34,7 @@ class Plane:
     colour: Array | None = field(default=None, repr=False)
     """(3, H, W) red, green and blue, for a coloured picture that is read without ``channel``."""
     patient_id: str | None = field(default=None, repr=False)
-    """``patient`` without the issuer, which is what the patient's files that name none have."""
+    """``patient`` without the issuer, to match the patient's files that name no issuer."""
     metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of ``tags``, a plate's well and field, and in a job the parts of its pattern."""
     image: str = ""
@@ -42,15 +42,15 @@ class Plane:
     part: Part = WHOLE
     """Where it lies, if it is an object or a tile."""
     whole: Array | None = field(default=None, repr=False)
-    """For an object or a tile, pixels that any copy of its image has too."""
+    """For an object or a tile, pixels of its image by which copies of that are recognised."""
     grid: Grid | None = None
     """The pixels' spacing, where the file gives it. A volume always has one, with three axes."""
     is_slice: bool = False
-    """Set where its mask is empty and it is a slice of a scan, though its file has no other."""
+    """True if its mask is empty and it is a slice of a scan, in a file of its own."""
 
     @property
     def is_unmarked(self) -> bool:
-        """It is one of several planes and its mask is empty, so a job passes over it."""
+        """Whether it is one of several planes and its mask is empty, so that a job skips it."""
         has_others = self.index is not None or self.is_slice
         return has_others and self.mask is not None and not self.mask.any()
 
@@ -63,7 +63,7 @@ class Plane:
         return np.concatenate(extract(families, self.pixels, self.mask, self.colour, self.grid))
 
     def slice(self, z: int | None = None) -> Plane:
-        """A volume's slice ``z``, or a telling one, as families see it. A plane stays as it is."""
+        """A volume's slice ``z``, or by default a representative one. A plane returns itself."""
         if self.grid is None or not self.grid.is_volume:
             return self
         z = telling_slice(self.pixels, self.mask) if z is None else z
@@ -72,7 +72,7 @@ class Plane:
         return replace(self, pixels=pixels, mask=mask, colour=colour, grid=self.grid.of_slices)
 
     def around_object(self) -> Plane:
-        """The surroundings of the mask, which are what a job keeps of an object."""
+        """Crop to the mask and its surroundings, as a job does for an object."""
         if self.mask is None or not self.mask.any():
             return self
         box = surroundings(bounding_box(self.mask), self.mask.shape)

@@ -18,14 +18,13 @@ from texture_core.inputs.images.frames import Array, Series, with_voxel_size
 from texture_core.inputs.images.in_memory import mask_series, picture_series, unmasked
 from texture_core.inputs.images.joined import open_joined
 from texture_core.inputs.images.mask_file import open_mask
-from texture_core.inputs.images.normalise import prepare
 from texture_core.inputs.images.plane import Plane
 from texture_core.inputs.images.volumes.cutting import VolumeCutter
 from texture_core.inputs.images.volumes.volume import Volume
 from texture_core.inputs.item import WHOLE, BlankPart, MissingPart, OwnFault, Part
 from texture_core.inputs.options import MAX_PIXELS, ReadOptions
 
-__all__ = ["ImageFile", "Plane", "open_image", "prepare", "read_images"]
+__all__ = ["ImageFile", "Plane", "open_image", "read_images"]
 
 Result = TypeVar("Result")
 AnyCutter = Cutter | VolumeCutter
@@ -183,7 +182,7 @@ class ImageFile:
     """
 
     format: str
-    """Blank where the content is in no known format."""
+    """The format's name, or a blank if the content is in no known format."""
     count: int
     """The number of planes or volumes: 0 for what is not an image, such as a DICOM report."""
 
@@ -218,7 +217,7 @@ class ImageFile:
         return self._on(position, lambda cutter: cutter.read(part))
 
     def planes(self) -> Iterator[Plane]:
-        """Every part of every plane, less the blank tiles."""
+        """Yield every part of every plane, except the blank tiles."""
         for position in range(self.count):
             for part in self.parts(position):
                 with suppress(BlankPart):
@@ -245,7 +244,7 @@ class ImageFile:
             raise
 
     def _described(self, series: Series, position: int) -> Plane:
-        """All but the pixels."""
+        """A plane with everything but its pixels."""
         patient, metadata = series.patient_id, dict(series.metadata)
         label = metadata.get(self._dicom_tag or "")
         if self._dicom_tag and self._dicom_tag not in self._options.tags:

@@ -41,7 +41,7 @@ class Stack:
 
 
 def millimetres(unit: object) -> float | None:
-    """The length of a unit. Inches are not among them, as they only ever state a size in print.
+    """A unit's length in millimetres. Inches give None, as they only state a size in print.
 
     >>> millimetres("µm"), millimetres("Microns"), millimetres("pixel")
     (0.001, 0.001, None)
@@ -56,10 +56,10 @@ def stacked(
     thickness: float = 1.0,
     names: Sequence[str] = (),
 ) -> Stack:
-    """DICOM ``frames``, by default all, in the order of their positions.
+    """Stack DICOM ``frames``, by default all of them, in the order of their positions.
 
-    ``ImageError`` says why they are no even stack. ``thickness`` serves where there is one frame,
-    and ``names`` where each frame has a file.
+    ``ImageError`` says why they do not form an even stack. ``thickness`` is the step for a single
+    frame, and ``names`` are the frames' files, for messages.
     """
     numbers = np.array(range(len(placements)) if frames is None else frames)
     slices = [placements[number] for number in numbers]

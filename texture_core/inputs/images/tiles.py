@@ -12,15 +12,15 @@ from texture_core.inputs.images.frames import Array, Box
 _PATCH = 8
 """A tile is judged by squares with this side, each of which has a mean and a spread."""
 _GLASS, _DARK = 200, 40
-"""How bright glass is at least, and darkness at most. These and the next are of 255 levels."""
+"""The least brightness of glass, and the greatest of darkness, out of 255 as are the next."""
 _TINT = 15
 """How far the red, green and blue of glass may differ."""
 _GLASS_NOISE, _DARK_NOISE = 8, 4
 _SHADE = 6
-"""The least difference from glass that is something."""
+"""The least difference from the glass that counts as content."""
 _DARK_COUNTS = 1024
 _DUST, _SPECK = 0.02, 4
-"""The share of a tile of glass that may be something else, and the patches that always may."""
+"""A tile of glass may have this share of other patches, or this many in a small tile."""
 
 
 def corners(length: int, side: int) -> range:
@@ -82,16 +82,16 @@ def is_blank(channels: Array, darkest: Callable[[], Array]) -> bool:
 
 
 def _has_many_tones(channels: Array) -> bool:
-    """A sparse look for tones between glass and darkness, which settles it for most tissue."""
+    """Whether a sparse sample has tones between glass and darkness, as most tissue does."""
     sample = channels[:, :: _PATCH * 2, :: _PATCH * 2].min(axis=0)
     middle = sample[(sample > 2 * _DARK) & (sample < _GLASS - _DARK)]
     return bool(8 * middle.size > sample.size and np.ptp(middle) > 0)
 
 
 def _without_fill(channels: Array) -> Array:
-    """Less a band of black or white along a side, where a scanner did not scan.
+    """Crop a band of black or white along a side, where a scanner did not scan.
 
-    What is left of a shape on a black ground is no rectangle of noise, so that keeps its ground.
+    A shape on a black ground is not cropped, because what would remain is no full rectangle.
     """
     ends = channels[0, [0, 0, -1, -1], [0, -1, 0, -1]].tolist()
     if not (fill := {0, 255}.intersection(ends)):

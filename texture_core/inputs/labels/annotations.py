@@ -103,7 +103,7 @@ class Annotations(LabelFile):
             planes = items.ids.filter(compute.match_substring_regex(items.endings[0], "#[1-9]"))
             if len(planes):
                 raise UsageError(
-                    f"it cannot say which plane it is about, in images such as "
+                    f"annotations do not say which plane they are on, and there are several, as in "
                     f"{planes[0].as_py()!r}; if its planes are channels, set images.channel, and "
                     "otherwise use a table of ids and labels"
                 )

@@ -51,7 +51,7 @@ class LabelArray(LabelFile):
             if stack_length != len(self._codes):
                 raise UsageError(
                     f"it has {len(self._codes):,} labels, "
-                    f"but the stack needs {stack_length:,} labels, one an image"
+                    f"but the stack needs {stack_length:,} labels, one for each image"
                 )
 
     def classes(self, files: Items | None = None) -> dict[str, int]:

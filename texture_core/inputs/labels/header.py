@@ -151,7 +151,7 @@ class Headers:
             known = ", ".join(self.info.metadata)
             message += (
                 ", or add a header row with path and label. To join on the images' metadata"
-                f"{f' ({known})' if known else ''} instead, head a column with a part of "
+                f"{f' ({known})' if known else ''} instead, name a column after a part of "
                 'images.pattern, or name a DICOM element as in labels.match = "AccessionNumber"'
             )
         return UsageError(message)

@@ -266,7 +266,8 @@ class LabelTable(LabelFile):
         if isinstance(join.by, Keys) and unused:
             return (
                 f". The rows are joined on {' and '.join(join.by.columns)}; if one of "
-                f"{', '.join(map(repr, unused[:8]))} tells their images apart, make it metadata"
+                f"{', '.join(map(repr, unused[:8]))} tells their images apart, "
+                "make it metadata with images.pattern or images.tags"
             )
         return ""
 

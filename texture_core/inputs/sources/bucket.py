@@ -59,7 +59,7 @@ class BucketTree(Tree):
         if found is None:
             raise FileNotFoundError(errno.ENOENT, "No such object")
         if _NOT_A_PATH.search(path):
-            raise OSError("its key has //, a part of dots alone or a control character; rename it")
+            raise OSError("its key has //, /./, /../ or a control character; rename it")
         return _found(*found)
 
     def holds_files(self, folder: str) -> bool:

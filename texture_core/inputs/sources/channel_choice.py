@@ -53,7 +53,7 @@ class ChannelChoice:
             elif len(own) > 1:
                 problem = (
                     f"has several files for channel {name} ({own[0]}, {own[1]}); remove one, or "
-                    "give what tells them apart a name in images.pattern"
+                    "add the part in which their names differ to images.pattern"
                 )
         return "\n".join(chosen), problem
 
@@ -116,8 +116,8 @@ def by_name(wanted: Sequence[int | str], channels: Sequence[str]) -> tuple[str, 
     if len(readings) == 1:
         return readings.pop()
     options = " or ".join(map(json.dumps, sorted(readings or [tuple(channels)])))
-    fault = "could be places from 0 or names" if readings else "are neither places from 0 nor names"
+    fault = "could be either positions or" if readings else "are neither positions nor"
     raise UsageError(
         f"the files have the channels {', '.join(channels)}, and the numbers in images.channel "
-        f"{fault}. Give names in quotes, such as {options}."
+        f"{fault} names. Give names in quotes, such as {options}."
     )

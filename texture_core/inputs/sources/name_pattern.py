@@ -164,12 +164,14 @@ def _tokens(text: str) -> list[_Token]:
         )
     for pair in pairwise(tokens):
         if all(token.wildcard for token in pair):
-            raise ValueError("write one * for each folder; those above need no mention")
+            raise ValueError(
+                "write one * for each folder, not **; the folders above the pattern can be left out"
+            )
         if all(token.is_open for token in pair) and any(token.wildcard for token in pair):
             part = (pair[0].part or pair[1].part).removeprefix(RENAMED)
             raise ValueError(
-                f"nothing tells {{{part}}} from the * beside it; give its length, as in "
-                f"{{{part}:1}}"
+                f"it is unclear where {{{part}}} ends and the * beside it begins; give its length, "
+                f"as in {{{part}:1}}"
             )
     return tokens
 

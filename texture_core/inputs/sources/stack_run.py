@@ -14,7 +14,8 @@ from texture_core.inputs.images.formats.zarr import checking_chunks
 from texture_core.inputs.images.frames import Array
 from texture_core.inputs.images.guards import check_size
 from texture_core.inputs.images.mask_values import inside
-from texture_core.inputs.images.reading import ImageFile, Plane, open_image, prepare
+from texture_core.inputs.images.normalise import prepare
+from texture_core.inputs.images.reading import ImageFile, Plane, open_image
 from texture_core.inputs.item import WHOLE, Item, Part
 from texture_core.inputs.options import ReadOptions
 from texture_core.inputs.sources.source import File

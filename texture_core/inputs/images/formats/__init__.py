@@ -1,4 +1,10 @@
-"""One module a format, each with ``read(source) -> list[Series]``. Content picks the module."""
+"""The readers of image formats. ``open_series`` picks one by a file's content.
+
+Each format has a module with ``read(source) -> list[Series]``. The other modules are shared:
+``axes`` takes planes from an n-dimensional array, ``regions`` reads parts of a huge plane,
+``voxels`` reads the body of a NIfTI or NRRD file, ``exif`` gives the orientation, and ``slides``
+leaves out a slide's label and overview.
+"""
 
 from __future__ import annotations
 
@@ -55,18 +61,14 @@ _UNREADABLE = _signatures(
         "Leica LIF": rb"\x70\0\0\0.{4}\x2a",
     }
 )
-_READABLE_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in (  # noqa: SIM905
-        "png jpg jpeg jpe jfif mpo tif tiff btf tf8 bmp dcm dicom ima npy nii nii.gz nrrd nhdr"
-    ).split()
+_READABLE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".btf", ".tf8", ".bmp"),
+    *(".dcm", ".dicom", ".ima", ".npy", ".nii", ".nii.gz", ".nrrd", ".nhdr"),
 )
-_UNREADABLE_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in (  # noqa: SIM905
-        "gif webp heic heif avif jp2 j2k jxl pgm ppm pbm tga mha mhd czi nd2 lif "
-        "oib oir vsi ims dm3 dm4 mrxs dcm.gz tif.gz"
-    ).split()
+_UNREADABLE_SUFFIXES = (
+    *(".gif", ".webp", ".heic", ".heif", ".avif", ".jp2", ".j2k", ".jxl", ".pgm", ".ppm", ".pbm"),
+    *(".tga", ".mha", ".mhd", ".czi", ".nd2", ".lif", ".oib", ".oir", ".vsi", ".ims", ".dm3"),
+    *(".dm4", ".mrxs", ".dcm.gz", ".tif.gz"),
 )
 _REMEDY = "convert it to TIFF, PNG, DICOM, NIfTI or OME-Zarr, or leave it out with images.exclude"
 
@@ -111,6 +113,7 @@ def _inflated(packed: bytes) -> bytes:
 
 
 def _refuse_if_a_picture(name: str, head: bytes) -> None:
+    """Raise if an unreadable file seems to be an image, so that it is not skipped silently."""
     for format, signature in _UNREADABLE.items():
         if signature.match(head):
             raise ImageError(f"{format} is not a format that can be read; {_REMEDY}")

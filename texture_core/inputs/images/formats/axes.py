@@ -1,7 +1,8 @@
 """Planes from an n-dimensional array, without reading more of it than they need.
 
-An axis is a letter: Y and X span a plane, S holds colour samples, C channels; any other, frames.
-Of those, Z runs across the slices of a volume, or else the last whose meaning is unknown.
+Each axis has a letter. Y and X span a plane, S holds colour samples and C holds channels. Any other
+axis counts frames, and Q or I is one of unknown meaning. The slices of a volume lie along Z, or
+else along the last unknown axis.
 """
 
 from __future__ import annotations
@@ -50,7 +51,10 @@ def series_along(
     to_frame: Callable[[Array], Frame] = interleaved,
     pieces: Pieces | None = None,
 ) -> Series:
-    """``to_frame`` gets (H, W) values, or (H, W, S) where there are colour samples."""
+    """Describe an array as a series, given its axes and a function that reads ``array[index]``.
+
+    ``to_frame`` gets (H, W) values, or (H, W, S) where there are colour samples.
+    """
     if (
         len(axes) != len(shape)
         or any(axes.count(axis) != 1 for axis in "YX")
@@ -110,7 +114,7 @@ def guess_axes(shape: Shape, take: Take, max_pixels: int) -> str:
 
 
 def gather(values: Values, shape: Shape, index: Index, start: int = 0) -> Array:
-    """``array[index]`` of a C-ordered array, holding at most a short run of what is not wanted."""
+    """Read ``array[index]`` from a C-ordered array, holding little of what is not wanted."""
     head, rest = index[0], index[1:]
     stride = prod(shape[1:])
     if isinstance(head, int):

@@ -5,7 +5,7 @@ from texture_core.inputs.images.guards import decoding, quietly
 
 
 def orientation(block: bytes) -> int:
-    """1, as for viewers, when the block is unreadable or does not say."""
+    """The orientation in an EXIF block. As in viewers, it is 1 if missing or unreadable."""
     if not block:
         return 1
     from PIL import ExifTags, Image

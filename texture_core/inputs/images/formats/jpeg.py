@@ -42,7 +42,7 @@ class StreamInfo:
 
 
 def read(source: InputFile) -> list[Series]:
-    """Only the first picture: those after it in an MPO file are previews or second views."""
+    """Read only the first picture. Those after it in an MPO file are previews or second views."""
     content = source.file.read(source.size())
     stream = stream_info(content, "JPEG")
     if stream.components not in (1, 3, 4):
@@ -68,7 +68,7 @@ def decode_jpeg_ls(content: bytes, stream: StreamInfo, format: str) -> Array:
 
 
 def stream_info(content: bytes, format: str) -> StreamInfo:
-    """Also refuses a stream without an end, whose missing rows the decoder would invent."""
+    """Parse the headers. Refuse a stream with no end, whose lost rows the decoder would invent."""
     segments: dict[int, bytes] = {}
     position = 2
     while _SCAN not in segments:

@@ -57,7 +57,7 @@ def read(source: InputFile) -> list[Series]:
 
 
 def _header(source: InputFile, packing: voxels.Packing) -> Any:
-    """Unchecked, since nibabel would log its complaints, and without the extensions."""
+    """Parse the header alone, without nibabel's checks, which would log their complaints."""
     stream = voxels.inflated(source.file, packing)
     start = stream.read(4)
     kind = Nifti2Header if start in (b"\x1c\2\0\0", b"\0\0\2\x1c") else Nifti1Header
@@ -68,7 +68,7 @@ def _header(source: InputFile, packing: voxels.Packing) -> Any:
 
 
 def _geometry(header: Any, is_nifti: bool) -> tuple[Vectors, Vectors | None]:
-    """The sform, or else the qform. Without either, only the sides of a voxel are known."""
+    """The steps and origin of the sform, or else the qform, or else only a voxel's sides."""
     unit = _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0) if is_nifti else 1.0
     lengths = np.nan_to_num(abs(header["pixdim"][1:4].astype(np.float64)))
     lengths[lengths == 0] = 1

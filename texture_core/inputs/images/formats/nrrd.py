@@ -60,7 +60,7 @@ def read(source: InputFile) -> list[Series]:
 
 
 def _header(source: InputFile) -> tuple[Header, int]:
-    """Its fields, and its length. A blank line ends it, unless the voxels have their own file."""
+    """Return the fields and their length. A blank line ends them, unless the data is elsewhere."""
     head = b""
     while not (blank := re.search(rb"\n\r?\n", head)) and (more := source.file.read(1 << 16)):
         head += more
@@ -111,9 +111,9 @@ def _geometry(header: Header, axes: str) -> tuple[Vectors, Vectors | None]:
 
 
 def _segment_numbers(header: Header, shape: Shape, axes: str) -> list[Array]:
-    """For each layer, the number of each stored value.
+    """For each layer, a table from stored values to the numbers of segments.
 
-    That is the value itself. But where layers use the same values, segments count from 1.
+    A segment's number is its stored value. If two segments share one, all are counted from 1.
     """
     layers = prod(size for size, axis in zip(shape, axes, strict=True) if axis == "C")
     segments = [
@@ -133,7 +133,7 @@ def _segment_numbers(header: Header, shape: Shape, axes: str) -> list[Array]:
 
 
 def _array_reader(source: InputFile, header: Header, end: int, axes: str, shape: Shape) -> Take:
-    """pynrrd would hold a volume three times over, so it decodes only text."""
+    """A function that reads voxels. pynrrd holds three copies, so it parses only text."""
     file, encoding = source.file, str(header.get("encoding")).lower()
     if name := header.get("data file", header.get("datafile")):
         file, end = voxels.open_data_file(source, name), 0
@@ -142,7 +142,9 @@ def _array_reader(source: InputFile, header: Header, end: int, axes: str, shape:
     length = file.seek(0, os.SEEK_END) - end
     if encoding not in _PACKINGS:
         if encoding not in ("ascii", "text", "txt") or length > _LONGEST_TEXT:
-            raise ImageError("its encoding is unknown, or is too long a text; save it with gzip")
+            raise ImageError(
+                "its encoding is unknown, or it is too large to read as text; save it with gzip"
+            )
         whole = cache(lambda: _parsed(header, voxels.inflated(file, "raw", end).read(), shape))
         return lambda index: whole()[index]
     dtype = _parsed(header, b"0", (1,)).dtype

@@ -55,7 +55,7 @@ def _chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
 
 def _indexed(content: bytes, orientation: int) -> Frame:
-    """Through Pillow, which keeps the indices that a mask needs."""
+    """Decode a palette image with Pillow, which keeps the indices that a mask needs."""
     from PIL.PngImagePlugin import PngImageFile
 
     with decoding("PNG"):

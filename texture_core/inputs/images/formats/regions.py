@@ -37,7 +37,7 @@ class Blocks:
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """Tiles are read row by row, so a block that two rows share is usually decoded once."""
+    """Reads boxes of a plane. Tiles go row by row, so a shared block is usually decoded once."""
 
     load: Callable[[int, int, Box], Array]
     """Takes a frame, a channel and a box."""
@@ -67,7 +67,7 @@ class Regions:
         return np.concatenate(bands)
 
     def _block_shape(self, side: int) -> tuple[int, int]:
-        """Strips that are too wide to keep for a whole row of tiles are kept in pieces."""
+        """The shape of the cached blocks. Strips too wide to keep for a row of tiles are cut."""
         rows, columns = self.chunk
         height, width = rows * -(-_LEAST_ROWS // rows), columns * -(-_LEAST_COLUMNS // columns)
         if height > side:

@@ -37,7 +37,7 @@ _MOST_VOLUMES = 1 << 16
 
 
 class Body(NamedTuple):
-    """The values begin at ``skip`` in what is packed at ``start`` of the file."""
+    """Where voxels are: unpack the file from ``start`` on, and then ``skip`` that many bytes."""
 
     file: BinaryIO
     packing: Packing
@@ -46,7 +46,7 @@ class Body(NamedTuple):
 
 
 def inflated(file: BinaryIO, packing: Packing, start: int = 0) -> BinaryIO:
-    """Seeking backwards in the result inflates it from its beginning again."""
+    """The unpacked rest of a file. Seeking backwards in it starts the unpacking again."""
     rest = cast(BinaryIO, _Rest(file, start))
     if packing == "raw":
         return rest
@@ -67,10 +67,12 @@ class _Rest:
 
 
 def open_data_file(source: InputFile, name: str) -> BinaryIO:
-    """The file of a header's voxels. A header must not make us read outside its own folder."""
+    """Open the file with a header's voxels, which must not be outside the header's folder."""
     parts = re.split(r"[/\\]", name)
     if not parts[0] or ".." in parts or re.search(r"[:\0]", name):
-        raise ImageError("its data file is outside its folder; move it there, and name it so")
+        raise ImageError(
+            "its data file is outside its folder; move it there, and correct the name in the header"
+        )
     folder = source.location.removesuffix(os.path.basename(source.location))
     try:
         file = open_binary(folder + "/".join(part for part in parts if part != "."))
@@ -103,7 +105,7 @@ def array_reader(body: Body, axes: str, shape: Shape, dtype: np.dtype[Any], form
     def cut(*_: object) -> Array:
         raise cut_short(format)
 
-    if is_cut:  # said when it is read, so that an absurd size is first refused as that
+    if is_cut:  # It fails only when read, so that an absurd size is reported first.
         return cut
     if axes[-1] not in "XS" and total * dtype.itemsize <= _KEPT_BYTES:  # frames are interleaved
         whole = cache(lambda: values(0, total).reshape(shape))
@@ -121,7 +123,7 @@ def scan(
 ) -> Series:
     """The frames of a NIfTI or NRRD file. ``steps`` and ``origin`` are as in a ``Stack``."""
     if prod(size for size, axis in zip(shape, axes, strict=True) if axis == "T") > _MOST_VOLUMES:
-        raise ImageError(f"it has more than the {_MOST_VOLUMES:,} volumes that one file may")
+        raise ImageError(f"it has over {_MOST_VOLUMES:,} volumes, the limit for one file")
     series = series_along(axes, shape, take, to_frame=to_frame)
     rows, columns = np.linalg.norm(steps[1:], axis=1).tolist()
     return replace(

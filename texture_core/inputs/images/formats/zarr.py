@@ -58,7 +58,7 @@ class _Image:
 
 
 def read(location: str, max_pixels: int) -> list[Series] | None:
-    """None when there is no Zarr array or group at ``location``."""
+    """The series at ``location``, or None if there is no Zarr array or group."""
     root = open_zarr(location)
     if root is None:
         return None
@@ -76,7 +76,7 @@ def read(location: str, max_pixels: int) -> list[Series] | None:
 def _plate(
     plate: zarr.Group, wells: list[str], to_series: Callable[[_Image], Series]
 ) -> list[Series]:
-    """Each field is an image of its own. One that is damaged keeps its place among the planes."""
+    """A series for each field. A damaged one keeps its place, so that the others keep their ids."""
     fields: dict[str, list[str]] = {}
     faults: dict[str, str] = {}
     for well in wells:
@@ -106,7 +106,8 @@ def _plate(
 
 
 def _well_name(path: str) -> str:
-    """
+    """A well's usual name, given its path in the plate.
+
     >>> _well_name("A/1"), _well_name("B/03"), _well_name("2/11")
     ('A01', 'B03', '2/11')
     """
@@ -120,7 +121,7 @@ def _ome(node: zarr.Array[Any] | zarr.Group) -> dict[str, Any]:
 
 
 def open_zarr(location: str) -> zarr.Array[Any] | zarr.Group | None:
-    """The node at ``location``, if there is one. An array is as ``checking_chunks`` gives it."""
+    """The array or group at ``location``, if any. An array goes through ``checking_chunks``."""
     with decoding("Zarr"):
         try:
             node = zarr.open(zarr_store(location), mode="r", use_consolidated=False)

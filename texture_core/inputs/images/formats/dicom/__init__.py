@@ -1,4 +1,12 @@
-"""DICOM, one frame at a time. No message, warning or log repeats any of a header's text."""
+"""DICOM, one frame at a time. No message, warning or log repeats any of a header's text.
+
+``header`` parses a file up to its pixels, and ``layout`` says how those are stored. ``codecs``
+decodes a frame, ``values`` interprets its numbers, ``shutters`` masks it, and ``geometry`` places
+it.
+
+For volumes, ``survey`` reads the headers of a folder, ``grouping`` sorts them into series, and
+``slices`` reads one series. ``multiframe`` finds the volumes within a single file.
+"""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ _BYTE = np.dtype(np.uint8)
 
 
 def frame_reader(header: DicomHeader, layout: Layout) -> Callable[[int], Words]:
-    """Checks first that all frames are there, so that a cut file gives none."""
+    """A function that reads a frame. A file that lacks any of its frames is refused here."""
     if header.pixel_length != _UNDEFINED_LENGTH:
         return _native_reader(header, layout)
     if header.syntax in uid.MPEGTransferSyntaxes:
@@ -160,7 +160,7 @@ def _plain(content: bytes, header: DicomHeader, layout: Layout) -> Array:
 
 
 def _run_lengths(content: bytes, layout: Layout) -> Array:
-    """A segment for each byte of each sample, most significant first.
+    """Decode RLE, which has a segment for each byte of each sample, most significant first.
 
     imagecodecs' own DICOM decoder refuses the padded segments that some encoders write.
     """

@@ -20,14 +20,14 @@ def pixel_shape(header: DicomHeader, frame: int) -> tuple[float, tuple[float, fl
 
 
 def slice_distance(header: DicomHeader) -> float:
-    """How far apart the header says that slices are, or 0. Positions are more to be trusted."""
+    """How far apart the header says that slices are, or 0. Their positions are more reliable."""
     measures = header.group("PixelMeasuresSequence", 0)
     lengths = [*measures.numbers("SpacingBetweenSlices"), *measures.numbers("SliceThickness")]
     return next((abs(length) for length in lengths if length), 0.0)
 
 
 def placement(header: DicomHeader, frame: int) -> Placement:
-    """A segmentation's frame names the frames that it marks, and any other frame names itself."""
+    """Where a frame lies. A segmentation's frame refers to those it marks, any other to itself."""
     tags = header.tags
     position = header.group("PlanePositionSequence", frame).numbers("ImagePositionPatient")
     axes = header.group("PlaneOrientationSequence", frame).numbers("ImageOrientationPatient")

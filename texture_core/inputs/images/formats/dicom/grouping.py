@@ -13,8 +13,11 @@ from texture_core.inputs.images.formats.dicom.survey import Survey
 from texture_core.inputs.images.placement import Placement
 
 Role = Literal["series", "frames", "file", "mask", "aside"]
-"""A "series" has a file for each slice, "frames" is one file of several, and a "file" is read by
-itself. A "mask" and an "aside" are passed over."""
+"""How a group of files is read.
+
+A "series" has a file for each slice, "frames" is one file with several frames, and a "file" is read
+by itself. A "mask" and an "aside" are skipped.
+"""
 Key = TypeVar("Key")
 
 _NEARLY_PARALLEL = 0.98  # 11 degrees; what is closer, and yet not parallel, is a fault
@@ -27,7 +30,7 @@ class Group(NamedTuple):
 
 
 def group(surveys: Mapping[str, Survey]) -> list[Group]:
-    """Every file is in one group. A faulty slice stays with its series, which then fails."""
+    """Put every file in one group. A faulty slice stays with its series, which then fails."""
     in_series = [name for name, one in surveys.items() if one.place]
     groups = [
         one
@@ -51,7 +54,7 @@ def group(surveys: Mapping[str, Survey]) -> list[Group]:
 
 
 def _of_series(names: list[str], surveys: Mapping[str, Survey]) -> Iterator[Group]:
-    """Part the files that share a series' UID by their orientation, echo and time point.
+    """Split the files that share a series' UID by their orientation, echo and time point.
 
     A slice that has lost its position joins the largest stack, which then fails with that cause.
     """
@@ -94,10 +97,11 @@ def by_orientation(places: Mapping[Key, Placement]) -> list[list[Key]]:
 def split_volumes(
     places: Sequence[Placement], dimensions: Sequence[Sequence[Hashable]]
 ) -> list[list[int]]:
-    """The numbers of the slices of each echo or time point, where they go over the same places.
+    """Split slices that repeat the same positions into echoes or time points, by their numbers.
 
-    A dimension counts only if one of its values covers all those places, and each covers most.
-    So slices that are merely doubled, and acquisitions that overlap at their ends, stay together.
+    A dimension splits them only if one of its values covers all those positions, and each covers
+    most. So slices that are merely doubled, and acquisitions that overlap at their ends, stay
+    together.
     """
     spots = [tuple(round(x, 2) for x in place.position or ()) for place in places]
 

@@ -91,7 +91,7 @@ class Tags:
             return "\\".join(map(str, values)).strip(" \0")
 
     def raw(self, keyword: str) -> bytes:
-        """As it is stored, which is enough to compare it, and far quicker than its value."""
+        """The stored bytes, which are enough to compare an element and far quicker to get."""
         value = getattr(self.dataset.get_item(_tag(keyword)), "value", None)
         return value.strip(b" \0") if isinstance(value, bytes) else b""
 
@@ -104,7 +104,7 @@ class Tags:
             raise damaged("DICOM", f"its {keyword} is not a number") from None
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
-        """Empty unless all are finite numbers, for elements that an image can be read without."""
+        """The element's numbers, or none if any is invalid. It is for optional elements."""
         try:
             numbers = tuple(map(float, self.values(keyword)))
         except (ImageError, TypeError, ValueError):
@@ -125,9 +125,9 @@ class DicomHeader:
     syntax: str
     little_endian: bool
     file: BinaryIO
-    """Inflated, where the transfer syntax is deflated."""
+    """The open file, already inflated if the transfer syntax is deflated."""
     size: int
-    """No less than the length of ``file``."""
+    """An upper bound on the length of ``file``."""
     pixel_tag: int
     pixel_vr: str | None
     pixel_offset: int
@@ -161,7 +161,7 @@ class DicomHeader:
 
 
 def read_header(source: InputFile) -> DicomHeader | None:
-    """None for an object that has no pixels by nature, such as a report or a plan."""
+    """Parse up to the pixels. Return None for an object with none, such as a report or a plan."""
     file, size = source.file, source.size()
     head = file.read(132)
     start = 132 if head[128:] == b"DICM" else 4 if head.startswith(b"DICM") else 0
@@ -207,7 +207,7 @@ def read_header(source: InputFile) -> DicomHeader | None:
 
 
 def _has_pixels(kind: str, tags: Tags) -> bool:
-    """A cut file parses like one without pixels, so its class must decide."""
+    """Whether this class of object should have pixels. A cut file parses like one without."""
     with guarded():
         is_image = "Image Storage" in uid.UID(kind).name or kind in _WITH_PIXELS
     return is_image or bool(tags.values("BitsAllocated"))

@@ -36,7 +36,7 @@ def stacks_of(header: DicomHeader, places: Sequence[Placement]) -> list[Stack]:
         return [Stack(range(count), np.diag([thickness or min(sides), *sides]))]
     if not has_groups and count > 1:
         raise ImageError(
-            "nothing says how far apart its frames lie, as in a film; "
+            "its header does not say how far apart its frames lie, so it may be a video; "
             "read it without images.volumes, or leave it out with images.exclude"
         )
     if count == 1 or not all(place.axes for place in places):

@@ -27,7 +27,7 @@ _CHANGED = "it has changed since its series was listed"
 def open_slices(
     locations: Sequence[str], opened: ExitStack, max_pixels: int, tags: tuple[str, ...]
 ) -> Series:
-    """The frames are numbered as the files are given. Patient and tags are the lowest slice's."""
+    """Open slices as frames in the given order. The patient and tags are the lowest slice's."""
     names = [os.path.basename(location) for location in locations]
     surveys = survey(locations, for_pixels=True)
     places = [_place(name, one) for name, one in zip(names, surveys, strict=True)]
@@ -69,7 +69,7 @@ def open_slices(
 
 
 def _lacks_middle(pair: Sequence[Survey], gap: float) -> bool:
-    """Two slices have no usual gap to compare with, so their thickness or numbers must tell."""
+    """Whether a slice is missing between just two, judging by their thickness or numbers."""
     headers = [one.header for one in pair if one.header]
     with suppress(ImageError), quietly():
         if headers and (distance := slice_distance(headers[0])):

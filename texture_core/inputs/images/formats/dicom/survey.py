@@ -26,9 +26,10 @@ from texture_core.inputs.sources.naming import DICOM_SUFFIXES
 from texture_core.locations import is_s3, open_binary
 
 Kind = Literal["slice", "frames", "film", "screenshot", "segmentation", "aside", "damaged", "other"]
-"""A film is a screenshot of several frames. A localizer, a report or a dose is an aside.
+"""What a file is.
 
-What is "other" may be an image by itself.
+A "film" is a screenshot with several frames. An "aside" is a localizer, a report or a dose. A file
+that is "other" may be an image by itself.
 """
 
 DIMENSIONS = (
@@ -61,9 +62,9 @@ class Survey:
     cause: str = ""
     """Why it is damaged."""
     fault: OSError | None = None
-    """What kept it from being read, if that may pass."""
+    """The error of the disk or the network that kept it from being read."""
     header: DicomHeader | None = None
-    """The header without its file, kept ``for_pixels`` unless the whole file is deflated."""
+    """The header without its file. It is kept only ``for_pixels``, and not if it is deflated."""
 
 
 def survey(locations: Sequence[str], *, for_pixels: bool = False) -> list[Survey]:
@@ -103,7 +104,11 @@ def _header(location: str, head: bytes, file: BinaryIO) -> DicomHeader | None:
 
 
 def _of_other(name: str, head: bytes) -> Survey:
-    """A copy that has only just begun is blank, but so is a marker such as LOCKFILE."""
+    """Classify a file that is not DICOM.
+
+    A blank file with a digit in its name may be a slice that is still being copied. One without,
+    such as LOCKFILE, is only a marker.
+    """
     is_begun = not head.strip(b"\0") and any(map(str.isdigit, name))
     if is_begun or name.endswith(DICOM_SUFFIXES):
         raise ImageError("the file is empty or is not DICOM; copy or export it again")

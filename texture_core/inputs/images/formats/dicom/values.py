@@ -21,7 +21,10 @@ _DCT = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 
 class ValueRules:
-    """Windows (VOI) are left out: they are a viewer's choice, and they clip."""
+    """Turns a file's stored words into frames.
+
+    Display windows (VOI) are not applied, because they are a viewer's choice and they clip.
+    """
 
     def __init__(self, header: DicomHeader, layout: Layout) -> None:
         tags = header.tags
@@ -55,7 +58,7 @@ class ValueRules:
         return Frame(stored, tone, valid=valid, lossy=lossy)
 
     def _stored(self, words: Array, bits: int) -> tuple[Array, Mask | None]:
-        """Unused high bits may hold overlays, or lack the sign."""
+        """Return the values and the valid pixels. Unused high bits may hold overlays or no sign."""
         if words.dtype.kind == "f":
             return words, self._not_padding(words)
         words = words.view(f"{self._layout.dtype.kind}{words.itemsize}")
@@ -93,7 +96,7 @@ def _padding(tags: Tags, layout: Layout) -> tuple[float, float] | None:
 
 
 def _as_pixel(word: int, layout: Layout) -> int:
-    """Elements that may be US or SS are often written as the wrong one."""
+    """Read a word with the pixels' sign, since writers often confuse the types US and SS."""
     word %= 1 << 16
     return word - (1 << 16) if layout.dtype.kind == "i" and word >> 15 else word
 

@@ -1,4 +1,8 @@
-"""TIFF and BigTIFF: plain pages, ImageJ hyperstacks, OME-TIFF and microscope makers' dialects."""
+"""TIFF and BigTIFF: plain pages, ImageJ hyperstacks, OME-TIFF and microscope makers' dialects.
+
+``chain`` finds the pages, and this module or ``ome`` arranges them into series. ``pages`` decodes
+them, with ``segments`` for a part of a page.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +50,7 @@ def read(source: InputFile) -> list[Series]:
 
 
 def _voxel_size(tiff: TiffFile) -> tuple[list[float | None], float | None]:
-    """As ``with_voxel_size`` takes it. Other files' resolution is one for printing."""
+    """The sides and unit in an LSM or ImageJ file. Other files give only a size in print."""
     if tiff.is_lsm:
         return [(tiff.lsm_metadata or {}).get(f"VoxelSize{axis}") for axis in "ZYX"], 1e3
     imagej = tiff.imagej_metadata if tiff.is_imagej else None
@@ -74,7 +78,7 @@ def _is_plain(tiff: TiffFile, links: list[Link]) -> bool:
 
 
 def _plain_series(pages: Pages, links: list[Link]) -> list[Series]:
-    """A series for each run of like pages, less thumbnails, masks and the levels of pyramids."""
+    """A series for each run of like pages, without thumbnails, masks and pyramid levels."""
     samples: dict[bytes, TiffPage] = {}
     runs: list[tuple[TiffPage, list[int], list[int]]] = []
     for layout, run in groupby(range(len(links)), lambda number: links[number].layout):
@@ -104,7 +108,7 @@ def _run_of_pages(pages: Pages, page: TiffPage, numbers: list[int], reduced: lis
 
 
 def _is_cut_hyperstack(tiff: TiffFile, count: int) -> bool:
-    """Past 4 GB ImageJ writes one directory for all planes, so a cut breaks no chain."""
+    """Whether planes are lost. Past 4 GB ImageJ writes one directory, so no chain breaks."""
     promised = (tiff.imagej_metadata or {}).get("images", 1)
     first = tiff.pages.first
     end = first.dataoffsets[-1] + first.databytecounts[-1]
@@ -122,7 +126,7 @@ def _channel_names(tiff: TiffFile) -> list[str]:
 
 
 def _is_level(page: TiffPage, base: TiffPage) -> bool:
-    """Some writers do not flag levels: they are tiled, smaller and of the same proportions."""
+    """Whether a page is an unflagged pyramid level: tiled, smaller and equally proportioned."""
     scale = page.imagewidth / max(base.imagewidth, 1)
     proportional = abs(page.imagelength - base.imagelength * scale) <= 2
     return base.is_tiled and page.is_tiled and scale < 0.6 and proportional

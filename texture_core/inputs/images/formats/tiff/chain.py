@@ -24,13 +24,13 @@ _MOST_TAGS = 4096
 class Link(NamedTuple):
     offset: int
     layout: bytes
-    """Equal for pages that have the same size, samples and role."""
+    """These bytes are equal for pages that have the same size, samples and role."""
     description: bytes
     """How the description starts, in a file whose shapes tifffile has described."""
 
 
 def follow_chain(tiff: TiffFile, file: BinaryIO) -> list[Link]:
-    """A link for each page. At a break in the chain tifffile would quietly drop the rest."""
+    """Find every page, and refuse a broken chain, at which tifffile would quietly stop."""
     form, size = tiff.tiff, tiff.filehandle.size
     entry = struct.Struct(f"{form.byteorder}H{form.tagsize - 2}s")
     pointer = struct.Struct(form.byteorder + ("2xQQ" if tiff.is_bigtiff else "2xII"))

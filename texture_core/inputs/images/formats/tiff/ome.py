@@ -1,4 +1,4 @@
-"""OME-TIFF. In a set of files each gives only the planes that it holds, so none counts twice."""
+"""OME-TIFF. Each file of a set gives only the planes that it holds, so that none counts twice."""
 
 from __future__ import annotations
 

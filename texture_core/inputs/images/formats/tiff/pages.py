@@ -71,7 +71,7 @@ class Pages:
         return page
 
     def single(self, page: TiffPage, reduced: Sequence[int] = ()) -> Series:
-        """Its levels are the pages below it, or else those with the numbers ``reduced``."""
+        """One page as a series. Its levels are its sub-pages, or else the pages in ``reduced``."""
         with decoding("TIFF"):
             offset = page.dataoffsets[0] if page.is_final else None
 
@@ -212,14 +212,14 @@ class Pages:
 
 
 def _is_reduced_copy(page: TiffPage, full: TiffPage) -> bool:
-    """Neither a mask, nor a photograph, nor the thumbnail of a tiled image."""
+    """Whether a page is a level, and not a mask, a photograph or a tiled image's thumbnail."""
     shapes = [(one.imagelength, one.imagewidth) for one in (page, full)]
     is_alike = page.samplesperpixel == full.samplesperpixel and not page.subfiletype & 0b100
     return is_alike and page.is_tiled >= full.is_tiled and is_scaled_copy(*shapes)
 
 
 def _is_gray_lzw(page: TiffPage) -> bool:
-    """One plane in strips of whole bytes, which libtiff and tifffile read alike."""
+    """Whether it is one gray LZW plane in strips, which libtiff and tifffile read alike."""
     is_gray = page.photometric == PHOTOMETRIC.MINISBLACK and page.bitspersample in (8, 16)
     return page.compression == COMPRESSION.LZW and is_gray and page.ndim == 2 and not page.is_tiled
 
@@ -232,7 +232,7 @@ def _check_tags(page: TiffPage) -> None:
 
 
 def _check_segments(page: AnyPage, key: TiffPage, file_size: int) -> None:
-    """tifffile fills missing strips with zeros. Only tiled files may be sparse on purpose."""
+    """Refuse missing strips, which tifffile would fill with zeros. Tiles may be sparse."""
     segments = list(zip(page.dataoffsets, page.databytecounts, strict=False))
     present = [offset > 0 and length > 0 for offset, length in segments]
     if (
