@@ -135,6 +135,8 @@ def test_max_pixels(image, format):
         ("a.JPG", b"<html>404</html>", "no known image format"),
         ("a.dcm", b"", "empty"),
         ("a.tif", b"version https://git-lfs.github.com/spec/v1", "LFS"),
+        ("a.svs", b"version https://git-lfs.github.com/spec/v1", "LFS"),
+        ("a.ndpi", b"", "empty"),
     ],
 )
 def test_a_picture_that_cannot_be_read_is_named(tmp_path, name, content, cause):

@@ -18,6 +18,7 @@ from texture_core.errors import ImageError
 from texture_core.inputs.images.frames import InputFile, Series
 from texture_core.inputs.images.guards import watched
 from texture_core.inputs.side_files import is_side_file
+from texture_core.inputs.sources.naming import READABLE_SUFFIXES
 from texture_core.locations import is_s3, open_binary
 
 _HEAD_BYTES, _PACKED_BYTES = 512, 4096
@@ -61,10 +62,8 @@ _UNREADABLE = _signatures(
         "Leica LIF": rb"\x70\0\0\0.{4}\x2a",
     }
 )
-_READABLE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".btf", ".tf8", ".bmp"),
-    *(".dcm", ".dicom", ".ima", ".npy", ".nii", ".nii.gz", ".nrrd", ".nhdr"),
-)
+_SURE_SUFFIXES = tuple({*READABLE_SUFFIXES} - {".scn", ".stk", ".zarr"})
+"""A file with one of these must be an image. The three left out have other uses too."""
 _UNREADABLE_SUFFIXES = (
     *(".gif", ".webp", ".heic", ".heif", ".avif", ".jp2", ".j2k", ".jxl", ".pgm", ".ppm", ".pbm"),
     *(".tga", ".mha", ".mhd", ".czi", ".nd2", ".lif", ".oib", ".oir", ".vsi", ".ims", ".dm3"),
@@ -120,7 +119,7 @@ def _refuse_if_a_picture(name: str, head: bytes) -> None:
     for suffix in _UNREADABLE_SUFFIXES:
         if name.endswith(suffix):
             raise ImageError(f"{suffix} is not a format that can be read; {_REMEDY}")
-    if name.endswith(_READABLE_SUFFIXES):
+    if name.endswith(_SURE_SUFFIXES):
         if not head:
             cause = "the file is empty"
         elif head.startswith(b"version https://git-lfs"):
