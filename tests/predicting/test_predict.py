@@ -1,6 +1,7 @@
 """`predict` and `load_model` give the store's predictions, however the store read its images."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,18 @@ def test_a_file_a_job_and_a_store_give_the_stores_table(trained):
     for model, workers in ((trained.model, 1), (trained.job, 2), (trained.store, 1)):
         table = load_model(model).predict(trained.images, workers=workers)
         pd.testing.assert_frame_equal(table, expected, check_exact=True)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_predict_starts_no_threads_when_it_may_use_one_core(trained):
+    script = (
+        "import os, sys; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
+        "from texture_core.predicting import loaded; loaded.ThreadPoolExecutor = None;"
+        "import runpy; runpy.run_module('texture_core', run_name='__main__')"
+    )
+    arguments = ["predict", trained.model, trained.images, "--json"]
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=ROOT)
+    assert len(json.loads(printed)) == len(stored(trained))
 
 
 def test_files_keep_their_names_and_arrays_are_read_as_files_are(trained, tmp_path, monkeypatch):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -98,7 +97,7 @@ def predict(
     if output:
         check_output(loaded.portable, output)
     settings = _settings(mask_value, objects, tile, level, channel, pattern)
-    for result in loaded.rows(images, masks, settings, workers or _cores(), tell):
+    for result in loaded.rows(images, masks, settings, workers, tell):
         if isinstance(result, Row):
             rows.append(result)
         else:
@@ -155,7 +154,7 @@ def explain(
     tell_target(target, loaded.targets)
     settings = _settings(mask_value, objects, tile, level, channel, pattern)
     name, plane = loaded.read_one(image, mask, settings, tell)
-    evidence = loaded.evidence(name, plane, label, target, workers or _cores())
+    evidence = loaded.evidence(name, plane, label, target, workers)
     similar = write_explanation(loaded, evidence, target, out, dicom=dicom_thumbnails)
     peak = dict(zip("xy", evidence.peak, strict=True))
     if evidence.z is not None:
@@ -203,11 +202,6 @@ def _settings(
     return {key: value for key, value in given.items() if value is not None} | {
         key: value or None for key, value in removable.items() if value is not None
     }
-
-
-def _cores() -> int:
-    """More than 16 threads gain nothing, since the Python between the kernels holds the GIL."""
-    return min(os.cpu_count() or 1, 16)
 
 
 def _cell(value: object) -> object:

@@ -39,6 +39,8 @@ Tell = Callable[[str], object]
 OnError = Callable[[str, str], object]
 
 _BATCH = 64
+_MOST_THREADS = 16
+"""More gain nothing, since the Python between the kernels holds the GIL."""
 _BYTES_A_VOLUME = 1_500_000_000
 _UNMASKED = (
     "The model was trained with masks and gets none here, so it sees more of each image than it "
@@ -202,13 +204,14 @@ class LoadedModel:
         return self.evidence(name, plane, label, target, workers)
 
     def evidence(
-        self, name: str, plane: Plane, label: str | None, target: str | None, workers: int
+        self, name: str, plane: Plane, label: str | None, target: str | None, workers: int | None
     ) -> Evidence:
         """As ``explain``, for a plane that has been read."""
         from texture_core.predicting.evidence import find_evidence
 
         target, features = self.chosen(target), self._measure(plane)
         model, found = self._models[target], self._predict(target, features[None], _area(plane))
+        workers = workers or _cores()
         return find_evidence(name, plane, features, found, self.families, model, label, workers)
 
     def chosen(self, target: str | None) -> str:
@@ -239,11 +242,17 @@ class LoadedModel:
         return found[0]
 
     def rows(
-        self, images: Any, masks: Any, settings: dict[str, Any], workers: int, tell: Tell = warn
+        self,
+        images: Any,
+        masks: Any,
+        settings: dict[str, Any],
+        workers: int | None,
+        tell: Tell = warn,
     ) -> Iterator[Row | Failure]:
-        """Predict the images in order. Several ``workers`` take a file each, in threads."""
+        """Predict the images in order. Each of the ``workers``, or of the cores, takes a file."""
         options = self._options(settings)
         given, rows_of = self._given(images, masks, settings, tell), partial(self._rows_of, options)
+        workers = workers or (_cores() if len(given) > 1 else 1)
         if options.volumes:
             workers = min(workers, psutil.virtual_memory().available // _BYTES_A_VOLUME)
         if min(workers, len(given)) < 2:
@@ -350,6 +359,13 @@ class LoadedModel:
     def _predict(self, target: str, features: Floats, areas: ArrayLike) -> Predictions:
         found = self._models[target].predict(features)
         return found.minding_sizes(areas, self.portable.models[target].largest)
+
+
+def _cores() -> int:
+    """Dask's count respects CPU affinity and a container's limits."""
+    from dask.system import CPU_COUNT
+
+    return min(int(CPU_COUNT), _MOST_THREADS)
 
 
 def _frame(columns: dict[str, list[Any]]) -> pd.DataFrame:
