@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from texture_core.archive.archive import Archive
 from texture_core.learning.arrays import Floats
@@ -33,7 +34,9 @@ def layout(vectors: Floats) -> Floats:
         return np.linspace([0, 0.5], [1, 0.5], len(vectors))
     start = "pca" if vectors.shape[1] > 1 else "random"
     tsne = TSNE(perplexity=min(30, len(vectors) / 4), init=start, max_iter=500, random_state=0)
-    places = tsne.fit_transform(vectors)
+    # Threads would wait for each other at every step, which on a busy machine takes far longer.
+    with threadpool_limits(1, "openmp"):
+        places = tsne.fit_transform(vectors)
     return np.asarray((places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9))
 
 
