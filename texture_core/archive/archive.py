@@ -156,8 +156,8 @@ class Archive(StoredImages):
         ['rough/0.png@x0y0', 'rough/0.png@x16y0']
         """
         found = CutImage.find(self, image)
-        show = self.shown if found.parts.classes else self.shown_as_numbers
-        table = as_frame([show(found.parts.images, ["prediction", "label", "unfamiliar"])])
+        fields = ["prediction", "label", "unfamiliar"]
+        table = as_frame([self.shown_for(self.target, found.parts.images, fields)])
         return table.assign(outline=pd.Series(list(found.outlines()), table.index, object))
 
     def shares(self) -> pd.DataFrame:
@@ -211,7 +211,8 @@ class Archive(StoredImages):
         table = self.held_out
         if self.model and self.model.continuous:
             table = table.filter(rows.filled(table, "suggested_label"))
-            found = as_frame([self.shown_as_numbers(table, ["label", "suggested_label", "group"])])
+            fields = ["label", "suggested_label", "group"]
+            found = as_frame([self.shown_for(self.target, table, fields)])
             errors = (found["suggested_label"] - found["label"]).round(9)
             found.insert(len(found.columns) - 1, "error", errors)
             found = found.sort_values("error", key=abs, ascending=False, kind="stable")

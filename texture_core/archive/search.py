@@ -19,6 +19,7 @@ from texture_core.store.tables.items import usable
 from texture_core.store.tables.results import ResultRow
 from texture_core.texts import positions
 
+HIT_FIELDS = [*NAMING, "label", "prediction", "group", "patient", "study"]
 _KEPT_BYTES = 600 << 20
 """Of vectors, in a store that is searched more than once."""
 
@@ -92,6 +93,3 @@ class SearchIndex:
             distances = best["distance"][ranks].astype(float).round(4)
             own = pa.table({"distance": distances, "rank": ranks})
             yield rows.beside(hits.select(HIT_FIELDS), own)
-
-
-HIT_FIELDS = [*NAMING, "label", "prediction", "group", "patient", "study"]

@@ -132,9 +132,7 @@ class Store:
         """As ``shown``. With several targets, each one's columns start with its name."""
         columns = {}
         for target in self.targets:
-            model = self.snapshot.models.get(target)
-            show = self.shown_as_numbers if model and model.continuous else self.shown
-            shown = show(read(target), fields)
+            shown = self.shown_for(target, read(target), fields)
             for name in shown.column_names:
                 is_own = target and name in (*fields, *_INTERVAL) and name not in _OF_ALL_TARGETS
                 columns[f"{target}_{name}" if is_own else name] = shown[name]
@@ -251,8 +249,10 @@ class Store:
                 columns[field] = pc.if_else(pc.equal(values, ""), None, values)
         return pa.table(columns)
 
-    def shown_as_numbers(self, table: pa.Table, fields: list[str]) -> pa.Table:
-        """The same for a continuous target, whose interval takes the place of ``confidence``."""
+    def shown_for(self, target: str, table: pa.Table, fields: list[str]) -> pa.Table:
+        """As ``shown``. A continuous target has numbers, and an interval for ``confidence``."""
+        if not ((model := self.snapshot.models.get(target)) and model.continuous):
+            return self.shown(table, fields)
         fields = [f for field in fields for f in (_INTERVAL if field == "confidence" else [field])]
         shown = self.shown(table, fields)
         for field in _NUMBERS.intersection(fields):

@@ -134,7 +134,7 @@ def _say_model(target: str, model: StoredModel, noun: str) -> None:
 
 
 def _say_recent(snapshot: Snapshot, target: str) -> None:
-    from texture_core.reports.nights import arrivals_table, history_table, review_table
+    from texture_core.reports.status_tables import arrivals_table, history_table, review_table
 
     of_target = f" of {target}" if target else ""
     if events := snapshot.history.get(target):

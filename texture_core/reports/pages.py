@@ -23,7 +23,7 @@ from texture_core.learning.evaluation.results import (
     in_units,
     read_evaluation,
 )
-from texture_core.reports import nights
+from texture_core.reports import status_tables
 from texture_core.reports.colours import COLOURS, as_hex, number_colours
 from texture_core.reports.feature_map import feature_map
 from texture_core.reports.job_lines import against_the_job, winner_lines
@@ -121,7 +121,7 @@ def environment() -> jinja2.Environment:
     pages.filters["units"] = lambda value: "n/a" if value in (None, "") else in_units(float(value))
     pages.filters["number"] = "{:,}".format
     scale = [as_hex(colour) for colour in number_colours(np.arange(9), 0, 8)]
-    pages.globals |= {"COLOURS": COLOURS, "SCALE": scale, "nights": nights}
+    pages.globals |= {"COLOURS": COLOURS, "SCALE": scale, "status_tables": status_tables}
     return pages
 
 

@@ -1,4 +1,4 @@
-"""The small tables that `status` and the report share. Each is a header, and rows of text."""
+"""The small tables that `status` and the report share."""
 
 from __future__ import annotations
 
@@ -8,37 +8,39 @@ from typing import TypeAlias
 from texture_core.learning.evaluation.results import in_units
 from texture_core.store.manifest import Arrivals, Marked, ModelEvent
 
-Cells: TypeAlias = tuple[list[str], list[list[str]]]
+TextTable: TypeAlias = tuple[list[str], list[list[str]]]
+"""A header, and the rows under it."""
 
 _CLASSES_SHOWN = 12
 
 
-def history_table(events: Sequence[ModelEvent]) -> Cells:
+def history_table(events: Sequence[ModelEvent]) -> TextTable:
     """List the models that were trained or held back, the newest first."""
 
-    def cells(event: ModelEvent) -> list[str]:
-        figure = "n/a" if event.mae is None else in_units(event.mae)
+    def row(event: ModelEvent) -> list[str]:
+        score = "n/a" if event.mae is None else in_units(event.mae)
         if event.balanced_accuracy is not None:
-            figure = f"{event.balanced_accuracy:.1%}"
+            score = f"{event.balanced_accuracy:.1%}"
         outcome = "held back" if event.held_back else f"{event.flipped:,} flipped"
-        return [f"{event.when:%Y-%m-%d %H:%M}", f"{event.labels:,}", figure, outcome]
+        return [f"{event.when:%Y-%m-%d %H:%M}", f"{event.labels:,}", score, outcome]
 
     is_continuous = any(event.mae is not None for event in events)
     header = ["When (UTC)", "Labels", "Mean error" if is_continuous else "Accuracy", "Outcome"]
-    return header, [cells(event) for event in reversed(events)]
+    return header, [row(event) for event in reversed(events)]
 
 
-def review_table(marked: Sequence[Marked]) -> Cells:
-    return ["Image", "Prediction", "Why"], [[one.id, one.prediction, why(one)] for one in marked]
+def review_table(marked: Sequence[Marked]) -> TextTable:
+    rows = [[one.id, one.prediction, review_reason(one)] for one in marked]
+    return ["Image", "Prediction", "Why"], rows
 
 
-def why(marked: Marked) -> str:
+def review_reason(marked: Marked) -> str:
     if marked.unfamiliar or marked.confidence is None:
         return f"unfamiliar ({marked.unfamiliarity:.2f})"
     return f"only {marked.confidence:.0%} sure"
 
 
-def arrivals_table(arrivals: Arrivals) -> Cells:
+def arrivals_table(arrivals: Arrivals) -> TextTable:
     """Set the last run's new images beside the usual ones.
 
     Where there are many classes, only those whose shares differ most are listed.
