@@ -134,12 +134,10 @@ def test_a_model_says_whether_it_keeps_rows_and_gives_what_it_learned(name):
     model = Model.from_bytes(model_of(examples, name).to_bytes())
     assert bool(model.keeps_rows) == (name in ("svm", "pnn", "kernel-ridge"))
     assert (model.shares is not None) == (name in ("linear", "kernel-ridge"))
-    assert (model.linear() is None) == bool(model.keeps_rows)
-    if linear := model.linear():
-        features = examples.features.astype(float)
-        expected = Predictor.train(examples, np.arange(40), ModelSettings(classifier=name), 40)
-        scores = expected.scorer(expected.reduction(features))
-        np.testing.assert_allclose(features @ linear.weights + linear.bias, scores, atol=1e-5)
+    features = examples.features.astype(float)
+    expected = Predictor.train(examples, np.arange(40), ModelSettings(classifier=name), 40)
+    scores = expected.scorer(expected.reduction(features))
+    np.testing.assert_allclose(model.scorer(model.reduction(features)), scores, atol=1e-5)
 
 
 def test_a_class_of_two_images_counts_as_keeping_them():

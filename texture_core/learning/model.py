@@ -95,16 +95,6 @@ class Model(Stored):
         """What each block counts for, adding up to 1; None unless the classifier learned that."""
         return self.scorer.shares
 
-    def linear(self) -> LinearScorer | None:
-        """The scores as ``features @ weights + bias``; None unless the classifier is linear."""
-        reduction, scorer = without_axes(self.reduction, self.scorer)
-        if not isinstance(scorer, LinearScorer):
-            return None
-        scale = np.concatenate([part.scale.astype(float) * part.gain for part in reduction.maps])
-        weights = scale[:, None] * scorer.weights
-        mean = np.concatenate([part.mean for part in reduction.maps])
-        return LinearScorer(weights, scorer.bias - mean @ weights)
-
     @property
     def continuous(self) -> bool:
         return isinstance(self.calibration, Intervals)

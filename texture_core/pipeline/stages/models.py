@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from texture_core.cluster.on_demand import Cluster
-from texture_core.errors import UsageError
+from texture_core.errors import UsageError, prefixed
 from texture_core.inputs.labels.targets import YES, Kind
 from texture_core.job.method import Method
 from texture_core.job.schema import Job
@@ -83,7 +83,7 @@ def choose_models(
 
     models, notes, rare = {}, {}, set() if borrowed else _too_rare(labelled, request)
     for plan in training_plans(job, options, request, labelled):
-        with _naming(plan.target):
+        with prefixed(plan.target, UsageError):
             choice = choice_for_rare(plan) if plan.target in rare else choice_for(plan)
         if choice:
             models[plan.target] = choice.model.but(job_key=request.job_key)
@@ -158,11 +158,3 @@ def _too_rare(labelled: Labelled, request: Request) -> set[str]:
     findings = (target for target, kind in labelled.targets.items() if kind is Kind.FINDING)
     before = {t for t, model in labelled.draft.models.items() if model.job_key == request.job_key}
     return {*filter(is_rare, findings)} | (before - labelled.targets.keys() - {""})
-
-
-@contextmanager
-def _naming(target: str) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(about(target, str(error))) from None
