@@ -64,6 +64,13 @@ def test_strays_on_the_border_or_side_by_side_are_mended(places, value):
     assert_mended(spoilt, field())
 
 
+def test_more_strays_than_a_batch_of_candidates_are_mended():
+    clean = field(512)
+    spoilt = clean.copy()
+    spoilt[5::25, 5::25] = 65535
+    assert_mended(spoilt, clean)
+
+
 def test_unlike_strays_side_by_side_are_mended():
     spoilt = field()
     spoilt[50, 9:12] = 16383, 65535, 0

@@ -8,12 +8,17 @@ from typing import Any, TypeAlias
 import numba
 import numpy as np
 
-from texture_core.kernels.arrays import PIXEL_TYPES, Array, Mask
+from texture_core.kernels import scratch
+from texture_core.kernels.arrays import PIXEL_TYPES, Array, Doubles, Mask
 from texture_core.kernels.intensity import value_range
 from texture_core.kernels.jit import DOUBLE, INT, MASK, helper, kernel, or_empty, reads, writes
 
 _LARGEST_GROUP = 3
 _LARGEST_RING = 16
+_SIDE = 2 * _LARGEST_GROUP + 1
+"""A window of this side about a pixel holds any group that has the pixel, and the group's ring."""
+_CENTRE = _SIDE**2 // 2
+_BATCH = 256
 _SMALLEST_RING = 5
 """Fewer pixels than this are too often alike by chance."""
 _LEAST_GAP = 1 / 32
@@ -47,7 +52,7 @@ def mended(pixels: Array, mask: Mask | None, low: float, high: float) -> Array |
     """
     if mask is not None and pixels.size <= _SMALL:
         least = max(_LEAST_GAP * (high - low), _FAR_GRAINS * _grain(pixels, mask))
-        if not _may_have_strays(pixels, mask, 0.999 * least):
+        if not _may_have_strays(pixels.astype(np.float64), mask, 0.999 * least):
             return None
     count = pixels.size if mask is None else int(np.count_nonzero(mask))
     allowed = max(min(count // 16, 32), count // 500)
@@ -118,24 +123,28 @@ def _find(pixels: Array, mask: Mask | None, limits: Limits, allowed: int) -> Arr
 
     The search stops once it has found more than ``allowed``.
     """
-    found = np.empty((allowed + _LARGEST_GROUP, 2), np.int64)
+    height, width = pixels.shape
     span, widest = _SPANS[pixels.dtype.type]
     coarse = np.array((min(limits[0], _SHARP * widest), widest), span)
-    words = np.zeros((pixels.shape[1] + 7) // 8, np.uint64)
+    words = np.zeros((width + 7) // 8, np.uint64)
+    flags, valid = words.view(np.uint8), or_empty(mask)
+    places = np.empty(_BATCH + width, np.int64)
+    windows = scratch.borrow("windows", (len(places), _SIDE**2), np.float64)
     near = np.empty(_LARGEST_GROUP + _LARGEST_RING, np.int64)
-    flags = words.view(np.uint8)
-    return found[: _scan(pixels, or_empty(mask), limits, coarse, flags, words, near, found)]
+    found = np.empty((allowed + _LARGEST_GROUP, 2), np.int64)
+    # Only the scan is compiled for each type of pixel. It hands its candidates on as float64.
+    row = total = 0
+    while row < height and total <= allowed:
+        row, count = _scan(pixels, valid, limits, coarse, row, flags, words, places, windows)
+        if count:
+            total = _collect(windows[:count], places, width, limits, near, found, total)
+    return found[:total]
 
 
 @helper
 def _is_valid(pixels: Array, mask: Mask, y: int, x: int) -> bool:
     height, width = pixels.shape
     return 0 <= y < height and 0 <= x < width and (mask.size == 0 or mask[y, x])
-
-
-@helper
-def _value(pixels: Array, place: int) -> Any:
-    return np.float64(pixels.flat[place])
 
 
 @helper
@@ -176,50 +185,89 @@ def _could_be_first(pixels: Array, mask: Mask, y: int, x: int, limits: Limits) -
     if not _is_valid(pixels, mask, y, x):
         return False
     low, high = np.inf, -np.inf
-    for row, column in ((y - 1, x - 1), (y - 1, x), (y - 1, x + 1), (y, x - 1)):
+    for before in range(4):
+        row, column = y - 1 + before // 3, x - 1 + before % 3
         if _is_valid(pixels, mask, row, column):
-            low, high = min(low, pixels[row, column]), max(high, pixels[row, column])
+            value = np.float64(pixels[row, column])
+            low, high = min(low, value), max(high, value)
     value = np.float64(pixels[y, x])
     gap = max(value - high, low - value)
     is_far = gap > limits[1] and not limits[2] < value < limits[3]
     return is_far or gap > max(limits[0], _SHARP * (high - low))
 
 
+_LIMITS = numba.typeof((0.0,) * 4)  # type: ignore[no-untyped-call]
+_PLACES, _WINDOWS = writes("int64", 1), writes("float64")
+_SPACE = (INT, writes("uint8", 1), writes("uint64", 1), _PLACES, _WINDOWS)
+
+
+@kernel(*((reads(t.__name__), MASK, _LIMITS, reads(s, 1), *_SPACE) for t, (s, _) in _SPANS.items()))
+def _scan(
+    pixels: Array,
+    mask: Mask,
+    limits: Limits,
+    coarse: Array,
+    start: int,
+    flags: Array,
+    words: Array,
+    places: Array,
+    windows: Doubles,
+) -> tuple[int, int]:
+    """List a batch of candidates from the row ``start`` on; return the next row and their number.
+
+    Each gets its window, with NaN at invalid pixels. ``words`` views ``flags``, to skip eight at a
+    time.
+    """
+    count = 0
+    for y in range(start, len(pixels)):
+        if count > _BATCH:
+            return y, count
+        marked = _flag_row(pixels, mask, y, limits, coarse, flags)
+        for word in range(0, len(words), 1 if marked else max(len(words) - 1, 1)):
+            for x in range(8 * word, 8 * word + 8 * (words[word] != 0)):
+                if flags[x] and _could_be_first(pixels, mask, y, x, limits):
+                    for cell in range(windows.shape[1]):
+                        v, u = y + cell // _SIDE - _SIDE // 2, x + cell % _SIDE - _SIDE // 2
+                        is_valid = _is_valid(pixels, mask, v, u)
+                        windows[count, cell] = pixels[v, u] if is_valid else np.nan
+                    places[count] = y * pixels.shape[1] + x
+                    count += 1
+    return len(pixels), count
+
+
 @helper
-def _add_neighbours(pixels: Array, mask: Mask, place: int, near: Array, count: int) -> int:
-    """Append the valid neighbours of a pixel that ``near[:count]`` lacks; return the new count."""
-    width = pixels.shape[1]
-    y, x = divmod(place, width)
-    for row in range(y - 1, y + 2):
-        for column in range(x - 1, x + 2):
-            is_new = _is_valid(pixels, mask, row, column)
-            for index in range(count):
-                is_new &= near[index] != row * width + column
-            if is_new:
-                near[count] = row * width + column
-                count += 1
+def _add_neighbours(window: Doubles, cell: int, near: Array, count: int) -> int:
+    """Append the valid neighbours of a cell that ``near[:count]`` lacks; return the new count."""
+    for step in range(9):
+        neighbour = cell + (step // 3 - 1) * _SIDE + step % 3 - 1
+        is_new = not math.isnan(window[neighbour])
+        for index in range(count):
+            is_new &= near[index] != neighbour
+        if is_new:
+            near[count] = neighbour
+            count += 1
     return count
 
 
 @helper
-def _grow(pixels: Array, mask: Mask, sign: int, limits: Limits, near: Array) -> tuple[int, int]:
-    """Grow a bright (``sign`` 1) or dark (-1) group from ``near[0]`` until it is stray.
+def _grow(window: Doubles, sign: int, limits: Limits, near: Array) -> tuple[int, int]:
+    """Grow a bright (``sign`` 1) or dark (-1) group from a window's centre until it is stray.
 
     ``near`` then holds the group and its ring, from the most extreme down. The result is the size
     of the group, or 0, and that of both together.
     """
-    count, least = 1, np.inf
+    near[0], count, least = _CENTRE, 1, np.inf
     for size in range(1, _LARGEST_GROUP + 1):
-        least = min(least, sign * _value(pixels, near[size - 1]))
-        count = _add_neighbours(pixels, mask, near[size - 1], near, count)
+        least = min(least, sign * window[near[size - 1]])
+        count = _add_neighbours(window, near[size - 1], near, count)
         if count == size:
             break
         for start in range(size + 1, count):
             for k in range(start, size, -1):
-                if sign * _value(pixels, near[k]) <= sign * _value(pixels, near[k - 1]):
+                if sign * window[near[k]] <= sign * window[near[k - 1]]:
                     break
                 near[k], near[k - 1] = near[k - 1], near[k]
-        top, bottom = sign * _value(pixels, near[size]), sign * _value(pixels, near[count - 1])
+        top, bottom = sign * window[near[size]], sign * window[near[count - 1]]
         gap, has_ring = least - top, count - size >= _SMALLEST_RING
         is_sharp = has_ring and gap > max(limits[0], _SHARP * (top - bottom))
         is_far = gap > limits[1] and least >= (limits[3] if sign > 0 else -limits[2])
@@ -229,70 +277,56 @@ def _grow(pixels: Array, mask: Mask, sign: int, limits: Limits, near: Array) -> 
 
 
 @helper
-def _report(
-    pixels: Array, mask: Mask, place: int, limits: Limits, near: Array, found: Array, total: int
-) -> int:
-    """Append the stray group that starts at a pixel, if there is one; return the new total."""
-    for sign in (1, -1):
-        near[0] = place
-        size, count = _grow(pixels, mask, sign, limits, near)
-        if size and min(near[size // 2], near[size - 1]) >= place:
-            for index in range(size):
-                found[total + index, 0] = near[index]
-                found[total + index, 1] = near[(size + count) // 2]
-            return total + size
-    return total
+def _offset(cell: int, width: int) -> int:
+    """How far a window's cell lies from its centre, in a plane of this width."""
+    return (cell // _SIDE - _SIDE // 2) * width + cell % _SIDE - _SIDE // 2
 
 
-_LIMITS = numba.typeof((0.0,) * 4)  # type: ignore[no-untyped-call]
-_SPACE = (writes("uint8", 1), writes("uint64", 1), writes("int64", 1), writes("int64"))
-
-
-@kernel(*((reads(t.__name__), MASK, _LIMITS, reads(s, 1), *_SPACE) for t, (s, _) in _SPANS.items()))
-def _scan(
-    pixels: Array,
-    mask: Mask,
+@kernel((_WINDOWS, _PLACES, INT, _LIMITS, _PLACES, writes("int64"), INT))
+def _collect(
+    windows: Doubles,
+    places: Array,
+    width: int,
     limits: Limits,
-    coarse: Array,
-    flags: Array,
-    words: Array,
     near: Array,
     found: Array,
+    total: int,
 ) -> int:
-    """Fill ``found`` and count its rows. ``words`` views ``flags``, to skip eight at a time."""
-    total = 0
-    for y in range(len(pixels)):
-        marked = _flag_row(pixels, mask, y, limits, coarse, flags)
-        for word in range(0, len(words), 1 if marked else max(len(words) - 1, 1)):
-            for x in range(8 * word, 8 * word + 8 * (words[word] != 0)):
-                if flags[x] and _could_be_first(pixels, mask, y, x, limits):
-                    total = _report(
-                        pixels, mask, y * pixels.shape[1] + x, limits, near, found, total
-                    )
-                    if total > len(found) - _LARGEST_GROUP:
-                        return total
+    """Append the stray group that starts at each candidate, if any; return the new total."""
+    for candidate in range(len(windows)):
+        for sign in range(1, -2, -2):
+            size, count = _grow(windows[candidate], sign, limits, near)
+            if size and min(near[size // 2], near[size - 1]) >= _CENTRE:
+                median = places[candidate] + _offset(near[(size + count) // 2], width)
+                for index in range(size):
+                    found[total + index, 0] = places[candidate] + _offset(near[index], width)
+                    found[total + index, 1] = median
+                total += size
+                break
+        if total > len(found) - _LARGEST_GROUP:
+            break
     return total
 
 
 @helper
-def _is_lone(pixels: Array, mask: Mask, y: int, x: int, sign: int, gap: float) -> bool:
+def _is_lone(pixels: Doubles, mask: Mask, y: int, x: int, sign: int, gap: float) -> bool:
     """Whether so few neighbours come within ``gap`` of a pixel that all could be in its group."""
-    bar, alike = sign * np.float64(pixels[y, x]) - gap, 0
+    bar, alike = sign * pixels[y, x] - gap, 0
     for row in range(max(y - 1, 0), min(y + 2, len(pixels))):
         for column in range(max(x - 1, 0), min(x + 2, pixels.shape[1])):
-            alike += mask[row, column] & (sign * np.float64(pixels[row, column]) >= bar)
+            alike += mask[row, column] & (sign * pixels[row, column] >= bar)
     return alike <= _LARGEST_GROUP
 
 
-@kernel(*((reads(t), MASK, DOUBLE) for t in PIXEL_TYPES))
-def _may_have_strays(pixels: Array, mask: Mask, gap: float) -> bool:
+@kernel((reads("float64"), MASK, DOUBLE))
+def _may_have_strays(pixels: Doubles, mask: Mask, gap: float) -> bool:
     """False only if no group lies more than ``gap`` above or below its ring."""
     height, width = pixels.shape
     for y in range(height):
         above, row, valid = pixels[max(y - 1, 0)], pixels[y], mask[y]
         for x in range(width):
             # A group's first pixel has the ones above it and on its left in its ring.
-            value = np.float64(row[x])
+            value = row[x]
             if not valid[x] or (x and valid[x - 1] and abs(value - row[x - 1]) <= gap):
                 continue
             if y and mask[y - 1, x] and abs(value - above[x]) <= gap:
