@@ -6,7 +6,8 @@ shape (strips, rows, WIDTH), or (strips, rows, 2 * WIDTH) when complex. One row 
 vector, so a transform down a strip is the textbook scalar one, and the strip stays in the cache.
 
 A 2-D transform is a pass down every strip, a transposition and a second pass. Callers run the
-second pass themselves, strip by strip, and use each result while it is at hand.
+passes themselves, strip by strip, and use each result while it is at hand. Every size must be a
+multiple of 8.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ import numba
 import numpy as np
 
 from texture_core.kernels import lanes, scratch
-from texture_core.kernels.arrays import Array, Floats, Mask
+from texture_core.kernels.arrays import Array, Floats
 from texture_core.kernels.jit import INT, helper, kernel, reads, writes
 from texture_core.kernels.lanes import WIDTH, join, load, load_complex, parts, store
 
@@ -26,16 +27,17 @@ ROW = 2 * WIDTH  # floats in one row of a complex strip
 
 
 class Plan(NamedTuple):
-    """An in-place, decimation-in-time transform with the kernel exp(+2 pi i j k / size)."""
+    """A decimation-in-time transform with the kernel exp(+2 pi i j k / size)."""
 
     size: int
     radices: Array
+    """Those of the stages after the first, whose radix is 8."""
     roots: Floats
     slots: Array
-    """Where each input row goes before the butterflies, as a position in a strip."""
+    """Where the results of each butterfly of the first stage go, as a position in a strip."""
 
 
-STRIP, STRIPS, FLAGS = writes("float32"), writes("float32", 3), writes("boolean", 1)
+STRIP, STRIPS = writes("float32"), writes("float32", 3)
 
 
 def strip_count(size: int) -> int:
@@ -45,14 +47,12 @@ def strip_count(size: int) -> int:
 @lru_cache(maxsize=16)
 def plan_for(size: int) -> Plan:
     radices: list[int] = []
-    rest = size
+    rest = size // 8
     for radix in (4, 2, *range(3, size + 1, 2)):
         while rest % radix == 0:
             radices.append(radix)
             rest //= radix
-    order = np.arange(size).reshape(radices[::-1]).T.ravel()
-    # Rows past the end only fill the last strip, and stay where they are.
-    slots = np.concatenate([order, np.arange(size, strip_count(size) * WIDTH)]) * ROW
+    slots = np.arange(size // 8).reshape(radices[::-1]).T.ravel() * 8 * ROW
     angles = 2 * np.pi * np.arange(size) / size
     roots = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
     return Plan(size, np.array(radices, np.int64), roots, slots.astype(np.int64))
@@ -69,7 +69,9 @@ def borrow_strips(name: str, size: int, *leading: int, width: int = WIDTH) -> Fl
 
 def borrow_work(size: int, *leading: int) -> Floats:
     """Work space for complex strips. The spare rows serve the butterflies of large primes."""
-    return scratch.borrow("strip", (*leading, strip_count(size) * WIDTH + size, ROW))
+    work = scratch.borrow("strip", (*leading, strip_count(size) * WIDTH + size // 8, ROW))
+    work[..., size:, :] = 0  # these rows fill the last strip when they are transposed
+    return work
 
 
 def new_strips(size: int, planes: int) -> Floats:
@@ -106,10 +108,22 @@ def _turned(z: Any, roots: Any, k: int) -> Any:
 
 
 @helper
+def _four(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The transform of four values."""
+    side = _times_i(b - d)
+    return (a + c) + (b + d), (a - c) + side, (a + c) - (b + d), (a - c) - side
+
+
+@helper
+def _put(work: Any, at: int, gap: int, values: Any) -> None:
+    for j in range(len(values)):
+        store(work, at + j * gap, values[j])
+
+
+@helper
 def _butterfly_2(work: Any, at: int, gap: int, roots: Any, k: int) -> None:
     a, b = load_complex(work, at), _turned(load_complex(work, at + gap), roots, k)
-    store(work, at, a + b)
-    store(work, at + gap, a - b)
+    _put(work, at, gap, (a + b, a - b))
 
 
 @helper
@@ -117,29 +131,21 @@ def _butterfly_3(work: Any, at: int, gap: int, roots: Any, k: int) -> None:
     a = load_complex(work, at)
     b = _turned(load_complex(work, at + gap), roots, k)
     c = _turned(load_complex(work, at + 2 * gap), roots, 2 * k)
-    middle, side = a - (b + c) * 0.5, _times_i(b - c) * 0.75**0.5
-    store(work, at, a + (b + c))
-    store(work, at + gap, middle + side)
-    store(work, at + 2 * gap, middle - side)
+    middle, side = a - (b + c) * 0.5, _times_i(b - c)
+    _put(work, at, gap, (a + (b + c), middle + side * 0.75**0.5, middle - side * 0.75**0.5))
 
 
 @helper
 def _butterfly_4(work: Any, at: int, gap: int, roots: Any, k: int) -> None:
-    a, b = load_complex(work, at), load_complex(work, at + gap)
-    c, d = load_complex(work, at + 2 * gap), load_complex(work, at + 3 * gap)
-    if k:
-        b, c, d = _turned(b, roots, k), _turned(c, roots, 2 * k), _turned(d, roots, 3 * k)
-    side = _times_i(b - d)
-    store(work, at, (a + c) + (b + d))
-    store(work, at + gap, (a - c) + side)
-    store(work, at + 2 * gap, (a + c) - (b + d))
-    store(work, at + 3 * gap, (a - c) - side)
+    b = _turned(load_complex(work, at + gap), roots, k)
+    c = _turned(load_complex(work, at + 2 * gap), roots, 2 * k)
+    d = _turned(load_complex(work, at + 3 * gap), roots, 3 * k)
+    _put(work, at, gap, _four(load_complex(work, at), b, c, d))
 
 
 @helper
-def _butterfly_any(
-    work: Any, at: int, gap: int, roots: Any, k: int, radix: int, spare: Any
-) -> None:
+def _butterfly_any(work: Any, at: int, gap: int, roots: Any, k: int, radix: int) -> None:
+    spare = work[len(work) - radix :]
     for j in range(radix):
         store(spare, j * ROW, _turned(load_complex(work, at + j * gap), roots, j * k))
     for i in range(radix):
@@ -150,15 +156,38 @@ def _butterfly_any(
         store(work, at + i * gap, total)
 
 
-@kernel((PLAN, STRIP, STRIP))
-def _transform(plan: Plan, work: Floats, spare: Floats) -> None:
-    """Transform down a strip whose rows are in their slots. The result is in natural order."""
-    done = 1
+@helper
+def _input(source: Any, gains: Any, row: int) -> Any:
+    if numba.uintp(row) >= numba.uintp(len(source)):  # a negative row is huge as well
+        return lanes.complex_zeros()
+    z = load_complex(source, row * ROW)
+    return z * join(load(gains, row * WIDTH), load(gains, row * WIDTH)) if len(gains) else z
+
+
+@helper
+def _four_inputs(source: Any, gains: Any, row: int, step: int) -> Any:
+    a, b = _input(source, gains, row), _input(source, gains, row + step)
+    return _four(a, b, _input(source, gains, row + 2 * step), _input(source, gains, row + 3 * step))
+
+
+@kernel((PLAN, STRIP, INT, STRIP, STRIP))
+def transform(plan: Plan, source: Floats, top: int, gains: Floats, work: Floats) -> None:
+    """Transform down a strip, into ``work``. The strip is ``source`` from row ``top``, amid zeros.
+
+    It is first multiplied by real ``gains``, unless those are empty.
+    """
+    eighth = plan.size // 8
+    for row in range(eighth):
+        a, b, c, d = _four_inputs(source, gains, row - top, 2 * eighth)
+        e, f, g, h = _four_inputs(source, gains, row - top + eighth, 2 * eighth)
+        f, g, h = (f + _times_i(f)) * 0.5**0.5, _times_i(g), (_times_i(h) - h) * 0.5**0.5
+        _put(work, plan.slots[row], ROW, (a + e, b + f, c + g, d + h, a - e, b - f, c - g, d - h))
+    done = 8
     for radix in plan.radices:
         gap, groups = done * ROW, plan.size // (done * radix)
-        for member in range(done):
-            k, at = member * groups, member * ROW
-            for _ in range(groups):
+        for group in range(groups):
+            for member in range(done):
+                at, k = group * radix * gap + member * ROW, member * groups
                 if radix == 4:
                     _butterfly_4(work, at, gap, plan.roots, k)
                 elif radix == 2:
@@ -166,72 +195,37 @@ def _transform(plan: Plan, work: Floats, spare: Floats) -> None:
                 elif radix == 3:
                     _butterfly_3(work, at, gap, plan.roots, k)
                 else:
-                    _butterfly_any(work, at, gap, plan.roots, k, radix, spare)
-                at += gap * radix
+                    _butterfly_any(work, at, gap, plan.roots, k, radix)
         done *= radix
 
 
-@kernel((PLAN, STRIPS, FLAGS, INT, STRIP))
-def second_pass(plan: Plan, halfway: Floats, active: Mask, strip: int, work: Floats) -> None:
-    """Finish one strip of a transform, into ``work``. Inactive strips of ``halfway`` are zero."""
-    for source in range(len(halfway)):
-        slots = plan.slots[source * WIDTH :]
-        if not active[source]:
-            for row in range(WIDTH):
-                store(work, slots[row], lanes.complex_zeros())
-            continue
+@kernel((STRIP, INT, STRIPS))
+def transpose(strip: Floats, number: int, target: Floats) -> None:
+    """Put the columns of the complex strip with this ``number`` into the rows of ``target``."""
+    for block in range(len(target)):
         for part in (0, WIDTH):
-            rows = lanes.load_transposed(halfway[source], strip * WIDTH * ROW + part, ROW)
-            for row in range(WIDTH):
-                store(work, slots[row] + part, rows[row])
-    _transform(plan, work, work[halfway.shape[1] :])
+            columns = lanes.load_transposed(strip, block * WIDTH * ROW + part, ROW)
+            _put(target[block], number * WIDTH * ROW + part, ROW, columns)
 
 
-@helper
-def _finish_first_pass(plan: Plan, strip: Any, spare: Any) -> None:
-    _transform(plan, strip, spare)
-    for row in range(plan.size, len(strip)):
-        store(strip, row * ROW, lanes.complex_zeros())
-
-
-@helper
-def first_pass(plan: Plan, spectrum: Any, gains: Any, active: Any, halfway: Any, work: Any) -> None:
-    """Start the inverse transform of a spectrum times each of a tuple of real gains."""
-    for strip in range(len(spectrum)):
-        if active[strip]:
-            start = strip * spectrum.shape[1]
-            for row in range(plan.size):
-                real, imaginary = parts(load_complex(spectrum, (start + row) * ROW))
-                for gain in gains:
-                    factor = load(gain, (start + row) * WIDTH)
-                    real, imaginary = real * factor, imaginary * factor
-                store(halfway[strip], plan.slots[row], join(real, imaginary))
-            _finish_first_pass(plan, halfway[strip], work)
-
-
-@kernel((PLAN, reads("float32"), FLAGS, STRIPS, STRIPS, STRIP))
-def _forward(
-    plan: Plan, plane: Floats, active: Mask, halfway: Floats, result: Floats, work: Floats
-) -> None:
-    for strip in range(len(result)):
-        active[strip] = strip * WIDTH < len(plane)
-        if active[strip]:
-            target = halfway[strip]
-            columns = min(WIDTH, len(plane) - strip * WIDTH)
-            for row in range(plan.size):
-                slot = plan.slots[row]
-                store(target, slot, lanes.complex_zeros())
-                if row < len(plane) and columns == WIDTH:
-                    store(target, slot, load(plane, row * len(plane) + strip * WIDTH))
-                elif row < len(plane):
-                    for column in range(columns):
-                        target[slot // ROW, column] = plane[row, strip * WIDTH + column]
-            _finish_first_pass(plan, target, work)
+@kernel((PLAN, reads("float32"), STRIPS, STRIPS, STRIP))
+def _forward(plan: Plan, plane: Floats, halfway: Floats, result: Floats, work: Floats) -> None:
+    side, source = len(plane), result[0, : len(plane)]
+    for left in range(0, side, WIDTH):
+        for row in range(side):
+            store(source, row * ROW, lanes.complex_zeros())
+            if left + WIDTH <= side:
+                store(source, row * ROW, load(plane, row * side + left))
+            else:
+                for column in range(side - left):
+                    source[row, column] = plane[row, left + column]
+        transform(plan, source, 0, work[:0], work)
+        transpose(work, left // WIDTH, halfway)
     # For a real plane the forward transform is the conjugate of the inverse one.
     scale = 1 / plan.size**2
     for strip in range(len(result)):
-        second_pass(plan, halfway, active, strip, work)
-        for row in range(plan.size):
+        transform(plan, halfway[strip, :side], 0, work[:0], work)
+        for row in range(result.shape[1]):
             real, imaginary = parts(load_complex(work, row * ROW))
             store(result[strip], row * ROW, join(real * scale, imaginary * -scale))
 
@@ -243,7 +237,7 @@ def spectrum_of(plane: Floats, size: int) -> Floats:
     """
     halfway = borrow_strips("halfway", size, width=ROW)
     result = borrow_strips("spectrum", size, width=ROW)
-    _forward(plan_for(size), plane, np.empty(len(result), bool), halfway, result, borrow_work(size))
+    _forward(plan_for(size), plane, halfway, result, borrow_work(size))
     return result
 
 

@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from texture_core.kernels import fourier, lanes, scratch
-from texture_core.kernels.arrays import Array, Doubles, Floats, Mask
+from texture_core.kernels.arrays import Array, Doubles, Floats
 from texture_core.kernels.blas import one_thread
-from texture_core.kernels.fourier import FLAGS, PLAN, ROW, STRIP, STRIPS, Plan
+from texture_core.kernels.fourier import PLAN, ROW, STRIP, STRIPS, Plan
 from texture_core.kernels.jit import INT, kernel, writes
 from texture_core.kernels.lanes import WIDTH, load, load_complex, parts, store
 from texture_core.kernels.tiles import CELLS, CORNERS
@@ -36,7 +36,7 @@ def statistics(plane: Floats) -> Doubles:
     """The six statistics of a plane with values in 0..1, of shape (25 tiles, 18 filters, 6)."""
     size = len(plane)
     cells = np.zeros((_SCALES * _ANGLES, CELLS, CELLS, _SUMS))
-    partial = scratch.borrow("cell", (_SUMS + 1, WIDTH))
+    partial = scratch.borrow("columns", (CELLS, _SUMS + 1, lanes.whole_vectors(size)))
     for response, sums in zip(_responses(plane), cells, strict=True):
         _sum_cells(response, _diagonal_weights(size), size, partial, sums)
     blocks = cells[:, :-1, :-1] + cells[:, :-1, 1:] + cells[:, 1:, :-1] + cells[:, 1:, 1:]
@@ -90,32 +90,28 @@ def _responses(plane: Floats) -> Iterator[Floats]:
     spectrum = fourier.spectrum_of(plane, plan.size)
     halfway = fourier.borrow_strips("halfway", plan.size, width=ROW)
     response = fourier.borrow_strips("response", len(plane))
-    active, work = np.ones(len(spectrum), bool), fourier.borrow_work(plan.size)
+    work = fourier.borrow_work(plan.size)
     for gains in bank:
-        _respond(plan, spectrum, gains, active, halfway, work, response)
+        _respond(plan, spectrum, gains, halfway[: len(response)], work, response)
         yield response
 
 
-@kernel((PLAN, STRIPS, STRIPS, FLAGS, STRIPS, STRIP, STRIPS))
+@kernel((PLAN, STRIPS, STRIPS, STRIPS, STRIP, STRIPS))
 def _respond(
-    plan: Plan,
-    spectrum: Floats,
-    gains: Floats,
-    active: Mask,
-    halfway: Floats,
-    work: Floats,
-    response: Floats,
+    plan: Plan, spectrum: Floats, gains: Floats, halfway: Floats, work: Floats, response: Floats
 ) -> None:
-    fourier.first_pass(plan, spectrum, (gains,), active, halfway, work)
+    for strip in range(len(spectrum)):
+        fourier.transform(plan, spectrum[strip], 0, gains[strip], work)
+        fourier.transpose(work, strip, halfway)
     for strip in range(len(response)):
-        fourier.second_pass(plan, halfway, active, strip, work)
+        fourier.transform(plan, halfway[strip], 0, work[:0], work)
         for row in range(response.shape[1]):
             real, imaginary = parts(load_complex(work, row * ROW))
             value = lanes.maximum(fourier.magnitude(real, imaginary), _FLOOR)
             store(response[strip], row * WIDTH, value)
 
 
-@kernel((STRIPS, writes("float32", 4), INT, STRIP, writes("float64", 3)))
+@kernel((STRIPS, writes("float32", 4), INT, STRIPS, writes("float64", 3)), reorder=True)
 def _sum_cells(
     response: Floats, weights: Floats, size: int, partial: Floats, sums: Doubles
 ) -> None:
@@ -138,11 +134,20 @@ def _sum_cells(
             for index, vector in enumerate(
                 (total, squares, entropy, logs, on_grid, off_grid, first)
             ):
-                store(partial, index * WIDTH, vector)
-            for lane in range(min(WIDTH, size - strip * WIDTH)):
-                cell = sums[band, (strip * WIDTH + lane) // side]
-                origin = np.float64(partial[_SUMS, lane])
-                for index in range(_SUMS):
-                    cell[index] += partial[index, lane]
-                cell[0] += side * origin
-                cell[1] += origin * (2 * partial[0, lane] + side * origin)
+                store(partial[band, index], strip * WIDTH, vector)
+    for band in range(CELLS):
+        for cell in range(CELLS):
+            columns, own = slice(cell * side, (cell + 1) * side), sums[band, cell]
+            for index in range(_SUMS):
+                values, added = partial[band, index][columns], 0.0
+                for x in range(side):
+                    added += values[x]
+                own[index] = added
+            totals, firsts = partial[band, 0][columns], partial[band, _SUMS][columns]
+            added = squared = 0.0
+            for x in range(side):
+                origin = np.float64(firsts[x])
+                added += side * origin
+                squared += origin * (2.0 * totals[x] + side * origin)
+            own[0] += added
+            own[1] += squared

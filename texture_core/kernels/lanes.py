@@ -14,6 +14,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
@@ -209,6 +210,60 @@ def positive(_: Any, lanes: Any) -> Any:
     return types.uint64(lanes), build
 
 
+class Bytes(types.Type):
+    """A byte for each value of a block, to count in a quarter of the registers. It wraps round."""
+
+    def __init__(self) -> None:
+        super().__init__("Bytes")
+
+
+_BYTES = ir.VectorType(ir.IntType(8), BLOCK)
+_PACKS = WIDTH == 8 and has_feature("avx2")
+"""AVX2 packs a block into bytes within each half of a register, and they stay in that order."""
+
+
+@register_model(Bytes)
+class _BytesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Bytes) -> None:
+        super().__init__(manager, kind, _BYTES)  # type: ignore[no-untyped-call]
+
+
+def _teach_bytes(function: Any, name: str) -> None:
+    _type_callable(function)(lambda _: lambda a, b: a if a == b == Bytes() else None)
+    _lower_builtin(function, Bytes, Bytes)(lambda _, builder, __, ab: getattr(builder, name)(*ab))
+
+
+_teach_bytes(operator.sub, "sub")
+_teach_bytes(operator.xor, "xor")
+
+
+@_intrinsic
+def negative(_: Any, block: Any) -> Any:
+    """-1 for each value of a block whose sign bit is set, and 0 for the others, as ``Bytes``."""
+
+    def build(__: Any, builder: Any, ___: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.VectorType(_INT, BLOCK))
+        if _PACKS:  # saturating keeps the signs
+            a, b, c, d = (_shuffle(builder, bits, bits, range(k, k + 8)) for k in range(0, 32, 8))
+            words = ir.VectorType(ir.IntType(16), 16)
+            halves = (_call(builder, "x86.avx2.packssdw", words, *two) for two in ((a, b), (c, d)))
+            bits = _call(builder, "x86.avx2.packsswb", _BYTES, *halves)
+        return builder.sext(builder.icmp_signed("<", bits, bits.type(None)), _BYTES)
+
+    return Bytes()(Lanes(BLOCK)), build
+
+
+@_intrinsic
+def store_bytes(_: Any, array: Any, position: Any, counts: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, values: Any) -> None:
+        order = np.arange(BLOCK).reshape(-1, 4, 4).swapaxes(0, 1) if _PACKS else np.arange(BLOCK)
+        ordered = _shuffle(builder, values[2], values[2], order.ravel().tolist())
+        address = _address(context, builder, array, values[0], values[1], WIDTH)
+        builder.store(ordered, builder.bitcast(address, _BYTES.as_pointer()), align=1)
+
+    return (types.void(array, types.intp, Bytes()), build) if array.dtype == types.uint8 else None
+
+
 @_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set. One must be."""
@@ -238,15 +293,32 @@ def load_pairs(_: Any, array: Any, positions: Any) -> Any:
 
 @_intrinsic
 def store_where(_: Any, array: Any, position: Any, lanes: Any, flags: Any) -> Any:
-    """Store the lanes whose flag is not 0, without gaps."""
+    """Store the lanes whose flag is not 0, without gaps, and anything in the rest of a vector."""
 
     def build(context: Any, builder: Any, __: Any, values: Any) -> None:
         data, start, vector, marks = values
         chosen = _is_set(builder, marks)
-        address = builder.bitcast(
-            _address(context, builder, array, data, start, WIDTH), _FLOAT.as_pointer()
+        address = _address(context, builder, array, data, start, WIDTH)
+        if has_feature("avx512f"):
+            first = builder.bitcast(address, _FLOAT.as_pointer())
+            _call(
+                builder, f"masked.compressstore.v{WIDTH}f32", ir.VoidType(), vector, first, chosen
+            )
+            return
+        # Other processors have no such instruction, and LLVM would branch for every lane.
+        orders = np.argsort(~np.arange(1 << WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
+        kind = types.Array(types.int32, 2, "C")
+        table = context.make_constant_array(builder, kind, orders.astype(np.int32))
+        pattern = builder.zext(builder.bitcast(chosen, ir.IntType(WIDTH)), start.type)
+        row = _address(
+            context, builder, kind, table, builder.mul(pattern, start.type(WIDTH)), WIDTH
         )
-        _call(builder, f"masked.compressstore.v{WIDTH}f32", ir.VoidType(), vector, address, chosen)
+        order = builder.bitcast(builder.load(row, align=4), ir.VectorType(_INT, WIDTH))
+        packed = vector
+        for lane in map(_INT, range(WIDTH)):
+            value = builder.extract_element(vector, builder.extract_element(order, lane))
+            packed = builder.insert_element(packed, value, lane)
+        builder.store(packed, address, align=4)
 
     signature = types.void(array, types.intp, Lanes(WIDTH), Lanes(WIDTH))
     return (signature, build) if _holds_floats(array) else None
@@ -278,20 +350,29 @@ def load_transposed(_: Any, array: Any, position: Any, stride: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data, start, step = values
-        places = [builder.add(start, builder.mul(step, step.type(row))) for row in range(WIDTH)]
-        rows = [
-            builder.load(_address(context, builder, array, data, p, WIDTH), align=4) for p in places
-        ]
-        half = WIDTH // 2
-        zipped = [lane + side * WIDTH for lane in range(WIDTH) for side in (0, 1)]
-        # Interleaving the two halves of the block log2(WIDTH) times transposes it.
-        for _round in range(WIDTH.bit_length() - 1):
-            rows = [
-                _shuffle(builder, rows[row], rows[row + half], picks)
-                for row in range(half)
-                for picks in (zipped[:WIDTH], zipped[WIDTH:])
-            ]
-        return context.make_tuple(builder, signature.return_type, rows)
+
+        def quads(row: int, left: int, count: int) -> Any:
+            """Four values from each of ``count`` rows that lie four apart, side by side."""
+            if count > 1:
+                low, high = (quads(row + skip, left, count // 2) for skip in (0, 2 * count))
+                return _shuffle(builder, low, high, range(4 * count))
+            offset = builder.add(builder.mul(step, step.type(row)), step.type(left))
+            place = builder.add(start, offset)
+            return builder.load(_address(context, builder, array, data, place, 4), align=4)
+
+        def mixed(first: Any, second: Any, picks: tuple[int, ...]) -> Any:
+            every = [quad + pick for quad in range(0, WIDTH, 4) for pick in picks]
+            return _shuffle(builder, first, second, every)
+
+        # Shuffles are cheap only within four lanes, so the loads do all the longer moves.
+        columns = []
+        for left in range(0, WIDTH, 4):
+            a, b, c, d = (quads(row, left, WIDTH // 4) for row in range(4))
+            for low in (0, 2):
+                zipped = (low, WIDTH + low, low + 1, WIDTH + low + 1)
+                ab, cd = mixed(a, b, zipped), mixed(c, d, zipped)
+                columns += [mixed(ab, cd, (k, k + 1, WIDTH + k, WIDTH + k + 1)) for k in (0, 2)]
+        return context.make_tuple(builder, signature.return_type, columns)
 
     signature = _tuple_of(Lanes(WIDTH), WIDTH)(array, types.intp, types.intp)
     return (signature, build) if _holds_floats(array) else None
