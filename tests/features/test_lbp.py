@@ -26,7 +26,9 @@ def test_agrees_with_scikit_image_away_from_ties(points, radius):
 
 
 @pytest.mark.parametrize("masked", [False, True])
-@pytest.mark.parametrize(("points", "radius", "bands"), [(24, 3, 3), (4, 1, 1), (11, 2.5, 70)])
+@pytest.mark.parametrize(
+    ("points", "radius", "bands"), [(24, 3, 3), (4, 1, 1), (11, 2.5, 70), (2, 0.5, 1), (256, 9, 2)]
+)
 def test_follows_the_definition_with_ties_masks_and_bands(masked, points, radius, bands):
     image = picture() // 8
     mask = ring(image.shape) if masked else None

@@ -28,8 +28,10 @@ def rescaled(
     return unit
 
 
-def framed(pixels: Array, mask: Mask | None, low: float, scale: float, margin: int) -> Floats:
-    """As ``rescaled``, in borrowed space, with NaN at invalid pixels and in a margin all round.
+def framed(
+    pixels: Array, mask: Mask | None, low: float, scale: float, margin: int, outside: float = np.nan
+) -> Floats:
+    """As ``rescaled``, in borrowed space, with ``outside`` at invalid pixels and in a margin.
 
     NaN spreads to whatever is computed from it, so kernels need no mask and no border cases. Rows
     hold whole vectors, and spare ones at the end let a kernel read four vectors past any pixel.
@@ -37,7 +39,7 @@ def framed(pixels: Array, mask: Mask | None, low: float, scale: float, margin: i
     height, width = pixels.shape
     stride = whole_vectors(width + 2 * margin)
     plane = scratch.borrow("framed", (height + 2 * margin + 4, stride))
-    _scale(pixels, or_empty(mask), low, scale, np.nan, margin, plane)
+    _scale(pixels, or_empty(mask), low, scale, outside, margin, plane)
     return plane
 
 

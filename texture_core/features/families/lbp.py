@@ -38,7 +38,7 @@ class LBP(TextureFamily, ResampledFamily):
     def compute(self, image: Image) -> Doubles:
         plane = image.resized(self.size)
         counts = kernels.lbp.histograms(
-            plane.framed(), plane.shape, self.points, self.radius, self.bands
+            plane.pixels, plane.mask, *plane.scaling, self.points, self.radius, self.bands
         )
         shares: Doubles = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         return shares.ravel()
