@@ -8,11 +8,11 @@ from typing import Any, cast
 import cv2
 import numpy as np
 
-from texture_core.kernels import lanes
+from texture_core.kernels import lanes, scratch
 from texture_core.kernels.arrays import Array, Floats
 from texture_core.kernels.blas import one_thread
 from texture_core.kernels.jit import FLOAT, INDICES, helper, kernel, reads, writes
-from texture_core.kernels.lanes import load_8, store
+from texture_core.kernels.lanes import WIDTH, load, load_8, maximum, store
 from texture_core.kernels.mixture import blank_descriptors
 from texture_core.kernels.pyramid import CELL, FALLOFF, blur, grid, pad, rescale_smoothly, stretch
 from texture_core.kernels.resample import resize
@@ -21,8 +21,6 @@ DIRECTIONS = 8
 SPAN = 3
 """A descriptor is a square of this many cells a side."""
 
-_ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-_RIGHT, _UP = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
 _LEAK = 0.12
 """The share of a cell that each neighbour gets, along the rows and then the columns."""
 _PADDING = 3
@@ -33,40 +31,44 @@ _DENSE_SIZE = 210
 def cells(plane: Floats) -> Floats:
     """Each cell's mean of ``|g| max(cos a, 0)^4`` for 8 directions at angles a to gradient g."""
     padded = pad(plane, _PADDING)
-    smooth = blur(padded, 0.66, np.empty_like(padded))
+    smooth = blur(padded, 0.66, scratch.borrow("smooth", padded.shape))
     means = np.empty((plane.shape[0] // CELL, plane.shape[1] // CELL, DIRECTIONS), np.float32)
-    _fill_cells(smooth, means, np.empty((3 + DIRECTIONS, plane.shape[1]), np.float32))
+    _fill_cells(smooth, means, scratch.borrow("directions", (2, WIDTH, WIDTH)))
     return means
 
 
-@kernel((reads("float32"), writes("float32", 3), writes("float32")))
-def _fill_cells(smooth: Floats, means: Floats, scratch: Floats) -> None:
-    width = scratch.shape[1]
-    right, up, scale, sums = scratch[0], scratch[1], scratch[2], scratch[3:]
-    for row in range(means.shape[0]):
-        for direction in range(DIRECTIONS):
-            for x in range(width):
-                sums[direction, x] = 0
-        for y in range(row * CELL, (row + 1) * CELL):
-            above, level, below = smooth[y + 2, 2:], smooth[y + 3, 2:], smooth[y + 4, 2:]
-            for x in range(width):
-                right[x] = level[x + 2] - level[x]
-                up[x] = above[x + 1] - below[x + 1]
-            for x in range(width):
-                squared = right[x] * right[x] + up[x] * up[x] + np.float32(1e-12)
-                scale[x] = np.float32(0.5 / CELL**2) / (squared * np.sqrt(squared))
-            for direction in range(DIRECTIONS):
-                cos, sin, total = _RIGHT[direction], _UP[direction], sums[direction]
-                for x in range(width):
-                    along = max(right[x] * cos + up[x] * sin, np.float32(0))
-                    along *= along
-                    total[x] += along * along * scale[x]
-        for column in range(means.shape[1]):
-            for direction in range(DIRECTIONS):
-                mean = np.float32(0)
-                for x in range(CELL):
-                    mean += sums[direction, column * CELL + x]
-                means[row, column, direction] = mean
+@helper
+def _both_ways(sums: Any, along: Any, scale: Any) -> Any:
+    """Add a gradient to the sums of a direction and of its opposite."""
+    ahead, cube = maximum(along, 0), along * along * along * scale
+    return sums[0] + ahead * cube, sums[1] + (along - ahead) * cube
+
+
+@kernel((reads("float32"), writes("float32", 3), writes("float32", 3)))
+def _fill_cells(smooth: Floats, means: Floats, work: Floats) -> None:
+    stride, sums, histogram = smooth.shape[1], work[0], work[1]
+    for row in range(len(means)):
+        for left in range(0, means.shape[1] * CELL, WIDTH):
+            east = northeast = north = northwest = lanes.zeros(), lanes.zeros()
+            for y in range(row * CELL, (row + 1) * CELL):
+                at = (y + _PADDING) * stride + left + _PADDING
+                right = load(smooth, at + 1) - load(smooth, at - 1)
+                up = load(smooth, at - stride) - load(smooth, at + stride)
+                squared = right * right + up * up + 1e-12
+                scale = 0.5 / CELL**2 / (squared * lanes.sqrt(squared))
+                east, north = _both_ways(east, right, scale), _both_ways(north, up, scale)
+                northeast = _both_ways(northeast, up + right, scale * 0.25)
+                northwest = _both_ways(northwest, up - right, scale * 0.25)
+            for direction, pair in enumerate((east, northeast, north, northwest)):
+                store(sums, direction * WIDTH, pair[0])
+                store(sums, (direction + DIRECTIONS // 2) * WIDTH, pair[1])
+            columns = lanes.load_transposed(sums, 0, WIDTH)
+            for x in range(0, WIDTH, CELL):
+                if (left + x) // CELL < means.shape[1]:
+                    store(
+                        histogram, 0, columns[x] + columns[x + 1] + columns[x + 2] + columns[x + 3]
+                    )
+                    store(means[row], (left + x) // CELL * DIRECTIONS, load_8(histogram, 0))
 
 
 def descriptors(plane: Floats, share: float) -> Floats:
