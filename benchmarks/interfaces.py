@@ -201,7 +201,8 @@ def commands(data: Path, folder: Path) -> None:
     rows = ([name, f"{one.seconds:.2f} s", f"{one.cpu:.2f} s"] for name, one in done)
     print_table(["Command, on `radiographs`", "Time", "CPU"], rows)
 
-    script, start = "from texture_core.kernels import cache; cache.fill()", time.perf_counter()
+    script = "from texture_core.features import *; warm_up([f() for f in FAMILIES.values()])"
+    start = time.perf_counter()
     cold = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "kernels")}
     subprocess.run([sys.executable, "-c", script], env=cold, check=True)
     print(f"\nThe first compilation of every kernel takes {time.perf_counter() - start:.0f} s.")

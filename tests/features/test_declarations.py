@@ -102,22 +102,40 @@ def test_families_state_the_side_that_they_work_at():
 def test_declarations_load_no_heavy_library():
     loaded = python(
         "import sys; from texture_core.features import *;"
-        "[(f().key, f().columns) for f in FAMILIES.values()]; kernels_are_cached();"
+        "[(f().key, f().columns) for f in FAMILIES.values()]; kernels_are_cached(FAMILIES);"
         "print(*sys.modules)"
     )
     heavy = {"numba", "cv2", "scipy", "sklearn", "skimage", "pywt", "pandas", "torch"}
     assert not heavy & {*loaded.split()}
 
 
-def test_nothing_is_left_to_load_after_warming_up():
+LOADED = "{name for name in sys.modules if name.startswith('texture_core.kernels.')}"
+
+
+@pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "hybrid"])
+def test_nothing_is_left_to_load_after_warming_up(recipe):
     late = python(
         "import sys, numpy; from texture_core.features import *;"
-        "families = [feature.family for feature in COMPARED.values()];"
-        "warm_up(families); before = set(sys.modules);"
+        f"families = [feature.family for feature in RECIPES[{recipe!r}].features];"
+        f"warm_up(families); before = {LOADED};"
+        "assert kernels_are_cached(family.kind for family in families);"
         "extract(families, numpy.eye(70, 90), numpy.tri(70, 90));"
-        "print(*(name for name in set(sys.modules) - before if 'kernels' in name))"
+        "extract(families, numpy.arange(8000).reshape(20, 20, 20), grid=Grid((2.0, 1.0, 1.0)));"
+        f"print(*{LOADED} - before)"
     )
     assert not late.split()
+
+
+def test_warming_up_loads_only_what_is_needed_and_all_families_need_everything():
+    few, left = python(
+        "import sys; from texture_core import kernels; from texture_core.features import *;"
+        f"warm_up([LBP()]); print(*{LOADED});"
+        f"warm_up([family() for family in FAMILIES.values()]); before = {LOADED};"
+        f"[getattr(kernels, name) for name in dir(kernels)]; print('left:', *{LOADED} - before)"
+    ).splitlines()
+    assert "kernels.lbp" in few
+    assert "kernels.fourier" not in few
+    assert left == "left:"
 
 
 def test_the_documented_family_works_and_its_key_follows_its_source(tmp_path):

@@ -28,10 +28,10 @@ def add(number):
 """
 SCRIPT = """
 from texture_core.kernels import cache
-was_filled = cache.is_filled()
-cache.fill()
+was_ready = cache.is_ready_for(["adding"])
 from texture_core.kernels.caller import add
-print(add(1), was_filled, len(add.stats.cache_hits))
+cache.mark_ready_for(["adding"])
+print(add(1), was_ready, len(add.stats.cache_hits))
 """
 
 

@@ -177,7 +177,7 @@ def _load(model: str, trust: bool) -> LoadedModel:
     if model.endswith(".toml"):
         tell_if_outdated(model)
     has_kernels = any(family.kind in FAMILIES for family in loaded.families)
-    if has_kernels and not kernels_are_cached():
+    if has_kernels and not kernels_are_cached(family.kind for family in loaded.families):
         tell("Compiling code for this processor. This takes about a minute, and happens once.")
         warm_up(loaded.families)
     return loaded

@@ -7,15 +7,13 @@ import os
 import platform
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import platformdirs
-
-from texture_core import kernels
 
 
 @cache
@@ -78,14 +76,14 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def is_filled() -> bool:
+def is_ready_for(purposes: Iterable[str]) -> bool:
+    """Whether the kernels for each of these are in the cache, as ``mark_ready_for`` has noted."""
     path = folder()
-    return path is not None and (path / "filled").exists()
+    return path is not None and all((path / f"ready-{name}").exists() for name in purposes)
 
 
-def fill() -> None:
-    """Compile every kernel into the cache, unless that has been done or there is none."""
-    if (path := folder()) and not is_filled():
-        for module in dir(kernels):
-            getattr(kernels, module)
-        (path / "filled").touch()
+def mark_ready_for(purposes: Iterable[str]) -> None:
+    if path := folder():
+        for name in purposes:
+            if not is_ready_for([name]):
+                (path / f"ready-{name}").touch()

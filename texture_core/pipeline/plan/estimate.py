@@ -56,8 +56,9 @@ def estimate(loads: Sequence[Load], extraction: Extraction, guard: Guard) -> Est
     files = sample([f for load in loads for f in load.sample[:: -(-most // load.files)]])
     guard = replace(guard, run=secrets.token_hex(8))
     try:
-        if extraction.features and not kernels_are_cached():
-            compiling = sandboxed(partial(compile_kernels, []))
+        tables = list(extraction.features.values())
+        if tables and not kernels_are_cached(table["kind"] for table in tables):
+            compiling = sandboxed(partial(compile_kernels, tables))
             run_isolated(replace(guard, keeps_child=False), compiling)
         task = sandboxed(partial(_try_parts if extraction.parts else _try_out, extraction, files))
         seconds, stored, found, usable = pickle.loads(run_isolated(guard, task))

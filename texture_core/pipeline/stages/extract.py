@@ -89,7 +89,8 @@ def extract_loads(
 def _compile_kernels(extraction: Extraction, cluster: Cluster, journal: Journal) -> None:
     """Compile on one worker of each host, so that the others can load from its cache."""
     workers = cluster.workers()
-    cold = [address for address, warm in workers.on_each(kernels_are_cached).items() if not warm]
+    is_warm = partial(kernels_are_cached, [table["kind"] for table in extraction.features.values()])
+    cold = [address for address, warm in workers.on_each(is_warm).items() if not warm]
     if hosts := {address.rpartition(":")[0]: address for address in cold}:
         with journal.stage("compile kernels (first run only)"):
             task = partial(compile_kernels, list(extraction.features.values()))
