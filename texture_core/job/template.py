@@ -24,7 +24,7 @@ recipe = {recipe}  # "default", "cells", "radiomics", "hybrid", "shape-texture" 
 [images]
 {images}
 
-# Without [labels], the job stores features and a search index, and trains nothing.
+# Without [labels], the job only measures the images and makes them searchable.
 {labels}
 
 # [model]
@@ -39,29 +39,29 @@ recipe = {recipe}  # "default", "cells", "radiomics", "hybrid", "shape-texture" 
 """
 # For each key, an example and a comment.
 _IMAGES = {
-    "pattern": ("{well}_s{site}_w{channel}.tif", "parts of the names become metadata"),
-    "channel": (["DAPI", "GFP"], "those to measure; in a file of several, also an index from 0"),
+    "pattern": ("{well}_s{site}_w{channel}.tif", "how the files are named"),
+    "channel": (["DAPI", "GFP"], "the channels to measure, by name or by index from 0"),
     "volumes": (True, "a DICOM series, a z-stack, or a NIfTI or NRRD file is one 3-D image"),
-    "masks": ("masks", "matched by relative path, whatever the suffix"),
+    "masks": ("masks", "a folder of masks, named like their images"),
     "objects": (True, "a row for each object of the mask"),
     "tile": (256, "a row for each tile of a slide"),
-    "level": (1, "of a pyramid; 0 is the full resolution"),
-    "tags": (["AccessionNumber"], "DICOM elements to keep as metadata"),
-    "include": (["*.dcm"], "patterns as in .gitignore; there is `exclude` too"),
+    "level": (1, "read a reduced copy of each slide; 0 is the full resolution"),
+    "tags": (["AccessionNumber"], "DICOM elements to show in the results"),
+    "include": (["*.dcm"], "read only these files; `exclude` leaves files out"),
     "max_side": (2048, "shrink larger images on reading"),
-    "keep_pixels": (False, "store features only, and read the files again at need"),
+    "keep_pixels": (False, "save disk space by keeping no copy of the images"),
 }
 _LABELS = {
     "file": ("labels.csv", "a table with columns path and label, or GeoJSON"),
     "folders": (True, "each subfolder is a class"),
     "dicom_tag": ("BodyPartExamined", "labels from a DICOM element"),
-    "path_column": ("Image", "where the table has other headers"),
-    "match": ("AccessionNumber", "the metadata that its rows are joined on"),
-    "label_column": ("Diagnosis", "what to learn; a list gives several targets"),
+    "path_column": ("Image", "the column that names the images"),
+    "match": ("AccessionNumber", "match rows to images by this, and not by their paths"),
+    "label_column": ("Diagnosis", "the column to learn, or a list of several"),
     "classes": (["DMSO", "taxol"], "train on these labels alone, such as a plate's controls"),
     "continuous": (True, "the labels are measurements, such as ages"),
     "separator": ("|", "a cell lists findings, as in Edema|Mass"),
-    "group_column": ("Patient", "related images are never split between training and testing"),
+    "group_column": ("Patient", "never test on a patient or dish that was trained on"),
 }
 _PLACES = ("source", "masks", "file")
 
@@ -96,6 +96,7 @@ def write_job(
             raise UsageError(f"{place} does not exist{where}.{did_you_mean(Path(place))}")
 
     proposal = propose(images, labels)
+    recipe = recipe or proposal.recipe
     store = job.with_suffix(".zarr")
     if store.resolve() == Path(images["source"]).resolve():
         store = job.with_name(f"{job.stem}-store.zarr")
@@ -104,13 +105,13 @@ def write_job(
     job.write_text(
         _TEMPLATE.format(
             store=_written(_from_job(str(store), job)),
-            recipe=_written(recipe or proposal.recipe),
+            recipe=_written(recipe),
             images=_lines(proposal.images, _IMAGES, job),
             labels=f"{heading}\n{_lines(proposal.labels, _LABELS, job)}",
         ),
         encoding="utf-8",
     )
-    return [f"The recipe is {recipe or proposal.recipe}.", *proposal.lines]
+    return [f"The images will be measured by the recipe {recipe!r}.", *proposal.lines]
 
 
 def _lines(chosen: Table, keys: dict[str, tuple[Any, str]], job: Path) -> str:

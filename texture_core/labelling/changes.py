@@ -33,7 +33,7 @@ class Changes:
         return {**self.add_class(name), **self._passed(ids), **given}
 
     def clear(self, ids: Sequence[str]) -> Rows:
-        """A blank row stays where it hides the job's own label, or holds the user's remarks."""
+        """Remove labels. A blank row stays to hide the job's own label, or to keep remarks."""
         standing = self._standing(ids, "")
         is_listed = self.state.listed.codes[self.collection.rows([k.id for k in standing])] >= 0
         return {

@@ -30,7 +30,7 @@ Where = Mapping[str, str | Sequence[str]]
 
 
 class Collection:
-    """It keeps the ids and the search vectors, and reads the rest when it is first needed."""
+    """The ids and search vectors of a store. All else is read when it is first needed."""
 
     def __init__(self, archive: Archive, target: str, seed: int) -> None:
         self.archive, self.target, self._seed = archive, target, seed
@@ -57,7 +57,7 @@ class Collection:
         return widen(self._vectors[chosen])
 
     def apply(self, function: Callable[[Floats], Floats]) -> Floats:
-        """Its result for every item, worked out a few thousand vectors at a time."""
+        """Call a function on all the vectors, a few thousand at a time, and join its results."""
         return np.concatenate([function(self.vectors(c)) for c in chunks(len(self), 2048)])
 
     def find(self, ids: Sequence[str]) -> Integers:
@@ -121,7 +121,7 @@ class Collection:
 
     @cached_property
     def centres(self) -> Floats:
-        """By k-means on a sample. scikit-learn would take longer to import than this to run."""
+        """The centres of k-means on a sample, found in less time than scikit-learn's import."""
         sample = self.vectors(self.shuffled[:_CLUSTERED])
         centres = sample[: np.clip(len(sample) // 8, 1, CLUSTERS)].copy()
         for _ in range(15):

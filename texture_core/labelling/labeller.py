@@ -36,7 +36,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def _alone(
+def _locked(
     method: Callable[Concatenate[Labeller, Arguments], Result],
 ) -> Callable[Concatenate[Labeller, Arguments], Result]:
     @wraps(method)
@@ -69,7 +69,7 @@ class Labeller:
         self._open()
 
     def _open(self, shown: str | None = None) -> None:
-        """The target that is ``shown`` stays, even if a run has put another first."""
+        """Open the newest snapshot, and stay on the ``shown`` target if it is still there."""
         archive = Archive(self.job.store)
         models, fields = archive.snapshot.models, stored_labels(archive).column_names
         named = (name.partition(":")[2] for name in fields if ":" in name)
@@ -102,7 +102,7 @@ class Labeller:
     def _listed(self) -> Listed:
         return Listed.of(self._collection)
 
-    @_alone
+    @_locked
     def __len__(self) -> int:
         return len(self._collection)
 
@@ -110,7 +110,7 @@ class Labeller:
         """Whether a run has published since the store was opened."""
         return snapshots.latest_number(self.archive.files) > self.archive.snapshot.number
 
-    @_alone
+    @_locked
     def refresh(self) -> None:
         """Show the newest snapshot, under the job as it is now. Changes can still be undone."""
         before, self.job = self.job, load_job(self._job_file)
@@ -118,23 +118,23 @@ class Labeller:
             self._file = EditsFile(self.path, self.job.sole_target, self.job.shared)
         self._open(self.target)
 
-    @_alone
+    @_locked
     def classes(self) -> dict[str, int]:
-        """The number of labels of each. The order is kept, so it can number the keys."""
+        """Each class's number of labels, in a stable order that gives the classes their keys."""
         state = self._now().state
         return dict(zip(state.classes, state.counts.tolist(), strict=True))
 
-    @_alone
+    @_locked
     def metadata(self, limit: int = 500) -> dict[str, list[str]]:
         """Each name with its first values, in sorted order."""
         found = self._collection.metadata.items()
         return {name: values.sort()[:limit].to_pylist() for name, (_, values) in found}
 
-    @_alone
+    @_locked
     def items(self, ids: Sequence[str]) -> list[Item]:
         return items_of(self._now(), self._collection.rows(ids))
 
-    @_alone
+    @_locked
     def offers(self, count: int = BATCH, where: Where | None = None) -> Page:
         """The unlabelled items to label next. They stay the same until something changes."""
         views, collection = self._now(), self._collection
@@ -159,12 +159,12 @@ class Labeller:
         )
         return Page([replace(item, reason=reason) for item, reason in items], left)
 
-    @_alone
+    @_locked
     def skip(self, ids: Sequence[str]) -> None:
         """Leave these out of the offers for as long as there are others."""
         self._skipped.update(ids)
 
-    @_alone
+    @_locked
     def view(
         self, name: View, of: str = "", where: Where | None = None, start: int = 0, count: int = 60
     ) -> Page:
@@ -186,9 +186,9 @@ class Labeller:
         chosen = found[np.argsort(rank[found], kind="stable")][max(start, 0) :][: max(count, 0)]
         return Page(items_of(views, chosen, doubtful=name == "doubtful"), len(found))
 
-    @_alone
+    @_locked
     def clusters(self, where: Where | None = None, count: int = 8) -> list[Cluster]:
-        """Those that have unlabelled items, the largest first, with ``count`` of each."""
+        """The clusters with unlabelled items, the largest first, each with ``count`` of them."""
         views, (numbers, distances) = self._now(), self._collection.membership.T
         is_open = (views.state.codes < 0) & self._collection.matching(where)
         found = []
@@ -212,7 +212,7 @@ class Labeller:
         return [Point(item, *place) for item, place in zip(items, kept[key].tolist(), strict=True)]
 
     def progress(self) -> Progress:
-        """It fits many models, and holds up no other call meanwhile."""
+        """Work out the learning curve. This fits many models, but holds up no other call."""
         with self._lock:
             views, collection, counts = self._now(), self._collection, self.classes()
             state, chosen = views.state, views.training
@@ -222,36 +222,36 @@ class Labeller:
         others = collection.vectors(collection.shuffled[-_WATCHED:])
         return progress(known, others, counts, len(collection))
 
-    @_alone
+    @_locked
     def give(self, ids: Sequence[str], name: str, view: str = "offers") -> str:
         """Label the items, and add the class if it is new. ``view`` says where they were found."""
         return self._file.change(lambda: self._changes().give(ids, name, view))
 
-    @_alone
+    @_locked
     def clear(self, ids: Sequence[str]) -> str:
         """Leave the items unlabelled, whatever the job's table or folders say."""
         return self._file.change(lambda: self._changes().clear(ids))
 
-    @_alone
+    @_locked
     def confirm(self, ids: Sequence[str]) -> str:
         """Say that their labels are right, which takes them out of `audit`."""
         return self._file.change(lambda: self._changes().confirm(ids))
 
-    @_alone
+    @_locked
     def add_class(self, name: str) -> str:
         return self._file.change(lambda: self._changes().add_class(name))
 
-    @_alone
+    @_locked
     def rename_class(self, old: str, new: str, merge: bool = False) -> str:
-        """The job's own labels are renamed too. Taking another class's name needs ``merge``."""
+        """Rename a class in the job's own labels too. A name that is taken needs ``merge``."""
         return self._file.change(lambda: self._changes().rename_class(old, new, merge))
 
-    @_alone
+    @_locked
     def remove_class(self, name: str) -> str:
-        """Only a class with no labels can go."""
+        """Remove a class that has no labels."""
         return self._file.change(lambda: self._changes().remove_class(name))
 
-    @_alone
+    @_locked
     def undo(self, token: str | None = None) -> bool:
         """Take back the change with this token, or else the last. False if there is none."""
         return self._file.undo(token)

@@ -29,7 +29,7 @@ _NEIGHBOURS = 10
 
 
 def random_count(count: int, model: QuickModel | None) -> int:
-    """Random images teach less, so they wait for the search for classes, and then grow in share."""
+    """How many of a batch to draw at random. They teach less, so early batches have few."""
     if model is None or model.counts.sum() < _EXPLORING:
         return 0
     return round(count * (0.2 if model.counts.mean() < 10 else 0.4))
@@ -68,7 +68,7 @@ def choose(
 
 
 def _cosines(vectors: Floats) -> Floats:
-    """After partial whitening, so that the few widest axes do not decide what is alike."""
+    """The cosines of all pairs, partly whitened so that the widest axes do not dominate."""
     centred = vectors - vectors.mean(axis=0)
     variances, axes = spectrum(centred)
     evened = centred @ axes / (variances + 0.3 * variances.mean() + 1e-12) ** 0.2
@@ -106,7 +106,7 @@ def _isolation(vectors: Floats) -> Floats:
 
 
 def _covariance(kernel: Floats, is_open: Flags) -> Floats:
-    """Among the open vectors, once the others have labels."""
+    """The covariance that is left among the open vectors once the others have labels."""
     known = kernel[~is_open]
     among_known = known[:, ~is_open] + _NOISE * np.eye(len(known), dtype=kernel.dtype)
     told = solve_triangular(cholesky(among_known, lower=True), known[:, is_open], lower=True)
@@ -114,7 +114,7 @@ def _covariance(kernel: Floats, is_open: Flags) -> Floats:
 
 
 def _least_known(covariance: Floats, worth: Floats, count: int) -> Integers:
-    """Greedily, the rows with the most variance left, once those before them have labels."""
+    """Choose, one by one, the row with the most variance left by the earlier choices."""
     chosen = np.empty(min(count, len(covariance)), np.intp)
     variances = covariance.diagonal().copy()
     told = np.zeros((len(chosen), len(covariance)), covariance.dtype)
@@ -128,7 +128,7 @@ def _least_known(covariance: Floats, worth: Floats, count: int) -> Integers:
 
 
 def _most_telling(covariance: Floats, weights: Floats, worth: Floats, count: int) -> Integers:
-    """Greedily, the rows whose labels take most off the weighted sum of the variances."""
+    """Choose, one by one, the row whose label most reduces the weighted sum of variances."""
     chosen = np.empty(min(count, len(covariance)), np.intp)
     weights, variances = weights.astype(covariance.dtype), covariance.diagonal() + _NOISE
     gains = np.square(covariance) @ weights

@@ -55,7 +55,7 @@ class Known(NamedTuple):
 
 
 def progress(known: Known, others: Floats, counts: dict[str, int], items: int) -> Progress:
-    """``others`` are the vectors of a random sample of the collection."""
+    """Score the labels so far. ``others`` are the vectors of a random sample of all items."""
     labelled = sum(counts.values())
     if len(np.unique(known.codes)) < 2:
         return Progress(items, labelled, 0, [], False, "Label images of two classes to begin.")
@@ -120,6 +120,6 @@ def _held_out(known: Known, sizes: list[int]) -> tuple[Integers, Flags]:
 
 
 def _at_most(parts: Floats, links: Integers) -> float:
-    """Their sum and a standard error of it, with linked sets as the independent units."""
+    """The sum of the parts plus its standard error, with linked sets as independent units."""
     by_set = np.bincount(np.unique(links, return_inverse=True)[1], parts)
     return float(by_set.sum() + by_set.std() * len(by_set) ** 0.5)

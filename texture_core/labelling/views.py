@@ -51,7 +51,7 @@ class Views:
 
     @cached_property
     def model(self) -> QuickModel | None:
-        """It does without the links, which take longer to read than a batch should."""
+        """The page's model. It ignores ``links``, which are too slow to read for every batch."""
         return self._fit(np.arange(len(self.training)))
 
     @cached_property
@@ -92,7 +92,7 @@ class Views:
         return self._all if chosen is None else self.model.predict(self.collection.vectors(chosen))
 
     def least_sure(self) -> Floats:
-        """Lower is sooner. What the last run marked for review comes first."""
+        """Rank the items by confidence, after those that the last run marked for review."""
         codes, confidence = self.predicted().T
         marked = self._stored["review"] if self._stored else False
         return np.where(codes >= 0, confidence - marked, np.nan)

@@ -84,7 +84,7 @@ class Summary(BaseModel):
     unfamiliar: int = 0
     """Images in the store that are unlike anything that the model was trained on."""
     review: int = 0
-    """Those, and the ones under ``model.review_below``."""
+    """The unfamiliar images, and those with less confidence than ``model.review_below``."""
     evaluation: AnyEvaluation | None = None
     targets: dict[str, TargetSummary] = {}
     """Several targets each have their ``classes`` and ``evaluation`` here instead."""
@@ -103,7 +103,7 @@ class Forecast(BaseModel):
     dry_run: bool = True
     store: str
     kind: str
-    """As ``Summary.kind``."""
+    """What an item is: an image, an object or a tile."""
     items: int
     added: int
     changed: int

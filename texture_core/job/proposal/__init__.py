@@ -39,7 +39,7 @@ class Proposal:
 
 
 def propose(images: Table, labels: Table) -> Proposal:
-    """What the user gave is kept. A blank, zero or false setting turns a proposal down."""
+    """Fill in what the user left open. A blank, zero or false setting turns a proposal down."""
     plain = Trial.of({"source": images["source"]})
     file = labels.get("file") or labels_near(plain)
     cells = first_cells(file) if file else {}

@@ -87,7 +87,7 @@ def _with_channels(trial: Trial, given: list[str] | None) -> Trial:
 
 
 def _with_masks(trial: Trial, given: Table, labels_objects: bool) -> Trial:
-    """Label images are proposed. Only the user knows if a plane's plain mask is to be applied."""
+    """Use label images. A plane's plain mask is only mentioned, since it may not be wanted."""
     is_volume = "volumes" in trial.images
     objects = given.get("objects", labels_objects or None)
     if "masks" in given:
@@ -115,7 +115,7 @@ def _with_masks(trial: Trial, given: Table, labels_objects: bool) -> Trial:
 
 
 def _masks_near(trial: Trial) -> Trial | None:
-    """The trial with masks that at least half of the images have."""
+    """Look in and beside the source for masks that at least half of the images have."""
     source = trial.images["source"]
     above, name = os.path.split(
         source.rstrip("/") if locations.is_s3(source) else os.path.abspath(source)
@@ -136,7 +136,7 @@ def _masks_near(trial: Trial) -> Trial | None:
 
 
 def _has_label_images(trial: Trial) -> bool:
-    """Objects have a value each. The classes of a map, and a soft edge's values, are scattered."""
+    """Whether each value lies in about one piece, unlike those of a class map or a soft edge."""
     from skimage.measure import label
 
     source, most, values, pieces = trial.preview.source, 0, 0, 0

@@ -63,7 +63,7 @@ def labels_near(trial: Trial) -> str | None:
 
 
 def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[str]]:
-    """The plainest settings under which the table works, or else why the fullest do not."""
+    """Return the first settings under which the table works, or raise the last refusal."""
     refusal = None
     for labels in _settings_to_try(trial, given, cells):
         try:
@@ -176,7 +176,7 @@ def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
 
 
 def _are_cases(folders: dict[str, int]) -> bool:
-    """A case's folder has one scan, or is numbered and has a few. A class's has more."""
+    """Whether the folders look like cases: one scan each, or numbered and with a few each."""
     each = sum(folders.values()) / max(len(folders), 1)
     return each < 2 or (each <= len(folders) and all(re.search(r"\d", name) for name in folders))
 

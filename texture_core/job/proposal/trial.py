@@ -41,7 +41,7 @@ class Trial:
             return cls(images, Preview(None, [], is_whole=False), (note,))
 
     def but(self, *notes: str, **settings: Any) -> Trial:
-        """The source is listed again only for a setting that changes the listing."""
+        """Return a trial with more notes and settings, listing the source again only if need be."""
         images = self.images | {key: value for key, value in settings.items() if value}
         preview = self.preview
         if preview.source and images != self.images:

@@ -22,7 +22,7 @@ _ABOUT_SLICES = {"sopuid", "imageuid", "slice", "instance"}
 
 
 def with_volumes(plain: Trial, given: Table, cells: Cells) -> Trial:
-    """Slices stay images where they were picked from their series, or have rows or masks."""
+    """Propose volumes, unless slices were picked from their series or have labels or masks."""
     source, listed = plain.preview.source, plain.preview.listed
     if "volumes" in given or not source or source.is_stack or given.get("tile"):
         return plain.but(volumes=given.get("volumes"))

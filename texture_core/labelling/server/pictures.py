@@ -46,14 +46,14 @@ def pixels(
     """A description, and the bytes of each layer and then of any mask.
 
     ``wide`` adds the surroundings. Of a volume it gives a ``slice`` across an ``axis``, or for -1
-    a telling one.
+    the one with most of the mask.
     """
     plane, about = _described(archive, id, wide)
     layers, mask = _layers(plane), plane.mask if archive.snapshot.masks or wide else None
     spacing = plane.grid.spacing if plane.grid else (1, 1)
     if layers.ndim == 4:
         count = layers.shape[1 + axis]
-        at = min(slice, count - 1) if slice >= 0 else _telling(mask, axis, count)
+        at = min(slice, count - 1) if slice >= 0 else _fullest_slice(mask, axis, count)
         about = about | {"slice": at, "slices": count}
         upright = np.s_[..., :: -1 if axis else 1, :]  # the slices run from the feet to the head
         layers = layers.take(at, 1 + axis)[upright]
@@ -88,7 +88,7 @@ def _plane(archive: Archive, id: str, whole: bool) -> Plane:
 
 @lru_cache(maxsize=1)
 def _described(archive: Archive, id: str, wide: bool) -> tuple[Plane, dict[str, Any]]:
-    """The last one is kept, for its other slices."""
+    """Read an item and describe it. The last is cached, for a volume's other slices."""
     item, plane, note = archive.item(id), None, ""
     (row,) = item.to_pylist()
     if wide:
@@ -134,7 +134,7 @@ def _range(values: NDArray[Any]) -> list[float]:
     return [float(finite.min()), float(finite.max())] if finite.size else [0, 1]
 
 
-def _telling(mask: NDArray[np.bool_] | None, axis: int, count: int) -> int:
+def _fullest_slice(mask: NDArray[np.bool_] | None, axis: int, count: int) -> int:
     if mask is None or mask.mean() > 0.5:
         return count // 2
     return int(mask.sum(axis=tuple({0, 1, 2} - {axis})).argmax())

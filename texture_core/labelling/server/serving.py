@@ -26,7 +26,7 @@ _MOST_BYTES = 4 << 20
 
 
 class Server:
-    """It holds its port from the start, so its address may be opened before ``serve``."""
+    """The page's server. It takes its port at once, so a browser may come before ``serve``."""
 
     def __init__(self, job: Path, target: str | None, port: int | None) -> None:
         self.session, job = Session(job, target), job.resolve()

@@ -31,7 +31,7 @@ class Step(BaseModel):
 
 
 class Session:
-    """Any thread may call it. It also serves a job that has not been run yet."""
+    """Answers the page's requests, from any thread, even before the job's first run."""
 
     def __init__(self, job: Path, target: str | None) -> None:
         self.runner = Runner(job)

@@ -21,7 +21,7 @@ _REACH = 1.5
 
 
 def surroundings(archive: Archive, item: pa.Table) -> Plane:
-    """The mask of the result marks the item."""
+    """Return the item with what lies around it, and a mask that marks the item."""
     (part,), position = rows.to_rows(Part, item), item["position"][0].as_py()
     if part.object:
         return _round_object(archive, item, part, position)
