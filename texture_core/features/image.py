@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -228,5 +229,6 @@ def _resized(image: Image, size: int) -> Image:
 def _filled(image: Image) -> Floats:
     assert image.mask is not None
     box = bounding_box(image.mask)
-    mean = image.unit[box].sum(axis=1).sum(dtype=np.float64) / np.count_nonzero(image.mask)
-    return kernels.intensity.rescaled(image.pixels, image.mask, *image.scaling, float(mean))[box]
+    pixels, mask = np.ascontiguousarray(image.pixels[box]), np.ascontiguousarray(image.mask[box])
+    rescaled = partial(kernels.intensity.rescaled, pixels, mask, *image.scaling)
+    return rescaled(float(rescaled().sum(axis=1).sum(dtype=np.float64) / np.count_nonzero(mask)))
