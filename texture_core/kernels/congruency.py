@@ -55,12 +55,10 @@ def phase_congruency(plane: Floats) -> Floats:
     work = fourier.borrow_work(size, _SCALES)
     finest, energy, width = maps = fourier.borrow_strips("congruency", size, 3)
     sums = fourier.borrow_strips("sums", size, 2, 2)
-    sums.fill(0)
+    sums.fill(0)  # energy and amplitude, for the plain wedges and for the transposed ones
     for gains, first, is_transposed in wedges:
-        source, (pooled, amplitude) = (
-            transposed if is_transposed else spectrum,
-            sums[+is_transposed],
-        )
+        source = transposed if is_transposed else spectrum
+        pooled, amplitude = sums[int(is_transposed)]
         halfway = scratch.borrow("halfway", (_SCALES, len(source), len(gains) * WIDTH, ROW))
         _respond(plan, source, rings, gains, first, halfway, work, maps, amplitude)
         amplitudes = finest if size % WIDTH == 0 else fourier.from_strips(finest, size)

@@ -22,7 +22,7 @@ from texture_core.kernels.jit import helper, kernel, reads, writes
 from texture_core.kernels.lanes import BLOCK, load_four, store, store_bytes
 
 _TIE = 1e-6
-_COPIES = 4  # of each counter, so that a run of equal codes does not wait on one
+_COPIES = 8  # of each counter, so that a run of equal codes does not wait on one
 
 
 class _Circle(NamedTuple):
@@ -67,7 +67,7 @@ def histograms(
         plane, words = framed(pixels, mask, low, scale, 0, outside=0), tallies[3].view(np.uint64)
         _count(plane, circle, valid.view(np.uint64), ring, tallies, words, places, counts)
     totals: Array = counts.reshape(bands, -1, _COPIES).sum(axis=2)
-    return totals[:, 1:]
+    return totals[:, :0:-1]
 
 
 @lru_cache(maxsize=256)
@@ -125,19 +125,19 @@ def _compare(
 
 
 @helper
-def _add_codes(tallies: Array, points: int, places: Array, counts: Array) -> None:
-    """Code c is counted in bin c + 1. Bin 0 takes the pixels that involve an invalid one."""
+def _add_codes(tallies: Array, places: Array, counts: Array) -> None:
+    """The bins take the codes from the last down, after one for pixels that are left out."""
     first, others, changes, valid = tallies[0], tallies[1], tallies[2], tallies[3]
-    turn = np.uint16(_COPIES - 1)
     for k in range(len(places)):
-        darker = np.uint16(first[k] + others[k])
-        code = np.uint16(points + 1 - darker) if changes[k] < 3 else np.uint16(points + 2)
-        places[k] = np.uint16(code * valid[k]) * np.uint16(_COPIES) + (np.uint16(k) & turn)
+        # A conditional expression here would keep the loop from being vectorised.
+        is_uniform = (changes[k] < 3) & valid[k]
+        places[k] = (np.uint16(first[k] + others[k]) + 1) * is_uniform + valid[k]
     height, bands = len(places) // BLOCK, len(counts)
     for band in range(bands):
-        tally, own = counts[band], places[height * band // bands * BLOCK :]
-        for k in range((height * (band + 1) // bands - height * band // bands) * BLOCK):
-            tally[own[k]] += 1
+        tally, top, bottom = counts[band], height * band // bands, height * (band + 1) // bands
+        for k in range(top * BLOCK, bottom * BLOCK, _COPIES):
+            for copy in range(_COPIES):
+                tally[np.uintp(places[np.uintp(k + copy)] * _COPIES + copy)] += 1
 
 
 @kernel(
@@ -180,4 +180,4 @@ def _count(
             if flags:
                 centre = load_four(plane, at - reach * stride + reach)
                 _compare(ring, y * row, circle, centre, tallies, y * BLOCK)
-        _add_codes(tallies, len(circle.down), places, counts)
+        _add_codes(tallies, places, counts)
