@@ -44,6 +44,8 @@ def test_a_folder_with_only_a_viewer_has_no_images(tmp_path):
 
 def test_a_misspelt_label_is_questioned(tmp_path):
     labels = ["fracture"] * 5 + ["fractrue"] + ["grade II"] * 5 + ["grade III"]
+    for common, rare in [("normal", "abnormal"), ("HER2+", "HER2-"), ("type_A", "type_B")]:
+        labels += [common] * 5 + [rare]
     touch(tmp_path, [f"{k}.png" for k in range(len(labels))])
     rows = "".join(f"{k}.png,{label}\n" for k, label in enumerate(labels))
     said = init(tmp_path, *table(tmp_path, f"path,label\n{rows}"))

@@ -45,6 +45,8 @@ def test_another_file_is_not_taken_for_a_faulty_job(tmp_path, name, content):
 def test_text_without_quotes_is_explained(tmp_path):
     (tmp_path / "job.toml").write_text("[labels]\nclasses = [DMSO, taxol]\n")
     assert "needs straight quotes" in cli("run", tmp_path / "job.toml", status=2).err
+    (tmp_path / "job.toml").write_text("shared = True")
+    assert "in lower case" in cli("run", tmp_path / "job.toml", status=2).err
 
 
 def test_results_say_when_the_labels_have_been_edited_since(project, in_process):
@@ -53,7 +55,11 @@ def test_results_say_when_the_labels_have_been_edited_since(project, in_process)
     export = "export", project.job, "predictions", project.folder / "out.csv"
     assert not cli(*export).err
 
-    os.utime(project.folder / "labels.csv")
+    os.utime(project.folder / "labels.csv")  # as after copying the folder
+    assert not cli(*export).err
+
+    project.label(*(f"{label}/{k}.png,{label}" for label in ("across", "down") for k in range(3)))
+    cli("run", project.job, "--until", "extract")
     cli("gc", project.job)
     for command in (export, ("status", project.job), ("predict", project.job, project.images)):
         assert "older than your changes to labels.csv" in cli(*command).err

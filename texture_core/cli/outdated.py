@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 from texture_core.cli.terminal import command_line, tell
 
 
 def tell_if_outdated(job_file: str) -> None:
-    """Only the files' dates are compared, so this is a hint and never a refusal."""
+    """An edit may change nothing that matters, so this is a hint and never a refusal."""
     from texture_core.job.loading import load_job, names_a_store
     from texture_core.store import runs, snapshots
 
@@ -17,14 +15,10 @@ def tell_if_outdated(job_file: str) -> None:
     job = load_job(job_file)
     files = snapshots.open_existing(job.store)
     records = (runs.load(files, run) for run in runs.start_times(files))
-    last = next((one for one in records if one and one.summary), None)
+    last = next((record.digests for record in records if record and record.digests), None)
     if last is None:
         return
-    edited = [
-        os.path.basename(path)
-        for path in (job_file, job.labels and job.labels.file, job.edits_file)
-        if path and os.path.isfile(path) and os.path.getmtime(path) > last.started.timestamp()
-    ]
+    edited = [name for name, digest in job.file_digests().items() if digest != last.get(name)]
     if edited:
         tell(
             f"These results are older than your changes to {' and '.join(edited)}. "

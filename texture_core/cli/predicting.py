@@ -178,7 +178,7 @@ def _load(model: str, trust: bool) -> LoadedModel:
         tell_if_outdated(model)
     has_kernels = any(family.kind in FAMILIES for family in loaded.families)
     if has_kernels and not kernels_are_cached(family.kind for family in loaded.families):
-        tell("Compiling code for this processor. This takes about a minute, and happens once.")
+        tell("Compiling code for this processor. It is kept for next time.")
         warm_up(loaded.families)
     return loaded
 

@@ -28,7 +28,7 @@ def warm_up(families: Iterable[Family]) -> None:
 @lru_cache(maxsize=16)
 def _warm_up(families: tuple[Family, ...]) -> None:
     """It is remembered, since a worker asks before every batch."""
-    _ = kernels.luminance, kernels.intensity  # reading and scaling any image needs these
+    _ = kernels.luminance, kernels.intensity, kernels.strays  # reading an image can need these
     tried = [family for family in families if not isinstance(family, Network)]
     # A job's range or spacing could leave nothing of this image, or make it huge.
     tried = [Radiomics(bins=8, spacing=1.5) if isinstance(f, Radiomics) else f for f in tried]

@@ -15,7 +15,6 @@ from typing import Any
 from texture_core import locations
 from texture_core.cluster.settings import is_scheduler_file
 from texture_core.errors import UsageError
-from texture_core.inputs.side_files import EDITS_SUFFIX
 from texture_core.job.schema import QUOTING, Job
 
 _MAX_BYTES = 1 << 20
@@ -51,8 +50,7 @@ def load_job(
     if isinstance(cluster := table.get("cluster", {}), dict):
         table["cluster"] = on_cluster(cluster, workers, scheduler)
     place = os.path.abspath(path)
-    edits = place.removesuffix(".toml") + EDITS_SUFFIX
-    return Job.from_table(table, os.path.dirname(place), os.fspath(path), edits)
+    return Job.from_table(table, os.path.dirname(place), os.fspath(path), place)
 
 
 def on_cluster(
@@ -119,6 +117,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         hint = f"\n{QUOTING}" if re.search(r'=\s*".*\\', line) else ""
         if re.match(r"[^=]*=[\s\[]*(?!true|false)[A-Za-z]", line):
             hint = '\nText needs straight quotes, as in source = "scans" or classes = ["a", "b"].'
+        if re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
+            hint = "\nWrite true and false in lower case."
         raise UsageError(f"{path} is not valid TOML: {error}:\n  {shown}{hint}") from None
 
 

@@ -6,9 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import xxhash
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -24,6 +26,7 @@ from texture_core.cluster.settings import ClusterSettings, is_scheduler_file
 from texture_core.errors import UsageError
 from texture_core.inputs.images.dicom_tags import check_dicom_tag, keyword_of
 from texture_core.inputs.options import Keyword, LabelColumns, ReadOptions
+from texture_core.inputs.side_files import EDITS_SUFFIX
 from texture_core.inputs.sources.name_pattern import COLUMNS, RENAMED, channel_key
 from texture_core.learning.settings import EvaluationSettings, ModelSettings
 from texture_core.settings import Settings, as_list, explain
@@ -157,12 +160,25 @@ class Job(Settings):
     cluster: JobClusterSettings = JobClusterSettings()
 
     _folder: str = ""
-    _edits: str | None = None
+    _file: str | None = None
+
+    @property
+    def file(self) -> str | None:
+        return self._file
 
     @property
     def edits_file(self) -> str | None:
         """Where the labelling page keeps its changes. None for a job that came from no file."""
-        return self._edits
+        return self._file and self._file.removesuffix(".toml") + EDITS_SUFFIX
+
+    def file_digests(self) -> dict[str, str]:
+        """Hash the local files that a user edits between runs: the job's own, and its labels."""
+        paths = filter(None, (self.file, self.labels and self.labels.file, self.edits_file))
+        digests = {}
+        for path in map(Path, paths):
+            with suppress(OSError):
+                digests[path.name] = xxhash.xxh3_64_hexdigest(path.read_bytes())
+        return digests
 
     @property
     def sole_target(self) -> str:
@@ -214,18 +230,18 @@ class Job(Settings):
 
     @classmethod
     def from_table(
-        cls, table: dict[str, Any], folder: str, name: str = "the job", edits: str | None = None
+        cls, table: dict[str, Any], folder: str, name: str = "the job", file: str | None = None
     ) -> Job:
         try:
             job = cls.model_validate(table, context={"folder": folder})
         except ValidationError as error:
             raise UsageError(f"{name}: {explain(error)}") from None
-        if edits and job.labels and job.labels.file == edits:
+        job._folder, job._file = folder, file
+        if file and job.labels and job.labels.file == job.edits_file:
             raise UsageError(
                 f"{name}: labels.file is the labelling page's own file, which `run` reads anyway. "
                 "Remove the setting, or name a copy of the file."
             )
-        job._folder, job._edits = folder, edits
         return job
 
     def to_table(self) -> dict[str, Any]:

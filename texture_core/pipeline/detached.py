@@ -41,7 +41,7 @@ def main() -> None:
         request["job"]["cluster"]["scheduler"] = arguments.scheduler
     if arguments.slurm:
         request["job"]["cluster"]["prologue"] = json.loads(os.environ[PROLOGUE_VARIABLE])
-    job = Job.from_table(request["job"], request["folder"], edits=request.get("edits"))
+    job = Job.from_table(request["job"], request["folder"], file=request.get("file"))
     options = RunOptions(**request["options"] | {"until": Stage(request["options"]["until"])})
     if not arguments.slurm:
         confirm_start()

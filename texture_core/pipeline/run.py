@@ -98,7 +98,7 @@ def register(job: Job, options: RunOptions, command: str = "run") -> Run:
         resolve_method(job, Snapshot())  # a mistaken job leaves no empty store behind
     snapshots.create_store(files)
     record = Run(command=command)
-    request = {"job": job.to_table(), "folder": job.folder, "edits": job.edits_file}
+    request = {"job": job.to_table(), "folder": job.folder, "file": job.file}
     runs.register(files, record, request | {"options": asdict(options)})
     return record
 
@@ -132,11 +132,13 @@ def driving(
 def update(
     files: Files, job: Job, options: RunOptions, cluster: Cluster, journal: Journal
 ) -> Summary:
-    started = time.perf_counter()
+    started, digests = time.perf_counter(), job.file_digests()
     step = partial(attempt, files, job, options, cluster=cluster, journal=journal)
     summary = until_published(files, step, journal)
     summary = summary.model_copy(update={"seconds": round(time.perf_counter() - started, 2)})
     journal.run.summary = summary.model_dump(mode="json", exclude={"evaluation"})
+    if options.until is Stage.PREDICT:
+        journal.run.digests = digests
     return summary
 
 

@@ -55,6 +55,8 @@ class Run(BaseModel):
     seconds: dict[str, float] = {}
     libraries: dict[str, str] = {}
     summary: dict[str, Any] | None = None
+    digests: dict[str, str] = {}
+    """If it did every stage, a hash of its job file and of each file of labels, by name."""
     error: str | None = None
     log: list[str] = []
     pruned: bool = False

@@ -14,9 +14,10 @@ MASK_SUFFIXES = (
     *VOLUME_SUFFIXES,
 )
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".bif", ".qptiff")
 READABLE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".npy", ".zarr"),
-    *(".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".scn", ".qptiff"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", *SLIDE_SUFFIXES),
     *(".nii", ".nii.gz", ".nrrd", ".nhdr", *DICOM_SUFFIXES),
 )
 """The usual suffixes of the images that can be read. Many other files end in .hdr too."""

@@ -18,6 +18,7 @@ from texture_core.inputs.options import MAX_PIXELS
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.channel_choice import ChannelChoice, find_channels
 from texture_core.inputs.sources.name_pattern import NamePattern, parse_pattern
+from texture_core.inputs.sources.naming import SLIDE_SUFFIXES
 from texture_core.inputs.sources.usual_names import guess_pattern
 from texture_core.job.proposal.labels import Cells, is_annotations
 from texture_core.job.proposal.trial import Table, Trial, source_of
@@ -27,7 +28,6 @@ _NAMES, _MASKS = 2000, 8  # looked at
 _TILE = 256
 _SLIDE_SIDE = 10_000
 """No camera's picture is as long as this, and no radiograph."""
-_SLIDES = (".svs", ".ndpi", ".scn", ".bif", ".qptiff")
 
 
 def propose_images(plain: Trial, given: Table, labels: str, columns: Cells) -> Trial:
@@ -157,5 +157,5 @@ def _has_label_images(trial: Trial) -> bool:
 def _has_slides(trial: Trial) -> bool:
     names = [file.name.lower() for file in trial.preview.spread(_NAMES)]
     sides = [max(series.shape) for _, series in trial.headers if series.region]
-    is_named = 2 * sum(name.endswith(_SLIDES) for name in names) >= max(len(names), 1)
+    is_named = 2 * sum(name.endswith(SLIDE_SUFFIXES) for name in names) >= max(len(names), 1)
     return is_named or 2 * sum(side >= _SLIDE_SIDE for side in sides) > len(trial.headers)

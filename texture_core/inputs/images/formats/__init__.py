@@ -62,8 +62,8 @@ _UNREADABLE = _signatures(
         "Leica LIF": rb"\x70\0\0\0.{4}\x2a",
     }
 )
-_SURE_SUFFIXES = tuple({*READABLE_SUFFIXES} - {".scn", ".stk", ".zarr"})
-"""A file with one of these must be an image. The three left out have other uses too."""
+_SURE_SUFFIXES = tuple({*READABLE_SUFFIXES} - {".bif", ".scn", ".stk", ".zarr"})
+"""A file with one of these must be an image. Those left out have other uses too."""
 _UNREADABLE_SUFFIXES = (
     *(".gif", ".webp", ".heic", ".heif", ".avif", ".jp2", ".j2k", ".jxl", ".pgm", ".ppm", ".pbm"),
     *(".tga", ".mha", ".mhd", ".czi", ".nd2", ".lif", ".oib", ".oir", ".vsi", ".ims", ".dm3"),
