@@ -23,7 +23,7 @@ PROGRAM = str(Path(sys.executable).with_name("texture-core"))
 ROOT = Path(__file__).parents[1]
 CACHE = ROOT / ".benchmark_cache"
 """For the peers' features, which are slow to compute and never change."""
-SCALE = float(os.environ.get("SCALE") or 0.1)
+SCALE = float(os.environ.get("SCALE") or 0.05)
 """The share of their full size that generated inputs get. The docs report SCALE=1."""
 
 

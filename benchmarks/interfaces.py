@@ -4,7 +4,7 @@ python benchmarks/interfaces.py DATA [families recipes sources huge commands]
 
 The first three give CPU milliseconds for each image, object or tile, from its file, on one thread.
 The call is `read_images` and then the families. `run` also stores the pixels and the features, and
-the cost of a job with one small image is taken off it. kernels.py times the papers' families.
+the cost of a job with one small image is taken off it. families.py times the papers' families.
 """
 
 from __future__ import annotations
@@ -36,6 +36,7 @@ PLANES = {(75, 101): 600, (1201, 1603): 16}
 FIELDS = {(149, 173): 60, (1201, 1603): 2}
 SLIDES = {(601, 803): 20, (4001, 5003): 1}
 VOLUMES = {(23, 75, 101): 60, (121, 401, 433): 2}
+MASKED = "cells", "radiomics", "shape-texture", "glcm-gcm"
 PATTERN = 'pattern = "{well}_w{channel}.tif"'
 
 
@@ -128,7 +129,7 @@ def recipes(folder: Path) -> None:
     cases = [
         Case("default", "Gray TIFF", samples.gray),
         *(Case(name, "Colour JPEG", samples.colour) for name in ("default", "cells")),
-        *(Case(name, "Masked TIFF", samples.masked) for name in RECIPES if name != "hybrid"),
+        *(Case(name, "Masked TIFF", samples.masked) for name in MASKED),
         Case("hybrid", "Colour JPEG", samples.colour, dict.fromkeys(PLANES, 12)),
     ]
     print_cases(cases, folder)
