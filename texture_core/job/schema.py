@@ -173,9 +173,9 @@ class Job(Settings):
 
     def file_digests(self) -> dict[str, str]:
         """Hash the local files that a user edits between runs: the job's own, and its labels."""
-        paths = filter(None, (self.file, self.labels and self.labels.file, self.edits_file))
+        table = self.labels.file if self.labels else None
         digests = {}
-        for path in map(Path, paths):
+        for path in (Path(name) for name in (self.file, table, self.edits_file) if name):
             with suppress(OSError):
                 digests[path.name] = xxhash.xxh3_64_hexdigest(path.read_bytes())
         return digests
