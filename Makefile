@@ -35,7 +35,7 @@ lock:
 #   make accuracy DATA=FOLDER           the rest, two scripts at a time
 #   make benchmarks/scale DATA=FOLDER   one script
 # Generated inputs have a twentieth of their full size, unless you add SCALE=1. On a processor with
-# AVX-512, AVX2=1 holds our kernels and the libraries to what an ordinary one has.
+# AVX-512, AVX2=1 holds our kernels and every library but ONNX Runtime to what an ordinary one has.
 SPEED := families networks whole_job interfaces decoding cells_speed radiomics_speed predicting \
 	release parts volumes labelling_page scale archive
 ACCURACY := hybrid cells many_labels papers labelling poses accuracy quality copies unfamiliar \
