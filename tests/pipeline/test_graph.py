@@ -1,6 +1,7 @@
 """What a real Dask scheduler sees of a run, and that the number of workers changes nothing."""
 
 from collections import defaultdict
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
@@ -8,6 +9,7 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 from tests.support.in_process import with_partitions_of
 from tests.support.project import cli, texture
 from texture_core import run
+from texture_core.pipeline.events import Note
 
 
 class Graph(SchedulerPlugin):
@@ -39,6 +41,20 @@ def test_the_scheduler_sees_named_tasks_that_depend_on_each_other(project, monke
     assert needs.keys() >= {"list", "reconcile", "extract", "fold", "predict", "verify", "compact"}
     assert needs["reconcile"] == {"list"}
     assert "model" in needs["predict"] and "predict" in needs["write-results"]
+
+
+def test_a_local_run_serves_the_dashboard_that_it_links_to(project):
+    pages = []
+
+    def follow(event):
+        if isinstance(event, Note) and event.text.startswith("Dashboard: "):
+            link = event.text.removeprefix("Dashboard: ")
+            for address in (link, link, link.replace("status", "workers")):
+                with build_opener(ProxyHandler({})).open(address, timeout=60) as page:
+                    pages.append(page.read().decode())
+
+    assert run(project.job, listener=follow).extracted
+    assert len(pages) == 3 and all("Bokeh.embed" in page for page in pages)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ import dask
 from distributed import Client, LocalCluster, Security
 
 from texture_core.cluster import isolation
+from texture_core.cluster.dashboard import offer_dashboard
 from texture_core.cluster.forks import revive_dask
 from texture_core.cluster.local import local_memory, local_workers
 from texture_core.cluster.settings import (
@@ -87,7 +88,7 @@ def _local_cluster(workers: int) -> LocalCluster:
     # The work happens in each thread's child process, so Dask itself can stay in this one. That
     # starts faster, and a script needs no `if __name__ == "__main__"`. TLS with throwaway keys
     # keeps this machine's other users from sending it code.
-    return LocalCluster(
+    cluster = LocalCluster(
         n_workers=1,
         threads_per_worker=workers,
         processes=False,
@@ -96,8 +97,12 @@ def _local_cluster(workers: int) -> LocalCluster:
         protocol="tls://",
         security=Security.temporary(),
         dashboard_address=LOOPBACK_DASHBOARD,
+        scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
     )
+    assert cluster.scheduler
+    offer_dashboard(cluster.scheduler)
+    return cluster
 
 
 @contextmanager
