@@ -61,6 +61,7 @@ peers: install
 	@test -d "$(DATA)/radiographs" || { echo "DATA must name the folder of labelled sets"; exit 2; }
 	@test -x $(PEERS) || $(UV) venv --quiet --python $(BIN)/python .venv-bench
 	@$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r requirements.lock -e . --group benchmarks
+	@$(PEERS) -m compileall -q texture_core
 	@$(PEERS) -c "from texture_core.features import *; warm_up([f() for f in FAMILIES.values()])"
 	@mkdir -p .benchmark_cache
 
