@@ -48,6 +48,25 @@ def test_each_group_has_a_result():
     assert by_group.images == 16 and by_group.accuracy == np.mean(right)
 
 
+def test_a_group_is_judged_by_one_model_at_a_time():
+    """Where a group's images are all alike, judging them together can add nothing."""
+    single = blobs((40, 40), gap=1.5)
+    twice = np.arange(80).repeat(2)
+    examples = replace(
+        single,
+        features=single.features[twice],
+        labels=single.labels[twice],
+        links=twice,
+        groups=twice.astype(str),
+        is_test=single.is_test[twice],
+    )
+    result = trained(examples, "nearest-mean", protocol="per-class", per_class=6).evaluation
+    assert result.by_group.images == 80 and result.balanced_accuracy < 0.8
+    assert result.by_group.balanced_accuracy == pytest.approx(result.balanced_accuracy)
+    for group in result.per_group:
+        assert (group.prediction == group.label) == (group.accuracy > 0.5)
+
+
 def test_a_tie_within_a_group_is_shown():
     groups = np.array(["mixed"] + [""] * 18 + ["mixed"])
     examples = replace(blobs((10, 10), gap=9), groups=groups, links=np.arange(20) % 19)

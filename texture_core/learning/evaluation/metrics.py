@@ -63,7 +63,7 @@ def summarise(
 
 
 def _pool_groups(outcomes: Outcomes, examples: Examples, classes: Strings) -> Outcomes | None:
-    """Pool each group's outcomes into one, which is filed under the group's first row.
+    """Pool each group's outcomes into one for each repeat, filed under the group's first row.
 
     Returns None unless every group has one label, and some have several rows.
     """
@@ -76,10 +76,12 @@ def _pool_groups(outcomes: Outcomes, examples: Examples, classes: Strings) -> Ou
         return None
     if (labels[outcomes.rows] != labels[rows][groups]).any():
         return None
-    pooled = replace(Outcomes.blank(rows), estimates=means(outcomes.estimates, groups))
+    cases, leaders = outcomes.cases(groups)
+    blank = Outcomes.blank(rows[groups[leaders]])
+    pooled = replace(blank, estimates=means(outcomes.estimates, cases))
     if examples.continuous:
         return pooled
-    probabilities = means(outcomes.probabilities, groups)
+    probabilities = means(outcomes.probabilities, cases)
     return replace(
         pooled,
         prediction=classes[probabilities.argmax(axis=1)],
@@ -200,7 +202,10 @@ def _per_group(
     names, groups = np.unique(np.asarray(examples.groups[rows], str), return_inverse=True)
     counts = _cross_table(groups, np.searchsorted(classes, given), len(names), len(classes))
     labels = _commonest(counts, classes)
-    calls = _commonest(means(outcomes.probabilities, groups), model_classes)
+    cases, leaders = outcomes.cases(groups)
+    chances = means(outcomes.probabilities, cases)
+    votes = (chances == chances.max(axis=1, keepdims=True)).astype(float)
+    calls = _commonest(means(votes, groups[leaders]), model_classes)
     images = np.bincount(groups[np.unique(rows, return_index=True)[1]]).tolist()
     accuracy = (np.bincount(groups, given == outcomes.prediction) / np.bincount(groups)).tolist()
     return [

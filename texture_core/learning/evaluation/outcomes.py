@@ -41,6 +41,18 @@ class Outcomes:
     def take(self, positions: Integers) -> Outcomes:
         return Outcomes(*(getattr(self, field.name)[positions] for field in fields(self)))
 
+    def cases(self, groups: Integers) -> tuple[Integers, Integers]:
+        """Number each group's outcomes as one case for each repeat, and find each case's first.
+
+        A mean over the repeats would be the verdict of many models, which beats that of any one.
+        """
+        order = np.argsort(self.rows, kind="stable")
+        repeats, rows = np.empty_like(order), self.rows[order]
+        repeats[order] = np.arange(len(rows)) - rows.searchsorted(rows)
+        keys = groups * len(rows) + repeats
+        _, first, cases = np.unique(keys, return_index=True, return_inverse=True)
+        return cases, first
+
 
 def means(table: Floats, groups: Integers) -> Floats:
     """The mean row of each group, in double precision. Groups are numbered from 0 without gaps."""
