@@ -240,6 +240,17 @@ LAYOUTS = [
         "images",
         {"imagesTr/c1_0000.nii.gz": "labelsTr/c1.nii.gz", "imagesTr/c2/": "labelsTr/c2.nii"},
     ),
+    ("images", {"c1/2 AX.nrrd": "c1/Segmentation-Segment_1-label.nrrd", "c2/CT/": "c2/GTV.nii"}),
+    ("images", {"c1/2 AX.nrrd": "c1/liver.seg.nrrd", "c2/": "c2/liver_mask.nii.gz"}),
+    ("masks", {"c1/2 AX.nrrd": "c1/liver.seg.nrrd", "c2/a.nii": "c2/tumor.nii"}),
+    (
+        "images",
+        {
+            "sub-1/sub-1_T1w.nii": "derivatives/a/sub-1/sub-1_label-lesion_mask.nii",
+            "sub-2/sub-2_T1w.nii": "derivatives/sub-2/sub-2_T1w_seg.nii",
+            "sub-2/sub-2_T2w.nii": "",
+        },
+    ),
 ]
 
 
@@ -254,6 +265,20 @@ def test_masks_are_found_as_users_keep_them(tmp_path, masks, pairs):
     files = listed(tmp_path / "images", tmp_path / masks).values()
     expected = {image.rstrip("/"): mask for image, mask in pairs.items()}
     assert {file.name: file.mask for file in files if not file.aside} == expected
+
+
+def test_a_mask_that_may_be_another_scans_is_not_taken(tmp_path):
+    touch(tmp_path, "a/ann.nii", "a/bob.nii", "a/cy_mask.nii", "b/p1.nii", "b/p2_mask.nii")
+    touch(tmp_path, "c/t2.nii", "c/flair_mask.nii")
+    assert not any(file.mask for file in listed(tmp_path, tmp_path).values())
+
+
+def test_the_names_of_regions_hide_no_picture_and_no_scan_of_a_job_without_masks(tmp_path):
+    touch(tmp_path, "a/1.png", "a/tumor.png", "a/liver_mask.png", "a/Segmentation-a-label.png")
+    touch(tmp_path, "derivatives/sub-1/sub-1_label-a_mask.png")
+    assert not any(file.aside for file in listed(tmp_path, tmp_path, volumes=False).values())
+    touch(tmp_path, "b/normal.nii", "b/tumor.nii")
+    assert not listed(tmp_path)["b/tumor.nii"].aside
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,10 @@ _OWN_MASKS = re.compile(r"(.+)[-_ ]masks/", re.IGNORECASE)
 class Companions:
     """A mask or a thumbnail counts as one only if its image exists, even if that is excluded."""
 
-    def __init__(self, tree: Tree, *, volumes: bool = False) -> None:
-        self._tree, self._volumes = tree, volumes
+    def __init__(self, tree: Tree, *, volumes: bool = False, has_masks: bool = False) -> None:
+        """``has_masks`` says that the job looks for its masks among the images."""
+        self._tree, self._volumes, self._has_masks = tree, volumes, has_masks
+        self.has_one_scan = lru_cache(maxsize=64)(self._has_one_scan)
         self._counterparts = lru_cache(maxsize=64)(self._find_counterparts)
 
     def among(self, paths: list[str], *, by_mark: bool = False) -> dict[str, str]:
@@ -57,6 +59,9 @@ class Companions:
         is_volume = self._volumes or naming.is_volume(name)
         if is_volume and (naming.masks_its_folder(folder, name) or self._has_case(folder, stem)):
             return True
+        is_region = naming.names_a_region(name, unmarked=self._has_masks)
+        if naming.is_surely_mask(folder, name) or (is_region and self.has_one_scan(folder)):
+            return True
         above, own_name = split(folder)
         if match := _OWN_MASKS.fullmatch(own_name):
             above += f"{match[1]}/"
@@ -66,6 +71,25 @@ class Companions:
         if is_volume and self._has_case(above, stem):
             return True
         return self.has_image(above, stem)
+
+    def _has_one_scan(self, folder: str) -> bool:
+        """Whether it holds one volume or subfolder besides masks, or else what may be slices."""
+        scans, has_slices = 0, False
+        with suppress(OSError):
+            for name in self._tree.names(folder):
+                if name[-1] == "/":
+                    scans += not naming.names_companions(name)
+                elif naming.is_volume(name):
+                    scans += not (
+                        naming.masked_stem(name)
+                        or naming.masks_its_folder(folder, name)
+                        or naming.names_a_region(name, unmarked=self._has_masks)
+                    )
+                elif not has_slices:
+                    has_slices = naming.may_be_dicom(name) and naming.may_be_image(name)
+                if scans > 1:
+                    return False
+        return bool(scans or has_slices)
 
     def _has_case(self, folder: str, case: str | None) -> bool:
         """Whether a volume, or a folder that may be a series, goes by this name."""

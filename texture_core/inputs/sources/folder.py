@@ -63,7 +63,9 @@ class FolderSource(Source):
         self, start: str, stop: str | None, limit: int, recall: Recall = no_earlier_listing
     ) -> Listing:
         tree, pattern, choice = self._tree(), self.options.name_pattern, self._choice
-        companions = Companions(tree, volumes=self.options.volumes)
+        companions = Companions(
+            tree, volumes=self.options.volumes, has_masks=self.masks == self.root
+        )
         walk = self._walk(tree, companions, start, stop, limit, recall)
         entries = walk.entries if isinstance(walk, SeriesWalk) else {}
         joined = walk.members if isinstance(walk, JoiningWalk) else {}

@@ -30,6 +30,8 @@ _NOT_DICOM = (
     *(".txt", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".html", ".md", ".pdf", ".toml", ".log"),
     *(".gz", ".zip", ".raw", ".mha", ".mhd", ".bval", ".bvec", ".exe", ".dll", "/"),
 )
+SEGMENTS_SUFFIX = ".seg.nrrd"
+NO_RTSTRUCT = "an RTSTRUCT cannot serve as a mask, so convert it to DICOM SEG or NIfTI"
 
 MASK_FOLDERS = (
     *("masks", "mask", "labels", "label", "segmentations", "segmentation", "seg"),
@@ -38,7 +40,11 @@ MASK_FOLDERS = (
 IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 THUMBNAIL_FOLDERS = ("thumbnails", "thumbs")
 
-_HINTS = ("mask", "seg", "label", "gt", "thumb", "annotations", "ground_truth")
+_REGIONS = ("tumor", "tumour", "lesion", "nodule", "roi", "voi", "gtv", "ctv", "ptv")
+_HINTS = (
+    *("mask", "seg", "label", "gt", "thumb", "annotations", "ground_truth"),
+    *(f"{region}.n" for region in _REGIONS),  # .nii, .nrrd and .nhdr
+)
 """The path of every mask and thumbnail has one of these, so most files need no further check."""
 _WORDS = {"truth", "thumb", "thumbnail", *MASK_FOLDERS, *THUMBNAIL_FOLDERS}
 
@@ -47,7 +53,11 @@ _MASK_AFTER = re.compile(rf"(.+?)[-_. ](?:{_MASK_WORD})(?:[-_ ]?\d{{1,3}})?", re
 _MASK_BEFORE = re.compile(r"mask[-_](.+)", re.IGNORECASE)
 VOLUME_MARKS_BEFORE = ("mask", "Mask", "label", "labels", "seg", "segmentation")
 _VOLUME_MASK_BEFORE = re.compile(rf"(?:{'|'.join(VOLUME_MARKS_BEFORE)})[-_](.+)")
-_MASK_ALONE = re.compile(rf"{_MASK_WORD}|segmentation[-_.](?:seg|label)", re.IGNORECASE)
+# 3D Slicer saves Segmentation_1.seg.nrrd, and exports Segmentation-Segment_1-label.nrrd.
+_MASK_ALONE = re.compile(
+    rf"{_MASK_WORD}|segmentation(?:_\d)?(?:[-_.](?:seg|label)|-.+-label)", re.IGNORECASE
+)
+_BIDS_MASK = re.compile(r"(sub-.+?)(?:_(?:label|desc)-[a-zA-Z\d]+)*_(?:mask|d?seg)")
 VOLUME_WORDS = ("image", "img", "volume")
 _KIND_OF_VOLUME = re.compile(
     rf"^(?:{'|'.join(VOLUME_WORDS)})[-_]"
@@ -118,10 +128,37 @@ def masked_stem(name: str) -> str | None:
 
     >>> [masked_stem(name) for name in ("a_mask.png", "a_cp_masks.tif", "mask_a.png", "a.png")]
     ['a', 'a', 'a', None]
+    >>> masked_stem("sub-01_ses-1_label-lesion_mask.nii.gz")
+    'sub-01_ses-1'
     """
-    stem, before = stem_of(name), _VOLUME_MASK_BEFORE if is_volume(name) else _MASK_BEFORE
-    match = _MASK_AFTER.fullmatch(stem) or before.fullmatch(stem)
+    stem = stem_of(name)
+    if is_volume(name):
+        match = _BIDS_MASK.fullmatch(stem) or _MASK_AFTER.fullmatch(stem)
+        match = match or _VOLUME_MASK_BEFORE.fullmatch(stem)
+    else:
+        match = _MASK_AFTER.fullmatch(stem) or _MASK_BEFORE.fullmatch(stem)
     return match[1] if match else None
+
+
+def is_surely_mask(folder: str, name: str) -> bool:
+    """Whether 3D Slicer's or BIDS's naming makes this a mask, wherever its scan may be."""
+    is_derived = "/derivatives/" in f"/{folder}" and _BIDS_MASK.fullmatch(stem_of(name))
+    return name.lower().endswith(SEGMENTS_SUFFIX) or bool(is_derived and is_volume(name))
+
+
+def names_a_region(name: str, *, unmarked: bool) -> bool:
+    """Whether this is a volume's mask that is named after what it marks, and not after a scan.
+
+    With ``unmarked``, a usual region needs no word such as "mask".
+
+    >>> [names_a_region(n, unmarked=True) for n in ("liver.seg.nrrd", "GTV.nii", "p2_mask.nii")]
+    [True, True, False]
+    """
+    if not is_volume(name):
+        return False
+    if (stem := masked_stem(name)) is None:
+        return unmarked and stem_of(name).lower() in _REGIONS
+    return not (re.search(r"\d", stem) or _KIND_OF_VOLUME.search(f"_{stem}"))
 
 
 def masks_its_folder(folder: str, name: str) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.companions import Companions
-from texture_core.inputs.sources.pairing import MaskFinder, Pairing
+from texture_core.inputs.sources.pairing import MaskFinder, Pairing, marked_stem
 from texture_core.inputs.sources.segmentations import drawn_on
 from texture_core.inputs.sources.series import SeriesWalk
 from texture_core.inputs.sources.tree import Tree, split
@@ -24,6 +24,7 @@ class VolumeMaskFinder(MaskFinder):
         super().__init__(tree, images, among_images=among_images)
         self._walk = walk
         self._masks_of_folder = lru_cache(maxsize=64)(self._inside)
+        self._regions = lru_cache(maxsize=64)(self._find_regions)
 
     def pair(self, *names: Sequence[str]) -> Pairing:
         name = names[0][0]
@@ -32,7 +33,12 @@ class VolumeMaskFinder(MaskFinder):
         if name != first_file:  # The dots in a folder's name start no suffix.
             names = ([f"{name}.dcm"],)
         found = chain([self._named(names)], self._otherwise(name, names[0][0], first_file))
-        return self._chosen(next(filter(None, found), []), names[0][0])
+        entries = _without_exports(next(filter(None, found), []))
+        pairing = self._chosen(entries, names[0][0])
+        if not entries and entry and entry.role in ("series", "frames"):
+            also = f"no DICOM SEG refers to it; {naming.NO_RTSTRUCT}"
+            return Pairing(problem=f"{pairing.problem}, and {also}")
+        return pairing
 
     def _otherwise(self, name: str, as_file: str, first_file: str) -> Iterator[list[str]]:
         """Yield the candidates of each further rule in turn, from the best rule to the worst."""
@@ -43,17 +49,44 @@ class VolumeMaskFinder(MaskFinder):
         if isinstance(self._walk, SeriesWalk):
             yield drawn_on(name, self._walk, self._tree.root)
         yield self._inside(f"{above}{stem}/", is_own=True)
-        # An image in case1, or in a folder that is alone in case1, has the mask of case1.
-        while True:
-            yield self._masks_of_folder(folder)
-            if not folder:
-                return
-            above, own = split(folder)
-            yield self._candidates(above, f"{own[:-1]}.dcm")
-            beside = (n for n in self._walk.tree.names(above) if n[-1] == "/")
+        for place in self._own_folders(folder):
+            yield self._masks_of_folder(place)
+            if place:
+                above, own = split(place)
+                yield self._candidates(above, f"{own[:-1]}.dcm")
+        if stem.startswith("sub-"):
+            yield from (self._derived(folder, one) for one in (stem, stem.rpartition("_")[0]))
+        yield from map(self._regions, self._own_folders(folder))
+
+    def _own_folders(self, folder: str) -> Iterator[str]:
+        """An image in case1, or in a folder that is alone in case1, has the mask of case1."""
+        yield folder
+        while folder:
+            folder = split(folder)[0]
+            beside = (n for n in self._walk.tree.names(folder) if n[-1] == "/")
             if len([*islice((n for n in beside if not naming.names_companions(n)), 2)]) > 1:
                 return
-            folder = above
+            yield folder
+
+    def _derived(self, folder: str, stem: str) -> list[str]:
+        """The masks in a BIDS data set's derivatives, each of which repeats the scans' folders."""
+        top, _, rest = f"/{folder}".partition("/sub-")
+        derivatives = f"{top}/derivatives/"[1:]
+        own = [name for name in self._tree.names(derivatives) if name[-1] == "/"]
+        places = (f"{derivatives}{name}sub-{rest}" for name in ("", *own))
+        marked = (path for place in places for path in self._with_mark(place, stem))
+        return [path for path in marked if marked_stem(path) == stem]
+
+    def _find_regions(self, folder: str) -> list[str]:
+        """The masks of a folder's only scan that are named after a region, as tumor.seg.nrrd is."""
+        if not ((folder or self._among_images) and self._images.has_one_scan(folder)):
+            return []
+        return [
+            place + entry
+            for place in [*self._folders(folder), *[folder] * self._among_images]
+            for entry in self._tree.names(place)
+            if naming.names_a_region(entry, unmarked=True)
+        ]
 
     def _inside(self, folder: str, *, is_own: bool = False) -> list[str]:
         """The masks in a folder that are called `mask` or the like, or are named after the folder.
@@ -71,3 +104,10 @@ class VolumeMaskFinder(MaskFinder):
                 and self._is_mask(place, entry)
             ]
         return found
+
+
+def _without_exports(masks: list[str]) -> list[str]:
+    """3D Slicer's a.seg.nrrd comes before the label maps exported from it, such as a-label.nrrd."""
+    suffix = naming.SEGMENTS_SUFFIX
+    starts = tuple(f"{mask.removesuffix(suffix)}-" for mask in masks if mask.endswith(suffix))
+    return [m for m in masks if not (m.startswith(starts) and naming.stem_of(m).endswith("-label"))]

@@ -13,6 +13,7 @@ from texture_core.inputs.images.mask_file import blaming_the_mask, fitting_level
 from texture_core.inputs.images.volumes.marks import Marks, Patch
 from texture_core.inputs.images.volumes.volume import Volume
 from texture_core.inputs.options import ReadOptions
+from texture_core.inputs.sources.naming import NO_RTSTRUCT
 
 
 class VolumeMasks:
@@ -25,7 +26,7 @@ class VolumeMasks:
         self._masks: Sequence[Volume | Series] = series[:1]
         with blaming_the_mask():
             if not series:
-                raise ImageError("it is not an image")
+                raise ImageError(f"it is not an image; {NO_RTSTRUCT}")
             if not series[0].is_segmentation:
                 levels = (fitting_level(one, images[0].series.shape) for one in series)
                 self._masks = [volume for one in levels for volume in Volume.all_of(one)]
