@@ -49,6 +49,11 @@ def test_text_without_quotes_is_explained(tmp_path):
     assert "in lower case" in cli("run", tmp_path / "job.toml", status=2).err
 
 
+def test_a_segments_name_is_no_mask_value(project):
+    said = cli("run", project.job, "--set", "images.mask_value=Neoplasm", status=2).err
+    assert "mask_value: it takes the number of a label or segment" in said
+
+
 def test_results_say_when_the_labels_have_been_edited_since(project, in_process):
     project.label(*(f"{label}/{k}.png,{label}" for label in ("across", "down") for k in range(4)))
     assert "To see the results" in cli("run", project.job).err

@@ -11,6 +11,8 @@ from pydantic import (
     StrictBool,
     StrictInt,
     ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -29,6 +31,10 @@ Keyword = Annotated[str, AfterValidator(check_dicom_tag)]
 Channel = Annotated[StrictInt, Field(ge=0)] | str
 _OneMaskValue = StrictInt | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 MaskValue = _OneMaskValue | Annotated[tuple[_OneMaskValue, ...], Field(min_length=1)]
+_TAKES = {
+    "channel": "an index from 0, a name, or a list of them",
+    "mask_value": 'the number of a label or segment, a colour such as "#ff0000", or a list of them',
+}
 
 
 def wanted_values(setting: int | str | tuple[int | str, ...] | None) -> tuple[int | str, ...]:
@@ -59,6 +65,16 @@ class ReadOptions(Settings):
     """DICOM elements to keep as metadata."""
     pattern: Annotated[str, AfterValidator(lambda text: parse_pattern(text).text)] | None = None
     """The parts of a file's name, which become metadata. `{channel}` joins files as one image."""
+
+    @field_validator("channel", "mask_value", mode="wrap")
+    @classmethod
+    def _say_what_it_takes(
+        cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise ValueError(f"it takes {_TAKES[info.field_name or '']}, not {value!r}") from None
 
     @classmethod
     def checked(cls, **options: Any) -> Self:
