@@ -1,13 +1,17 @@
-"""The settings that `init` proposes for plates, label images, slides and PACS exports."""
+"""The settings that `init` proposes for plates, label images, slides, PACS exports and volumes."""
 
 import tomllib
 
 import numpy as np
 import pytest
 import tifffile
+from pydicom import dcmread, uid
 
+from tests.inputs.samples import item
 from tests.support import layouts
 from tests.support.project import cli, texture
+from tests.support.series import body, write_segmentation, write_series
+from tests.support.volumes import Scan, write_nifti, write_nrrd
 
 
 def init(images, *options, status=0):
@@ -137,3 +141,90 @@ def test_dates_and_sexes_are_not_taken_for_the_label(tmp_path):
     layouts.write_table(table, "Accession Number,Seen,Sex,Opinion", *lines)
     job, said = init(images, "--labels", table)
     assert job["labels"]["label_column"] == "Opinion" and "another (Seen, Sex)" in said
+
+
+INSIDE = (body(0) > 1000).astype(np.uint8)
+
+
+def cases(tmp_path, *masks, **header):
+    """Two folders, each with a scan and these masks."""
+    for k in range(2):
+        (folder := tmp_path / f"data/P{k}").mkdir(parents=True)
+        write_nrrd(folder / "2 AX T1.nrrd", Scan(body(k)))
+        for name in masks:
+            if name.endswith(".nrrd"):
+                write_nrrd(folder / name, Scan(INSIDE), **header)
+            else:
+                write_nifti(folder / name, Scan(INSIDE))
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize(
+    "masks", [["tumor.nii.gz"], ["Segmentation.seg.nrrd", "Segmentation-label.nrrd"]]
+)
+def test_masks_beside_their_scans(tmp_path, masks):
+    job, said = init(cases(tmp_path, *masks))
+    assert job == {"recipe": "radiomics", "images": {"volumes": True, "masks": "data"}}
+    assert f"mask P0/{masks[0]}" in said and "Volumes: 2." in said and "Warning" not in said
+
+
+@pytest.mark.parametrize(
+    ("masks", "warning"),
+    [
+        (["Untitled.nii.gz"], "only a few values, as masks do, such as P0/Untitled.nii.gz"),
+        (["liver.seg.nrrd", "tumor.seg.nrrd"], "masks, such as P0/liver.seg.nrrd"),
+        (["../../masks/first.nii"], "first.nii, but most scans have none"),
+    ],
+)
+def test_masks_that_cannot_be_paired_are_mentioned(tmp_path, masks, warning):
+    (tmp_path / "masks").mkdir()
+    job, said = init(cases(tmp_path, *masks))
+    assert job["images"] == {"volumes": True} and warning in said and "images.masks" in said
+
+
+def test_a_scene_of_3d_slicer(tmp_path):
+    header = {}
+    for k, name in enumerate(["Tumor", "Lung"]):
+        own = {"ID": name, "Name": name, "Layer": "0", "LabelValue": str(2 * k + 1)}
+        header |= {f"Segment{k}_{key}": text for key, text in own.items()}
+    images = cases(tmp_path, "Segmentation.seg.nrrd", **header)
+    for k in range(2):
+        (images / f"P{k}/2024-01-0{k}-Scene.mrml").write_text("<MRML/>")
+        layouts.save(images / f"P{k}/2024-01-0{k}-Scene.png", texture("down", 0))
+    job, said = init(images)
+    assert job["recipe"] == "radiomics" and job["images"]["exclude"] == ["*.mrml", "*Scene.png"]
+    assert "1 'Tumor', 3 'Lung'" in said and "errors" not in said
+
+
+def test_the_outlines_of_a_series(tmp_path):
+    images = tmp_path / "data"
+    outlines = dcmread(write_series(images / "P1/ct", body(0))[0], stop_before_pixels=True)
+    outlines.SOPClassUID = outlines.file_meta.MediaStorageSOPClassUID = uid.RTStructureSetStorage
+    del outlines.BitsAllocated
+    outlines.save_as(images / "P1/rs.dcm")
+    assert "P1/rs.dcm outlines: an RTSTRUCT cannot serve as a mask" in init(images)[1]
+    assert "convert it to DICOM SEG or NIfTI" in init(images, "--masks", images, status=2)[1]
+
+    segments = dcmread(path := write_segmentation(images / "P1/1.dcm", INSIDE))
+    names = enumerate(["Neoplasm", "Lung"], 1)
+    segments.SegmentSequence = [item(SegmentNumber=k, SegmentLabel=name) for k, name in names]
+    segments.save_as(path)
+    said = init(images)[1]
+    assert "1 'Neoplasm', 2 'Lung'" in said and "RTSTRUCT" not in said
+
+
+def test_a_column_of_patients_gives_the_groups(tmp_path):
+    for k in range(4):
+        layouts.save(tmp_path / f"images/{k}.png", texture("down", k))
+
+    def labels(header, patients):
+        rows = (f"{patient},{k}.png,{k % 2}" for k, patient in enumerate(patients))
+        layouts.write_table(tmp_path / "labels.csv", f"{header},file,label", *rows)
+        return init(tmp_path / "images")
+
+    for header in ("PatientID", "subject", "Case No."):
+        job, said = labels(header, "abab")
+        assert job["labels"]["group_column"] == header and "taken for the group" in said
+    for header, patients in (("PatientID", "abcd"), ("Patient age", "1212")):
+        assert "group_column" not in labels(header, patients)[0]["labels"]
+    assert "group_column" not in labels("patient,group", ["a,1", "b,1"] * 2)[0]["labels"]

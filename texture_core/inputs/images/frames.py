@@ -80,6 +80,8 @@ class Series:
     holds: Callable[[int, int], bool] | None = None
     """For a series spread over several files: whether this one has that frame and channel."""
     content: Content = "picture"
+    segments: Callable[[], dict[int, str]] = dict
+    """The names of a segmentation's segments, by number. They are shown, but never stored."""
     placements: Callable[[], list[Placement]] = list
     """Where each frame lies, for DICOM."""
     stacks: Callable[[], Sequence[Stack]] = tuple

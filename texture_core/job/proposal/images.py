@@ -22,6 +22,7 @@ from texture_core.inputs.sources.naming import SLIDE_SUFFIXES
 from texture_core.inputs.sources.usual_names import guess_pattern
 from texture_core.job.proposal.labels import Cells, is_annotations
 from texture_core.job.proposal.trial import Table, Trial, source_of
+from texture_core.job.proposal.volume_masks import mask_like, notes_on_masks
 from texture_core.job.proposal.volumes import with_volumes
 
 _NAMES, _MASKS = 2000, 8  # looked at
@@ -34,6 +35,9 @@ def propose_images(plain: Trial, given: Table, labels: str, columns: Cells) -> T
     trial = _with_pattern(with_volumes(plain, given, columns), given, [*map(header_key, columns)])
     trial = _with_channels(trial, given.get("channel"))
     trial = _with_masks(trial, given, any(map(is_object_header, columns)))
+    if "volumes" in trial.images:
+        declined = given.get("masks") == ""
+        trial = trial.but(*notes_on_masks(trial, _mask_folders(trial), declined=declined))
     is_slide = is_annotations(labels) or _has_slides(trial)
     tile = given.get("tile", _TILE if is_slide and "objects" not in trial.images else 0)
     trial = trial.but(tile=tile, level=given.get("level"), tags=given.get("tags"))
@@ -114,8 +118,8 @@ def _with_masks(trial: Trial, given: Table, labels_objects: bool) -> Trial:
     )
 
 
-def _masks_near(trial: Trial) -> Trial | None:
-    """Look in and beside the source for masks that at least half of the images have."""
+def _mask_folders(trial: Trial) -> list[str]:
+    """Where a folder of masks may be, in or beside the source."""
     source = trial.images["source"]
     above, name = os.path.split(
         source.rstrip("/") if locations.is_s3(source) else os.path.abspath(source)
@@ -123,8 +127,14 @@ def _masks_near(trial: Trial) -> Trial | None:
     twins = naming.swap_word(name, naming.IMAGE_FOLDERS, naming.MASK_FOLDERS)
     beside = [*twins, f"{name}_masks", "masks"]
     beside += naming.MASK_FOLDERS if "volumes" in trial.images else ()
-    places = [source] * bool(trial.preview.masks)
-    places += [locations.join(source, "masks"), *(locations.join(above, twin) for twin in beside)]
+    beside = [twin for twin in beside if twin != name]
+    return [locations.join(source, "masks"), *(locations.join(above, twin) for twin in beside)]
+
+
+def _masks_near(trial: Trial) -> Trial | None:
+    """Look in and beside the source for masks that at least half of the images have."""
+    places = [trial.images["source"]] * bool(trial.preview.masks or mask_like(trial))
+    places += _mask_folders(trial)
     for place in dict.fromkeys(places) if trial.preview.listed else ():
         if locations.is_s3(place) or os.path.isdir(place):
             with suppress(TextureError, OSError):

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.header import Headers
 from texture_core.inputs.labels.items import SourceInfo
 from texture_core.inputs.labels.keys import header_key
 from texture_core.inputs.labels.opening import open_labels
+from texture_core.inputs.labels.reading import read_table
 from texture_core.inputs.wells import COLUMN, ROW, WELL
 from texture_core.job.proposal.trial import Table, Trial
 from texture_core.job.spelling import spelling_questions
+from texture_core.locations import open_binary
 from texture_core.texts import plain
 from texture_core.wording import classes_with_counts
 
@@ -40,6 +44,11 @@ _LABELS = (
 )
 _BOOKKEEPING = r".*(date|time|comment|note|remark).*|age|sex|gender|dob|reader|initials"
 """Headers of columns whose values repeat, but that are seldom what is to be learned."""
+_PATIENTS = tuple(
+    rf"(?:{who})(?:id|identifier|number|num|no|nr|code|name)?"
+    for who in ("patient|subject|participant|mrn|pid|patid|subj", "case")
+)
+"""From the widest, since a patient may have several cases."""
 _WITHIN_A_WELL = {"site", "field", "time", "z"}
 
 
@@ -76,7 +85,14 @@ def from_table(trial: Trial, given: Table, cells: Cells) -> tuple[Table, list[st
             others = ", ".join(name for name in _unjoined(trial, labels, cells) if name != column)
             remedy = f" To learn another ({others}), change label_column in the job file."
             lines.insert(1, f"The column {column!r} is taken for the label.{remedy * bool(others)}")
-        return _grouped(trial, labels, cells), lines
+        labels = _grouped(trial, labels, cells)
+        if column := _patient_column(trial, labels, cells):
+            labels = labels | {"group_column": column}
+            lines.append(
+                f"The column {column!r} is taken for the group, so no model is tested on a patient "
+                "whom it was trained on."
+            )
+        return labels, lines
     assert refusal
     raise refusal
 
@@ -170,9 +186,31 @@ def _outline(trial: Trial, labels: Table) -> SourceInfo:
 def _grouped(trial: Trial, labels: Table, cells: Cells) -> Table:
     """The fields of one well are alike whatever its label, so they must stay together."""
     parts = {*_outline(trial, labels).parts}
-    has_groups = "group_column" in labels or "group" in map(header_key, cells)
-    by_well = "well" in parts and parts & _WITHIN_A_WELL and not has_groups
+    by_well = "well" in parts and parts & _WITHIN_A_WELL and not _has_groups(labels, cells)
     return labels | {"group_column": "well"} if by_well else labels
+
+
+def _has_groups(labels: Table, cells: Cells) -> bool:
+    return "group_column" in labels or any(header_key(n) in ("group", "groups") for n in cells)
+
+
+def _patient_column(trial: Trial, labels: Table, cells: Cells) -> str | None:
+    """A column with no other use that names patients, some of them in several rows."""
+    names = [name for rank in _PATIENTS for name in cells if re.fullmatch(rank, plain(name))]
+    outline = _outline(trial, labels)
+    if not names or _has_groups(labels, cells) or "group" in outline.parts:
+        return None
+    settings = trial.job(labels).labels
+    assert settings and settings.file
+    with suppress(UsageError), open_binary(settings.file) as file:
+        content = file.read()
+        unused = read_table(content, Headers(settings, outline)).header.unused
+        for name in (name for name in names if name in unused):
+            grouped = Headers(settings.model_copy(update={"group_column": name}), outline)
+            groups = [*filter(None, read_table(content, grouped).columns["group"].to_pylist())]
+            if 1 < len(set(groups)) < len(groups):
+                return name
+    return None
 
 
 def _are_cases(folders: dict[str, int]) -> bool:

@@ -43,8 +43,8 @@ class Preview:
     listed: list[File]
     """What may be images. For a stack, its runs."""
     is_whole: bool
-    masks: int = 0
-    """How many lie among the images."""
+    masks: Sequence[str] = ()
+    """The names of those that lie among the images."""
     noted: Mapping[str, File] = field(default_factory=dict)
 
     @classmethod
@@ -53,7 +53,8 @@ class Preview:
         if source.is_stack:
             return cls(source, source.list("", None, 1).files, is_whole=True)
         listed: list[File] = []
-        start, is_whole, masks = "", True, 0
+        masks: list[str] = []
+        start, is_whole = "", True
         noted = dict(before.noted) if before else {}
         # Names come in order, so the first million may all be of one class. When time is up, a
         # few files stand for each folder, and the folders that are skipped grow ever larger.
@@ -67,7 +68,7 @@ class Preview:
                     for file in listing.files
                     if not file.aside and (file.members or not _NOT_AN_IMAGE.search(file.name))
                 ]
-                masks += sum(file.aside == "mask" for file in listing.files)
+                masks += [file.name for file in listing.files if file.aside == "mask"]
                 is_whole &= not listing.unreadable
                 if listing.rest is None:
                     return cls(source, listed, is_whole, masks, noted)
@@ -91,8 +92,7 @@ class Preview:
 
     def spread(self, count: int) -> list[File]:
         """Up to so many files, from all over the listing."""
-        chosen = random.Random(0).sample(self.listed, min(count, len(self.listed)))
-        return sorted(chosen)
+        return spread(self.listed, count)
 
     def folder_classes(self) -> dict[str, int]:
         counts = folder_labels(self.files).table["label"].value_counts()
@@ -114,6 +114,10 @@ class Preview:
             with blaming_labels(labels.location):
                 raise UsageError("no row names an image")
         return classes
+
+
+def spread(files: Sequence[File], count: int) -> list[File]:
+    return sorted(random.Random(0).sample(files, min(count, len(files))))
 
 
 @dataclass(frozen=True)

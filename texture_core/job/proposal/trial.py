@@ -45,7 +45,8 @@ class Trial:
         images = self.images | {key: value for key, value in settings.items() if value}
         preview = self.preview
         if preview.source and images != self.images:
-            listing = ("pattern", "masks", "volumes", *["channel"] * ("pattern" in images))
+            listing = ["pattern", "masks", "volumes", "exclude"]
+            listing += ["channel"] * ("pattern" in images)
             if any(images.get(key) != self.images.get(key) for key in listing):
                 preview = Preview.of(source_of(images), preview)
             preview = replace(preview, source=source_of(images))
@@ -130,7 +131,9 @@ class Trial:
 
 def source_of(images: Table) -> Source:
     settings = _job(images).images
-    return open_source(settings.source, masks=settings.masks, options=settings)
+    return open_source(
+        settings.source, masks=settings.masks, exclude=settings.exclude, options=settings
+    )
 
 
 def _job(images: Table, labels: Table | None = None) -> Job:

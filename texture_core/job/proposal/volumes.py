@@ -23,6 +23,7 @@ _ABOUT_SLICES = {"sopuid", "imageuid", "slice", "instance"}
 
 def with_volumes(plain: Trial, given: Table, cells: Cells) -> Trial:
     """Propose volumes, unless slices were picked from their series or have labels or masks."""
+    plain = _without_scenes(plain)
     source, listed = plain.preview.source, plain.preview.listed
     if "volumes" in given or not source or source.is_stack or given.get("tile"):
         return plain.but(volumes=given.get("volumes"))
@@ -43,6 +44,20 @@ def with_volumes(plain: Trial, given: Table, cells: Cells) -> Trial:
         if not any(f.mask for f in next(listings)) and any(f.mask for f in next(listings)):
             return plain
     return trial
+
+
+def _without_scenes(plain: Trial) -> Trial:
+    """Leave out 3D Slicer's scenes, each of which is saved with a screenshot of the same name."""
+    names = {file.name for file in plain.preview.listed}
+    scenes = {name.removesuffix(".mrml") for name in names if name.endswith(".mrml")}
+    if not scenes:
+        return plain
+    shots = names & {f"{scene}.png" for scene in scenes}
+    patterns = {"*Scene.png" if name.endswith("Scene.png") else split(name)[1] for name in shots}
+    if len(patterns) > 1 and shots == {name for name in names if name.endswith(".png")}:
+        patterns = {"*.png"}
+    note = "3D Slicer's scenes and their screenshots are left out."
+    return plain.but(note, exclude=["*.mrml", *sorted(patterns)])
 
 
 def _is_volume(trial: Trial, file: File) -> bool:

@@ -46,7 +46,7 @@ def read(source: InputFile) -> list[Series]:
         shape = tuple(int(size) for size in header["sizes"][::-1])
         axes = _axes(header, is_segmentation)
         steps, origin = _geometry(header, axes)
-        tables = _segment_numbers(header, shape, axes) if is_segmentation else []
+        tables, names = _segments(header, shape, axes) if is_segmentation else ([], {})
     take = _array_reader(source, header, end, axes, shape)
     series = voxels.scan(axes, shape, take, steps, origin, interleaved)
     if not is_segmentation:
@@ -56,7 +56,7 @@ def read(source: InputFile) -> list[Series]:
         labels = series.read(frame, layer).stored
         return Frame(tables[layer].take(labels.astype(np.intp), mode="clip"))
 
-    return [replace(series, read=read_layer, content="layers")]
+    return [replace(series, read=read_layer, content="layers", segments=names.copy)]
 
 
 def _header(source: InputFile) -> tuple[Header, int]:
@@ -110,8 +110,8 @@ def _geometry(header: Header, axes: str) -> tuple[Vectors, Vectors | None]:
     return steps[::-1] * to_lps, origin * to_lps
 
 
-def _segment_numbers(header: Header, shape: Shape, axes: str) -> list[Array]:
-    """For each layer, a table from stored values to the numbers of segments.
+def _segments(header: Header, shape: Shape, axes: str) -> tuple[list[Array], dict[int, str]]:
+    """For each layer, a table from stored values to the numbers of segments; and their names.
 
     A segment's number is its stored value. If two segments share one, all are counted from 1.
     """
@@ -127,9 +127,11 @@ def _segment_numbers(header: Header, shape: Shape, axes: str) -> list[Array]:
     if layers > len(segments) or not 0 < min(values) <= max(values) < 1 << 16:
         raise damaged("NRRD", "its segments are invalid")
     tables = np.zeros((layers, max(values) + 2), np.uint16)
-    for number, (layer, value) in enumerate(segments, 1):
-        tables[layer, value] = value if len(set(values)) == len(values) else number
-    return list(tables)
+    names = {}
+    for k, (layer, value) in enumerate(segments):
+        tables[layer, value] = number = value if len(set(values)) == len(values) else k + 1
+        names[number] = str(header.get(f"Segment{k}_Name", ""))
+    return list(tables), names
 
 
 def _array_reader(source: InputFile, header: Header, end: int, axes: str, shape: Shape) -> Take:

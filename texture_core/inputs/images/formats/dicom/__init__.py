@@ -1,4 +1,4 @@
-"""DICOM, one frame at a time. No message, warning or log repeats any of a header's text.
+"""DICOM, one frame at a time. No error, warning or log repeats any of a header's text.
 
 ``header`` parses a file up to its pixels, and ``layout`` says how those are stored. ``codecs``
 decodes a frame, ``values`` interprets its numbers, ``shutters`` masks it, and ``geometry`` places
@@ -58,11 +58,17 @@ def series_of(header: DicomHeader, source: InputFile) -> Series:
             with quietly():
                 return stacks_of(header, placements())
 
+        def segments() -> dict[int, str]:
+            with quietly():
+                found = tags.items("SegmentSequence")
+                return {one.integer("SegmentNumber"): one.text("SegmentLabel") for one in found}
+
         return Series(
             layout.shape,
             read_frame,
             layout.frames,
             content=header.content,
+            segments=segments,
             placements=placements,
             stacks=stacks,
             patient_id=tags.text("PatientID") or None,

@@ -32,7 +32,7 @@ _WANTED = {
         *("ImagePositionPatient", "ImageOrientationPatient", "PixelAspectRatio"),
         *("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"),
         *("SpacingBetweenSlices", "SliceThickness"),
-        *("SegmentationType", "MaximumFractionalValue"),
+        *("SegmentationType", "MaximumFractionalValue", "SegmentSequence"),
         *("ShutterShape", "ShutterLeftVerticalEdge", "ShutterRightVerticalEdge"),
         *("ShutterUpperHorizontalEdge", "ShutterLowerHorizontalEdge", "ShutterOverlayGroup"),
         *("CenterOfCircularShutter", "RadiusOfCircularShutter", "VerticesOfThePolygonalShutter"),
