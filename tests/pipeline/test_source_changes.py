@@ -142,7 +142,8 @@ def test_a_file_that_gains_planes_during_a_run_is_read_on_the_next(project):
         if isinstance(event, Progress) and event.stage == "extract" and not event.done:
             project.put_planes("z.tif", [21, 22])
 
-    assert run(project.job, listener=grow).failures == {"z.tif": "it changed during the run"}
+    cause = "it changed during the run; meanwhile it keeps its earlier values"
+    assert run(project.job, listener=grow).failures == {"z.tif": cause}
     assert counts(project.run(), "items", "unreadable") == (14, 0)
 
 

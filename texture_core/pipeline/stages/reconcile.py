@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import partial
 
@@ -41,6 +42,7 @@ def reconcile(
     mounts, failures, tasks = set[str](), Failures(), 0
     tables = [(one.first, one.files) for one in draft.partitions if draft.reading.get("volumes")]
     list_span = partial(reconciling.list_span, source, files, tables, 2 * partitions.SIZE)
+    compare = partial(reconciling.reconcile, files, source, rules, draft.mounts)
     with journal.stage("list"):
         while spans:
             tasks += len(spans)
@@ -50,7 +52,7 @@ def reconcile(
             for _, result in workers.completed(
                 workers.submit(
                     "reconcile",
-                    partial(reconciling.reconcile, files, rules, draft.mounts, span),
+                    partial(compare, _nearby(draft, span), span),
                     workers.submit("list", partial(list_span, span)),
                 )
                 for span in graph
@@ -61,3 +63,9 @@ def reconcile(
                 spans += [result.rest] if result.rest else []
     found.sort(key=lambda partition: partition.first)
     return Listed(draft.but(partitions=found, mounts=sorted(mounts)), failures)
+
+
+def _nearby(draft: Snapshot, span: Span) -> list[str]:
+    after = bisect_right(draft.partitions, span.start, key=lambda partition: partition.first)
+    own = max(after - 1, 0)
+    return [one.files for one in draft.partitions[max(own - 1, 0) : own + 2]]

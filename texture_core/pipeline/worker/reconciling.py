@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from operator import itemgetter
-from posixpath import dirname
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -27,6 +27,9 @@ from texture_core.texts import positions
 
 _CHUNK_GONE = (
     "a Zarr chunk is gone; restore it, or if it is meant to be blank, run with --allow-removal"
+)
+_MASKS_GONE = (
+    "its whole folder of masks is gone; restore it, or drop its images with --allow-removal"
 )
 _SLICE_GONE = (
     "a slice is missing that an earlier run has read; restore it, or accept the series as it is "
@@ -107,8 +110,15 @@ def list_span(
 
 
 def reconcile(
-    store: Files, rules: Rules, former_mounts: list[str], span: Span, listing: Listing
+    store: Files,
+    source: Source,
+    rules: Rules,
+    former_mounts: list[str],
+    nearby: list[str],
+    span: Span,
+    listing: Listing,
 ) -> Reconciled:
+    """``nearby`` has the tables of files of the span's partition and of its neighbours."""
     rest = None if listing.rest is None else span._replace(start=listing.rest)
     span, old = span._replace(stop=listing.rest or span.stop), span.partition
     mounts = [m for m in listing.mounts if any(f.name.startswith(m) for f in listing.files)]
@@ -125,7 +135,7 @@ def reconcile(
         return Reconciled([old], mounts, rest)
 
     known = Rows.read(store, old).between(span.start, span.stop)
-    files = sorted(_files(known, listing, span, rules))
+    files = sorted(_files(known, listing, span, rules, _lost_masks(store, source, nearby)))
     now = Rows(files, _items(known.items, files, rules))
     unreachable = (file.name for file in files if file.state == State.UNREACHABLE)
     errors = now.errors()
@@ -133,10 +143,27 @@ def reconcile(
     return Reconciled(now.write(store, rules.stack, old), mounts, rest, failures)
 
 
-def _files(known: Rows, listing: Listing, span: Span, rules: Rules) -> Iterator[FileRow]:
+def _lost_masks(store: Files, source: Source, tables: list[str]) -> Callable[[str], bool]:
+    """Make a test of whether a mask went with a whole folder of several, as on a lost mount."""
+    masks = replace(source, root=source.masks or source.root)
+    read = cache(partial(rows.read_table, store))
+
+    @cache
+    def is_lost(folder: str) -> bool:
+        if not folder or not masks.is_empty(folder):
+            return False
+        former = pa.concat_tables(map(read, tables))["mask"]
+        held = former.filter(pc.starts_with(former, f"{folder}/"))
+        return len(held.unique()) > 1 or is_lost(folder.rpartition("/")[0])
+
+    return lambda mask: is_lost(mask.rpartition("/")[0])
+
+
+def _files(
+    known: Rows, listing: Listing, span: Span, rules: Rules, is_lost: Callable[[str], bool]
+) -> Iterator[FileRow]:
     unlisted = {file.name: file for file in known.files}
     outdated = _outdated(known.items, rules)
-    with_masks = {dirname(file.name) for file in listing.files if file.mask}
     former_names = _former_names(known.files, listing)
     for file in listing.files:
         name = former_names.get(file.members.partition("\n")[0] or file.name, file.name)
@@ -146,10 +173,9 @@ def _files(known: Rows, listing: Listing, span: Span, rules: Rules) -> Iterator[
             yield whole._replace(state=State.UNREACHABLE, cause=gone)
             continue
         old = unlisted.pop(file.name, None)
-        had_mask = old and old.mask and old.was_image and not rules.allow_removal
-        if old and had_mask and file.problem and dirname(file.name) not in with_masks:
-            # A whole folder of masks is gone, as with a lost mount.
-            yield old._replace(state=State.UNREACHABLE, cause=file.problem)
+        may_stay = old and old.was_image and old.size == file.size and not rules.allow_removal
+        if old and may_stay and file.problem and is_lost(old.mask):
+            yield old._replace(state=State.UNREACHABLE, cause=_MASKS_GONE)
         else:
             yield _listed(file, old, file.name in outdated, rules)
 

@@ -34,6 +34,7 @@ from texture_core.texts import positions
 
 SIZE = int(os.environ.get("TEXTURE_CORE_PARTITION_SIZE", 8192))
 """The usual number of items in a partition. One that has grown by half is split between files."""
+_KEPT = "; meanwhile it keeps its earlier values"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ class Rows:
         theirs = faulty["cause"].take(pa.array(found, mask=found < 0))
         items = self.items.select(["id", "cause", "file"])
         items = rows.changed(items, cause=pc.coalesce(theirs, items["cause"]))
+        is_kept = rows.flags(self.items["usable"]) & rows.filled(items, "cause")
+        if is_kept.any():
+            said = [cause + _KEPT for cause in items["cause"].to_pylist()]
+            items = rows.changed(items, is_kept, cause=said)
         bare = faulty.filter(~rows.among(faulty["name"], items["file"]))
         listed = [
             items.filter(rows.filled(items, "cause")),
