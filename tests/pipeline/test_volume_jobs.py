@@ -1,5 +1,6 @@
 """Volumes from `run` on: the store, models, search and pictures."""
 
+import shutil
 import tracemalloc
 
 import nibabel
@@ -9,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.support.families import Millilitres, Roughness
-from tests.support.in_process import without_cluster
+from tests.support.in_process import with_partitions_of, without_cluster
 from tests.support.project import CLASSES, ROUGHNESS, Project, cli, counts, texture
 from texture_core import TextureFeatures, load_model
 from texture_core.errors import ImageError, UsageError
@@ -225,3 +226,55 @@ def test_a_slice_on_s3_is_fetched_without_its_volume(bucket, proxy, monkeypatch)
     proxy.requests.clear()
     assert_array_equal(segment.read(np.array([5 << 18]), 1 << 18)[0], volume[5 << 18 : 6 << 18])
     assert 0 < sum(request.downloaded for request in proxy.requests) < volume.nbytes / 10
+
+
+def with_cases(folder, scans, mask, masks="images"):
+    """Six cases with equal masks. The names have the places ``{label}`` and ``{case}``."""
+    project = Project(folder).configure(images=VOLUMES | {"masks": masks})
+    for case in range(6):
+        place = {"label": CLASSES[case % 2], "case": f"p{case}"}
+        for k, scan in enumerate(scans):
+            put(project, scan.format(**place), voxels(place["label"], 10 * case + k))
+        put(project, mask.format(**place), np.ones((7, 32, 32), np.uint8), folder=masks)
+    return project
+
+
+def test_a_mask_problem_in_the_folder_of_one_case_drops_its_row(tmp_path, in_process):
+    project = with_cases(tmp_path, ["{case}/image.nii"], "{case}/mask.nii").configure(labels=None)
+    project.run()
+    put(project, "p0/image.nii", voxels("down", 99))
+    shutil.copy(project.images / "p0/mask.nii", project.images / "p0/seg.nii")
+    (project.images / "p1/mask.nii").unlink()
+    assert counts(project.run(status=3), "items", "removed", "failed") == (4, 2, 2)
+    project.assert_as_fresh()
+
+
+def test_only_a_lost_folder_of_several_masks_keeps_rows(tmp_path, in_process, monkeypatch):
+    with_partitions_of(monkeypatch, 1)
+    project = with_cases(tmp_path, ["{label}/{case}/a.nii"], "{label}/{case}/mask.nii", "masks")
+    project.configure(labels=None).run()
+    shutil.rmtree(tmp_path / "masks/across/p0")
+    shutil.rmtree(tmp_path / "masks/down")
+    put(project, "down/p1/a.nii", voxels("down", 99)[1:])
+    summary = project.run(status=3)
+    assert counts(summary, "items", "removed", "failed") == (4, 2, 4)
+    kept = [name for name, cause in summary["failures"].items() if "earlier values" in cause]
+    assert kept == ["down/p3/a.nii", "down/p5/a.nii"]
+
+
+def test_the_scans_that_share_a_mask_are_a_group(tmp_path, in_process, monkeypatch):
+    with_partitions_of(monkeypatch, 4)
+    scans = ["{label}/{case}/{case}_t1.nii", "{label}/{case}/{case}_t2.nii"]
+    project = with_cases(tmp_path, scans, "{label}/{case}/{case}_seg.nii")
+    (project.images / "down/p1/p1_t2.nii").rename(tmp_path / "late.nii")
+    assert counts(project.run()["evaluation"], "independent_groups", "ungrouped") == (6, 1)
+    (tmp_path / "late.nii").rename(project.images / "down/p1/p1_t2.nii")
+    assert counts(project.run()["evaluation"], "independent_groups", "ungrouped") == (6, 0)
+    hits = project.open().search("down/p1/p1_t1.nii", 12, other_groups=True)
+    assert len(hits) == 10 and "down/p1/p1_t2.nii" not in hits.index
+    assert hits.loc["down/p3/p3_t1.nii", "group"] == "down/p3/p3_seg.nii"
+
+
+def test_a_mask_for_much_of_the_collection_makes_no_group(tmp_path, in_process):
+    project = with_cases(tmp_path, ["{label}/{case}.nii"], "{label}/mask.nii")
+    assert counts(project.run()["evaluation"], "independent_groups", "ungrouped") == (6, 6)

@@ -37,6 +37,7 @@ from texture_core.store.tables.results import (
     pixel_keys,
     result_keys,
     results_for,
+    with_cases,
 )
 from texture_core.texts import positions
 
@@ -198,7 +199,8 @@ class Store:
         )
         given = rows.taken(GivenRow, labels, positions(items["id"], labels["id"]))
         learnt = results_for(pixel_keys(items), pixel_keys(examples))
-        return rows.beside(rows.beside(items, given), rows.taken(HeldOutRow, examples, learnt))
+        items = with_cases(rows.beside(items, given))
+        return rows.beside(items, rows.taken(HeldOutRow, examples, learnt))
 
     def predicted(self, partition: Partition, target: str | None = None) -> pa.Table:
         """Those, with the model's predictions. None of another model's is ever shown."""

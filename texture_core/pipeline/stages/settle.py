@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,10 +16,14 @@ from texture_core.store.manifest import Partition, Snapshot
 from texture_core.store.pieces import blob_digest
 from texture_core.store.tables import rows
 from texture_core.store.tables.contents import Contents, update_contents
+from texture_core.store.tables.files import State
 from texture_core.store.tables.items import ItemRow, contents_of, images_of, usable
 from texture_core.store.tables.partitions import Rows, overlapping
 from texture_core.store.tables.results import result_keys, unchanged
 from texture_core.texts import positions
+
+_LARGEST_CASE = 16
+"""A mask that more volumes share is taken for an atlas."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,44 @@ def settle(files: Files, base: Snapshot, draft: Snapshot, cluster: Cluster) -> S
     def content(partition: Partition) -> tuple[int, int]:
         return blob_digest(partition.files), blob_digest(partition.items)
 
+    if draft.has_volumes and draft.partitions != base.partitions:
+        draft = _with_shared_masks(files, draft, cluster)
     before = {content(partition): partition for partition in base.partitions}
     settled = [before.get(content(partition), partition) for partition in draft.partitions]
     return update_contents(files, draft.but(partitions=settled), cluster.map)
+
+
+def _with_shared_masks(files: Files, draft: Snapshot, cluster: Cluster) -> Snapshot:
+    """Mark the volumes whose mask file is that of one case with several scans.
+
+    A case may lie in two partitions, so the uses of each mask are counted over all of them.
+    """
+    used = list(cluster.map("count-masks", partial(_masks_in, files), draft.partitions))
+    uses = Counter(mask for masks in used for mask in masks)
+    most = min(_LARGEST_CASE, (uses.total() - 1) // 2)
+    work = [
+        (partition, {mask for mask in masks if 1 < uses[mask] <= most})
+        for partition, masks in zip(draft.partitions, used, strict=True)
+    ]
+    marked = cluster.map("mark-masks", partial(_mark, files), work)
+    return draft.but(partitions=[partition for parts in marked for partition in parts])
+
+
+def _masks_in(files: Files, partition: Partition) -> list[str]:
+    listed = rows.read_table(files, partition.files)
+    has_items = rows.flags(listed["was_image"]) & ~rows.among(listed["state"], [State.DAMAGED])
+    return list(listed["mask"].filter(has_items).to_pylist())
+
+
+def _mark(files: Files, work: tuple[Partition, set[str]]) -> list[Partition]:
+    partition, shared = work
+    known = Rows.read(files, partition)
+    masks = {file.name: file.mask for file in known.files if file.mask in shared}
+    marks = [masks.get(name, "") for name in known.items["file"].to_pylist()]
+    if marks == known.items["shared_mask"].to_pylist():
+        return [partition]
+    now = replace(known, items=rows.changed(known.items, shared_mask=marks))
+    return now.write(files, False, partition)
 
 
 def count_changes(

@@ -18,7 +18,7 @@ from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.worker.patients import patient_key
 from texture_core.store.tables import rows
 from texture_core.store.tables.items import images_of
-from texture_core.store.tables.results import groups
+from texture_core.store.tables.results import groups, with_cases
 from texture_core.texts import positions
 
 _PSEUDONYMS = ("patient", "study")
@@ -48,8 +48,9 @@ class TrainingSet:
             hasher.update(shared.astype("<i8").tobytes())
         for field in ("id", "digest", "label", "group", "split"):
             hasher.update("\0".join(table[field].to_pylist()).encode())
-        if rows.filled(table, "grid").any():
-            hasher.update("\0".join(table["grid"].to_pylist()).encode())
+        for field in ("grid", "shared_mask"):
+            if rows.filled(table, field).any():
+                hasher.update("\0".join(table[field].to_pylist()).encode())
         hasher.update(b"numbers" * self.continuous)
         return hasher.hexdigest()
 
@@ -83,7 +84,7 @@ class TrainingSet:
             blocks,
             labels=table["label"].to_numpy().astype(str),
             links=links_of(table, self.stack),
-            groups=groups(_with_open_patients(table)).to_numpy().astype(str),
+            groups=groups(with_cases(_with_open_patients(table))).to_numpy().astype(str),
             is_test=rows.among(table["split"], ["test"]),
             continuous=self.continuous,
             moves=moves,
@@ -128,7 +129,11 @@ class TrainingSet:
 
 
 def links_of(table: pa.Table, stack: bool) -> Integers:
-    """Give equal numbers to the rows that share an image, pixels, a patient or a group."""
+    """Give equal numbers to the rows that share an image, pixels, a patient or a group.
+
+    Where the labels give no group, a shared mask stands for one.
+    """
+    table = rows.changed(table, ~rows.filled(table, "group"), group=table["shared_mask"])
     linking = [images_of(table, stack), *_with_open_patients(table).select(_LINKING).columns]
     return link(*(key.to_numpy().astype(object) for key in linking))
 

@@ -48,6 +48,8 @@ class ItemRow(NamedTuple):
     """A pseudonym of the DICOM PatientID with its issuer. ``patient_id`` is one of the ID alone."""
     patient_id: str = ""
     study: str = ""
+    shared_mask: str = ""
+    """A volume's mask file, if that also serves the other volumes of its case."""
     tag_label: str = ""
     metadata: str = ""
     """Its metadata, in the form that ``metadata.packed`` gives."""

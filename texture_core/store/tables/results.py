@@ -15,7 +15,7 @@ from texture_core.errors import UsageError
 from texture_core.settings import unknown
 from texture_core.store.pieces import digest_of
 from texture_core.store.tables.items import contents_of
-from texture_core.store.tables.rows import Flags, Numbers, flags
+from texture_core.store.tables.rows import Flags, Numbers, changed, flags
 from texture_core.texts import positions
 
 
@@ -35,6 +35,7 @@ class LabelRow(NamedTuple):
     patient: str = ""
     patient_id: str = ""
     study: str = ""
+    shared_mask: str = ""
     tag_label: str = ""
     metadata: str = ""
     image: str = ""
@@ -190,3 +191,8 @@ def groups(table: pa.Table) -> pa.ChunkedArray:
     """Return each row's group. Where the labels give none, it is the patient or the study."""
     texts = (table[field] for field in ("group", "patient"))
     return pc.coalesce(*(pc.if_else(pc.equal(t, ""), None, t) for t in texts), table["study"])
+
+
+def with_cases(table: pa.Table) -> pa.Table:
+    """Give the volumes that share a mask, and have no other group, one that is named after it."""
+    return changed(table, flags(pc.equal(groups(table), "")), group=table["shared_mask"])
