@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from tests.support.project import ROOT
 from texture_core.errors import TextureError, UsageError
 from texture_core.inputs.labels.edits import Edit, Edits, Key
+from texture_core.inputs.labels.fingerprints import Fingerprint
 from texture_core.labelling.saving import EditsFile
 
 AWKWARD = [
@@ -23,7 +25,8 @@ AWKWARD = [
 
 
 def edits_of(names):
-    return Edits({Key("", name): Edit(name, "random", True) for name in names})
+    prints = (Fingerprint(0x1234567890123E45 + k, (k, 2, 0)[: k % 2 * 3]) for k in count())
+    return Edits({Key("", name): Edit(name, "random", True, next(prints)) for name in names})
 
 
 def put(file, name, label):
@@ -46,7 +49,7 @@ def test_it_survives_being_sorted_and_saved_again(separator, encoding):
     table += [line[::-1] for line in sorted(lines)] + [[""] * 6]
     csv.writer(saved, delimiter=separator, lineterminator="\r").writerows(table)
     again = Edits.from_bytes(saved.getvalue().encode(encoding), "x")
-    assert (again.rows, again.digest) == (edits.rows, edits.digest)
+    assert ([*again.rows.items()], again.digest) == ([*edits.rows.items()], edits.digest)
 
 
 def test_a_users_own_column_is_kept(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
+from PIL import Image
 
 from tests.support import layouts
 from tests.support.in_process import without_cluster
@@ -59,6 +60,86 @@ def test_labelling_from_nothing(project, in_process):
     shutil.move(project.folder / "aside", page.path)
     page.undo()
     assert project.run()["classes"] == {}
+
+
+def test_labels_follow_their_images_through_renaming(project):
+    page = opened(project.configure(labels=None))
+    page.give(names("across", range(3)), "across")
+    page.give(names("down", [0, 1]), "first"), page.give(names("down", [2, 3]), "later")
+    (project.images / "across").rename(project.images / "moved")
+    down = [project.images / name for name in names("down", range(6))]
+    first = down[0].read_bytes()
+    for old, new in zip(down[1:], down, strict=False):
+        old.replace(new)
+    expected = dict.fromkeys(names("moved", range(3)), "across")
+    expected |= {"down/0.png": "first", "down/1.png": "later", "down/2.png": "later"}
+    assert "6 found under another id, 1 not used" in notes(project.run())
+    assert labels(project) == expected
+
+    page.refresh()
+    assert {item.id: item.label for item in page.view("labelled").items} == expected
+    page.give(["down/3.png"], "later")
+    assert "down/0.png (gone),first" in Path(page.path).read_text()
+    (project.images / "back.png").write_bytes(first)
+    project.run()
+    assert labels(project) == expected | {"down/3.png": "later", "back.png": "first"}
+    project.assert_as_fresh()
+
+
+def test_an_image_that_is_saved_again_keeps_its_label(project):
+    page = opened(project.configure(labels=None))
+    page.give(["down/0.png"], "down"), page.give(["across/0.png"], "across")
+    project.put("down/0.png", texture("down", 99))
+    project.run()
+    assert labels(project) == {"down/0.png": "down", "across/0.png": "across"}
+
+
+def test_a_class_can_be_removed_once_its_images_are_gone(project):
+    page = opened(project.configure(labels=None))
+    page.give(["down/0.png"], "debris")
+    (project.images / "down/0.png").unlink()
+    project.run(), page.refresh()
+    page.remove_class("debris")
+    assert page.classes() == {}
+
+
+def outline_anew(project):
+    """The first cell of a field is dropped, the second gets thinner, and all are renumbered."""
+    path = project.folder / "masks/0_cp_masks.png"
+    numbers = np.maximum(np.array(Image.open(path)), 1) - 1
+    numbers[:, 38] = 0
+    Image.fromarray(numbers).save(path)
+
+
+def test_labels_follow_objects_that_are_outlined_anew(project):
+    layouts.objects(project.folder)
+    images = {"source": "fields", "masks": "masks", "objects": True}
+    page = opened(project.configure(images=images, labels=None))
+    for number, name in enumerate("abc", 1):
+        page.give([f"0.png@{number}"], name)
+    outline_anew(project)
+    project.run(), page.refresh()
+    shown = {item.id: item.label for item in page.view("labelled").items}
+    assert labels(project) == shown == {"0.png@1": "b", "0.png@2": "c"}
+
+
+def test_a_table_of_objects_is_not_applied_to_new_numbers(project):
+    _, table = layouts.objects(project.folder)
+    images = {"source": "fields", "masks": "masks", "objects": True}
+    project.configure(images=images, labels={"file": table.name}).run()
+    outline_anew(project)
+    assert "what was 0.png@2 is now 0.png@1" in project.run(status=2)
+    header, _, *others = table.read_text().splitlines()
+    own = [f"0.png,{k},{line.split(',')[2]}" for k, line in enumerate(others[:3], 1)]
+    table.write_text("\n".join([header, *own, *others[3:]]))
+    assert project.run()["trained"]
+
+
+def test_labels_for_another_question_do_not_overrule_a_later_table(project):
+    page = opened(project.configure(labels=None))
+    page.give(["down/0.png"], "sharp"), page.give(["down/1.png"], "blurred")
+    project.label(*(f"{c}/{k}.png,{c}" for c in CLASSES for k in range(6)))
+    assert "another question" in project.run(status=2)
 
 
 def test_the_file_lies_over_a_table_and_keeps_its_groups(project):

@@ -80,7 +80,9 @@ class Changes:
     def remove_class(self, name: str) -> Rows:
         if self.state.counts[self.state.code(name)]:
             raise UsageError(f"{name!r} has labels. Clear them, or merge it with another class.")
-        return {Key(self.state.target.column, name=name): None}
+        # Besides its own row, it may have those of images that are gone.
+        column, rows = self.state.target.column, self.state.edits.rows
+        return {k: None for k, edit in rows.items() if (k.target, edit.label) == (column, name)}
 
     def _standing(self, ids: Sequence[str], view: str) -> dict[Key, Edit]:
         """Each image's row as it is, or as it would be written.
@@ -90,11 +92,12 @@ class Changes:
         state, found, standing = self.state, self.collection.find(ids), {}
         if (found < 0).all():
             self.collection.rows(ids)  # which names the first
-        for name, row in zip(ids, found.tolist(), strict=True):
-            if row >= 0:
-                old = state.edited.get(row) or Edit(state.label(row), _not_random(view))
-                chosen = RANDOM if name in self.drawn else old.chosen
-                standing[Key(state.target.column, name)] = old._replace(chosen=chosen)
+        found = found[found >= 0]
+        names, prints = self.collection.names(found), self.collection.present.fingerprints(found)
+        for name, row, seen in zip(names, found.tolist(), prints, strict=True):
+            old = state.edited.get(row) or Edit(state.label(row), _not_random(view))
+            chosen = RANDOM if name in self.drawn else old.chosen
+            standing[Key(state.target.column, name)] = old._replace(chosen=chosen, fingerprint=seen)
         return standing
 
     def _passed(self, ids: Sequence[str]) -> Rows:

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from texture_core.archive.archive import Archive
 from texture_core.archive.search import SearchIndex
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.fingerprints import Present
 from texture_core.learning.arrays import Flags, Floats, Integers, chunks, squared_distances
 from texture_core.learning.search.similarity import widen
+from texture_core.pipeline.stages.following import centres_of
 from texture_core.settings import unknown
 from texture_core.store.manifest import Partition, is_current
 from texture_core.store.tables import metadata, rows
@@ -37,13 +39,17 @@ class Collection:
         self._partitions, index = archive.snapshot.partitions, SearchIndex(archive)
         self.signatures = index.projection.signatures
         vectors = np.empty((archive.snapshot.counts["items"], index.projection.width), np.float16)
-        ids, self._starts = [], [0]
+        ids, contents, self._starts = [], [], [0]
         for partition in self._partitions:
             entries, start = index.entries(partition), self._starts[-1]
             vectors[start : start + len(entries)] = index.read(entries)
             ids += entries["id"].chunks
+            contents.append(entries["content"].to_numpy().view(np.uint64))
             self._starts.append(start + len(entries))
         self.ids = one_array(pa.chunked_array(ids, pa.large_string()))
+        self.present = Present(
+            self.ids, np.concatenate(contents), lambda chosen: centres_of(self.described(chosen))
+        )
         self._vectors = vectors[: len(self.ids)]
         self._described = rows.to_table(LabelRow)
         self.layouts: dict[bytes, Floats] = {}
@@ -62,10 +68,7 @@ class Collection:
 
     def find(self, ids: Sequence[str]) -> Integers:
         """The row of each id, or -1."""
-        found = np.full(len(ids), -1)
-        asked = positions(self.ids, ids)  # which hashes the few, not the many
-        found[asked[asked >= 0]] = np.flatnonzero(asked >= 0)
-        return found[positions(ids, ids)]
+        return self.present.rows(ids)
 
     def rows(self, ids: Sequence[str]) -> Integers:
         """Like ``find``, but an id that is not there is refused."""

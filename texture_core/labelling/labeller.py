@@ -63,10 +63,14 @@ class Labeller:
         assert self.job.edits_file
         self.path = self.job.edits_file
         """Where the labels are saved."""
-        self._file = EditsFile(self.path, self.job.sole_target, self.job.shared)
+        self._file = self._edits_file()
         self._drawn: set[str] = set()
         self._skipped: set[str] = set()
         self._open()
+
+    def _edits_file(self) -> EditsFile:
+        job = self.job
+        return EditsFile(self.path, job.sole_target, job.shared, lambda: self._collection.present)
 
     def _open(self, shown: str | None = None) -> None:
         """Open the newest snapshot, and stay on the ``shown`` target if it is still there."""
@@ -86,6 +90,7 @@ class Labeller:
             archive = Archive(self.job.store, target)
         SearchIndex(archive)  # which refuses an unfinished store, while the old one is still open
         self._views: Views | None = None
+        self._file.forget()
         for name in ("_collection", "_listed"):  # so that two snapshots' vectors are never held
             vars(self).pop(name, None)
         self.archive = archive
@@ -115,7 +120,7 @@ class Labeller:
         """Show the newest snapshot, under the job as it is now. Changes can still be undone."""
         before, self.job = self.job, load_job(self._job_file)
         if self.job.sole_target != before.sole_target:  # or labels would go to the old column
-            self._file = EditsFile(self.path, self.job.sole_target, self.job.shared)
+            self._file = self._edits_file()
         self._open(self.target)
 
     @_locked

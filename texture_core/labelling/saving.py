@@ -12,6 +12,7 @@ import locket
 
 from texture_core.errors import DiskFullError, TextureError
 from texture_core.inputs.labels.edits import Edit, Edits, Key, content_of
+from texture_core.inputs.labels.fingerprints import Present
 from texture_core.store.backend import PARTIAL, Files
 
 _PATIENCE = 30
@@ -26,20 +27,28 @@ Rows = Mapping[Key, Edit | None]
 class EditsFile:
     """Each change reads the file under a lock and replaces it whole, so readers need no lock."""
 
-    def __init__(self, path: str, sole: str, shared: bool) -> None:
-        """``sole`` is what the file calls a job's only target."""
-        self.path, self._sole, self._shared = path, sole, shared
+    def __init__(
+        self, path: str, sole: str, shared: bool, present: Callable[[], Present] | None = None
+    ) -> None:
+        """``sole`` is what the file calls a job's only target.
+
+        With ``present``, rows are read, and so saved, under the ids that their images have there.
+        """
+        self.path, self._sole, self._shared, self._present = path, sole, shared, present
         self._content: bytes | None = None
         self._edits = Edits()
         self._steps: dict[str, tuple[Rows, Rows]] = {}
         """For each change's token, the rows before it and after it."""
 
+    def forget(self) -> None:
+        """Read the file afresh next time, since the images have changed."""
+        self._content, self._edits = None, Edits()
+
     def read(self) -> Edits:
         """The same object for as long as the file is the same."""
         if (content := content_of(self.path)) != self._content:
-            self._edits = (
-                Edits() if content is None else Edits.from_bytes(content, self.path, self._sole)
-            )
+            edits = Edits() if content is None else Edits.from_bytes(content, self.path, self._sole)
+            self._edits = edits.followed(self._present()) if self._present else edits
             self._content = content
         return self._edits
 
@@ -104,5 +113,6 @@ class EditsFile:
 
 
 def _same(one: Edit | None, other: Edit | None) -> bool:
-    """Whether they say the same of the label. An image may have been drawn at random since."""
-    return (one and (one.label, one.confirmed)) == (other and (other.label, other.confirmed))
+    """Whether they say the same of one image. It may have been drawn at random since."""
+    first, second = (e and e._replace(chosen="", others=()) for e in (one, other))
+    return first == second

@@ -9,6 +9,7 @@ from typing import Any
 from texture_core.errors import UsageError
 from texture_core.job.model_file import is_model_file, write_model_file
 from texture_core.job.portable import PortableModel
+from texture_core.learning.examples import FEW_ROWS
 from texture_core.reports.output import atomically, refuse_label_file, require_suffix
 
 Columns = dict[str, list[Any]]
@@ -23,11 +24,13 @@ def export_model(model: PortableModel, target: Path, *, include_rows: bool) -> b
     model.features()  # no flag would help a model whose families have changed
     reason = next(filter(None, (model.fitted(name).keeps_rows for name in model.models)), None)
     if reason and not include_rows:
+        sizes = (size for each in model.models.values() for size in each.class_sizes.items())
+        few = ", ".join(repr(name) for name, size in sizes if size < FEW_ROWS)
         raise UsageError(
             f"this model would give away the features of its training images, since {reason}. "
             "Someone who has one of those images could tell that it was used. A `linear` model "
             "with enough labels in every class gives none away. To export this one all the same, "
-            "add --include-training-rows."
+            f"add --include-training-rows.{f' These need more labels: {few}.' * bool(few)}"
         )
     with atomically(target, shared=bool(model.snapshot and model.snapshot.shared)) as staged:
         write_model_file(model, staged)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +16,14 @@ from unicodedata import normalize
 import xxhash
 
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.fingerprints import Fingerprint, Present, Rows
 from texture_core.inputs.labels.label_file import blaming_labels
 from texture_core.texts import plain
 
 RANDOM = "random"
 """Marks an image that the page chose at random. Only such images give a fair accuracy."""
 
-_COLUMNS = ("id", "label", "chosen", "confirmed", "renamed_from", "target")
+_COLUMNS = ("id", "label", "chosen", "confirmed", "renamed_from", "target", "fingerprint", "order")
 _WORDS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # What a spreadsheet would run, trim, or turn into a number, a date or a truth value.
 _FRAGILE = re.compile(
@@ -29,6 +31,7 @@ _FRAGILE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _WHOLE_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
+_GONE = " (gone)"
 _NO = ("", "no", "n", "false", "0")
 
 
@@ -47,6 +50,7 @@ class Edit(NamedTuple):
     chosen: str = ""
     """``RANDOM``, or the view in which the image was found."""
     confirmed: bool = False
+    fingerprint: Fingerprint | None = None
     others: tuple[str, ...] = ()
     """The cells of columns that the user has added."""
 
@@ -64,8 +68,8 @@ class Edits:
     @cached_property
     def digest(self) -> str:
         """A hash of what the rows say about labels, which does not depend on their order."""
-        said = sorted((*key, *edit[:3]) for key, edit in self.rows.items() if not key.name)
-        return xxhash.xxh3_64_hexdigest(repr(said).encode())
+        said = sorted(repr((key, edit[:4])) for key, edit in self.rows.items() if not key.name)
+        return xxhash.xxh3_64_hexdigest("".join(said).encode())
 
     @property
     def targets(self) -> list[str]:
@@ -84,14 +88,38 @@ class Edits:
         """The classes that have a row of their own, in the order of the page's number keys."""
         return [key.name for key in self.rows if key.name and key.target == target]
 
+    def find(self, target: str, present: Present) -> Rows:
+        """Where each of a target's ``images`` is now, or -1."""
+        images = self.images(target)
+        return present.follow(list(images), [edit.fingerprint for edit in images.values()])
+
+    def followed(self, present: Present) -> Edits:
+        """The same rows, under the ids that their images have now.
+
+        The row of an image that is gone stays, in case it comes back. If its id has passed to
+        another image, it gets one that names none.
+        """
+        keys: dict[Key, Key] = {}
+        for target in self.targets:
+            ids, found = list(self.images(target)), self.find(target, present)
+            now = iter(present.ids.take(found[found >= 0]).to_pylist())
+            for old, row, named in zip(ids, found, present.rows(ids), strict=True):
+                key = Key(target, next(now) if row >= 0 else old)
+                while row < 0 <= named and (key in self.rows or key in keys.values()):
+                    key = Key(target, key.id + _GONE)
+                keys[Key(target, old)] = key
+        return replace(self, rows={keys.get(key, key): edit for key, edit in self.rows.items()})
+
     def to_bytes(self) -> bytes:
         text = io.StringIO()
         writer = csv.writer(text)
         writer.writerow([*_COLUMNS, *self.other_columns])
-        for key, edit in sorted(self.rows.items(), key=lambda row: bool(row[0].id)):
+        in_order = sorted(self.rows.items(), key=lambda row: bool(row[0].id))
+        for order, (key, edit) in enumerate(in_order, 1):
             own = key.id, edit.label, edit.chosen, "yes" * edit.confirmed, key.renamed_from
             others = edit.others or ("",) * len(self.other_columns)
-            writer.writerow([*map(_as_text, (*own, key.target)), *others])
+            cells = map(_as_text, (*own, key.target, str(edit.fingerprint or "")))
+            writer.writerow([*cells, order, *others])
         content = text.getvalue()
         return content.encode("ascii" if content.isascii() else "utf-8-sig")  # Excel needs the mark
 
@@ -108,23 +136,29 @@ class Edits:
             places = [names.index(name) if name in names else -1 for name in _COLUMNS]
             others = [k for k in range(len(header)) if k not in places]
             found: dict[Key, Edit] = {}
+            orders: dict[Key, float] = {}
             for number, cells in lines:
                 if any(cells[len(header) :]):
                     raise UsageError(f"row {number} has more cells than the header")
                 if any("\n" in cell for cell in cells[places[1] :][:1]):
                     raise UsageError(f"the label in row {number} has a quote that is not closed")
                 cells += [""] * (len(header) + 1 - len(cells))
-                image, label, chosen, confirmed, old, target = (_bare(cells[k]) for k in places)
+                image, label, chosen, confirmed, old, target, seen, order = (
+                    _bare(cells[k]) for k in places
+                )
                 label, own = class_name(label), tuple(cells[k] for k in others)
                 target, old = target or sole, class_name(old)
                 key = Key(target, image) if image else Key(target, "", old, "" if old else label)
-                edit = Edit(label, chosen.lower(), confirmed.lower() not in _NO, own)
+                is_confirmed = confirmed.lower() not in _NO
+                edit = Edit(label, chosen.lower(), is_confirmed, Fingerprint.parse(seen), own)
+                orders.setdefault(key, int(order) if order.isdecimal() else math.inf)
                 if (image or label) and found.setdefault(key, edit).label != label:
                     raise UsageError(
                         f"row {number} gives {image or old!r} the label {label!r}, and an earlier "
                         f"one gives it {found[key].label!r}; delete one of them"
                     )
-        return cls(found, tuple(header[k] for k in others), location)
+        rows = {key: found[key] for key in sorted(found, key=orders.__getitem__)}
+        return cls(rows, tuple(header[k] for k in others), location)
 
 
 def content_of(path: str | None) -> bytes | None:
@@ -147,11 +181,13 @@ def class_name(text: str) -> str:
     return normalize("NFC", text.strip())
 
 
-def refuse_twin(name: str, classes: Iterable[str]) -> None:
+def refuse_twin(name: str, classes: Iterable[str], remedy: str = "") -> None:
     """Refuse a class name that differs from an existing one only in case."""
     for other in classes:
         if other != name and other.casefold() == name.casefold():
-            raise UsageError(f"the classes {other!r} and {name!r} would differ only in case")
+            raise UsageError(
+                f"the classes {other!r} and {name!r} would differ only in case{remedy}"
+            )
 
 
 def _as_text(cell: str) -> str:

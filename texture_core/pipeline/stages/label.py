@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from texture_core.cluster.on_demand import Cluster
 from texture_core.errors import UsageError
+from texture_core.inputs.labels.edits import Edits
 from texture_core.inputs.labels.folders import folder_cells
 from texture_core.inputs.labels.items import Items
 from texture_core.inputs.labels.label_file import LabelFile
@@ -26,6 +27,7 @@ from texture_core.job.schema import Job, LabelSettings
 from texture_core.learning.settings import EvaluationSettings
 from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.edits import lay_over
+from texture_core.pipeline.stages.following import present_in
 from texture_core.pipeline.stages.training_set import TrainingSet
 from texture_core.store.backend import Files
 from texture_core.store.manifest import Partition, Snapshot, StoredLabels
@@ -41,7 +43,7 @@ from texture_core.store.tables.results import (
     of_target,
     target_field,
 )
-from texture_core.texts import Texts, is_filled, one_array, plain
+from texture_core.texts import is_filled, one_array, plain
 
 _SHOWN = 5
 
@@ -59,6 +61,8 @@ class Labelled:
     remarks: tuple[str, ...] = ()
     renamed: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each target, the new names that the labelling page has given to classes."""
+    before: str | None = None
+    """The path of the last run's table, if that was another."""
 
     @property
     def is_blank(self) -> bool:
@@ -132,8 +136,7 @@ def label(files: Files, draft: Snapshot, job: Job, request: Request, cluster: Cl
         table.selector if table else select_all if settings.folders else None,
         names if table and table.metadata else [],
         table.from_metadata if table else settings.targets_in_metadata,
-        one_array([row.id for row in edits.rows] if edits else []),
-        edits.digest if edits else "",
+        edits or Edits(),
     )
     candidates = _candidates(files, draft, key, wanted, columns, cluster)
 
@@ -163,9 +166,10 @@ def label(files: Files, draft: Snapshot, job: Job, request: Request, cluster: Cl
         labelled = rows.changed(labelled, loose, group=found.units)
         notes += ("The images that one row labels are a group, which no evaluation splits.",)
 
-    path = rows.write_table(files, labelled, draft.labels.path if draft.labels else None)
+    before = draft.labels.path if draft.labels else None
+    path = rows.write_table(files, labelled, before)
     count = int(_has_label(labelled).sum())
-    stored = StoredLabels(path=path, key=key, labelled=count, edits=wanted.edits)
+    stored = StoredLabels(path=path, key=key, labelled=count, edits=wanted.digest)
     draft = draft.but(labels=stored, partitions=[p.but(in_labels=True) for p in draft.partitions])
     return Labelled(
         draft,
@@ -176,6 +180,7 @@ def label(files: Files, draft: Snapshot, job: Job, request: Request, cluster: Cl
         found.unused_columns,
         notes,
         {t: edits.renamed(t or job.sole_target) for t in targets} if edits else {},
+        before if before != path else None,
     )
 
 
@@ -197,10 +202,12 @@ class _Wanted(NamedTuple):
     """What the selector needs to see."""
     labelled_by: tuple[str, ...]
     """An item that has any of this metadata is wanted too."""
-    ids: Texts
-    """So are those that the labelling page's file names."""
-    edits: str
-    """The digest of that file."""
+    edits: Edits
+    """So are those that the labelling page's file is about."""
+
+    @property
+    def digest(self) -> str:
+        return self.edits.digest if self.edits.location else ""
 
 
 def _candidates(
@@ -213,7 +220,7 @@ def _candidates(
 ) -> pa.Table:
     """The items that may have a label. Only the partitions that changed are searched again."""
     parts, changed = [rows.to_table(LabelRow)], draft.partitions
-    if draft.labels and (draft.labels.key, draft.labels.edits) == (key, wanted.edits):
+    if draft.labels and (draft.labels.key, draft.labels.edits) == (key, wanted.digest):
         blanks = dict.fromkeys(("label", "listed", "picked", "confirmed"), "")
         stored = rows.as_kind(LabelRow, rows.read_table(files, draft.labels.path), **blanks)
         holding = np.array([*(p.in_labels for p in draft.partitions), False])
@@ -239,7 +246,11 @@ def _select(
         errors = known.errors()
         bare = errors.filter(~rows.among(errors["id"], table["id"]))
         table = pa.concat_tables([table, rows.as_kind(LabelRow, bare)]).combine_chunks()
-    chosen = rows.filled(table, "tag_label") | rows.among(table["id"], wanted.ids)
+    chosen = rows.filled(table, "tag_label")
+    for target in wanted.edits.targets:
+        found = wanted.edits.find(target, present_in(table))
+        chosen[found[found >= 0]] = True
+        chosen |= rows.among(table["id"], wanted.edits.images(target))
     if wanted.selector:
         chosen |= wanted.selector(_items(table, stack, wanted.metadata))
     targets = {*map(plain, wanted.labelled_by)}

@@ -16,6 +16,7 @@ from texture_core.job.schema import Job
 from texture_core.pipeline.events import Journal
 from texture_core.pipeline.request import Request
 from texture_core.pipeline.stages.borrow import borrow
+from texture_core.pipeline.stages.following import refuse_renumbered
 from texture_core.pipeline.stages.hold_back import Choice, choose, is_guarded, is_page_work
 from texture_core.pipeline.stages.label import Labelled, refuse_unlabelled
 from texture_core.pipeline.stages.train import TrainingPlan, train
@@ -56,6 +57,9 @@ def choose_models(
     )
     if job.labels and not (borrowed or is_begun):
         refuse_unlabelled(labelled, job.labels)
+    table = job.images.objects and job.labels and job.labels.file
+    if table and labelled.before and not options.accept_model:
+        refuse_renumbered(rows.read_table(files, labelled.before), labelled.table, table)
     learn = partial(train, files, draft, cluster=cluster, journal=journal)
 
     remarks = list(labelled.remarks)
