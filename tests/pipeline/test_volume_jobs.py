@@ -255,7 +255,7 @@ def test_only_a_lost_folder_of_several_masks_keeps_rows(tmp_path, in_process, mo
     project.configure(labels=None).run()
     shutil.rmtree(tmp_path / "masks/across/p0")
     shutil.rmtree(tmp_path / "masks/down")
-    put(project, "down/p1/a.nii", voxels("down", 99)[1:])
+    put(project, "down/p1/a.nii", voxels("down", 99))
     summary = project.run(status=3)
     assert counts(summary, "items", "removed", "failed") == (4, 2, 4)
     kept = [name for name, cause in summary["failures"].items() if "earlier values" in cause]

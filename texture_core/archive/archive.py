@@ -315,7 +315,7 @@ class Archive(StoredImages):
 
     def _filter(self, label: str | None, own: dict[str, Any] | None) -> Filter | None:
         """Keeps to a class, and away from the images that are linked with ``own``."""
-        same = ["study", "group", "image"]
+        same = ["study", "group", "image", "shared_mask"]
         links = [*PATIENT_LINKS, *zip(same, same, strict=True)]
 
         def allow(partition: Partition, ids: pa.ChunkedArray) -> rows.Flags:

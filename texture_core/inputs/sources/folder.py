@@ -73,6 +73,7 @@ class FolderSource(Source):
         single = [name for name in names if name not in joined] if joined else names
         asides = {} if self.only else self._asides(companions, single)
         pair, sign = self._pairer(walk, companions), signer(self.salt)
+        sign_alone = signer("")  # other settings do not make it another image
         files = []
         for name in names:
             size, stamp, chunks, layout = walk.files[name]
@@ -93,6 +94,7 @@ class FolderSource(Source):
                     aside = "channel"
                 elif choice or not pattern.fits(name):
                     problem = pattern.misfit
+            own = sign_alone(stamp) if pair else 0
             if pair and not aside and not problem:
                 try:
                     mask, (_, mask_stamp, mask_chunks, mask_layout), problem = pair(*known_as)
@@ -104,7 +106,7 @@ class FolderSource(Source):
                 stamp = f"{stamp} {mask} {mask_stamp} {problem}"
             signature, shape = sign(f"{name}\0{stamp}{aside}"), sign_layout(layout)
             fields = name, size, signature, 1, chunks, shape, mask, problem, aside, members, note
-            files.append(tuple.__new__(File, fields))  # twice as fast as File(*fields)
+            files.append(tuple.__new__(File, (*fields, own)))  # twice as fast as File(...)
         return Listing(files, walk.unreadable, sorted(walk.mounts), walk.rest)
 
     def glance(self, limit: int) -> Listing:

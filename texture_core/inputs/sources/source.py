@@ -44,6 +44,8 @@ class File(NamedTuple):
     """The paths of a series' slices, or of the channels of A01_w*.tif, one a line."""
     note: str = ""
     """What the next listing needs in order to skip the DICOM headers. It has none of their text."""
+    own_signature: int = 0
+    """Where it is paired with a mask, a signature of the image alone."""
 
 
 Recall = Callable[[str], File | None]

@@ -173,8 +173,9 @@ def _files(
             yield whole._replace(state=State.UNREACHABLE, cause=gone)
             continue
         old = unlisted.pop(file.name, None)
-        may_stay = old and old.was_image and old.size == file.size and not rules.allow_removal
-        if old and may_stay and file.problem and is_lost(old.mask):
+        # A row that was migrated from format 1 has no such signature.
+        is_same = old and old.was_image and old.own_signature in (0, file.own_signature)
+        if old and is_same and file.problem and not rules.allow_removal and is_lost(old.mask):
             yield old._replace(state=State.UNREACHABLE, cause=_MASKS_GONE)
         else:
             yield _listed(file, old, file.name in outdated, rules)

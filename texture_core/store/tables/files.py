@@ -19,7 +19,7 @@ class State(StrEnum):
 
 
 class FileRow(NamedTuple):
-    """The fields up to ``note`` are the listing's, as in ``inputs.sources.source.File``."""
+    """The fields before ``state`` are the listing's, as in ``inputs.sources.source.File``."""
 
     name: str
     size: int = 0
@@ -32,6 +32,7 @@ class FileRow(NamedTuple):
     aside: str = ""
     members: str = ""
     note: str = ""
+    own_signature: int = 0
     state: str = State.UNREAD
     cause: str = ""
     was_image: bool = False
