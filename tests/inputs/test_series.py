@@ -249,6 +249,10 @@ LAYOUTS = [
             "sub-1/sub-1_T1w.nii": "derivatives/a/sub-1/sub-1_label-lesion_mask.nii",
             "sub-2/sub-2_T1w.nii": "derivatives/sub-2/sub-2_T1w_seg.nii",
             "sub-2/sub-2_T2w.nii": "",
+            "sub-3/sub-3_T1w_desc-clean.nii": "sub-3/sub-3_T1w_desc-clean_mask.nii",
+            "sub-4/sub-4_T1w.nii": "sub-4/sub-4_label-lesion_mask.nii",
+            "p5/normal.nii": "p5/normal_mask.nii",
+            "p5/tumor.nii": "p5/tumor_mask.nii",
         },
     ),
 ]

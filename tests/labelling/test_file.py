@@ -25,7 +25,9 @@ AWKWARD = [
 
 
 def edits_of(names):
-    prints = (Fingerprint(0x1234567890123E45 + k, (k, 2, 0)[: k % 2 * 3]) for k in count())
+    prints = (
+        Fingerprint(0x1234567890123E45 + k, k % 3 + 1, (k, 2, 0)[: k % 2 * 3]) for k in count()
+    )
     return Edits({Key("", name): Edit(name, "random", True, next(prints)) for name in names})
 
 

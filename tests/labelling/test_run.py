@@ -94,6 +94,25 @@ def test_an_image_that_is_saved_again_keeps_its_label(project):
     assert labels(project) == {"down/0.png": "down", "across/0.png": "across"}
 
 
+def test_a_copy_neither_inherits_a_label_nor_costs_its_folder_theirs(project):
+    for name in ("down/0.png", "across/0.png"):
+        shutil.copy(project.images / name, project.images / name.replace("0", "copy"))
+    page = opened(project.configure(labels=None))
+    page.give(["down/copy.png"], "duplicate")
+    expected = dict.fromkeys(names("across", range(3)), "across")
+    page.give(list(expected), "across")
+    (project.images / "down/copy.png").unlink()
+    for seed, name in enumerate(expected, 90):
+        project.put(name, texture("across", seed))
+    project.run()
+    assert labels(project) == expected
+
+    page.refresh(), page.give(["down/1.png"], "down")
+    (project.images / "across").rename(project.images / "moved")
+    project.run()
+    assert labels(project).keys() == {*names("moved", range(3)), "down/1.png"}
+
+
 def test_a_class_can_be_removed_once_its_images_are_gone(project):
     page = opened(project.configure(labels=None))
     page.give(["down/0.png"], "debris")

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -93,22 +94,38 @@ class Edits:
         images = self.images(target)
         return present.follow(list(images), [edit.fingerprint for edit in images.values()])
 
+    def concerned(self, present: Present) -> list[int]:
+        """The rows among which ``find`` looks, where ``present`` is only a part of the items."""
+        seen = (edit.fingerprint.content for edit in self.rows.values() if edit.fingerprint)
+        named = present.rows([key.id for key in self.rows if key.id])
+        found = (self.find(target, present) for target in self.targets)
+        return [row for row in chain(named, *found, *present.holders(seen).values()) if row >= 0]
+
     def followed(self, present: Present) -> Edits:
-        """The same rows, under the ids that their images have now.
+        """The same rows, under the ids and fingerprints that their images have now.
 
         The row of an image that is gone stays, in case it comes back. If its id has passed to
         another image, it gets one that names none.
         """
         keys: dict[Key, Key] = {}
+        rows = dict(self.rows)
         for target in self.targets:
-            ids, found = list(self.images(target)), self.find(target, present)
+            images, found = self.images(target), self.find(target, present)
+            ids, seen = list(images), [edit.fingerprint for edit in images.values()]
+            changed = [
+                k
+                for k, (one, row) in enumerate(zip(seen, found, strict=True))
+                if one and row >= 0 and one.content != present.contents[row]
+            ]
+            for k, one in zip(changed, present.fingerprints(found[changed]), strict=True):
+                rows[Key(target, ids[k])] = images[ids[k]]._replace(fingerprint=one)
             now = iter(present.ids.take(found[found >= 0]).to_pylist())
             for old, row, named in zip(ids, found, present.rows(ids), strict=True):
                 key = Key(target, next(now) if row >= 0 else old)
                 while row < 0 <= named and (key in self.rows or key in keys.values()):
                     key = Key(target, key.id + _GONE)
                 keys[Key(target, old)] = key
-        return replace(self, rows={keys.get(key, key): edit for key, edit in self.rows.items()})
+        return replace(self, rows={keys.get(key, key): edit for key, edit in rows.items()})
 
     def to_bytes(self) -> bytes:
         text = io.StringIO()

@@ -59,8 +59,9 @@ class Companions:
         is_volume = self._volumes or naming.is_volume(name)
         if is_volume and (naming.masks_its_folder(folder, name) or self._has_case(folder, stem)):
             return True
-        is_region = naming.names_a_region(name, unmarked=self._has_masks)
-        if naming.is_surely_mask(folder, name) or (is_region and self.has_one_scan(folder)):
+        if naming.is_surely_mask(name):
+            return True
+        if self._is_region(folder, name) and self.has_one_scan(folder):
             return True
         above, own_name = split(folder)
         if match := _OWN_MASKS.fullmatch(own_name):
@@ -71,6 +72,13 @@ class Companions:
         if is_volume and self._has_case(above, stem):
             return True
         return self.has_image(above, stem)
+
+    def _is_region(self, folder: str, name: str) -> bool:
+        """Whether it is named after a region. With a mask of its own, tumor.nii is a scan."""
+        stem = naming.stem_of(name)
+        return naming.names_a_region(name, unmarked=self._has_masks) and not any(
+            naming.masked_stem(other) == stem for other in self._tree.starting_with(folder, stem)
+        )
 
     def _has_one_scan(self, folder: str) -> bool:
         """Whether it holds one volume or subfolder besides masks, or else what may be slices."""
@@ -83,7 +91,7 @@ class Companions:
                     scans += not (
                         naming.masked_stem(name)
                         or naming.masks_its_folder(folder, name)
-                        or naming.names_a_region(name, unmarked=self._has_masks)
+                        or self._is_region(folder, name)
                     )
                 elif not has_slices:
                     has_slices = naming.may_be_dicom(name) and naming.may_be_image(name)

@@ -128,22 +128,25 @@ def masked_stem(name: str) -> str | None:
 
     >>> [masked_stem(name) for name in ("a_mask.png", "a_cp_masks.tif", "mask_a.png", "a.png")]
     ['a', 'a', 'a', None]
-    >>> masked_stem("sub-01_ses-1_label-lesion_mask.nii.gz")
-    'sub-01_ses-1'
     """
-    stem = stem_of(name)
-    if is_volume(name):
-        match = _BIDS_MASK.fullmatch(stem) or _MASK_AFTER.fullmatch(stem)
-        match = match or _VOLUME_MASK_BEFORE.fullmatch(stem)
-    else:
-        match = _MASK_AFTER.fullmatch(stem) or _MASK_BEFORE.fullmatch(stem)
+    stem, before = stem_of(name), _VOLUME_MASK_BEFORE if is_volume(name) else _MASK_BEFORE
+    match = _MASK_AFTER.fullmatch(stem) or before.fullmatch(stem)
     return match[1] if match else None
 
 
-def is_surely_mask(folder: str, name: str) -> bool:
+def bids_stem(name: str) -> str | None:
+    """What a mask that is named by BIDS's rules has in common with its scan.
+
+    >>> bids_stem("sub-01_ses-1_label-lesion_mask.nii.gz")
+    'sub-01_ses-1'
+    """
+    match = _BIDS_MASK.fullmatch(stem_of(name)) if is_volume(name) else None
+    return match[1] if match else None
+
+
+def is_surely_mask(name: str) -> bool:
     """Whether 3D Slicer's or BIDS's naming makes this a mask, wherever its scan may be."""
-    is_derived = "/derivatives/" in f"/{folder}" and _BIDS_MASK.fullmatch(stem_of(name))
-    return name.lower().endswith(SEGMENTS_SUFFIX) or bool(is_derived and is_volume(name))
+    return name.lower().endswith(SEGMENTS_SUFFIX) or bool(bids_stem(name))
 
 
 def names_a_region(name: str, *, unmarked: bool) -> bool:

@@ -77,10 +77,10 @@ class MaskFinder:
             places = [folder, *places]
         for stem in dict.fromkeys((*stems, naming.without_image_word(stems[-1]))):
             marked = [path for place in places for path in self._with_mark(place, stem)]
-            found = [path for path in marked if marked_stem(path) == stem]
+            found = [path for path in marked if _marked_stem(path) == stem]
             # 5_left_mask.png is the mask of 5.png only if there is no 5_left.png.
             found = found or [
-                path for path in marked if not self._images.has_image(folder, marked_stem(path))
+                path for path in marked if not self._images.has_image(folder, _marked_stem(path))
             ]
             if found:
                 return [path for path in found if not path.endswith(_CELLPOSE_STATE)] or found
@@ -101,7 +101,7 @@ class MaskFinder:
             entry
             for prefix in (*after, *before)
             for entry in self._tree.starting_with(folder, prefix)
-            if stem in (marked_stem(entry), naming.partly_masked_stem(entry.rstrip("/")))
+            if stem in (_marked_stem(entry), naming.partly_masked_stem(entry.rstrip("/")))
         }
         return (folder + entry for entry in entries if self._is_mask(folder, entry))
 
@@ -128,5 +128,5 @@ def data_stamps(tree: Tree, header: str) -> str:
         return ""
 
 
-def marked_stem(entry: str) -> str:
+def _marked_stem(entry: str) -> str:
     return naming.masked_stem(split(entry)[1].rstrip("/")) or ""

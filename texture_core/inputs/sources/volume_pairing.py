@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from texture_core.inputs.sources import naming
 from texture_core.inputs.sources.companions import Companions
-from texture_core.inputs.sources.pairing import MaskFinder, Pairing, marked_stem
+from texture_core.inputs.sources.pairing import MaskFinder, Pairing
 from texture_core.inputs.sources.segmentations import drawn_on
 from texture_core.inputs.sources.series import SeriesWalk
 from texture_core.inputs.sources.tree import Tree, split
@@ -69,13 +69,17 @@ class VolumeMaskFinder(MaskFinder):
             yield folder
 
     def _derived(self, folder: str, stem: str) -> list[str]:
-        """The masks in a BIDS data set's derivatives, each of which repeats the scans' folders."""
+        """BIDS masks beside the scan or in the derivatives, each of which repeats its folders."""
         top, _, rest = f"/{folder}".partition("/sub-")
         derivatives = f"{top}/derivatives/"[1:]
         own = [name for name in self._tree.names(derivatives) if name[-1] == "/"]
-        places = (f"{derivatives}{name}sub-{rest}" for name in ("", *own))
-        marked = (path for place in places for path in self._with_mark(place, stem))
-        return [path for path in marked if marked_stem(path) == stem]
+        places = [folder, *(f"{derivatives}{name}sub-{rest}" for name in ("", *own))]
+        return [
+            place + entry
+            for place in places
+            for entry in self._tree.starting_with(place, stem)
+            if stem in (naming.masked_stem(entry), naming.bids_stem(entry))
+        ]
 
     def _find_regions(self, folder: str) -> list[str]:
         """The masks of a folder's only scan that are named after a region, as tumor.seg.nrrd is."""

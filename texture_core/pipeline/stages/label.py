@@ -247,10 +247,8 @@ def _select(
         bare = errors.filter(~rows.among(errors["id"], table["id"]))
         table = pa.concat_tables([table, rows.as_kind(LabelRow, bare)]).combine_chunks()
     chosen = rows.filled(table, "tag_label")
-    for target in wanted.edits.targets:
-        found = wanted.edits.find(target, present_in(table))
-        chosen[found[found >= 0]] = True
-        chosen |= rows.among(table["id"], wanted.edits.images(target))
+    if wanted.edits.rows:
+        chosen[wanted.edits.concerned(present_in(table))] = True
     if wanted.selector:
         chosen |= wanted.selector(_items(table, stack, wanted.metadata))
     targets = {*map(plain, wanted.labelled_by)}

@@ -112,6 +112,11 @@ class TrainingSet:
                 "test each other, so an accuracy needs each class on two images or more. The model "
                 "is trained all the same, and `map` shows what it predicts."
             )
+        if not result and (mask := pc.max(self.table["shared_mask"]).as_py()):
+            yield (
+                f"Volumes that share a mask file, such as {mask}, count as one case. If they are "
+                "of different patients, give the labels a `group` column that says so."
+            )
         if result and (loose := result.ungrouped):
             who = "The images have no groups, so they were"
             if loose < len(self.table):
