@@ -76,21 +76,32 @@ def fit_calibrated(
     return scorer, Calibration.fit(basis, targets, verified=verified), scores
 
 
-def _without_idle_blocks(
+def _by_evidence(
     reduction: Reduction, examples: Examples, rows: Integers, targets: Targets, seed: int
 ) -> Reduction:
-    """Zero the blocks that need evidence, if their held-out scores do not follow the labels."""
+    """Zero the blocks that need evidence, if their held-out scores do not follow the labels.
+
+    Such a block is blank where it does not apply, as colour is in a gray picture. That is evidence
+    only if it holds for most of some class. Otherwise two gray strays would claim all gray images.
+    """
     columns = spans([block.width for block in examples.blocks])
     tried = {c.start for c, b in zip(columns, examples.blocks, strict=True) if b.needs_evidence}
     chosen, maps = targets.spread(TUNING_ROWS, seed), list(reduction.maps)
     targets, values = targets.take(chosen), standardised(examples, rows)
     counted = targets.balance * targets.can_be_held_out
     for k, part in enumerate(maps):
-        if part.start in tried and part.scale.any() and counted.any():
-            vectors = part(examples.features[rows[chosen]])
-            sample = Sample(
-                vectors, targets, (part.width,), None if values is None else values[chosen]
-            )
+        if part.start not in tried or not part.scale.any():
+            continue
+        features = examples.features[rows[chosen]]
+        is_blank = part.is_blank(features)
+        if (np.bincount(targets.codes, is_blank) <= targets.counts / 2).all():
+            if is_blank.any():
+                own = Reduction.fit(features, np.flatnonzero(~is_blank), examples.blocks, seed)
+                part = next(one for one in own.maps if one.start == part.start)
+            maps[k] = part = replace(part, skips_blanks=True)
+        if counted.any():
+            wanted = None if values is None else values[chosen]
+            sample = Sample(part(features), targets, (part.width,), wanted)
             scores = np.nan_to_num(Linear(sample, _TRIAL).held_out_scores(len(chosen)))
             agreement = counted * (scores * sample.wanted).sum(axis=1)
             if agreement.mean() < agreement.std() / len(chosen) ** 0.5:
@@ -137,7 +148,7 @@ class Predictor:
         classes, targets = encode(examples, rows)
         reduction = Reduction.fit(examples.features, rows, examples.blocks, settings.seed, only)
         if settings.learn_weights:
-            reduction = _without_idle_blocks(reduction, examples, rows, targets, settings.seed)
+            reduction = _by_evidence(reduction, examples, rows, targets, settings.seed)
         poses, twins = learn_poses(examples, rows, targets, reduction, settings.seed)
         vectors = reduction.held_if_small(examples.features, rows)
         sample = Sample(vectors, targets, reduction.widths, standardised(examples, rows))

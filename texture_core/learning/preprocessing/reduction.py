@@ -27,6 +27,8 @@ class BlockMap(Stored):
     scale: Floats
     axes: Floats | None
     gain: float
+    skips_blanks: bool | None = None
+    """Whether a block of zeros stands for one that was not measured, and so counts as the mean."""
 
     @property
     def columns(self) -> slice:
@@ -36,6 +38,9 @@ class BlockMap(Stored):
     def width(self) -> int:
         return len(self.mean) if self.axes is None else int(self.axes.shape[1])
 
+    def is_blank(self, features: Floats) -> Flags:
+        return np.asarray(~features[:, self.columns].any(axis=1))
+
     def scaled(self, features: Floats) -> Floats:
         """The block before PCA and weighting: centred, with unit total variance."""
         values: Floats = features[:, self.columns] - self.mean
@@ -44,6 +49,8 @@ class BlockMap(Stored):
 
     def __call__(self, features: Floats) -> Floats:
         values = self.scaled(features)
+        if self.skips_blanks:
+            values[self.is_blank(features)] = 0
         if self.axes is not None:
             values = values @ self.axes.astype(values.dtype, copy=False)
         values *= self.gain
