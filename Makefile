@@ -9,6 +9,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(UV) || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	$(BIN)/python -m compileall -q texture_core
 	touch $@
 
 demo: install

@@ -98,6 +98,7 @@ def test_a_terminal_gets_bars_and_no_control_codes_from_file_names(project):
     assert b"\x1b]0;" not in shown and b"[red].png" in shown
 
 
+@pytest.mark.slow
 def test_compare_extracts_what_is_missing_and_prints_lines_that_run(project):
     project.put("unlabelled.png", texture("down", 30))
     project.run()

@@ -82,6 +82,7 @@ def outcome(labels, ids, files, examples):
     return found.table.label.set_axis(ids.index).dropna().to_dict(), found.unmatched, found.blank
 
 
+@pytest.mark.slow
 def test_the_selected_items_match_as_all_of_them_do(opened):
     labelled = left_out = 0
     for seed in range(250):

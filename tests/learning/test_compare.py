@@ -37,6 +37,7 @@ def test_a_cell_of_the_table_is_what_a_job_would_report():
         assert both[name] == pytest.approx(trained(examples, name).evaluation.balanced_accuracy)
 
 
+@pytest.mark.slow
 def test_the_nested_estimate_is_at_chance_on_shuffled_labels_while_the_winner_is_not():
     results = [compared(telltale_groups(seed), folds=3) for seed in range(6)]
     nested = np.mean([result.nested.balanced_accuracy for result in results])

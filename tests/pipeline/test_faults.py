@@ -12,6 +12,7 @@ from tests.support.project import FRAGILE, cli, counts, texture
 from texture_core.store.backend import LocalFiles
 
 
+@pytest.mark.slow
 def test_an_unreadable_file_is_listed_once_and_retried_when_it_changes(project):
     bad = project.images / "down/bad.png"
     bad.write_bytes((project.images / "down/0.png").read_bytes()[:200])
@@ -24,6 +25,7 @@ def test_an_unreadable_file_is_listed_once_and_retried_when_it_changes(project):
     assert counts(project.run(), "added", "unreadable") == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_changed_limit_applies_to_old_files_too(project):
     project.put("wide.png", texture("down", 9, width=90))
     project.run()
@@ -53,6 +55,7 @@ def test_images_that_all_turn_unreadable_do_not_empty_it_either(project):
     assert len(project.open().items()) == 12
 
 
+@pytest.mark.slow
 def test_an_unreadable_folder_keeps_its_images_and_is_reported_every_time(project, monkeypatch):
     project.run()
     before, scandir = project.open().predictions(), os.scandir
@@ -84,6 +87,7 @@ def test_poison_images_are_found_and_their_batch_mates_kept(project):
     assert not project.run()["published"]
 
 
+@pytest.mark.slow
 def test_a_stored_plane_that_is_poison_for_a_new_family_fails_its_file(project):
     with tifffile.TiffWriter(project.images / "series.tif") as file:
         for width in (32, families.CRASH):

@@ -26,6 +26,7 @@ class Graph(SchedulerPlugin):
             self.needs[key[0]] |= {need.key[0] for need in self.scheduler.tasks[key].dependencies}
 
 
+@pytest.mark.slow
 def test_the_scheduler_sees_named_tasks_that_depend_on_each_other(project, monkeypatch):
     with_partitions_of(monkeypatch, 4)
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
@@ -43,6 +44,7 @@ def test_the_scheduler_sees_named_tasks_that_depend_on_each_other(project, monke
     assert "model" in needs["predict"] and "predict" in needs["write-results"]
 
 
+@pytest.mark.slow
 def test_a_local_run_serves_the_dashboard_that_it_links_to(project):
     pages = []
 

@@ -86,6 +86,7 @@ def test_changed_ingest_settings_extract_only_images_that_change(project):
     assert project.open().items().loc["wide.png", ["width", "source_width"]].tolist() == [48, 90]
 
 
+@pytest.mark.slow
 def test_masks_are_matched_and_watched(project):
     inside = np.zeros((32, 32), np.uint8)
     inside[4:20] = 7
@@ -149,6 +150,7 @@ def test_until_stops_early_and_a_later_run_goes_on(project):
     project.assert_as_fresh()
 
 
+@pytest.mark.slow
 def test_a_dry_run_foresees_the_work_and_writes_nothing(project):
     plan = project.run("--dry-run")
     assert counts(plan, *WORK) == (12, 0, 0, 12, True, 12)
@@ -184,6 +186,7 @@ def test_a_new_version_of_a_family_is_never_extracted_unasked(project, monkeypat
     assert "--upgrade" in project.run(status=1)
 
 
+@pytest.mark.slow
 def test_a_model_from_another_store_brings_its_method_and_outlives_it(project, tmp_path):
     project.configure(images={"source": "images", "max_side": 24}).run()
     other = Project(tmp_path / "other").with_images(2)

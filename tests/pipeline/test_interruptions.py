@@ -70,6 +70,7 @@ def test_work_is_adopted_after_a_kill_unless_its_file_changed(slow, monkeypatch)
 
 
 @pytest.mark.parametrize("rival", [("run",), ("gc", "--grace", 0)])
+@pytest.mark.slow
 def test_the_loser_of_a_race_plans_again_and_keeps_its_work(project, rival):
     project.run()
     project.put("down/new.png", texture("down", 20))

@@ -62,6 +62,7 @@ def test_dicom_gives_labels_and_patients_but_no_header_text(hospital):
     assert sheet.read_text().count("data:image") == 11
 
 
+@pytest.mark.slow
 def test_patients_stay_linked_when_the_key_changes(hospital, monkeypatch):
     hospital.run()
     monkeypatch.setenv("TEXTURE_CORE_PATIENT_KEY", "another machine's")

@@ -23,6 +23,7 @@ def test_every_interface_gives_the_same_values(project, recipe):
     project.assert_as_fresh()  # on one worker
 
 
+@pytest.mark.slow
 def test_a_callers_client_is_used_and_left_as_it_was(project):
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with (

@@ -83,6 +83,7 @@ def test_macos_is_asked_to_empty_the_drives_cache(tmp_path, monkeypatch):
     assert commands == [51, 51]  # the file and its folder
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_that_leaves_the_last_snapshot(project, monkeypatch):
     project.run()
     project.put("new.png", texture("down", 9))

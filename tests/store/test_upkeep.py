@@ -121,6 +121,7 @@ def test_gc_spares_readers_and_runs_and_then_really_deletes(project):
     assert not project.run()["published"]
 
 
+@pytest.mark.slow
 def test_gc_joins_the_small_segments_of_many_nights(project):
     for night in range(3):
         project.put(f"night{night}.png", texture("down", 20 + night))
