@@ -347,9 +347,8 @@ def test_any_cuts_give_the_whole_listing_on_s3(tmp_path, bucket, monkeypatch, se
     make(bucket, *keys, "a/", "empty/", "z/._a.png", "__MACOSX/a.png")
     whole = assert_any_cuts_give_the_whole(opened(bucket, bucket), chance, 3)
     local = listing(tmp_path, tmp_path).files
-    assert [f._replace(signature=0, layout=0) for f in whole.files] == [
-        f._replace(signature=0, layout=0) for f in local
-    ]
+    stamps = {"signature": 0, "own_signature": 0, "layout": 0}  # these depend on the storage
+    assert [f._replace(**stamps) for f in whole.files] == [f._replace(**stamps) for f in local]
 
 
 @pytest.fixture
